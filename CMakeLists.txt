@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(gunrar VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "RAR extraction on the GPU and the CPU")
+
+set(GUNRAR_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO to look for a toolkit")
+option(GUNRAR_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GUNRAR_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GUNRAR_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GUNRAR_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
+option(GUNRAR_WERROR "Treat warnings as errors" OFF)
+set(GUNRAR_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(lib)
+add_subdirectory(cli)
+if(GUNRAR_TESTS OR GUNRAR_BENCHMARKS OR GUNRAR_FUZZERS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(GUNRAR_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(GUNRAR_EXAMPLES)
+  add_subdirectory(examples)
+endif()

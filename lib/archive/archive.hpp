@@ -1,0 +1,69 @@
+// An opened archive: its entries, and their packed bytes across volumes and ciphers.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "archive/entry.hpp"
+#include "base/bytes.hpp"
+#include "base/status.hpp"
+#include "crypto/digest.hpp"
+
+namespace gunrar {
+
+// The decrypted packed bytes of one member. It must not outlive its archive.
+class PackedReader {
+ public:
+  virtual ~PackedReader() = default;
+
+  // Reads from `offset` and returns the byte count, which is 0 only at the end. It fills `into`
+  // unless the data ends, a fault comes next (the following call reports it), or the rest lies in a
+  // volume that is to be opened on demand: that happens only when nothing else can be returned.
+  // Cipher padding is included. Calls may come in any order and from many threads at once, except
+  // under the ciphers older than AES, which need one thread and consecutive offsets.
+  virtual Result<size_t> read(uint64_t offset, MutableBytes into) = 0;
+
+  // The whole packed area, if it lies in the caller's memory unencrypted and in one piece.
+  [[nodiscard]] virtual Bytes view() const = 0;
+
+  // The checksum to compute over the unpacked bytes.
+  [[nodiscard]] virtual DigestKind digest_kind() const = 0;
+  // Compares it with the stored one, applying the key where the checksum is keyed.
+  virtual Status verify(const Digest& computed) = 0;
+  // Sharpens a decoding or checksum failure: names the volume whose packed checksum is wrong, or
+  // blames the password where the format cannot tell it from damage.
+  virtual Status explain(Status failure) = 0;
+};
+
+// Every method is thread-safe.
+class Archive {
+ public:
+  // The contract of gunrar_archive_open. `options` is complete, with zeros for defaults.
+  static Result<std::shared_ptr<Archive>> open(std::span<const gunrar_source> sources,
+                                               const gunrar_open_options& options);
+  virtual ~Archive() = default;
+
+  // Leaves struct_size zero.
+  [[nodiscard]] virtual gunrar_archive_info info() const = 0;
+  [[nodiscard]] virtual Status damage() const = 0;
+  // The size of the volumes opened so far.
+  [[nodiscard]] virtual uint64_t stored_bytes() const = 0;
+  [[nodiscard]] virtual const char* volume_path(uint32_t index) const = 0;
+  virtual Result<const char*> comment() = 0;
+
+  [[nodiscard]] virtual size_t entry_count() const = 0;
+  // An entry keeps its address and its contents for the life of the archive. With volumes on
+  // demand, a member that goes on in a later volume is replaced by a fuller Entry once that is
+  // read.
+  [[nodiscard]] virtual const Entry& entry(size_t index) const = 0;
+
+  [[nodiscard]] virtual bool opens_volumes_on_demand() const = 0;
+  // Opens further volumes until entry `index` exists, and says whether it does.
+  virtual bool reach_entry(size_t index) = 0;
+
+  // Derives the member's key or finds it cached, and checks the password where the format can.
+  virtual Result<std::unique_ptr<PackedReader>> open_packed(size_t index,
+                                                            uint64_t max_key_rounds) = 0;
+};
+
+}  // namespace gunrar

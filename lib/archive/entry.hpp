@@ -1,0 +1,43 @@
+// One member of an archive, the same for every container format.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "base/status.hpp"
+#include "gunrar/gunrar.h"
+
+namespace gunrar {
+
+enum class Codec : uint8_t { kStored, kRar15, kRar20, kRar29, kRar50, kRar70, kUnknown };
+
+struct Entry {
+  // With '/' between folders, whatever the archive used. Not yet checked for safety.
+  std::string name;
+  std::string link_target;
+  gunrar_entry_type type = GUNRAR_ENTRY_FILE;
+  uint32_t flags = 0;  // GUNRAR_ENTRY_*
+  // Whether there is a packed area to decode: files (empty ones too), and the symlinks of the old
+  // containers, whose data is their target.
+  bool has_data = false;
+  Codec codec = Codec::kStored;
+  uint8_t codec_version = 0;
+  uint8_t level = 0;
+  uint64_t size = 0;  // 0 if unknown
+  uint64_t packed_size = 0;
+  uint64_t dictionary_size = 0;
+  uint64_t file_version = 0;
+  uint64_t attributes = 0;
+  gunrar_time modified{}, created{}, accessed{};
+  uint32_t first_volume = 0, last_volume = 0;
+  uint32_t crc32 = 0;
+  std::array<uint8_t, 32> blake2{};
+  const char* host_system = "";
+  // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
+  Status fault;
+
+  [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
+};
+
+}  // namespace gunrar

@@ -1,0 +1,1 @@
+gunrar_add_layer(base status.cpp thread_pool.cpp)

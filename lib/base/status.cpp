@@ -1,0 +1,91 @@
+#include "base/status.hpp"
+
+#include <array>
+#include <system_error>
+
+namespace gunrar {
+namespace {
+
+struct Wording {
+  const char* name;
+  const char* message;
+};
+
+// Indexed by gunrar_status.
+constexpr std::array<Wording, GUNRAR_SKIPPED + 1> kWordings{{
+    {"ok", "success"},
+    {"not_rar", "not a RAR archive"},
+    {"truncated", "the archive ends too early"},
+    {"corrupt", "the data is corrupt"},
+    {"checksum", "the checksum does not match"},
+    {"password_needed", "a password is needed"},
+    {"wrong_password", "the password is wrong"},
+    {"missing_volume", "a volume is missing"},
+    {"unsupported", "the archive uses a feature that is not supported"},
+    {"unsafe_path", "the path would leave the destination"},
+    {"limit_exceeded", "a limit was exceeded"},
+    {"buffer_too_small", "the buffer is too small"},
+    {"io", "reading or writing failed"},
+    {"out_of_memory", "out of memory"},
+    {"device_failure", "the GPU is absent or failed"},
+    {"cancelled", "the job was cancelled"},
+    {"invalid_argument", "an argument is invalid"},
+    {"queue_full", "the job queue is full"},
+    {"pending", "not finished yet"},
+    {"skipped", "skipped as asked"},
+}};
+
+constexpr auto kPlainErrors = [] {
+  std::array<gunrar_error, kWordings.size()> errors{};
+  for (size_t code = 0; code < errors.size(); ++code) {
+    errors[code] = {static_cast<gunrar_status>(code), GUNRAR_IO_NONE, 0, kWordings[code].message,
+                    ""};
+  }
+  return errors;
+}();
+
+Wording wording_of(gunrar_status code) {
+  const auto index = static_cast<size_t>(code);
+  return index < kWordings.size() ? kWordings[index] : Wording{"unknown", "unknown status"};
+}
+
+struct OwnedError {
+  gunrar_error fields;
+  std::string message;
+  std::string path;
+};
+
+}  // namespace
+
+const char* status_name(gunrar_status code) {
+  return wording_of(code).name;
+}
+
+const char* status_message(gunrar_status code) {
+  return wording_of(code).message;
+}
+
+Status::Status(gunrar_status code) noexcept
+    : error_(std::shared_ptr<void>(), code == GUNRAR_OK ? nullptr : &kPlainErrors[code]) {}
+
+Status::Status(gunrar_status code, std::string message, std::string path)
+    : Status({code, GUNRAR_IO_NONE, 0, nullptr, nullptr}, std::move(message), std::move(path)) {}
+
+Status::Status(const gunrar_error& fields, std::string message, std::string path) {
+  auto owned =
+      std::make_shared<OwnedError>(OwnedError{fields, std::move(message), std::move(path)});
+  owned->fields.message = owned->message.c_str();
+  owned->fields.path = owned->path.c_str();
+  error_ = {owned, &owned->fields};
+}
+
+Status Status::io(gunrar_io_operation operation, int system_error, std::string path) {
+  static constexpr std::array kVerbs{"use", "open", "read", "create", "write"};
+  std::string message = std::string("cannot ") + kVerbs[operation] + " " +
+                        (path.empty() ? "the data" : path) + ": " +
+                        std::generic_category().message(system_error);
+  return {
+      {GUNRAR_IO, operation, system_error, nullptr, nullptr}, std::move(message), std::move(path)};
+}
+
+}  // namespace gunrar

@@ -1,0 +1,94 @@
+// Errors as values. Only std::bad_alloc is ever thrown; guarded() turns it into a Status.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "gunrar/gunrar.h"
+
+namespace gunrar {
+
+// Success is one null pointer, and copies of a failure share its particulars.
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  // Carries the code's standard message and never allocates.
+  explicit Status(gunrar_status code) noexcept;
+  // `message` is a lower-case clause without a full stop; `path` is the file at fault.
+  Status(gunrar_status code, std::string message, std::string path = {});
+  static Status io(gunrar_io_operation operation, int system_error, std::string path);
+
+  [[nodiscard]] bool ok() const { return error_ == nullptr; }
+  [[nodiscard]] gunrar_status code() const { return ok() ? GUNRAR_OK : error_->status; }
+  [[nodiscard]] std::string_view message() const { return ok() ? "" : error_->message; }
+  [[nodiscard]] std::string_view path() const { return ok() ? "" : error_->path; }
+  // Null on success; otherwise valid while any copy of this Status lives.
+  [[nodiscard]] const gunrar_error* error() const { return error_.get(); }
+
+  // Keeps the first failure of several.
+  void update(const Status& later) {
+    if (ok()) {
+      error_ = later.error_;
+    }
+  }
+
+ private:
+  Status(const gunrar_error& fields, std::string message, std::string path);
+
+  std::shared_ptr<const gunrar_error> error_;
+};
+
+const char* status_name(gunrar_status code);
+const char* status_message(gunrar_status code);
+
+// A value, or the reason there is none.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : value_(std::move(value)) {}
+  Result(Status failure) : status_(std::move(failure)) {}
+
+  [[nodiscard]] bool ok() const { return status_.ok(); }
+  [[nodiscard]] const Status& status() const { return status_; }
+  T& operator*() { return value_; }
+  const T& operator*() const { return value_; }
+  T* operator->() { return &value_; }
+  const T* operator->() const { return &value_; }
+
+ private:
+  Status status_;
+  T value_{};
+};
+
+inline const Status& status_of(const Status& status) {
+  return status;
+}
+template <class T>
+const Status& status_of(const Result<T>& result) {
+  return result.status();
+}
+
+// Runs `work`, which returns a Status, at a boundary that no exception may cross.
+template <class Work>
+Status guarded(Work&& work) noexcept {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const std::exception&) {
+    // bad_alloc, length_error, or system_error from a thread that could not start.
+    return Status(GUNRAR_OUT_OF_MEMORY);
+  }
+}
+
+}  // namespace gunrar
+
+// Returns from the caller if a Status or Result holds a failure.
+#define GUNRAR_TRY(...)                                                 \
+  do {                                                                  \
+    if (const auto& gunrar_tried = (__VA_ARGS__); !gunrar_tried.ok()) { \
+      return ::gunrar::status_of(gunrar_tried);                         \
+    }                                                                   \
+  } while (false)

@@ -1,0 +1,42 @@
+// The serial decoders of the formats before RAR5.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/status.hpp"
+
+namespace gunrar::legacy {
+
+// Where a decoder gets one member's packed bytes and puts its unpacked ones. A failure from either
+// ends the member and is returned unchanged.
+class MemberIo {
+ public:
+  virtual ~MemberIo() = default;
+  // Returns the number of bytes read, 0 only at the end.
+  virtual Result<size_t> read(MutableBytes into) = 0;
+  virtual Status write(Bytes bytes) = 0;
+};
+
+struct MemberShape {
+  std::optional<uint64_t> size;  // absent if the header does not know it
+  uint64_t dictionary_size = 0;
+  // Whether the member continues from the state that the previous one left.
+  bool solid = false;
+};
+
+// Reusable: a member that is not solid starts afresh and can see nothing of earlier ones.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+  // Writes exactly shape.size bytes, or fails after writing fewer.
+  virtual Status decode(const MemberShape& shape, MemberIo& io) = 0;
+};
+
+std::unique_ptr<Decoder> make_rar15_decoder();  // also RAR 1.3 and 1.4
+std::unique_ptr<Decoder> make_rar20_decoder();  // also unpack version 26
+std::unique_ptr<Decoder> make_rar29_decoder();  // LZ, PPMd and the standard filters
+
+}  // namespace gunrar::legacy

@@ -1,0 +1,58 @@
+// Where a job's members go.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "archive/entry.hpp"
+#include "base/bytes.hpp"
+#include "base/status.hpp"
+
+namespace gunrar {
+
+// Memory that a backend may fill itself in place of calling write().
+struct Placement {
+  uint8_t* address = nullptr;
+  uint64_t capacity = 0;
+  bool on_device = false;
+};
+
+// A job's selected members are its slots, numbered from 0 in archive order. Each goes through
+// admit, then write and close if it has bytes, then commit. A slot that fails to be admitted gets
+// no further calls. The defaults discard everything, which is what testing an archive needs.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+
+  // Called in slot order, and never while another call runs. `entry` outlives the destination.
+  // `path` is the entry's name or the caller's replacement. GUNRAR_SKIPPED is a possible result.
+  virtual Status admit(size_t /*slot*/, const Entry& /*entry*/, std::string_view /*path*/) {
+    return {};
+  }
+
+  [[nodiscard]] virtual bool wants_bytes() const { return false; }
+  [[nodiscard]] virtual std::optional<Placement> placement(size_t /*slot*/) const { return {}; }
+
+  // One slot's calls come one at a time with consecutive offsets; different slots run in parallel.
+  // No more slots are between their first write and their close than there are threads, plus a few.
+  virtual Status write(size_t /*slot*/, uint64_t /*offset*/, Bytes /*bytes*/) { return {}; }
+  // Ends a slot's bytes, of which there may have been none. `outcome` is OK if they were verified.
+  virtual Status close(size_t /*slot*/, const Status& /*outcome*/) { return {}; }
+
+  // For a hard link or file copy, in its turn just before commit: makes it from the committed slot
+  // `source`, and says whether it did. If not, its bytes arrive through write and close.
+  virtual Result<bool> duplicate(size_t /*slot*/, size_t /*source*/) { return false; }
+
+  // Called in slot order, one at a time, while later slots are being written. `outcome` is the
+  // member's result so far; the return value counts only if that was OK.
+  virtual Status commit(size_t /*slot*/, const Status& /*outcome*/) { return {}; }
+  // Where a slot went, once it is committed or was refused. Lives as long as the destination.
+  [[nodiscard]] virtual const char* final_path(size_t /*slot*/) const { return ""; }
+
+  // Called once, last, also after a cancellation. Releases every descriptor.
+  virtual Status finish() { return {}; }
+};
+
+}  // namespace gunrar
