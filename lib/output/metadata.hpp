@@ -1,0 +1,28 @@
+// The permissions and times that a member gets on disk.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <optional>
+
+#include "archive/entry.hpp"
+
+namespace gunrar::output {
+
+struct Metadata {
+  // `job_flags` are GUNRAR_JOB_*.
+  Metadata(const Entry& entry, uint32_t job_flags);
+
+  // Failures are ignored: some filesystems have neither, and the contents are what matters.
+  void apply(int descriptor) const;
+
+  // For open(), which subtracts the umask.
+  mode_t creation_mode = 0666;
+  // Set as it stands, where the archive records one.
+  std::optional<mode_t> exact_mode;
+  // Accessed, then modified, as futimens() takes them.
+  std::array<timespec, 2> times{};
+};
+
+}  // namespace gunrar::output

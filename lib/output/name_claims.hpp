@@ -1,0 +1,30 @@
+// Finds the members whose outcome depends on an earlier member's.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <unordered_map>
+
+#include "output/random.hpp"
+
+namespace gunrar::output {
+
+enum class Contest : uint8_t {
+  kNone,
+  kName,    // an earlier member has this path, or lies under it
+  kParent,  // an earlier file or link has the path of one of this member's folders
+};
+
+// Only hashes of paths are kept. A false match merely makes a member wait for its turn.
+class NameClaims {
+ public:
+  Contest claim(std::string_view clean_path, bool is_directory);
+
+ private:
+  // Seeded, so that no archive can be built to crowd one bucket.
+  const uint64_t seed_ = unpredictable_number();
+  // Whether any claimant of the path was something other than a directory.
+  std::unordered_map<uint64_t, bool> claimed_by_file_;
+};
+
+}  // namespace gunrar::output

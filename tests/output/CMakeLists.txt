@@ -1,0 +1,1 @@
+gunrar_add_test(output directory_test.cpp failure_test.cpp safety_test.cpp)
