@@ -118,17 +118,17 @@ class Archive {
   explicit Archive(const std::string& path, const OpenOptions& options = {}) {
     Sized<gunrar_source> source;
     source.path = path.c_str();
-    open({&source, 1}, options);
+    open(&source, 1, options);
   }
   // The memory must outlive the archive and its jobs.
   explicit Archive(std::span<const std::byte> memory, const OpenOptions& options = {}) {
     Sized<gunrar_source> source;
     source.data = memory.empty() ? static_cast<const void*>("") : memory.data();
     source.size = memory.size();
-    open({&source, 1}, options);
+    open(&source, 1, options);
   }
   explicit Archive(std::span<const gunrar_source> volumes, const OpenOptions& options = {}) {
-    open(volumes, options);
+    open(volumes.data(), volumes.size(), options);
   }
 
   [[nodiscard]] ArchiveInfo info() const {
@@ -159,9 +159,9 @@ class Archive {
   [[nodiscard]] gunrar_archive* get() const { return handle_.get(); }
 
  private:
-  void open(std::span<const gunrar_source> sources, const OpenOptions& options) {
+  void open(const gunrar_source* sources, size_t count, const OpenOptions& options) {
     gunrar_archive* handle = nullptr;
-    detail::check(gunrar_archive_open(sources.data(), sources.size(), &options, &handle));
+    detail::check(gunrar_archive_open(sources, count, &options, &handle));
     handle_.reset(handle);
   }
 
