@@ -20,18 +20,27 @@ class MemberIo {
   virtual Status write(Bytes bytes) = 0;
 };
 
+// The most that a PPMd block header can ask for.
+inline constexpr uint64_t kMaxPpmdBytes = 256 * kMiB;
+
 struct MemberShape {
-  std::optional<uint64_t> size;  // absent if the header does not know it
+  // Absent if the header does not know it, which needs the end marker that only RAR 2.9 has.
+  std::optional<uint64_t> size;
+  // Has no effect on decoding: each decoder keeps its format's largest window, at most 4 MiB, and
+  // touches only as much of it as the stream fills.
   uint64_t dictionary_size = 0;
   // Whether the member continues from the state that the previous one left.
   bool solid = false;
+  // A block that asks for a larger PPMd model is GUNRAR_LIMIT_EXCEEDED.
+  uint64_t max_ppmd_bytes = kMaxPpmdBytes;
 };
 
 // Reusable: a member that is not solid starts afresh and can see nothing of earlier ones.
 class Decoder {
  public:
   virtual ~Decoder() = default;
-  // Writes exactly shape.size bytes, or fails after writing fewer.
+  // Writes exactly shape.size bytes, or fails. After a failure, so do the solid members that
+  // follow.
   virtual Status decode(const MemberShape& shape, MemberIo& io) = 0;
 };
 

@@ -1,0 +1,53 @@
+// The course of a member, which is the same for all three formats.
+#pragma once
+
+#include <cstdint>
+
+#include "codec/legacy/decoder.hpp"
+#include "codec/legacy/member_output.hpp"
+#include "codec/legacy/packed_input.hpp"
+#include "codec/legacy/window.hpp"
+
+namespace gunrar::legacy {
+
+// A format supplies step(). This class calls it until the member is complete, writes the output,
+// notices the end of the input, and keeps track of whether a solid member can follow.
+class WindowDecoder : public Decoder {
+ public:
+  Status decode(const MemberShape& shape, MemberIo& io) final;
+
+ protected:
+  enum class Ending : uint8_t { kBySize, kByMarker };
+
+  WindowDecoder(size_t reach, Ending ending) : window_(reach), ending_(ending) {}
+
+  // Forgets all earlier members. It is called before the first, solid or not.
+  virtual void reset() = 0;
+  virtual void begin_member(const MemberShape& shape) = 0;
+  // Decodes one header, or a run of tokens into `cursor`. If the input overruns, all that the step
+  // appended is dropped, so a run is to end once the input says that it cannot continue.
+  virtual Status step(WindowCursor& cursor) = 0;
+  // Reads what follows the last token of a member that ends by size.
+  virtual Status read_trailer() { return {}; }
+
+  void end_marker_found() { ended_ = true; }
+  PackedInput& input() { return input_; }
+  MemberOutput& output() { return output_; }
+
+  static Status bad_code() { return {GUNRAR_CORRUPT, "the packed data holds an unassigned code"}; }
+  static Status bad_table() { return {GUNRAR_CORRUPT, "a table of code lengths is malformed"}; }
+
+ private:
+  enum class Stream : uint8_t { kUnused, kIntact, kBroken };
+
+  Status decode_tokens(uint64_t size);
+
+  PackedInput input_;
+  Window window_;
+  MemberOutput output_{window_};
+  Ending ending_;
+  Stream stream_ = Stream::kUnused;
+  bool ended_ = false;
+};
+
+}  // namespace gunrar::legacy
