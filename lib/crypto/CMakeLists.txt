@@ -1,0 +1,2 @@
+gunrar_add_layer(crypto
+  aes.cpp blake2sp.cpp blake2sp_avx2.cpp digest.cpp keys.cpp old_ciphers.cpp password.cpp secret.cpp)

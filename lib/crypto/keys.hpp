@@ -1,0 +1,43 @@
+// Key derivation for the AES formats, with RAR5's password check and keyed checksums.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "base/status.hpp"
+#include "crypto/aes.hpp"
+#include "crypto/digest.hpp"
+#include "crypto/password.hpp"
+
+namespace gunrar {
+
+struct KeyMaterial {
+  std::array<uint8_t, 32> key_storage;
+  size_t key_size;
+  CipherBlock iv;                        // RAR 3 only: RAR5 stores its own
+  std::array<uint8_t, 32> checksum_key;  // RAR5 only
+  std::array<uint8_t, 8> check;          // RAR5 only
+
+  [[nodiscard]] Bytes key() const { return {key_storage.data(), key_size}; }
+};
+using Keys = Secret<KeyMaterial>;
+
+inline constexpr uint8_t kRar3Log2Rounds = 18;
+inline constexpr size_t kRar3SaltBytes = 8;
+
+// `salt` has kRar3SaltBytes bytes, or none.
+Keys derive_rar3_keys(const Password& password, Bytes salt);
+Keys derive_rar5_keys(const Password& password, Bytes salt, uint64_t rounds);
+
+// Eight bytes derived from the password, then four of their SHA-256.
+using PasswordCheck = std::array<uint8_t, 12>;
+
+// False if the check is damaged, or is the zeros that RAR up to 5.21 sometimes wrote.
+bool is_usable(const PasswordCheck& stored);
+bool passes(const Keys& keys, const PasswordCheck& stored);
+
+// The form in which an encrypted RAR5 member stores its checksum, so that it betrays no content.
+Result<Digest> key_digest(const Keys& keys, DigestKind kind, const Digest& plain);
+
+}  // namespace gunrar
