@@ -1,0 +1,121 @@
+// The members of an archive, and where their packed bytes lie.
+#pragma once
+
+#include <atomic>
+#include <forward_list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "archive/headers.hpp"
+#include "archive/source.hpp"
+#include "archive/stable_vector.hpp"
+
+namespace gunrar::archive {
+
+// What a header says about the checksum of some bytes.
+struct StoredDigest {
+  DigestKind kind = DigestKind::kNone;
+  bool is_keyed = false;
+  Digest value;
+
+  static StoredDigest of(const Entry& entry, DigestKind kind);
+};
+
+// The share of one volume in a member's packed bytes.
+struct Part {
+  const Source* volume = nullptr;
+  uint64_t offset = 0;  // in the volume
+  uint64_t size = 0;    // as the header claims; the volume may be shorter
+  uint64_t start = 0;   // in the member's packed bytes
+
+  [[nodiscard]] uint64_t end() const { return saturating_add(start, size); }
+  [[nodiscard]] bool is_whole() const { return saturating_add(offset, size) <= volume->size(); }
+};
+
+// The parts of a member that does not end in the volume where it starts. Thread-safe, since more of
+// them may arrive while the member is being read.
+class SplitMember {
+ public:
+  struct CheckedPart {
+    Part part;
+    StoredDigest packed_digest;
+  };
+
+  struct Progress {
+    bool awaits_volume = true;
+    Status fault;  // why the member goes no further, if its end was lost
+    DigestKind digest_kind = DigestKind::kNone;
+  };
+
+  // `keeps_entries`: whether an Entry may be in use by the time a later part arrives.
+  SplitMember(const FileHeader& first, const Source& volume, bool keeps_entries);
+
+  void add(const FileHeader& next, const Source& volume);
+  void cut(const Status& reason);
+
+  [[nodiscard]] const Entry& entry() const { return *latest_.load(std::memory_order_acquire); }
+  // The part that holds byte `offset`, or else the last part, with the progress at that moment.
+  [[nodiscard]] std::pair<Part, Progress> locate(uint64_t offset) const;
+  [[nodiscard]] Progress progress() const;
+  [[nodiscard]] std::vector<CheckedPart> parts() const;
+
+ private:
+  void add_part(const FileHeader& header, const Source& volume);
+
+  mutable std::mutex mutex_;
+  std::vector<CheckedPart> parts_;
+  Progress progress_;
+  bool keeps_entries_;
+  std::forward_list<Entry> entries_;  // the newest first
+  std::atomic<const Entry*> latest_ = nullptr;
+};
+
+struct Member {
+  Member(FileHeader&& first, std::unique_ptr<SplitMember> parts)
+      : header(std::move(first)), split(std::move(parts)) {}
+
+  [[nodiscard]] const Entry& entry() const {
+    return split == nullptr ? header.entry : split->entry();
+  }
+
+  FileHeader header;                   // of the first part
+  std::unique_ptr<SplitMember> split;  // null for a member in one piece
+};
+
+// One thread feeds it the headers of one volume after another, while any thread may read.
+class Catalog {
+ public:
+  explicit Catalog(bool is_read_while_fed) : is_read_while_fed_(is_read_while_fed) {}
+
+  [[nodiscard]] size_t member_count() const { return members_.size(); }
+  [[nodiscard]] const Member& member(size_t index) const { return members_[index]; }
+  [[nodiscard]] size_t volume_count() const { return volumes_.size(); }
+  [[nodiscard]] const Source& volume(size_t index) const { return *volumes_[index]; }
+
+  void begin_volume(std::unique_ptr<Source> source, bool is_solid);
+  // Whether the header is a later part of a member that is listed already.
+  [[nodiscard]] bool continues_member(const FileHeader& header) const;
+  // `damage` is the first fault of the current volume, if any so far.
+  void add(FileHeader&& header, const Status& damage);
+  void end_volume(const Status& damage);
+  [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
+  // What follows does not join what came before: a volume is missing, or the set is over.
+  void interrupt(const Status& reason);
+
+ private:
+  void settle(Entry& entry);
+  [[nodiscard]] Status broken_chain(const Status& damage) const;
+
+  StableVector<Member> members_;
+  StableVector<std::unique_ptr<Source>> volumes_;
+  const bool is_read_while_fed_;
+  bool is_solid_ = false;
+  bool has_compressed_member_ = false;
+  // The last member while it awaits its next part, and then, if it was cut, while its remaining
+  // parts may still turn up.
+  SplitMember* unfinished_ = nullptr;
+  Status interruption_;  // the latest, until a member follows it
+};
+
+}  // namespace gunrar::archive

@@ -1,0 +1,105 @@
+#include "archive/entry_names.hpp"
+
+#include "archive/field_reader.hpp"
+#include "crypto/unicode.hpp"
+
+namespace gunrar::archive {
+namespace {
+
+std::string to_utf8(std::u16string_view units) {
+  std::string text;
+  for (size_t at = 0; at < units.size(); ++at) {
+    char32_t character = units[at];
+    if ((character & 0xFC00) == 0xD800 && at + 1 < units.size() &&
+        (units[at + 1] & 0xFC00) == 0xDC00) {
+      character = 0x10000 + ((character & 0x3FF) << 10 | (units[++at] & 0x3FF));
+    }
+    encode_utf8(character, [&](uint8_t byte) { text.push_back(static_cast<char>(byte)); });
+  }
+  return text;
+}
+
+// The first byte is the usual high byte of the name's characters. After it, each control byte holds
+// four two-bit operations, highest first, and their operands follow it.
+std::u16string expand_name(Bytes narrow, Bytes compressed) {
+  enum Operation : uint8_t { kLatin1, kUsualPage, kWholeUnit, kRunFromNarrow };
+  FieldReader input(compressed);
+  const auto usual_page = static_cast<char16_t>(input.fixed<uint8_t>() << 8);
+  std::u16string units;
+  const auto put = [&](unsigned unit) {
+    if (input.ok()) {
+      units.push_back(static_cast<char16_t>(unit));
+    }
+  };
+  while (input.remaining() != 0) {
+    const auto control = input.fixed<uint8_t>();
+    for (int shift = 6; shift >= 0 && input.remaining() != 0; shift -= 2) {
+      switch (control >> shift & 3) {
+        case kLatin1:
+          put(input.fixed<uint8_t>());
+          break;
+        case kUsualPage:
+          put(usual_page | input.fixed<uint8_t>());
+          break;
+        case kWholeUnit:
+          put(input.fixed<uint16_t>());
+          break;
+        case kRunFromNarrow: {
+          const auto run = input.fixed<uint8_t>();
+          const bool shifted = run >= 0x80;
+          const uint8_t addend = shifted ? input.fixed<uint8_t>() : 0;
+          const size_t end = std::min(units.size() + (run & 0x7F) + 2, narrow.size());
+          for (size_t at = units.size(); at < end; ++at) {
+            put((shifted ? usual_page : 0) | static_cast<uint8_t>(narrow[at] + addend));
+          }
+          break;
+        }
+      }
+    }
+  }
+  return units;
+}
+
+}  // namespace
+
+void restore_mapped_bytes(std::string& name) {
+  if (std::string_view(name).find("\uFFFE") == std::string_view::npos) {
+    return;
+  }
+  std::string restored;
+  for (std::string_view rest = name; !rest.empty();) {
+    const Utf8Character character = decode_utf8(rest);
+    const size_t size = std::max<size_t>(character.size, 1);
+    if (character.value >= kMappedByteBase + 0x80 && character.value <= kMappedByteBase + 0xFF) {
+      restored.push_back(static_cast<char>(character.value - kMappedByteBase));
+    } else if (character.value != kMappedBytesMark) {
+      restored.append(rest.substr(0, size));
+    }
+    rest.remove_prefix(size);
+  }
+  name = std::move(restored);
+}
+
+std::string decode_rar3_unicode_name(Bytes field) {
+  const size_t narrow_size = std::min(as_text(field).find('\0'), field.size());
+  const Bytes narrow = field.first(narrow_size);
+  std::string name;
+  if (narrow_size < field.size()) {
+    name = to_utf8(expand_name(narrow, field.subspan(narrow_size + 1)));
+  }
+  if (name.empty()) {
+    name = as_text(narrow);
+  }
+  restore_mapped_bytes(name);
+  return name;
+}
+
+std::string utf16_to_utf8(Bytes text) {
+  std::u16string units(text.size() / 2, u'\0');
+  for (size_t at = 0; at < units.size(); ++at) {
+    units[at] = load_le<char16_t>(&text[2 * at]);
+  }
+  return to_utf8(units);
+}
+
+}  // namespace gunrar::archive

@@ -1,0 +1,23 @@
+// Turns stored names into the bytes that UnRAR would give the file on Linux. Nothing here makes a
+// name safe.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+
+namespace gunrar::archive {
+
+// Gives back the bytes that RAR for Unix stored as private characters because they were not valid
+// in its locale. They are all above 127, so no separator or dot can hide among them.
+void restore_mapped_bytes(std::string& name);
+
+// The name field of a RAR 3 header that has the Unicode flag: UTF-8, or else a name in some code
+// page, a NUL, and UTF-16 that is compressed with reference to that name.
+std::string decode_rar3_unicode_name(Bytes field);
+
+// Little-endian input. A surrogate without its partner is encoded like any other character.
+std::string utf16_to_utf8(Bytes text);
+
+}  // namespace gunrar::archive

@@ -1,0 +1,126 @@
+// What the three container formats have in common: a volume is a chain of blocks.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "archive/entry.hpp"
+#include "archive/keyring.hpp"
+#include "archive/source_window.hpp"
+#include "crypto/digest.hpp"
+
+namespace gunrar::archive {
+
+// A member, the part of one that lies in this volume, or a comment.
+struct FileHeader {
+  Entry entry;
+  uint64_t data_offset = 0;
+  DigestKind digest_kind = DigestKind::kNone;
+  // Whether the checksum of a part that continues in the next volume covers its packed bytes.
+  bool sums_packed_part = false;
+  // Peculiarities of comments.
+  bool is_utf16 = false;
+  bool has_short_crc = false;
+  std::unique_ptr<Encryption> encryption;
+};
+
+struct VolumeFacts {
+  gunrar_format format = GUNRAR_FORMAT_RAR5;
+  uint32_t flags = 0;  // GUNRAR_ARCHIVE_*
+  bool has_main_header = false;
+  bool has_numbered_names = false;  // .part2.rar rather than .r00
+  // Whether the format's version is one that closes each volume with an end header.
+  bool expects_end_header = false;
+  // Only a hint: RAR 3.00 makes this claim for every volume.
+  bool claims_to_be_first = false;
+  // From 0. RAR 3 and 4 store it at the end of the volume, and older versions not at all.
+  std::optional<uint32_t> number;
+
+  [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
+};
+
+struct Block {
+  enum class Kind : uint8_t {
+    kMain,
+    kFile,
+    kComment,
+    kEnd,
+    kOther,
+    kDamaged,
+    kCutOff,   // the header runs past the end of the volume
+    kRefused,  // no block from here on can be read, and HeaderParser::refusal() says why
+  };
+
+  Kind kind = Kind::kDamaged;
+  // Where the next block starts. For a damaged block this is only a claim, or 0.
+  uint64_t next = 0;
+  // The bytes that were checksummed, which is the cost of the attempt.
+  uint64_t header_bytes = 0;
+  // For kEnd.
+  bool announces_volume = false;
+  std::optional<uint32_t> volume_number = std::nullopt;
+
+  [[nodiscard]] bool is_sound() const { return kind < Kind::kDamaged; }
+};
+
+struct ParserContext {
+  SourceWindow window;
+  Keyring& keyring;
+  VolumeFacts facts;
+};
+
+// Reads the blocks of one volume. Only the main header at the volume's start changes the facts, so
+// an archive that is stored inside this one cannot.
+class HeaderParser {
+ public:
+  virtual ~HeaderParser() = default;
+
+  // Fills `file`, which is blank, for a kFile or a kComment. A failure may leave it in any state.
+  virtual Block read_block(uint64_t offset, FileHeader& file) = 0;
+
+  // For the search after damage: the first offset from `offset` on that looks like the start of a
+  // main, file or end header, or else the size of the volume.
+  virtual uint64_t find_candidate(uint64_t offset) = 0;
+  // Headers start only at multiples of this from each other.
+  [[nodiscard]] virtual uint64_t alignment() const { return 1; }
+
+  [[nodiscard]] const Status& refusal() const { return refusal_; }
+
+ protected:
+  Block refuse(Status reason) {
+    refusal_ = std::move(reason);
+    return {Block::Kind::kRefused};
+  }
+
+ private:
+  Status refusal_;
+};
+
+// `start` is the offset of the signature.
+std::unique_ptr<HeaderParser> make_rar14_parser(ParserContext& context, uint64_t start);
+std::unique_ptr<HeaderParser> make_rar4_parser(ParserContext& context, uint64_t start);
+std::unique_ptr<HeaderParser> make_rar5_parser(ParserContext& context, uint64_t start);
+
+inline constexpr std::string_view kRar14Signature = "RE~^";
+inline constexpr std::string_view kRar4Signature{"Rar!\x1A\x07\x00", 7};
+inline constexpr std::string_view kRar5Signature{"Rar!\x1A\x07\x01\x00", 8};
+
+// Returns `to` if `flags` has any bit of `from`.
+constexpr uint32_t translate_flag(uint64_t flags, uint64_t from, uint32_t to) {
+  return (flags & from) != 0 ? to : 0;
+}
+
+// Steps through the volume until looks_right(bytes) holds for the `size` bytes at an offset, or for
+// fewer near the end.
+template <class Test>
+uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t step, size_t size,
+                     Test looks_right) {
+  for (Bytes bytes; !(bytes = window.at(offset, size)).empty(); offset += step) {
+    if (looks_right(bytes)) {
+      return offset;
+    }
+  }
+  return window.source().size();
+}
+
+}  // namespace gunrar::archive

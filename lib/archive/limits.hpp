@@ -1,0 +1,28 @@
+// What the archive layer refuses to go beyond. docs/formats.md lists these for users.
+#pragma once
+
+#include <cstdint>
+
+#include "base/bytes.hpp"
+
+namespace gunrar::archive {
+
+inline constexpr uint64_t kDefaultMaxMembers = uint64_t{1} << 24;
+inline constexpr uint64_t kDefaultMaxKeyRounds = uint64_t{1} << 24;
+
+inline constexpr uint64_t kMaxHeaderBytes = 2 * kMiB;  // the format's own limit
+inline constexpr uint64_t kMaxNameBytes = 64 * kKiB;   // also for link targets
+inline constexpr uint64_t kMaxCommentBytes = kMiB;
+
+// The program in front of a self-extracting archive, and the false signatures that it may contain.
+inline constexpr uint64_t kMaxStubBytes = 4 * kMiB;
+inline constexpr int kMaxFalseSignatures = 16;
+
+inline constexpr uint32_t kMaxVolumes = 1U << 20;
+// How many volumes in a row may be missing before the search for a later one ends.
+inline constexpr uint32_t kMaxVolumeGap = 1000;
+// Descriptors of one archive: the first files stay open, and the others take turns.
+inline constexpr size_t kPermanentDescriptors = 4;
+inline constexpr size_t kSharedDescriptors = 8;
+
+}  // namespace gunrar::archive

@@ -1,0 +1,34 @@
+// Reads a member's packed bytes across its volumes, and through its cipher.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "archive/archive.hpp"
+#include "archive/catalog.hpp"
+#include "archive/keyring.hpp"
+
+namespace gunrar::archive {
+
+class VolumeLoader {
+ public:
+  // Opens further volumes until `is_enough` holds or there are no more.
+  virtual void load_until(const std::function<bool()>& is_enough) = 0;
+
+ protected:
+  ~VolumeLoader() = default;
+};
+
+// Everything here outlives the reader.
+struct ReaderContext {
+  const Member& member;
+  const Source& first_volume;
+  VolumeLoader& loader;
+  // Encrypted headers that could be read have shown the password to be right.
+  bool password_is_proven;
+};
+
+Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, Keyring& keyring,
+                                                  uint64_t max_key_rounds);
+
+}  // namespace gunrar::archive

@@ -1,0 +1,243 @@
+// The blocks of RAR5 and RAR 7: a CRC32, the header's size, type and flags, the sizes of the extra
+// area and of the data, and then the fields of the type. The extra area ends the header.
+#include <vector>
+
+#include "archive/headers.hpp"
+#include "archive/limits.hpp"
+#include "archive/rar5_file_header.hpp"
+
+namespace gunrar::archive {
+namespace {
+
+using Kind = Block::Kind;
+
+enum Type : uint8_t { kMain = 1, kFile, kService, kEncryption, kEnd };
+enum BlockFlag : uint8_t {
+  kHasExtraArea = 0x01,
+  kHasData = 0x02,
+  kSplitBefore = 0x08,
+  kSplitAfter = 0x10,
+  kAllBlockFlags = 0x7F,
+};
+enum MainFlag : uint8_t {
+  kIsVolume = 1,
+  kHasNumber = 2,
+  kIsSolid = 4,
+  kHasRecovery = 8,
+  kIsLocked = 16
+};
+
+constexpr size_t kCrcBytes = 4;
+// The CRC and the longest size field. No header is shorter.
+constexpr size_t kPrefixBytes = kCrcBytes + 3;
+static_assert(kMaxHeaderBytes == uint64_t{1} << 7 * (kPrefixBytes - kCrcBytes));
+
+// The size of the whole header, or 0 if no header can start with `prefix`.
+size_t header_size(Bytes prefix) {
+  FieldReader fields(prefix.subspan(kCrcBytes, kPrefixBytes - kCrcBytes));
+  const uint64_t size = fields.varint();
+  return size < 2 ? 0 : kPrefixBytes - fields.remaining() + size;
+}
+
+struct CommonFields {
+  uint64_t type = 0, flags = 0, extra_size = 0, data_size = 0;
+};
+
+CommonFields read_common_fields(FieldReader& fields) {
+  fields.bytes(kCrcBytes);
+  fields.varint();
+  CommonFields common;
+  common.type = fields.varint();
+  common.flags = fields.varint();
+  common.extra_size = (common.flags & kHasExtraArea) != 0 ? fields.varint() : 0;
+  common.data_size = (common.flags & kHasData) != 0 ? fields.varint() : 0;
+  return common;
+}
+
+// Looks at 16 bytes at most. Few places in compressed data pass.
+bool resembles_header(Bytes start) {
+  if (start.size() < kPrefixBytes) {
+    return false;
+  }
+  FieldReader fields(start.subspan(kCrcBytes));
+  const uint64_t size = fields.varint();
+  const auto type = fields.fixed<uint8_t>();
+  if ((type != kMain && type != kFile && type != kEnd) || size < 3 ||
+      size > (type == kEnd ? 16 : 2 * kMaxNameBytes)) {
+    return false;
+  }
+  const auto flags = fields.fixed<uint8_t>();
+  if (flags > kAllBlockFlags || (type != kFile && (flags & (kHasData | kSplitBefore)) != 0)) {
+    return false;
+  }
+  return (flags & kHasExtraArea) == 0 || fields.varint() < size;
+}
+
+class Rar5Parser final : public HeaderParser {
+ public:
+  Rar5Parser(ParserContext& context, uint64_t start)
+      : context_(context), main_offset_(start + kRar5Signature.size()) {
+    context.facts.has_numbered_names = true;
+    context.facts.expects_end_header = true;
+  }
+
+  Block read_block(uint64_t offset, FileHeader& file) override {
+    if (keys_ == nullptr) {
+      return read_plain_block(offset, file);
+    }
+    const Block block = read_encrypted_block(offset, file);
+    if (!password_is_proven_ && (block.kind == Kind::kDamaged ||
+                                 (block.kind == Kind::kCutOff && block.header_bytes != 0))) {
+      return refuse({GUNRAR_WRONG_PASSWORD, "the password is wrong, or the headers are corrupt"});
+    }
+    password_is_proven_ = true;
+    return block;
+  }
+
+  uint64_t find_candidate(uint64_t offset) override {
+    if (keys_ == nullptr) {
+      return find_offset(context_.window, offset, 1, kCipherBlockBytes, resembles_header);
+    }
+    return find_offset(context_.window, offset, alignment(), 2 * kCipherBlockBytes,
+                       [&](Bytes stored) {
+                         return stored.size() == 2 * kCipherBlockBytes && decrypt(stored).ok() &&
+                                resembles_header(plain_);
+                       });
+  }
+
+  [[nodiscard]] uint64_t alignment() const override {
+    return keys_ == nullptr ? 1 : kCipherBlockBytes;
+  }
+
+ private:
+  Block read_plain_block(uint64_t offset, FileHeader& file) {
+    const Bytes prefix = context_.window.at(offset, kPrefixBytes);
+    if (prefix.size() < kPrefixBytes) {
+      return {Kind::kCutOff};
+    }
+    const size_t size = header_size(prefix);
+    if (size == 0) {
+      return {Kind::kDamaged};
+    }
+    if (size > context_.window.source().size() - offset) {
+      return {Kind::kCutOff};
+    }
+    const Bytes header = context_.window.at(offset, size);
+    return header.size() < size ? Block{Kind::kCutOff}
+                                : interpret(header, offset, offset + size, file);
+  }
+
+  // An encrypted header follows its own IV and is padded to whole cipher blocks.
+  Block read_encrypted_block(uint64_t offset, FileHeader& file) {
+    Bytes stored = context_.window.at(offset, 2 * kCipherBlockBytes);
+    if (stored.size() < 2 * kCipherBlockBytes) {
+      return {Kind::kCutOff};
+    }
+    if (Status status = decrypt(stored); !status.ok()) {
+      return refuse(status);
+    }
+    const size_t size = header_size(plain_);
+    if (size == 0) {
+      return {Kind::kDamaged};
+    }
+    const size_t stored_size = kCipherBlockBytes + round_up(size, kCipherBlockBytes);
+    if (stored_size > context_.window.source().size() - offset ||
+        (stored = context_.window.at(offset, stored_size)).size() < stored_size) {
+      return {.kind = Kind::kCutOff, .header_bytes = kCipherBlockBytes};
+    }
+    if (Status status = decrypt(stored); !status.ok()) {
+      return refuse(status);
+    }
+    return interpret(Bytes(plain_).first(size), offset, offset + stored_size, file);
+  }
+
+  Status decrypt(Bytes stored) {
+    plain_.assign(stored.begin() + kCipherBlockBytes, stored.end());
+    return decrypt_aes_cbc(keys_->key(), load_le<CipherBlock>(stored.data()), plain_);
+  }
+
+  Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
+    FieldReader all_fields(header);
+    const CommonFields common = read_common_fields(all_fields);
+    Block block{Kind::kDamaged, saturating_add(data_offset, common.data_size), header.size()};
+    context_.window.prefetch(block.next);
+    if (update_crc32(0, header.subspan(kCrcBytes)) != load_le<uint32_t>(header.data()) ||
+        !all_fields.ok() || common.extra_size > all_fields.remaining()) {
+      return block;
+    }
+    FieldReader fields(all_fields.bytes(all_fields.remaining() - common.extra_size));
+
+    if (common.type == kFile || common.type == kService) {
+      file.data_offset = data_offset;
+      file.entry.packed_size = common.data_size;
+      file.entry.flags = translate_flag(common.flags, kSplitBefore, GUNRAR_ENTRY_SPLIT_BEFORE) |
+                         translate_flag(common.flags, kSplitAfter, GUNRAR_ENTRY_SPLIT_AFTER);
+      const bool sound = parse_rar5_file_header(fields, header.last(common.extra_size), file);
+      if (common.type == kService) {
+        block.kind = sound && file.entry.name == "CMT" ? Kind::kComment : Kind::kOther;
+      } else if (sound) {
+        block.kind = Kind::kFile;
+      }
+    } else if (common.type == kMain) {
+      block.kind = offset != main_offset_ || parse_main(fields) ? Kind::kMain : Kind::kDamaged;
+    } else if (common.type == kEncryption && offset == main_offset_ && keys_ == nullptr) {
+      return start_decrypting(fields, block);
+    } else if (common.type == kEnd) {
+      block.kind = Kind::kEnd;
+      block.announces_volume = (fields.varint() & 1) != 0;
+    } else {
+      block.kind = Kind::kOther;
+    }
+    return block;
+  }
+
+  bool parse_main(FieldReader fields) {
+    const uint64_t flags = fields.varint();
+    const uint64_t number = (flags & kHasNumber) != 0 ? fields.varint() : 0;
+    if (!fields.ok() || number >= kMaxVolumes) {
+      return false;
+    }
+    VolumeFacts& facts = context_.facts;
+    facts.has_main_header = true;
+    facts.number = (flags & kIsVolume) != 0 ? number : 0;
+    facts.flags |= translate_flag(flags, kIsVolume, GUNRAR_ARCHIVE_VOLUME) |
+                   translate_flag(flags, kIsSolid, GUNRAR_ARCHIVE_SOLID) |
+                   translate_flag(flags, kHasRecovery, GUNRAR_ARCHIVE_RECOVERY_RECORD) |
+                   translate_flag(flags, kIsLocked, GUNRAR_ARCHIVE_LOCKED);
+    return true;
+  }
+
+  Block start_decrypting(FieldReader fields, Block block) {
+    Encryption encryption;
+    if (!parse_rar5_encryption(fields, false, encryption)) {
+      return refuse({GUNRAR_UNSUPPORTED, "the headers use an unknown cipher"});
+    }
+    if (!fields.ok()) {
+      return block;
+    }
+    const Result<const Keys*> keys = context_.keyring.header_keys(encryption);
+    if (!keys.ok()) {
+      return refuse(keys.status());
+    }
+    keys_ = *keys;
+    password_is_proven_ = is_usable(encryption.check);
+    context_.facts.flags |= GUNRAR_ARCHIVE_ENCRYPTED_HEADERS;
+    main_offset_ = block.next;
+    block.kind = Kind::kOther;
+    return block;
+  }
+
+  ParserContext& context_;
+  uint64_t main_offset_;
+  const Keys* keys_ = nullptr;
+  bool password_is_proven_ = false;
+  std::vector<uint8_t> plain_;
+};
+
+}  // namespace
+
+std::unique_ptr<HeaderParser> make_rar5_parser(ParserContext& context, uint64_t start) {
+  return std::make_unique<Rar5Parser>(context, start);
+}
+
+}  // namespace gunrar::archive

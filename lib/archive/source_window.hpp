@@ -1,0 +1,51 @@
+// Buffered access to a source for reading its headers.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "archive/source.hpp"
+
+namespace gunrar::archive {
+
+// Reads far ahead where headers lie close together, and little where large members part them.
+class SourceWindow {
+ public:
+  explicit SourceWindow(const Source& source) : source_(source), held_(source.view()) {}
+
+  [[nodiscard]] const Source& source() const { return source_; }
+
+  // The `size` bytes at `offset`, or as many as the source has. They last until the next call. A
+  // failed read looks like the end of the source, and failure() tells the two apart.
+  Bytes at(uint64_t offset, size_t size) {
+    const uint64_t skipped = offset - start_;
+    if (offset >= start_ && skipped <= held_.size() && size <= held_.size() - skipped) {
+      return held_.subspan(skipped, size);
+    }
+    return fetch(offset, size);
+  }
+
+  // The next header is rarely in the cache, and its place is known before this one is parsed.
+  void prefetch(uint64_t offset) const {
+    constexpr uint64_t kLineBytes = 64;
+    if (const uint64_t skipped = offset - start_;
+        skipped < held_.size() && held_.size() - skipped > kLineBytes) {
+      __builtin_prefetch(&held_[skipped]);
+      __builtin_prefetch(&held_[skipped + kLineBytes]);
+    }
+  }
+
+  [[nodiscard]] const Status& failure() const { return failure_; }
+
+ private:
+  Bytes fetch(uint64_t offset, size_t size);
+
+  const Source& source_;
+  Bytes held_;
+  uint64_t start_ = 0;
+  std::vector<uint8_t> buffer_;
+  size_t read_ahead_ = 0;
+  Status failure_;
+};
+
+}  // namespace gunrar::archive

@@ -1,0 +1,64 @@
+// Supplies the volumes of a set: from the caller's list, from its callback, or by name.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "archive/header_scanner.hpp"
+#include "archive/source.hpp"
+#include "archive/volume_names.hpp"
+
+namespace gunrar::archive {
+
+struct OpenedVolume {
+  std::unique_ptr<Source> source;
+  std::unique_ptr<HeaderScanner> scanner;  // has read the main header
+  uint32_t number = 0;
+};
+
+// One thread at a time. It must outlive the sources that it opens.
+class VolumeFinder {
+ public:
+  VolumeFinder(const gunrar_open_options& options, Keyring& keyring);
+
+  // The earliest volume of the set that can be had. Call it first.
+  Result<OpenedVolume> open_first(std::span<const gunrar_source> sources);
+  // Each number may be opened once.
+  Result<OpenedVolume> open(uint32_t number);
+
+  [[nodiscard]] bool has_listed_from(uint32_t number) const {
+    return listed_.lower_bound(number) != listed_.end();
+  }
+  // Where to go on when the volumes before `number` are done with and one of them was missing.
+  std::optional<uint32_t> find_from(uint32_t number);
+
+  // The fault of a set that lacks this volume.
+  [[nodiscard]] Status missing(uint32_t number) const;
+  // Why one of the listed sources, or the set's first volume, was left out.
+  [[nodiscard]] const Status& damage() const { return damage_; }
+
+ private:
+  Result<OpenedVolume> open_lone_source(const gunrar_source& description);
+  Status list_sources(std::span<const gunrar_source> sources);
+  Result<OpenedVolume> open_earliest();
+  Result<std::unique_ptr<Source>> obtain(uint32_t number);
+  Result<OpenedVolume> start(std::unique_ptr<Source> source, uint32_t number);
+  [[nodiscard]] bool belongs(const VolumeFacts& facts, uint32_t number) const;
+
+  Keyring& keyring_;
+  decltype(gunrar_open_options::on_volume) ask_;
+  void* user_;
+  bool single_volume_;
+  bool on_demand_;
+  bool caller_declined_ = false;
+
+  SourceOpener opener_;
+  std::map<uint32_t, std::unique_ptr<Source>> listed_;  // and not yet opened
+  std::optional<VolumeNames> names_;
+  VolumeFacts model_;  // of a volume that the caller gave
+  Status damage_;
+};
+
+}  // namespace gunrar::archive

@@ -1,0 +1,54 @@
+// The names of the volumes of a set, worked out from one of them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gunrar::archive {
+
+// There are two schemes: a counter in the name (a.part01.rar, a.001), and the older one that goes
+// a.rar, a.r00 to a.r99, a.s00 and so on. People rename volumes, so the other scheme is tried too.
+// Volume numbers count from 0.
+class VolumeNames {
+ public:
+  // `number` is the place of the volume at `path`, if its headers tell.
+  VolumeNames(const std::string& path, bool prefers_counter, std::optional<uint32_t> number);
+
+  // The place of the given volume, from its headers or else from its name.
+  [[nodiscard]] uint32_t own_number() const { return own_number_; }
+  // The path that RAR would have given the volume.
+  [[nodiscard]] std::string expected(uint32_t number) const;
+  // The path of the file that is there, in whatever letter case.
+  std::optional<std::string> find(uint32_t number);
+  // The first number from `number` on that has a file, within kMaxVolumeGap.
+  std::optional<uint32_t> find_from(uint32_t number);
+  // Files may have arrived.
+  void forget_listing() { listing_.reset(); }
+
+ private:
+  struct Counter {
+    size_t start = 0, width = 0;
+    uint32_t value = 0;
+  };
+
+  static std::optional<Counter> find_counter(const std::string& name);
+  [[nodiscard]] std::optional<uint32_t> number_in_extension() const;
+  [[nodiscard]] std::optional<std::string> name_with_counter(uint32_t number) const;
+  [[nodiscard]] std::optional<std::string> name_with_old_extension(uint32_t number) const;
+  // The likeliest first.
+  [[nodiscard]] std::vector<std::string> candidates(uint32_t number) const;
+  std::optional<std::string> find_in_listing(uint32_t number);
+
+  std::string folder_;  // empty, or ending in '/'
+  std::string name_;
+  std::optional<Counter> counter_;
+  bool prefers_counter_;
+  uint32_t own_number_ = 0;
+  // The folder's names by their lower-case form. It is read only once a name is not found as it is.
+  std::optional<std::multimap<std::string, std::string>> listing_;
+};
+
+}  // namespace gunrar::archive
