@@ -13,9 +13,10 @@ using Kind = Block::Kind;
 // In compressed data, false candidates cost about 15 checksummed bytes for each byte searched.
 constexpr uint64_t kSearchBudgetPerByte = 64;
 
+// Assigning {} would clear the padding as well, with an instruction that is slow to start.
 void reset(FileHeader& file) {
   std::destroy_at(&file);
-  std::construct_at(&file);
+  new (&file) FileHeader;
 }
 
 }  // namespace

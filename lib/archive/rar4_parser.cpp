@@ -188,8 +188,12 @@ class Rar4Parser final : public HeaderParser {
         break;
       case kOldSignature:
       case kSignature:
-        // RAR never checked the CRC of these, and wrote it in several ways.
-        block.kind = is_encrypted() && !proven_salt_ ? Kind::kDamaged : Kind::kOther;
+        // RAR never checked the CRC of these, and wrote it in several ways. They have no data,
+        // which tells them from a file header with a wrong bit in its type.
+        if (crc_covers(header, header.size()) ||
+            (!prefix.has(kHasData) && (!is_encrypted() || proven_salt_))) {
+          block.kind = Kind::kOther;
+        }
         break;
       case kEnd:
         read_end(header, fields, block);

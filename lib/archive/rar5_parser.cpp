@@ -181,7 +181,7 @@ class Rar5Parser final : public HeaderParser {
     } else if (common.type == kMain) {
       block.kind = offset != main_offset_ || parse_main(fields) ? Kind::kMain : Kind::kDamaged;
     } else if (common.type == kEncryption && offset == main_offset_ && keys_ == nullptr) {
-      return start_decrypting(fields, block);
+      block.kind = start_decrypting(fields, block.next);
     } else if (common.type == kEnd) {
       block.kind = Kind::kEnd;
       block.announces_volume = (fields.varint() & 1) != 0;
@@ -207,24 +207,23 @@ class Rar5Parser final : public HeaderParser {
     return true;
   }
 
-  Block start_decrypting(FieldReader fields, Block block) {
+  Kind start_decrypting(FieldReader fields, uint64_t next_offset) {
     Encryption encryption;
     if (!parse_rar5_encryption(fields, false, encryption)) {
-      return refuse({GUNRAR_UNSUPPORTED, "the headers use an unknown cipher"});
+      return refuse({GUNRAR_UNSUPPORTED, "the headers use an unknown cipher"}).kind;
     }
     if (!fields.ok()) {
-      return block;
+      return Kind::kDamaged;
     }
     const Result<const Keys*> keys = context_.keyring.header_keys(encryption);
     if (!keys.ok()) {
-      return refuse(keys.status());
+      return refuse(keys.status()).kind;
     }
     keys_ = *keys;
     password_is_proven_ = is_usable(encryption.check);
     context_.facts.flags |= GUNRAR_ARCHIVE_ENCRYPTED_HEADERS;
-    main_offset_ = block.next;
-    block.kind = Kind::kOther;
-    return block;
+    main_offset_ = next_offset;
+    return Kind::kOther;
   }
 
   ParserContext& context_;

@@ -71,7 +71,8 @@ std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
     if (text.empty()) {
       break;
     }
-    for (size_t at = text.find('R'); at < kSearchBytes; at = text.find('R', at + 1)) {
+    const size_t end = std::min(kSearchBytes, kMaxStubBytes + 1 - offset);
+    for (size_t at = text.find('R'); at < end; at = text.find('R', at + 1)) {
       const std::string_view rest = text.substr(at);
       if (rest.starts_with(kRar5Signature)) {
         return Signature{GUNRAR_FORMAT_RAR5, offset + at};

@@ -1,0 +1,18 @@
+add_library(gunrar_container_builder STATIC container_builder.cpp)
+target_link_libraries(gunrar_container_builder PUBLIC gunrar_test_support)
+
+gunrar_add_test(archive
+  damage_test.cpp encryption_test.cpp entries_test.cpp fixtures.cpp limits_test.cpp
+  sources_test.cpp volumes_test.cpp)
+if(GUNRAR_TESTS)
+  target_link_libraries(archive_test PRIVATE gunrar_container_builder)
+endif()
+
+if(GUNRAR_FUZZERS)
+  add_library(gunrar_container_fuzzing STATIC container_fuzzing.cpp)
+  target_link_libraries(gunrar_container_fuzzing PUBLIC gunrar_container_builder)
+  foreach(container rar14 rar4 rar5)
+    gunrar_add_fuzzer(${container}_container ${container}_container_fuzzer.cpp)
+    target_link_libraries(${container}_container_fuzzer PRIVATE gunrar_container_fuzzing)
+  endforeach()
+endif()

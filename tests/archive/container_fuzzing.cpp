@@ -1,0 +1,127 @@
+#include "archive/container_fuzzing.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "archive/archive.hpp"
+#include "archive/field_reader.hpp"
+
+namespace gunrar::test {
+namespace {
+
+enum Option : uint8_t { kListsVolumes = 1, kOnDemand = 2, kReadsByCallback = 4, kEncrypts = 8 };
+
+// Real keys take longer than thousands of runs.
+constexpr uint64_t kMaxKeyRounds = 16;
+
+using Volumes = std::vector<std::vector<uint8_t>>;
+
+void require(bool holds) {
+  if (!holds) {
+    std::abort();
+  }
+}
+
+struct Supplier {
+  Volumes volumes;  // each in an allocation of its exact size, so that any overrun shows
+  uint8_t options;
+
+  gunrar_source source(size_t number) {
+    gunrar_source source = GUNRAR_INIT(gunrar_source);
+    source.size = volumes[number].size();
+    if ((options & kReadsByCallback) == 0) {
+      source.data = volumes[number].data();
+      return source;
+    }
+    source.user = &volumes[number];
+    source.read_at = [](void* user, uint64_t offset, void* buffer, size_t size) {
+      const auto& volume = *static_cast<std::vector<uint8_t>*>(user);
+      require(offset <= volume.size() && size <= volume.size() - offset);
+      std::copy_n(volume.begin() + offset, size, static_cast<uint8_t*>(buffer));
+      return static_cast<int64_t>(size);
+    };
+    return source;
+  }
+};
+
+void read_member(Archive& archive, size_t index) {
+  const Result<std::unique_ptr<PackedReader>> opened = archive.open_packed(index, kMaxKeyRounds);
+  if (!opened.ok()) {
+    return;
+  }
+  PackedReader& reader = **opened;
+  const Bytes view = reader.view();
+  Hasher hasher(reader.digest_kind());
+  std::array<uint8_t, 1001> piece{};
+  uint64_t offset = 0;
+  Result<size_t> count = 0;
+  for (; (count = reader.read(offset, piece)).ok() && *count != 0; offset += *count) {
+    require(view.empty() || std::equal(piece.begin(), piece.begin() + *count, &view[offset]));
+    hasher.update(Bytes(piece).first(*count), nullptr);
+  }
+  const Entry& entry = archive.entry(index);
+  require(offset <= entry.packed_size && offset <= archive.stored_bytes());
+  require(!count.ok() || entry.packed_size - offset < 16);
+  require(entry.first_volume <= entry.last_volume &&
+          archive.volume_path(entry.last_volume) != nullptr);
+  require(!entry.has(GUNRAR_ENTRY_SOLID) || entry.codec != Codec::kStored);
+  const Status verdict = count.ok() ? reader.verify(hasher.finish()) : count.status();
+  require(reader.explain(verdict).ok() == verdict.ok());
+}
+
+void open_and_read(Supplier supplier) {
+  gunrar_open_options options{};
+  options.flags = (supplier.options & kOnDemand) != 0 ? GUNRAR_OPEN_VOLUMES_ON_DEMAND : 0;
+  options.password = kFuzzPassword;
+  options.max_key_rounds = kMaxKeyRounds;
+  options.user = &supplier;
+  options.on_volume = [](void* user, uint32_t number, gunrar_source* source) {
+    Supplier& self = *static_cast<Supplier*>(user);
+    if (number >= self.volumes.size()) {
+      return 1;
+    }
+    *source = self.source(number);
+    return 0;
+  };
+  std::vector<gunrar_source> sources(
+      (supplier.options & kListsVolumes) != 0 ? supplier.volumes.size() : 1);
+  for (size_t number = 0; number < sources.size(); ++number) {
+    sources[sources.size() - 1 - number] = supplier.source(number);
+  }
+  const Result<std::shared_ptr<Archive>> archive = Archive::open(sources, options);
+  if (!archive.ok()) {
+    return;
+  }
+  const Result<const char*> comment = (*archive)->comment();
+  require(!comment.ok() || *comment != nullptr);
+  for (size_t index = 0; (*archive)->reach_entry(index); ++index) {
+    read_member(**archive, index);
+  }
+}
+
+}  // namespace
+
+void fuzz_container(Bytes input, std::string_view signature, const Repair& repair) {
+  if (input.size() < 2) {
+    return;
+  }
+  const uint8_t options = input.back();
+  Volumes given;
+  Volumes repaired;
+  for (std::string_view rest = archive::as_text(input.first(input.size() - 1)); !rest.empty();) {
+    const std::string_view volume = rest.substr(0, rest.find(signature, 1));
+    rest.remove_prefix(volume.size());
+    given.emplace_back(volume.begin(), volume.end());
+    std::string mended(volume);
+    mended.replace(0, signature.size(), signature);
+    mended = repair(std::move(mended), (options & kEncrypts) != 0);
+    repaired.emplace_back(mended.begin(), mended.end());
+  }
+  if (repaired != given) {
+    open_and_read({std::move(repaired), options});
+  }
+  open_and_read({std::move(given), options});
+}
+
+}  // namespace gunrar::test

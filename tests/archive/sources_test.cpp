@@ -1,0 +1,196 @@
+// Where archives come from, and what surrounds or stands in for them.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "archive/fixtures.hpp"
+#include "archive/limits.hpp"
+#include "archive/spool.hpp"
+
+namespace gunrar::test {
+namespace {
+
+using namespace std::string_literals;
+
+// Serves at most `limit` bytes a call, and fails from `failing_offset` on.
+struct Server {
+  std::string bytes;
+  size_t limit = SIZE_MAX;
+  uint64_t failing_offset = UINT64_MAX;
+  uint64_t position = 0, calls = 0, served = 0;
+
+  static int64_t read_at(void* user, uint64_t offset, void* buffer, size_t size) {
+    Server& self = *static_cast<Server*>(user);
+    if (offset >= self.failing_offset) {
+      return -1;
+    }
+    const size_t count =
+        self.bytes.copy(static_cast<char*>(buffer), std::min(size, self.limit), offset);
+    ++self.calls;
+    self.served += count;
+    self.position = offset + count;
+    return static_cast<int64_t>(count);
+  }
+
+  gunrar_source seekable() {
+    gunrar_source source = GUNRAR_INIT(gunrar_source);
+    source.size = bytes.size();
+    source.read_at = read_at;
+    source.user = this;
+    return source;
+  }
+
+  gunrar_source stream() {
+    gunrar_source source = GUNRAR_INIT(gunrar_source);
+    source.read = [](void* user, void* buffer, size_t size) {
+      return read_at(user, static_cast<Server*>(user)->position, buffer, size);
+    };
+    source.user = this;
+    return source;
+  }
+};
+
+std::string many_members(size_t count, size_t size) {
+  std::string bytes = rar5::start();
+  for (size_t i = 0; i < count; ++i) {
+    bytes += rar5::member({std::to_string(i), std::string(size, 'x')});
+  }
+  return bytes + rar5::end();
+}
+
+TEST(Sources, MemoryIsNotCopied) {
+  const std::string bytes = read_fixture("rar5-kinds.rar");
+  const auto archive = must(open_source(memory_source(bytes)));
+  const Bytes view = (*archive->open_packed(index_of(*archive, "numbers.txt"), 0))->view();
+  EXPECT_EQ(view.data(), &view_of(bytes)[bytes.find(numbers())]);
+  EXPECT_EQ(view.size(), numbers().size());
+  EXPECT_EQ(archive->stored_bytes(), bytes.size());
+  EXPECT_STREQ(archive->volume_path(0), "");
+  EXPECT_EQ(archive->volume_path(1), nullptr);
+}
+
+TEST(Sources, CallbacksMayReturnFewBytes) {
+  for (const auto kind : {&Server::seekable, &Server::stream}) {
+    Server server{.bytes = read_fixture("rar4-kinds.rar"), .limit = 7};
+    EXPECT_EQ(content_of(*must(open_source((server.*kind)())), "numbers.txt"), numbers());
+  }
+}
+
+TEST(Sources, CallbackFailuresAreIoErrors) {
+  for (const auto kind : {&Server::seekable, &Server::stream}) {
+    Server server{.bytes = many_members(1, 1), .failing_offset = 0};
+    EXPECT_EQ(open_source((server.*kind)()).status().code(), GUNRAR_IO);
+  }
+  Server server{.bytes = many_members(3, kMiB), .failing_offset = 2 * kMiB};
+  const auto archive = must(open_source(server.seekable()));
+  EXPECT_EQ(names_of(*archive), (Names{"0", "1"}));
+  EXPECT_EQ(archive->damage().code(), GUNRAR_IO);
+}
+
+TEST(Sources, SmallMembersShareReadsAndLargeOnesAreSkipped) {
+  Server small{many_members(5000, 300)};
+  EXPECT_EQ(must(open_source(small.seekable()))->entry_count(), 5000U);
+  EXPECT_LT(small.calls, 50U);
+  Server large{many_members(20, 256 * kKiB)};
+  EXPECT_EQ(must(open_source(large.seekable()))->entry_count(), 20U);
+  EXPECT_LT(large.served, large.bytes.size() / 50);
+}
+
+TEST(Sources, APipeIsSpooled) {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() / "pipe";
+  ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
+  std::thread writer([&] { write_file(path, view_of(many_members(100, 5000))); });
+  const Opened archive = open_path(path);
+  writer.join();
+  EXPECT_EQ(content_of(*must(archive), "99"), std::string(5000, 'x'));
+}
+
+TEST(Sources, AFileThatShrinksGivesAnError) {
+  const TemporaryFolder folder;
+  const std::string path = write_text(folder, "a.rar", many_members(2, 50000));
+  const auto archive = must(open_path(path));
+  std::filesystem::resize_file(path, 60000);
+  EXPECT_TRUE(extract(*archive, 0).ok());
+  const Status failure = extract(*archive, 1).status();
+  EXPECT_EQ(failure.code(), GUNRAR_TRUNCATED);
+  EXPECT_EQ(failure.path(), path);
+}
+
+TEST(Sources, BadDescriptionsAndPaths) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(Archive::open({}, {}).status().code(), GUNRAR_INVALID_ARGUMENT);
+  gunrar_source source = GUNRAR_INIT(gunrar_source);
+  EXPECT_EQ(open_source(source).status().code(), GUNRAR_INVALID_ARGUMENT);
+  source.path = "a.rar";
+  source.data = "";
+  EXPECT_EQ(open_source(source).status().code(), GUNRAR_INVALID_ARGUMENT);
+  EXPECT_EQ(open_path(folder.path() / "absent").status().error()->system_error, ENOENT);
+  EXPECT_EQ(open_path(folder.path()).status().error()->system_error, EISDIR);
+}
+
+TEST(Spool, ReadsAcrossTheEdgeOfItsMemory) {
+  std::string piece = numbers();
+  while (piece.size() < kMiB) {
+    piece += piece;
+  }
+  Spool spool;
+  while (spool.size() < Spool::kMaxMemoryBytes + 2 * piece.size()) {
+    EXPECT_EQ(spool.view().size(), spool.size() <= Spool::kMaxMemoryBytes ? spool.size() : 0);
+    ASSERT_TRUE(spool.append(view_of(piece)).ok());
+  }
+  ByteVector bytes(100);
+  for (const uint64_t offset : {uint64_t{0}, Spool::kMaxMemoryBytes - 50, spool.size() - 100}) {
+    ASSERT_TRUE(spool.read(offset, bytes).ok());
+    EXPECT_EQ(bytes, bytes_of((piece + piece).substr(offset % piece.size(), 100))) << offset;
+  }
+  EXPECT_FALSE(spool.read(spool.size() - 99, bytes).ok());
+}
+
+TEST(Surroundings, SelfExtractorsMayContainFalseSignatures) {
+  const std::string decoys = "RE~^" + rar5::start().substr(0, 9) + rar4::start().substr(0, 9);
+  for (const char* name : {"rar4-kinds.rar", "rar5-kinds.rar"}) {
+    // Signatures on both sides of the edge between two reads, and at the limit.
+    for (const size_t size : {size_t{2045}, size_t{2048}, archive::kMaxStubBytes}) {
+      std::string program = "MZ" + decoys;
+      program.resize(size, 'R');
+      const auto archive = must(open_bytes(program + read_fixture(name)));
+      EXPECT_EQ(archive->info().flags, uint32_t{GUNRAR_ARCHIVE_SELF_EXTRACTING});
+      EXPECT_EQ(content_of(*archive, "numbers.txt"), numbers());
+    }
+  }
+  const std::string old = rar14::start() + rar14::member({"A", "data"});
+  EXPECT_EQ(content_of(*must(open_bytes(std::string(28, 'M') + "RSFX" + old)), "A"), "data");
+  EXPECT_EQ(open_bytes(std::string(32, 'M') + old).status().code(), GUNRAR_NOT_RAR);
+}
+
+TEST(Surroundings, TrailingBytesAreIgnored) {
+  for (const std::string& bytes :
+       {read_fixture("rar5-kinds.rar") + numbers(), read_fixture("rar4-kinds.rar") + numbers(),
+        rar4::start() + rar4::member({"a"}) + std::string(100, '\x1A'),
+        rar14::start() + rar14::member({"A"}) + std::string(3, '\0')}) {
+    EXPECT_TRUE(must(open_bytes(bytes))->damage().ok());
+  }
+}
+
+TEST(Surroundings, OtherFormatsAreNamed) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"PK\x03\x04rest", "a ZIP archive"},
+      {"7z\xBC\xAF\x27\x1Crest", "a 7z archive"},
+      {"\xEF\xBB\xBF\n <!DOCTYPE HTML>", "an HTML page"},
+      {"<html>", "an HTML page"},
+      {std::string(257, 'x') + "ustar", "a tar archive"},
+      {"Rar!\x1ARev", "a RAR recovery volume"},
+      {"", "an empty file"}};
+  for (const auto& [bytes, description] : cases) {
+    const Status failure = open_bytes(bytes).status();
+    EXPECT_EQ(failure.code(), GUNRAR_NOT_RAR);
+    EXPECT_EQ(failure.message(), "not a RAR archive but "s + description);
+  }
+  EXPECT_EQ(open_bytes(numbers()).status().message(), "not a RAR archive");
+  EXPECT_EQ(open_bytes("Rar!\x1A\x07\x02\x00"s).status().code(), GUNRAR_UNSUPPORTED);
+}
+
+}  // namespace
+}  // namespace gunrar::test

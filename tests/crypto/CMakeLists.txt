@@ -1,0 +1,1 @@
+gunrar_add_test(crypto digest_test.cpp keys_test.cpp)
