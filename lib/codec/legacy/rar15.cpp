@@ -183,8 +183,9 @@ Status Rar15Decoder::step(WindowCursor& cursor) {
 
 bool Rar15Decoder::read_flag() {
   if (member_.flags_left == 0) {
-    // Place 256, which no packer writes, wraps to 0 as it does for literals.
-    member_.flags = state_.flag_bytes.take(input().read(codes_.places[kMiddleCode]));
+    // No packer writes place 256, which UnRAR takes for eight clear flags.
+    const uint32_t place = input().read(codes_.places[kMiddleCode]);
+    member_.flags = place < 256 ? state_.flag_bytes.take(place) : 0;
     member_.flags_left = 8;
   }
   return (member_.flags >> --member_.flags_left & 1) != 0;

@@ -74,18 +74,16 @@ class Rar20Decoder final : public WindowDecoder {
   // The tables for the next solid member may stand at the end of this one. Fewer than five bytes
   // are only padding.
   Status read_trailer() override {
-    if (state_.next != Next::kBlockHeader) {
-      if (!input().has_bytes(5)) {
-        return {};
-      }
-      const bool block_ends = state_.next == Next::kTokens
-                                  ? input().read(main_code_) == kEndOfLzBlock
-                                  : input().read(sample_codes_[state_.channel]) == kEndOfAudioBlock;
-      if (!block_ends) {
-        return {};
-      }
+    if (state_.next == Next::kBlockHeader) {
+      GUNRAR_TRY(read_block_header());
     }
-    return read_block_header();
+    if (!input().has_bytes(5)) {
+      return {};
+    }
+    const bool block_ends = state_.next == Next::kTokens
+                                ? input().read(main_code_) == kEndOfLzBlock
+                                : input().read(sample_codes_[state_.channel]) == kEndOfAudioBlock;
+    return block_ends ? read_block_header() : Status();
   }
 
   Status read_block_header();
