@@ -138,13 +138,12 @@ TEST_P(LegacyFixture, DamagedDataDecodesAlikeWhateverCameBefore) {
 }
 
 constexpr Fixture kFixtures[] = {
-    {"rar15", 15},          {"rar15-solid", 15},  {"rar20", 20},
-    {"rar20-far", 20},      {"rar20-audio", 20},  {"lz", 29},
-    {"lz-solid", 29},       {"lz-far", 29},       {"ppmd", 29},
-    {"ppmd-solid", 29},     {"ppmd-order-2", 29}, {"ppmd-full-heap", 29},
-    {"ppmd-and-lz", 29},    {"filter-e8", 29},    {"filter-e8-past-16m", 29},
-    {"filter-e8e9", 29},    {"filter-delta", 29}, {"filter-audio", 29},
-    {"filter-itanium", 29}, {"filter-rgb", 29},
+    {"rar15", 15},       {"rar15-solid", 15},  {"rar20", 20},        {"rar20-far", 20},
+    {"rar20-audio", 20}, {"lz", 29},           {"lz-solid", 29},     {"lz-far", 29},
+    {"ppmd", 29},        {"ppmd-solid", 29},   {"ppmd-order-2", 29}, {"ppmd-full-heap", 29},
+    {"ppmd-and-lz", 29}, {"ppmd-filter", 29},  {"filter-e8", 29},    {"filter-e8-past-16m", 29},
+    {"filter-e8e9", 29}, {"filter-delta", 29}, {"filter-audio", 29}, {"filter-itanium", 29},
+    {"filter-rgb", 29},
 };
 
 INSTANTIATE_TEST_SUITE_P(All, LegacyFixture, testing::ValuesIn(kFixtures),

@@ -139,6 +139,11 @@ TEST_F(Rar29, UnassignedCodesAreCorrupt) {
   EXPECT_EQ(finish().message(), message);
 }
 
+TEST_F(Rar29, ALevelCodeWithoutSymbolsIsCorrupt) {
+  EXPECT_EQ(unpack(*decoder, make_member(ByteVector(50), 1)).status.message(),
+            "a table of code lengths is malformed");
+}
+
 TEST_F(Rar29, MatchesCopyTheBytesAsTheyWereBeforeFiltering) {
   define_delta(1, 3);
   writer.literals(ByteVector{9, 255, 255, 255});
