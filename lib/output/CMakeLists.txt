@@ -1,2 +1,3 @@
-gunrar_add_layer(output directory.cpp folder_tree.cpp member_path.cpp metadata.cpp name_claims.cpp
+gunrar_add_layer(output callback.cpp memory.cpp
+                 directory.cpp folder_tree.cpp member_path.cpp metadata.cpp name_claims.cpp
                  staged_file.cpp)

@@ -1,0 +1,68 @@
+#include <vector>
+
+#include "api/boundary.hpp"
+#include "engine/describe.hpp"
+
+using gunrar::Status;
+namespace api = gunrar::api;
+
+gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
+                                  const gunrar_open_options* options, gunrar_archive** archive) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    *archive = nullptr;
+    GUNRAR_TRY(api::require(source_count != 0 ? sources : nullptr, "sources"));
+    gunrar_open_options full_options;
+    GUNRAR_TRY(api::read_struct(options, full_options));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_VOLUMES_ON_DEMAND));
+    // The array's stride is the caller's size of the struct.
+    std::vector<gunrar_source> full_sources(source_count);
+    const auto* given = reinterpret_cast<const uint8_t*>(sources);
+    for (gunrar_source& source : full_sources) {
+      GUNRAR_TRY(api::read_struct(given, source));
+      given += sources->struct_size;
+    }
+    auto opened = gunrar::Archive::open(full_sources, full_options);
+    GUNRAR_TRY(opened);
+    *archive = new gunrar_archive{std::move(*opened)};
+    return {};
+  });
+}
+
+void gunrar_archive_close(gunrar_archive* archive) {
+  delete archive;
+}
+
+gunrar_status gunrar_archive_get_info(const gunrar_archive* archive, gunrar_archive_info* info) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    return api::write_struct(archive->archive->info(), info);
+  });
+}
+
+const char* gunrar_archive_volume_path(const gunrar_archive* archive, uint32_t index) {
+  return archive != nullptr ? archive->archive->volume_path(index) : nullptr;
+}
+
+gunrar_status gunrar_archive_get_comment(const gunrar_archive* archive, const char** comment) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(comment, "comment"));
+    *comment = "";
+    GUNRAR_TRY(api::require(archive, "archive"));
+    const gunrar::Result<const char*> text = archive->archive->comment();
+    GUNRAR_TRY(text);
+    *comment = *text;
+    return {};
+  });
+}
+
+gunrar_status gunrar_archive_get_entry(const gunrar_archive* archive, uint64_t index,
+                                       gunrar_entry* entry) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    if (index >= archive->archive->entry_count()) {
+      return {GUNRAR_INVALID_ARGUMENT, "the index is past the last entry"};
+    }
+    return api::write_struct(gunrar::describe(archive->archive->entry(index), index), entry);
+  });
+}

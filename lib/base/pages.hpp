@@ -1,0 +1,28 @@
+// Address space that costs memory only where it is touched.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gunrar {
+
+class Pages {
+ public:
+  Pages() = default;
+  ~Pages() { release(); }
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+
+  // Makes room for `size` bytes, or throws std::bad_alloc. The contents are lost if it has to grow.
+  void reserve(size_t size);
+  void release() noexcept;
+
+  [[nodiscard]] uint8_t* data() const { return data_; }
+  [[nodiscard]] size_t capacity() const { return capacity_; }
+
+ private:
+  uint8_t* data_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+}  // namespace gunrar

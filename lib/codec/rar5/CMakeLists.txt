@@ -1,0 +1,1 @@
+gunrar_add_layer(rar5 filter_queue.cpp filters.cpp)

@@ -1,0 +1,109 @@
+// Canonical Huffman codes of up to 15 bits.
+#pragma once
+
+#include <cstdint>
+
+#include "codec/rar5/format.hpp"
+
+namespace gunrar::rar5 {
+
+// Short codes are looked up directly and the rest found by comparison. A code may be incomplete:
+// its unassigned bit patterns decode as symbol 0 of 15 bits, and are reported.
+template <uint32_t kSymbols, uint32_t kLookupBits>
+struct HuffmanTable {
+  static constexpr uint32_t kSymbolCount = kSymbols;
+  static constexpr uint32_t kLookupSize = 1U << kLookupBits;
+  static constexpr uint32_t kCodeSpace = 1U << 16;
+
+  // limit[n]: the first 16-bit pattern past the codes of up to n bits.
+  uint32_t limit[kMaxCodeBits + 1];
+  // rank_base[n] + (a code of n bits) is its place in `sorted`, modulo 2^16.
+  uint16_t rank_base[kMaxCodeBits + 1];
+  // symbol << 4 | length, or 0 if the code is longer than kLookupBits.
+  uint16_t lookup[kLookupSize];
+  uint16_t sorted[kSymbols];
+
+  // The entry for a 16-bit pattern whose code is known to have kShortest to kLongest bits.
+  template <uint32_t kShortest, uint32_t kLongest>
+  GUNRAR_HD uint32_t search(uint32_t pattern) const {
+    uint32_t length = kShortest;
+    for (uint32_t bits = kShortest; bits < kLongest; ++bits) {
+      length += pattern >= limit[bits] ? 1 : 0;
+    }
+    const auto rank = static_cast<uint16_t>(rank_base[length] + (pattern >> (16 - length)));
+    return uint32_t{sorted[rank]} << 4 | length;
+  }
+
+  GUNRAR_HD uint16_t lookup_entry(uint32_t index) const {
+    const uint32_t pattern = index << (16 - kLookupBits);
+    return pattern < limit[kLookupBits] ? search<1, kLookupBits>(pattern) : 0;
+  }
+
+  template <class Reader, class Sink>
+  GUNRAR_HD uint32_t decode(Reader& bits, Sink& sink) const {
+    uint32_t entry = lookup[bits.peek() >> (32 - kLookupBits)];
+    if (GUNRAR_RARELY(entry == 0)) {
+      const uint32_t pattern = bits.peek() >> 16;
+      if (GUNRAR_RARELY(pattern >= limit[kMaxCodeBits])) {
+        sink.fault();
+        entry = kMaxCodeBits;
+      } else {
+        entry = search<kLookupBits + 1, kMaxCodeBits>(pattern);
+      }
+    }
+    bits.skip(entry & 15);
+    return entry >> 4;
+  }
+
+  // Builds the table on one thread. Fails if the lengths claim more codes than exist.
+  GUNRAR_HD bool build(const uint8_t* lengths) {
+    for (uint32_t& count : limit) {
+      count = 0;
+    }
+    for (uint32_t symbol = 0; symbol < kSymbols; ++symbol) {
+      ++limit[lengths[symbol]];
+    }
+    // Until the symbols are sorted, rank_base holds the next free rank of each length.
+    limit[0] = 0;
+    uint32_t rank = 0;
+    for (uint32_t length = 1; length <= kMaxCodeBits; ++length) {
+      const uint32_t count = limit[length];
+      limit[length] = limit[length - 1] + (count << (16 - length));
+      rank_base[length] = rank;
+      rank += count;
+    }
+    if (limit[kMaxCodeBits] > kCodeSpace) {
+      return false;
+    }
+    for (uint32_t symbol = 0; symbol < kSymbols; ++symbol) {
+      if (lengths[symbol] != 0) {
+        sorted[rank_base[lengths[symbol]]++] = symbol;
+      }
+    }
+    for (uint32_t length = 1; length <= kMaxCodeBits; ++length) {
+      rank_base[length] -= limit[length] >> (16 - length);
+    }
+    fill_lookup(lengths, rank);
+    return true;
+  }
+
+ private:
+  GUNRAR_HD void fill_lookup(const uint8_t* lengths, uint32_t code_count) {
+    uint32_t index = 0;
+    for (uint32_t rank = 0; rank < code_count && lengths[sorted[rank]] <= kLookupBits; ++rank) {
+      const uint32_t length = lengths[sorted[rank]];
+      const auto entry = static_cast<uint16_t>(sorted[rank] << 4 | length);
+      uint16_t* run = lookup + index;
+      const uint32_t run_size = kLookupSize >> length;
+      for (uint32_t i = 0; i < run_size; ++i) {
+        run[i] = entry;
+      }
+      index += run_size;
+    }
+    for (; index < kLookupSize; ++index) {
+      lookup[index] = 0;
+    }
+  }
+};
+
+}  // namespace gunrar::rar5

@@ -1,0 +1,120 @@
+// Decodes one symbol. This is the only place that knows the grammar; both backends run it.
+//
+// The step is total: any bits give some result in bounded time, and the same one on every backend.
+// That lets a GPU thread decode from a wrong position safely, and lets decoding go on past damage.
+//
+// A Sink has:
+//   literal(byte)
+//   match(distance, length)   either may be inherited; the length may be 0
+//   filter(FilterCode)
+//   fault()                   the stream is invalid here
+#pragma once
+
+#include <cstdint>
+
+#include "codec/rar5/recent_matches.hpp"
+#include "codec/rar5/tables.hpp"
+
+namespace gunrar::rar5 {
+
+// Lengths: four slots for each count of extra bits.
+template <class Reader>
+GUNRAR_HD uint32_t read_length(Reader& bits, uint32_t slot) {
+  const uint32_t group = slot / 4;
+  const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
+  const uint32_t base = (slot - 4 * extra_bits) << extra_bits;
+  return 2 + base + bits.take(extra_bits);
+}
+
+// Distances: two slots for each count of extra bits, of which the lowest four have their own code.
+template <class Distance, class Reader, class Sink>
+GUNRAR_HD Distance read_distance(const Tables& tables, Reader& bits, uint32_t slot, Sink& sink) {
+  constexpr uint32_t kFirstSlotPast2GiB = 62;
+  const uint32_t group = slot / 2;
+  const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
+  const uint32_t leading = slot - 2 * extra_bits;
+  bits.top_up();
+  if (GUNRAR_RARELY(slot >= kFirstSlotPast2GiB)) {
+    uint64_t distance = uint64_t{leading} << (extra_bits - 20) | bits.take(extra_bits - 20);
+    bits.fill();
+    distance = distance << 16 | bits.take(16);
+    distance = (distance << 4 | tables.low_bits.decode(bits, sink)) + 1;
+    constexpr Distance kTooFar = RecentMatches<Distance>::kTooFar;
+    return distance < kTooFar ? static_cast<Distance>(distance) : kTooFar;
+  }
+  const bool coded_low_bits = extra_bits >= 4;
+  uint32_t extra = bits.take(coded_low_bits ? extra_bits - 4 : extra_bits);
+  if (coded_low_bits) {
+    bits.top_up();
+    extra = extra << 4 | tables.low_bits.decode(bits, sink);
+  }
+  return 1 + (leading << extra_bits) + extra;
+}
+
+template <class Reader>
+GUNRAR_HD uint32_t read_filter_number(Reader& bits) {
+  bits.fill();
+  const uint32_t byte_count = bits.take(2) + 1;
+  uint32_t value = 0;
+  for (uint32_t byte = 0; byte < byte_count; ++byte) {
+    bits.fill();
+    value |= bits.take(8) << (8 * byte);
+  }
+  return value;
+}
+
+template <class Reader>
+GUNRAR_HD FilterCode read_filter(Reader& bits) {
+  FilterCode code{};
+  code.gap = read_filter_number(bits);
+  code.length = read_filter_number(bits);
+  bits.fill();
+  code.type = bits.take(3);
+  code.channels = code.type == static_cast<uint8_t>(FilterType::kDelta) ? bits.take(5) + 1 : 0;
+  return code;
+}
+
+// A symbol that ends past `end_bit` is a fault and has no other effect. kNearEnd may be false when
+// at least kMaxSymbolBits remain.
+inline constexpr uint32_t kMaxSymbolBits = 104;
+
+template <bool kNearEnd = true, class Reader, class Distance, class Sink>
+GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
+                             RecentMatches<Distance>& recent, Sink& sink) {
+  const auto overran = [&] { return kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit); };
+  bits.fill();
+  const uint32_t symbol = tables.main.decode(bits, sink);
+  if (symbol < kFilterSymbol) {
+    return overran() ? sink.fault() : sink.literal(symbol);
+  }
+
+  Distance distance = recent.first;
+  uint32_t length = recent.length;
+  uint32_t vacated = 0;
+  if (symbol >= kFirstMatchSymbol) {
+    length = read_length(bits, symbol - kFirstMatchSymbol);
+    bits.fill();
+    const uint32_t slot = tables.distance.decode(bits, sink);
+    distance = read_distance<Distance>(tables, bits, slot, sink);
+    // Far matches are never short, so the length counts from a higher minimum past 256 bytes, 8 KiB
+    // and 256 KiB. Those are the first distances of slots 16, 26 and 36.
+    length += (slot >= 16 ? 1 : 0) + (slot >= 26 ? 1 : 0) + (slot >= 36 ? 1 : 0);
+    vacated = 3;
+  } else if (symbol >= kFirstRecentSymbol) {
+    vacated = symbol - kFirstRecentSymbol;
+    distance = recent.at(vacated);
+    bits.top_up();
+    length = read_length(bits, tables.length.decode(bits, sink));
+  } else if (GUNRAR_RARELY(symbol == kFilterSymbol)) {
+    const FilterCode code = read_filter(bits);
+    return overran() ? sink.fault() : sink.filter(code);
+  }
+  if (overran()) {
+    return sink.fault();
+  }
+  recent.promote(distance, vacated);
+  recent.length = length;
+  sink.match(distance, length);
+}
+
+}  // namespace gunrar::rar5

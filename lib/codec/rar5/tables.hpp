@@ -1,0 +1,90 @@
+// The four codes of a block, and how a block's header describes them.
+#pragma once
+
+#include <cstdint>
+
+#include "codec/rar5/huffman.hpp"
+
+namespace gunrar::rar5 {
+
+// Code lengths are kept in RAR 7's layout for both versions.
+inline constexpr uint32_t kDistanceLengthsAt = kMainSymbols;
+inline constexpr uint32_t kLowBitLengthsAt = kDistanceLengthsAt + kDistanceSymbols;
+inline constexpr uint32_t kLengthLengthsAt = kLowBitLengthsAt + kLowBitSymbols;
+
+struct Tables {
+  HuffmanTable<kMainSymbols, 10> main;
+  HuffmanTable<kDistanceSymbols, 8> distance;
+  HuffmanTable<kLowBitSymbols, 6> low_bits;
+  HuffmanTable<kLengthSymbols, 7> length;
+
+  GUNRAR_HD bool build(const uint8_t* lengths) {
+    return main.build(lengths) && distance.build(lengths + kDistanceLengthsAt) &&
+           low_bits.build(lengths + kLowBitLengthsAt) && length.build(lengths + kLengthLengthsAt);
+  }
+};
+
+// Working memory for read_code_lengths: the code in which the code lengths are written.
+struct LevelCode {
+  HuffmanTable<kLevelSymbols, 6> table;
+  uint8_t lengths[kLevelSymbols];
+  bool faulty;
+
+  GUNRAR_HD void fault() { faulty = true; }
+};
+
+template <class Reader>
+GUNRAR_HD bool read_level_code(Reader& bits, uint32_t end_bit, LevelCode& level) {
+  constexpr uint32_t kEscape = 15;
+  for (uint32_t symbol = 0; symbol < kLevelSymbols;) {
+    bits.fill();
+    const uint32_t length = bits.take(4);
+    const uint32_t zeros = length == kEscape ? bits.take(4) : 0;
+    for (uint32_t run = zeros == 0 ? 1 : zeros + 2; run > 0 && symbol < kLevelSymbols; --run) {
+      level.lengths[symbol++] = zeros == 0 ? length : 0;
+    }
+    if (bits.bit_offset() > end_bit) {
+      return false;
+    }
+  }
+  level.faulty = false;
+  return level.table.build(level.lengths);
+}
+
+// Reads kAllSymbols lengths from the start of a block, leaving `bits` at its first symbol.
+template <class Reader>
+GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, LevelCode& level,
+                                 uint8_t* lengths) {
+  if (!read_level_code(bits, end_bit, level)) {
+    return false;
+  }
+  constexpr uint32_t kFirstRar70Only = kDistanceLengthsAt + kRar50DistanceSymbols;
+  uint32_t length = 0;
+  for (uint32_t symbol = 0; symbol < kAllSymbols;) {
+    bits.fill();
+    // 0 to 15 are lengths. 16 and 17 repeat the last, 18 and 19 are zeros; the odd ones run longer.
+    const uint32_t code = level.table.decode(bits, level);
+    uint32_t run = 1;
+    if (code < 16) {
+      length = code;
+    } else {
+      run = code % 2 == 0 ? bits.take(3) + 3 : bits.take(7) + 11;
+      length = code < 18 ? length : 0;
+      if (code < 18 && symbol == 0) {
+        return false;
+      }
+    }
+    if (bits.bit_offset() > end_bit) {
+      return false;
+    }
+    for (; run > 0 && symbol < kAllSymbols; --run) {
+      while (!rar70 && symbol >= kFirstRar70Only && symbol < kLowBitLengthsAt) {
+        lengths[symbol++] = 0;
+      }
+      lengths[symbol++] = length;
+    }
+  }
+  return !level.faulty;
+}
+
+}  // namespace gunrar::rar5

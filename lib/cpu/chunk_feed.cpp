@@ -1,0 +1,102 @@
+#include "cpu/chunk_feed.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "codec/rar5/block_split.hpp"
+
+namespace gunrar::cpu {
+namespace {
+
+// Bounds a chunk of empty members.
+constexpr size_t kMaxItems = 64 * kKiB;
+
+}  // namespace
+
+void ChunkFeed::start_members(std::span<Member> members) {
+  members_ = members;
+  member_started_ = false;
+}
+
+void ChunkFeed::fill(Chunk& chunk, size_t target_bytes) {
+  const StageTimer timer(members_.front().job().counters.read_ns);
+  chunk.items.clear();
+  chunk.input_bytes = 0;
+  chunk.inherited_tables.present = false;
+  if (tables_.present) {
+    chunk.inherited_tables = tables_;
+  }
+  chunk.input.reserve(target_bytes + rar5::kInputPadding);
+  while (!members_.empty() && chunk.items.size() < kMaxItems) {
+    Member& member = members_.front();
+    if (!member_started_) {
+      member.open();
+      chunk.items.push_back({.kind = Item::kMemberStart, .member = &member});
+      member_started_ = true;
+      packed_offset_ = 0;
+      needed_bytes_ = rar5::kMaxBlockHeaderBytes;
+    }
+    if (!append_blocks(chunk, member, target_bytes)) {
+      break;
+    }
+    chunk.items.push_back({.kind = Item::kMemberEnd, .member = &member});
+    members_ = members_.subspan(1);
+    member_started_ = false;
+  }
+  remember_tables(chunk);
+  chunk.start_decoding();
+}
+
+// Returns whether the member ended. A block that does not fit is read again for the next chunk.
+bool ChunkFeed::append_blocks(Chunk& chunk, Member& member, size_t target_bytes) {
+  const bool rar70 = member.entry().codec == Codec::kRar70;
+  while (true) {
+    const size_t base = chunk.input_bytes;
+    size_t room = target_bytes - std::min(target_bytes, base);
+    if (room < needed_bytes_) {
+      if (base != 0) {
+        return false;
+      }
+      room = needed_bytes_;
+      chunk.input.reserve(room + rar5::kInputPadding);
+    }
+    const MutableBytes space(chunk.input.data() + base, room);
+    size_t filled = 0;
+    bool at_end = false;
+    while (filled < needed_bytes_ && !at_end) {
+      const size_t count = member.read(packed_offset_ + filled, space.subspan(filled));
+      filled += count;
+      at_end = count == 0;
+    }
+    const rar5::Split split =
+        rar5::split_blocks(space.first(filled), [&](const rar5::Block& block) {
+          chunk.items.push_back({block.has_tables ? Item::kTableBlock : Item::kBlock, rar70,
+                                 block.bit_count, base + block.offset});
+          return true;
+        });
+    chunk.input_bytes += split.consumed_bytes;
+    packed_offset_ += split.consumed_bytes;
+    needed_bytes_ = split.needed_bytes;
+    if (split.end == rar5::SplitEnd::kNeedsInput && !at_end) {
+      continue;
+    }
+    if (split.end != rar5::SplitEnd::kLastBlock && split.consumed_bytes != filled) {
+      member.fail_split();
+    }
+    return true;
+  }
+}
+
+void ChunkFeed::remember_tables(const Chunk& chunk) {
+  const auto last = std::find_if(chunk.items.rbegin(), chunk.items.rend(),
+                                 [](const Item& item) { return item.kind == Item::kTableBlock; });
+  if (last != chunk.items.rend()) {
+    tables_.present = true;
+    tables_.rar70 = last->rar70;
+    tables_.bit_count = std::min(last->bit_count, rar5::kMaxTableBytes * 8);
+    std::memcpy(tables_.bytes.data(), chunk.input.data() + last->offset,
+                divide_up(tables_.bit_count, 8));
+  }
+}
+
+}  // namespace gunrar::cpu

@@ -1,0 +1,61 @@
+// Filters, verifies and delivers a stream's bytes in batches, while the next batch is replayed.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <vector>
+
+#include "base/pages.hpp"
+#include "codec/rar5/filter_queue.hpp"
+#include "work/member.hpp"
+
+namespace gunrar::cpu {
+
+class OutputStage {
+ public:
+  // The filters that lie in the next piece go here first.
+  std::vector<rar5::Filter>& filters() { return filling().filters; }
+  // `bytes` start at `position` in the member, and must stay put until the flush after next.
+  void add(Member& member, uint64_t position, Bytes bytes, bool last);
+  [[nodiscard]] size_t piece_count() { return filling().pieces.size(); }
+
+  // Starts on the batch once the previous one is out.
+  void flush(ThreadPool& pool);
+  // Delivers everything, on this thread.
+  void drain(ThreadPool& pool);
+  // Forgets what has not been started.
+  void abandon() noexcept;
+
+  // The latest member whose destination refused its bytes.
+  [[nodiscard]] const Member* failed_member() const { return failed_member_; }
+
+ private:
+  struct Piece {
+    Member* member;
+    uint64_t position;
+    Bytes bytes;
+    size_t first_filter, end_filter;
+    size_t scratch_offset;
+    bool last;
+  };
+  struct Batch {
+    std::vector<Piece> pieces;
+    std::vector<rar5::Filter> filters;
+    size_t scratch_bytes = 0;
+
+    void clear();
+  };
+
+  Batch& filling() { return batches_[filling_]; }
+  void deliver(Batch& batch, ThreadPool& pool);
+  void deliver(const Batch& batch, const Piece& piece, ThreadPool& pool);
+
+  std::array<Batch, 2> batches_;
+  size_t filling_ = 0;
+  // Later matches need the window unfiltered, so filtered pieces are built here.
+  Pages scratch_;
+  std::atomic<const Member*> failed_member_ = nullptr;
+  ThreadPool::Task running_;
+};
+
+}  // namespace gunrar::cpu

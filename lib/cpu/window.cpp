@@ -1,0 +1,174 @@
+#include "cpu/window.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace gunrar::cpu {
+namespace {
+
+constexpr size_t kWide = 16;
+constexpr size_t kPrefetchSequences = 24;
+constexpr size_t kMaxIdleBytes = 96 * kMiB;
+static_assert(kPrefetchSequences <= Chunk::kReadAhead && 2 * kWide <= Chunk::kReadAhead);
+
+// Loads before it stores, so the two may overlap.
+GUNRAR_HD void copy_wide(uint8_t* to, const uint8_t* from) {
+  std::memmove(to, from, kWide);
+}
+
+// Both write up to 2 * kWide bytes too many.
+GUNRAR_HD void copy_run(uint8_t* to, const uint8_t* from, size_t length) {
+  size_t at = 0;
+  do {
+    copy_wide(to + at, from + at);
+    copy_wide(to + at + kWide, from + at + kWide);
+    at += 2 * kWide;
+  } while (at < length);
+}
+
+void repeat_pattern(uint8_t* to, const uint8_t* from, size_t period, size_t length) {
+  std::array<uint8_t, 2 * kWide> pattern;
+  std::memcpy(pattern.data(), from, kWide);
+  for (size_t filled = period; filled < kWide; filled *= 2) {
+    copy_wide(pattern.data() + filled, pattern.data());
+  }
+  const size_t stride = kWide - static_cast<uint8_t>(kWide) % static_cast<uint8_t>(period);
+  for (size_t at = 0; at < length; at += stride) {
+    std::memcpy(to + at, pattern.data(), kWide);
+  }
+}
+
+}  // namespace
+
+void Window::start(uint64_t dictionary_size, uint64_t max_output) {
+  // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
+  const uint64_t lap_bytes = std::max<uint64_t>(dictionary_size, kKeptBytes) + 2 * kMaxStep;
+  const bool may_turn = max_output >= lap_bytes;
+  const size_t front = may_turn ? rar5::kMaxFilterLength : 0;
+  const size_t usable = may_turn ? lap_bytes : max_output + 1;
+  pages_.reserve(front + usable + kMaxStep);
+  base_ = pages_.data() + front;
+  head_ = base_;
+  turn_at_ = base_ + usable;
+  previous_lap_bytes_ = 0;
+  dictionary_size_ = dictionary_size;
+}
+
+void Window::trim() noexcept {
+  if (pages_.capacity() > kMaxIdleBytes) {
+    pages_.release();
+  }
+}
+
+void Window::turn(size_t held_bytes) {
+  std::memcpy(base_ - held_bytes, head_ - held_bytes, held_bytes);
+  previous_lap_bytes_ = head_ - base_;
+  head_ = base_;
+}
+
+void Window::replay(Replay& state, const Sequence* end, size_t quota) {
+  const uint8_t* stop = head_ + std::min<size_t>(quota, turn_at_ - head_);
+  while (state.sequence != end && head_ < stop) {
+    const uint8_t* before = head_;
+    replay_plain(state, end, head_ + std::min<uint64_t>(state.room, stop - head_));
+    state.room -= head_ - before;
+    if (state.sequence != end) {
+      replay_checked(state);
+    }
+  }
+}
+
+// The common case. Stops at a sequence that passes `limit`, has an inherited or invalid distance,
+// or copies across the turn of the ring.
+void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* limit) {
+  const Sequence* sequence = state.sequence;
+  const uint8_t* literal = state.literal;
+  uint8_t* out = head_;
+  const auto base = reinterpret_cast<uintptr_t>(base_);
+  const size_t lap_bytes = previous_lap_bytes_;
+  const uint64_t dictionary_size = dictionary_size_;
+  // A source that starts less than this far before the lap needs care; on the first lap, any does.
+  const uint64_t turn_zone = lap_bytes == 0 ? uint64_t{1} << 62 : rar5::kMaxMatchLength;
+  const auto source_of = [&](uintptr_t offset, uint64_t distance) {
+    return base + offset - distance + (distance > offset ? lap_bytes : 0);
+  };
+
+  // Sequences past the last are stale, which only makes a prefetch useless.
+  uintptr_t offset_ahead = out - base_;
+  for (size_t i = 0; i < kPrefetchSequences; ++i) {
+    offset_ahead += sequence[i].literals() + sequence[i].length();
+  }
+  for (; sequence != end; ++sequence) {
+    const Sequence ahead = sequence[kPrefetchSequences];
+    offset_ahead += ahead.literals();
+    const uintptr_t source_ahead = source_of(offset_ahead, ahead.distance());
+    __builtin_prefetch(reinterpret_cast<const void*>(source_ahead));
+    __builtin_prefetch(reinterpret_cast<const void*>(source_ahead + 2 * kWide - 1));
+    offset_ahead += ahead.length();
+
+    const size_t literals = sequence->literals();
+    const size_t length = sequence->length();
+    const uint64_t distance = sequence->distance();
+    uint8_t* match = out + literals;
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(match) - base;
+    if (GUNRAR_RARELY(match + length > limit || distance > dictionary_size ||
+                      distance - offset - 1 < turn_zone)) {
+      break;
+    }
+    copy_wide(out, literal);
+    if (GUNRAR_RARELY(literals > kWide)) {
+      copy_run(out, literal, literals);
+    }
+    literal += literals;
+    const auto* source = reinterpret_cast<const uint8_t*>(source_of(offset, distance));
+    if (GUNRAR_RARELY(distance < kWide && distance < length)) {
+      repeat_pattern(match, source, distance, length);
+    } else {
+      copy_run(match, source, length);
+    }
+    out = match + length;
+  }
+  state.sequence = sequence;
+  state.literal = literal;
+  head_ = out;
+}
+
+void Window::replay_checked(Replay& state) {
+  const Sequence sequence = *state.sequence++;
+  const auto claim = [&](size_t wanted) {
+    const size_t granted = std::min<uint64_t>(wanted, state.room);
+    state.faulty |= granted != wanted;
+    state.room -= granted;
+    return granted;
+  };
+  const size_t literals = claim(sequence.literals());
+  std::memcpy(head_, state.literal, literals);
+  state.literal += sequence.literals();
+  head_ += literals;
+
+  const uint64_t distance = state.inherited.bind_distance(sequence.distance());
+  size_t length = claim(state.inherited.bind_length(sequence.length()));
+  const size_t offset = head_ - base_;
+  if (distance > dictionary_size_ || distance > offset + previous_lap_bytes_) {
+    state.faulty |= length != 0;
+    std::memset(head_, 0, length);
+    head_ += length;
+    return;
+  }
+  if (distance > offset) {
+    const size_t from_previous_lap = std::min<size_t>(length, distance - offset);
+    std::memmove(head_, head_ + previous_lap_bytes_ - distance, from_previous_lap);
+    head_ += from_previous_lap;
+    length -= from_previous_lap;
+  }
+  // The source stays put while the stretch that repeats it doubles.
+  for (size_t reach = distance; length != 0; reach *= 2) {
+    const size_t step = std::min(length, reach);
+    std::memcpy(head_, head_ - reach, step);
+    head_ += step;
+    length -= step;
+  }
+}
+
+}  // namespace gunrar::cpu

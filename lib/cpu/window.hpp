@@ -1,0 +1,56 @@
+// The recent output of one stream, and the loop that replays sequences into it.
+#pragma once
+
+#include <cstdint>
+
+#include "base/pages.hpp"
+#include "cpu/chunk.hpp"
+
+namespace gunrar::cpu {
+
+// A ring that turns only between sequences, so no write is ever split:
+//
+//   [ held bytes ][ this lap ... head ... the previous lap ][ overshoot ]
+//
+// The most recent kKeptBytes stay in place for the output stage whatever the dictionary's size.
+class Window {
+ public:
+  static constexpr size_t kKeptBytes = 8 * kMiB;
+  // The most that one sequence writes, with the spill of its wide copies.
+  static constexpr size_t kMaxStep = Sequence::kMaxLiterals + rar5::kMaxMatchLength + 64;
+
+  struct Replay {
+    const Sequence* sequence;
+    const uint8_t* literal;
+    Recent inherited;
+    uint64_t room;  // bytes that the member may still produce
+    bool faulty;
+  };
+
+  // `max_output` bounds all that the stream will produce.
+  void start(uint64_t dictionary_size, uint64_t max_output);
+  // Gives back the memory of an unusually large dictionary.
+  void trim() noexcept;
+
+  // Replays sequences up to `end`, stopping early once about `quota` bytes are written or the lap
+  // is over. Matches that reach outside the stream or the dictionary give zeros and a fault.
+  void replay(Replay& state, const Sequence* end, size_t quota);
+
+  [[nodiscard]] const uint8_t* head() const { return head_; }
+  [[nodiscard]] bool lap_over() const { return head_ >= turn_at_; }
+  // Starts the next lap. The last `held_bytes` (at most a filter's length) stay just before head().
+  void turn(size_t held_bytes);
+
+ private:
+  void replay_plain(Replay& state, const Sequence* end, const uint8_t* limit);
+  void replay_checked(Replay& state);
+
+  Pages pages_;
+  uint8_t* base_ = nullptr;
+  uint8_t* head_ = nullptr;
+  uint8_t* turn_at_ = nullptr;
+  size_t previous_lap_bytes_ = 0;
+  uint64_t dictionary_size_ = 0;
+};
+
+}  // namespace gunrar::cpu

@@ -1,0 +1,1 @@
+gunrar_add_layer(cuda absent.cpp)

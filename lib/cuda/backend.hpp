@@ -1,0 +1,59 @@
+// The GPU backend as the engine sees it. This header needs no CUDA Toolkit.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "base/bytes.hpp"
+#include "base/thread_pool.hpp"
+#include "output/memory.hpp"
+#include "work/member.hpp"
+
+namespace gunrar::gpu {
+
+inline constexpr uint64_t kMinWorkspace = 256 * kMiB;
+inline constexpr uint64_t kMinPinnedMemory = 64 * kMiB;
+
+// The places where tests can make the device appear to fail.
+enum class Checkpoint : uint8_t { kStart, kUpload, kDecode, kDownload };
+
+struct Config {
+  int device = 0;
+  uint64_t workspace_bytes = 2 * kGiB;
+  uint64_t dictionary_bytes = 4 * kGiB;
+  uint64_t pinned_bytes = 256 * kMiB;
+  // Tests shrink these to put boundaries everywhere; the budgets cap them.
+  uint64_t wave_bytes = UINT64_MAX;
+  uint64_t slab_bytes = UINT64_MAX;
+  std::function<Status(Checkpoint)> inject_failure;
+
+  [[nodiscard]] Status checkpoint(Checkpoint where) const {
+    return inject_failure ? inject_failure(where) : Status();
+  }
+};
+
+class Backend {
+ public:
+  // Waits for the streams it holds.
+  virtual ~Backend() = default;
+
+  // Starts CUDA and takes the workspace, unless that has been done. submit() does so too.
+  virtual Status start() = 0;
+  [[nodiscard]] virtual bool started() const = 0;
+  // Queues RAR5 streams. Each ends in its job's streams_finished() or stream_returned().
+  virtual void submit(std::span<Stream* const> streams) = 0;
+};
+
+// Touches nothing of CUDA.
+std::unique_ptr<Backend> make_backend(const Config& config, ThreadPool& pool);
+// False if the library was built without CUDA.
+bool compiled_in();
+
+Status describe_device(int device, gunrar_device_info& info);
+
+// Checks that `buffers` are memory of `device`, and notes the work queued so far on `cuda_stream`.
+Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_stream,
+                                                         std::span<const gunrar_buffer> buffers);
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,74 @@
+#include "engine/backend_choice.hpp"
+
+#include <algorithm>
+
+namespace gunrar {
+namespace {
+
+// Thread time on the CPU.
+constexpr double kDecodeNsPerPackedByte = 6.0;
+constexpr double kReplayNsPerPackedByte = 1.8;
+constexpr double kReplayNsPerByte = 0.2;
+constexpr double kVerifyNsPerByte = 0.1;
+constexpr double kCpuNsPerMember = 5000;
+
+// Elapsed time on the GPU.
+constexpr double kGpuStartNs = 450e6;
+constexpr double kGpuLatencyNs = 0.6e6;
+constexpr double kGpuNsPerByte = 0.015;
+constexpr double kGpuNsPerMember = 200;
+constexpr double kDownloadNsPerByte = 0.025;
+// Thread time that the GPU backend needs of the CPU, for staging.
+constexpr double kCopyNsPerByte = 0.15;
+
+// Writing one file does not get faster with more threads.
+constexpr double kFileWriteNsPerByte = 0.4;
+constexpr double kUploadNsPerByte = 0.2;
+
+double replay_ns(double packed, double unpacked) {
+  return packed * kReplayNsPerPackedByte + unpacked * kReplayNsPerByte;
+}
+
+}  // namespace
+
+void Workload::add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_count) {
+  constexpr double kTypicalRatio = 4;
+  const auto packed_size = static_cast<double>(packed);
+  const double size =
+      unpacked == UINT64_MAX ? packed_size * kTypicalRatio : static_cast<double>(unpacked);
+  packed_bytes += packed_size;
+  unpacked_bytes += size;
+  members += static_cast<double>(member_count);
+  longest_replay_ns = std::max(longest_replay_ns, replay_ns(packed_size, size));
+}
+
+Choice choose_backend(const Workload& work, gunrar_destination destination,
+                      const Machine& machine) {
+  const double threads = machine.threads;
+  const bool to_host = destination != GUNRAR_TO_NOTHING && destination != GUNRAR_TO_DEVICE_MEMORY;
+  const double host_bytes = to_host ? work.unpacked_bytes : 0;
+  const double write_ns = destination == GUNRAR_TO_DIRECTORY
+                              ? host_bytes * kFileWriteNsPerByte / std::min(threads, work.members)
+                              : 0;
+  const double upload_ns =
+      destination == GUNRAR_TO_DEVICE_MEMORY ? work.unpacked_bytes * kUploadNsPerByte : 0;
+
+  const double cpu_busy_ns =
+      (work.packed_bytes * kDecodeNsPerPackedByte +
+       replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kVerifyNsPerByte +
+       host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
+      threads;
+  const double cpu_ns =
+      machine.cpu_backlog_ns + std::max({cpu_busy_ns, work.longest_replay_ns, write_ns, upload_ns});
+
+  const double gpu_busy_ns =
+      work.members * kGpuNsPerMember +
+      std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
+                (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
+  const double gpu_ns = (machine.gpu_started ? 0 : kGpuStartNs) + machine.gpu_backlog_ns +
+                        kGpuLatencyNs + gpu_busy_ns;
+
+  return gpu_ns < cpu_ns ? Choice{true, gpu_busy_ns} : Choice{false, cpu_busy_ns};
+}
+
+}  // namespace gunrar

@@ -1,0 +1,170 @@
+#include "work/member.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "codec/rar5/format.hpp"
+
+namespace gunrar {
+
+void Member::open() {
+  if (reader_ || !input_fault_.ok()) {
+    return;
+  }
+  auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds);
+  if (!reader.ok()) {
+    input_fault_ = reader.status();
+    return;
+  }
+  reader_ = std::move(*reader);
+  if (wanted() && !finished_) {
+    digest_kind_ = reader_->digest_kind();
+    if (digest_kind_ != DigestKind::kCrc32) {
+      hasher_ = Hasher(digest_kind_);
+    }
+  }
+}
+
+size_t Member::read(uint64_t offset, MutableBytes into) {
+  if (!reader_) {
+    return 0;
+  }
+  const Result<size_t> count = reader_->read(offset, into);
+  if (!count.ok()) {
+    input_fault_.update(count.status());
+  }
+  return *count;
+}
+
+void Member::fail_split() {
+  if (input_fault_.ok()) {
+    input_fault_ = Status(GUNRAR_CORRUPT, "a compressed block has a bad header or is cut short");
+  }
+}
+
+void Member::fail_decoding() {
+  if (decoding_fault_.ok()) {
+    decoding_fault_ = Status(GUNRAR_CORRUPT, "the compressed data is invalid");
+  }
+}
+
+bool Member::needs_bytes(bool placed) const {
+  const bool hashed_on_host =
+      digest_kind_ != DigestKind::kCrc32 && digest_kind_ != DigestKind::kNone;
+  return wanted() && (hashed_on_host || (!placed && job_->destination->wants_bytes()));
+}
+
+void Member::deliver(Bytes bytes) {
+  const uint64_t start = replayed_;
+  replayed_ += bytes.size();
+  if (finished_) {
+    return;
+  }
+  const auto after = [&](uint64_t done) {
+    return bytes.subspan(std::min<uint64_t>(bytes.size(), done - std::min(done, start)));
+  };
+  const Bytes unaccounted = after(accounted_);
+  if (digest_kind_ == DigestKind::kCrc32) {
+    const StageTimer timer(job_->counters.checksum_ns);
+    crc32_ = update_crc32(crc32_, unaccounted);
+  }
+  show(after(shown_), false);
+  count(unaccounted.size());
+  Counter& producer =
+      entry_->codec == Codec::kStored ? job_->counters.stored_bytes : job_->counters.cpu_bytes;
+  producer.fetch_add(unaccounted.size(), std::memory_order_relaxed);
+}
+
+void Member::show(Bytes bytes, bool placed) {
+  if (wanted() && !bytes.empty()) {
+    if (needs_bytes(true)) {
+      const StageTimer timer(job_->counters.checksum_ns);
+      hasher_.update(bytes, job_->pool);
+    }
+    if (!placed && output_fault_.ok() && job_->destination->wants_bytes()) {
+      write(bytes);
+    }
+  }
+  shown_ += bytes.size();
+}
+
+void Member::write(Bytes bytes) {
+  const StageTimer timer(job_->counters.deliver_ns);
+  output_fault_ = job_->destination->write(slot_, shown_, bytes);
+}
+
+void Member::account(uint64_t size, uint32_t crc32) {
+  crc32_ = accounted_ == 0 ? crc32 : crc32_combine(crc32_, crc32, static_cast<z_off_t>(size));
+  count(size);
+}
+
+void Member::count(uint64_t size) {
+  accounted_ += size;
+  shown_ = std::max(shown_, accounted_);
+  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
+    job_->charge_unannounced(size);
+  }
+}
+
+Status Member::verify() {
+  Status damage = input_fault_;
+  damage.update(decoding_fault_);
+  if (damage.ok()) {
+    GUNRAR_TRY(output_fault_);
+    if (!entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) && accounted_ != entry_->size) {
+      damage = Status(GUNRAR_CORRUPT, "the data is shorter than its header says");
+    } else {
+      damage =
+          reader_->verify(digest_kind_ == DigestKind::kCrc32 ? Digest{crc32_} : hasher_.finish());
+    }
+  }
+  const bool explicable = damage.code() == GUNRAR_CORRUPT || damage.code() == GUNRAR_CHECKSUM;
+  return explicable && reader_ ? reader_->explain(damage) : damage;
+}
+
+void Member::finish(const Status& interruption) noexcept {
+  if (finished_) {
+    return;
+  }
+  finished_ = true;
+  Status outcome = interruption;
+  if (wanted() && outcome.ok()) {
+    outcome = guarded([this] { return verify(); });
+  }
+  reader_.reset();
+  hasher_ = Hasher();
+  if (wanted()) {
+    outcome.update(guarded([&] { return job_->destination->close(slot_, outcome); }));
+    job_->member_finished(*this, std::move(outcome));
+  }
+}
+
+void Member::rewind() {
+  replayed_ = 0;
+  input_fault_ = {};
+  decoding_fault_ = {};
+}
+
+Stream Stream::of(std::span<Member> members) {
+  Stream stream{members};
+  for (const Member& member : members) {
+    const Entry& entry = member.entry();
+    stream.dictionary_size = std::max(stream.dictionary_size, entry.dictionary_size);
+    stream.packed_bytes = saturating_add(stream.packed_bytes, entry.packed_size);
+    stream.unpacked_bytes = saturating_add(stream.unpacked_bytes, member.room());
+  }
+  if (stream.is_rar5()) {
+    stream.dictionary_size =
+        std::clamp(stream.dictionary_size, rar5::kMinDictionary, rar5::kMaxDictionary);
+  }
+  return stream;
+}
+
+void Stream::interrupt(const Status& cause) const noexcept {
+  for (Member& member : members) {
+    member.finish(cause);
+  }
+}
+
+}  // namespace gunrar

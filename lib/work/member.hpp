@@ -1,0 +1,104 @@
+// One member on its way through a backend: the reading, checking and delivering that all share.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "work/job_link.hpp"
+
+namespace gunrar {
+
+// Three stages use a member, perhaps on different threads at once: input, decoding and output. Each
+// touches only its own fields, and finish() comes after all three.
+class Member {
+ public:
+  // For a member that is decoded only because later ones in its solid stream depend on it.
+  static constexpr size_t kNoSlot = SIZE_MAX;
+
+  Member(JobLink& job, size_t entry_index, size_t slot)
+      : job_(&job),
+        entry_(&job.archive->entry(entry_index)),
+        entry_index_(entry_index),
+        slot_(slot) {}
+
+  [[nodiscard]] JobLink& job() const { return *job_; }
+  [[nodiscard]] const Entry& entry() const { return *entry_; }
+  [[nodiscard]] size_t entry_index() const { return entry_index_; }
+  [[nodiscard]] size_t slot() const { return slot_; }
+  [[nodiscard]] bool wanted() const { return slot_ != kNoSlot; }
+  // Output past this many bytes is dropped, and is a fault.
+  [[nodiscard]] uint64_t room() const {
+    return entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry_->size;
+  }
+
+  // Input. A failure is remembered, and reads as the end of the data.
+  void open();
+  size_t read(uint64_t offset, MutableBytes into);
+  [[nodiscard]] Bytes view() const { return reader_ ? reader_->view() : Bytes(); }
+  void fail_input(const Status& cause) { input_fault_.update(cause); }
+  // The packed bytes are not a sequence of whole blocks.
+  void fail_split();
+
+  // Decoding.
+  void fail_decoding(const Status& cause) { decoding_fault_.update(cause); }
+  void fail_decoding();
+
+  // Output, in order.
+  [[nodiscard]] DigestKind digest_kind() const { return digest_kind_; }
+  // Whether the output stage needs to see the bytes, given that a backend has computed their CRC32.
+  [[nodiscard]] bool needs_bytes(bool placed) const;
+  // Hashes `bytes` and writes them to the destination.
+  void deliver(Bytes bytes);
+  // For a backend that computes CRC32 and may fill the placement itself: shows the bytes if
+  // needs_bytes(), in as many calls as suits, then accounts for them.
+  void show(Bytes bytes, bool placed);
+  void account(uint64_t size, uint32_t crc32);
+  [[nodiscard]] bool output_failed() const { return !output_fault_.ok(); }
+  [[nodiscard]] uint64_t delivered_bytes() const { return accounted_; }
+
+  // Verifies the member and reports it to the job. An `interruption` takes the place of any other
+  // outcome. Later calls do nothing.
+  void finish(const Status& interruption = {}) noexcept;
+  // Prepares for decoding again from the first byte; what was delivered will not be repeated.
+  void rewind();
+
+ private:
+  void write(Bytes bytes);
+  void count(uint64_t size);
+  Status verify();
+
+  JobLink* job_;
+  const Entry* entry_;
+  size_t entry_index_;
+  size_t slot_;
+  std::unique_ptr<PackedReader> reader_;
+  Status input_fault_, decoding_fault_, output_fault_;
+  Hasher hasher_;  // for the kinds other than CRC32
+  // Bytes are shown before they are accounted for. After a rewind, `replayed_` catches up with
+  // both.
+  uint64_t shown_ = 0, accounted_ = 0, replayed_ = 0;
+  uint32_t crc32_ = 0;
+  DigestKind digest_kind_ = DigestKind::kNone;
+  bool finished_ = false;
+};
+
+// Members that share one decoder state: a solid run, or a single member.
+struct Stream {
+  std::span<Member> members;
+  uint64_t dictionary_size = 0;
+  uint64_t packed_bytes = 0;
+  uint64_t unpacked_bytes = 0;  // UINT64_MAX if unknown
+
+  [[nodiscard]] JobLink& job() const { return members.front().job(); }
+  [[nodiscard]] Codec codec() const { return members.front().entry().codec; }
+  [[nodiscard]] bool is_rar5() const {
+    return codec() == Codec::kRar50 || codec() == Codec::kRar70;
+  }
+
+  static Stream of(std::span<Member> members);
+  // Ends the members that are still open.
+  void interrupt(const Status& cause) const noexcept;
+};
+
+}  // namespace gunrar
