@@ -1,0 +1,64 @@
+// From the names on the command line to opened archives.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "console.hpp"
+#include "failure.hpp"
+#include "options.hpp"
+
+namespace gunrar::cli {
+
+// One archive: a single file, or all the volumes of a set whose names say nothing.
+using Input = std::vector<std::string>;
+
+// Opens archives with one password for the whole run, which is asked for when first needed.
+class Opener {
+ public:
+  // Reads --password-file, and throws gunrar::Error if it cannot.
+  Opener(const Options& options, Console& console);
+
+  // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*.
+  Archive open(const Input& input, uint32_t flags = 0);
+
+  // Describes what open() threw.
+  static Failure failure_of(const Error& error, const Input& input);
+
+  // Asked before each later volume under GUNRAR_OPEN_VOLUMES_ON_DEMAND; returns whether to open it.
+  std::function<bool(const std::string& path)> before_volume;
+
+ private:
+  static int supply_password(void* user, const char* member, char* buffer, size_t size);
+  static int announce_volume(void* user, uint32_t number, gunrar_source* source);
+  void ask_password(const std::string& prompt);
+
+  const Options& options_;
+  Console& console_;
+  std::mutex mutex_;
+  std::optional<std::string> password_;
+  std::string being_opened_;
+};
+
+// Expands wildcards. If the names turn out to be the volumes of one set rather than masks or
+// separate archives, they become one input and are taken out of the options' masks.
+std::vector<Input> find_inputs(Options& options, Opener& opener);
+
+// Keeps a wildcard that matches every volume of a set from going through the set for each.
+class VisitedVolumes {
+ public:
+  void add(const Archive& archive);
+  [[nodiscard]] bool contains(const std::string& path) const;
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> files_;
+};
+
+}  // namespace gunrar::cli

@@ -1,0 +1,149 @@
+// One object a line. docs/command.md describes the fields, which may only ever be added to.
+#include <array>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "masks.hpp"
+#include "report.hpp"
+#include "stats.hpp"
+#include "text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+const char* type_name(gunrar_entry_type type) {
+  constexpr std::array kNames{"file", "directory", "symlink", "hard_link", "file_copy"};
+  return static_cast<size_t>(type) < kNames.size() ? kNames[type] : "unknown";
+}
+
+const char* format_name(gunrar_format format) {
+  return format == GUNRAR_FORMAT_RAR14 ? "rar14" : format == GUNRAR_FORMAT_RAR4 ? "rar4" : "rar5";
+}
+
+std::string utc_time(const gunrar_time& time) {
+  const time_t seconds = time.seconds;
+  tm parts{};
+  std::array<char, 40> text{};
+  gmtime_r(&seconds, &parts);
+  strftime(text.data(), text.size(), "%FT%T", &parts);
+  return formatted("%s.%09uZ", text.data(), time.nanoseconds);
+}
+
+void add_status(Json& record, const Failure* failure) {
+  record["status"] = gunrar_status_name(failure != nullptr ? failure->status : GUNRAR_OK);
+  if (failure != nullptr) {
+    record["error"] = failure->message;
+  }
+}
+
+Json member_record(const MemberInfo& member) {
+  const gunrar_entry& entry = member.entry;
+  const auto has = [&](uint32_t flag) { return (entry.flags & flag) != 0; };
+  Json record;
+  record["record"] = "member";
+  record["archive"] = member.archive;
+  record["index"] = entry.index;
+  record["name"] = full_name(entry);
+  record["type"] = type_name(entry.type);
+  if (!has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
+    record["size"] = entry.size;
+  }
+  record["packed_size"] = entry.packed_size;
+  record["encrypted"] = has(GUNRAR_ENTRY_ENCRYPTED);
+  if (has(GUNRAR_ENTRY_HAS_MODIFIED)) {
+    record["modified"] = utc_time(entry.modified);
+  }
+  if (*entry.link_target != '\0') {
+    record["link_target"] = entry.link_target;
+  }
+  // A keyed checksum, or that of one part, is not the checksum of the contents.
+  if (entry.type == GUNRAR_ENTRY_FILE &&
+      !has(GUNRAR_ENTRY_KEYED_CHECKSUM | GUNRAR_ENTRY_SPLIT_AFTER)) {
+    if (has(GUNRAR_ENTRY_HAS_CRC32)) {
+      record["crc32"] = formatted("%08x", entry.crc32);
+    }
+    if (has(GUNRAR_ENTRY_HAS_BLAKE2)) {
+      record["blake2sp"] = hexadecimal(entry.blake2);
+    }
+  }
+  return record;
+}
+
+Json stats_object(const JobStats& stats) {
+  Json object;
+  object["backend"] = backend_used(stats);
+  if (stats.fallback != nullptr) {
+    object["fallback"] = stats.fallback->message;
+  }
+  object["bytes"] = stats.bytes_done;
+  object["gpu_bytes"] = stats.gpu_bytes;
+  object["cpu_bytes"] = stats.cpu_bytes;
+  object["stored_bytes"] = stats.stored_bytes;
+  object["elapsed_ns"] = stats.elapsed_ns;
+  for (const auto& [stage, nanoseconds] : stage_times(stats)) {
+    object[std::string(stage) + "_ns"] = nanoseconds;
+  }
+  return object;
+}
+
+class JsonReport final : public Report {
+ public:
+  JsonReport(const Options& options, Console& console) : options_(options), console_(console) {}
+
+  void member_finished(const MemberInfo& member, const Failure* failure) override {
+    Json record = member_record(member);
+    add_status(record, failure);
+    if (failure == nullptr && !member.path.empty()) {
+      record["path"] = member.path;
+    }
+    print(record);
+  }
+
+  void member_skipped(const MemberInfo& member) override {
+    Json record = member_record(member);
+    record["status"] = gunrar_status_name(GUNRAR_SKIPPED);
+    print(record);
+  }
+
+  void archive_finished(std::string_view path, const Archive* archive, const Failure* failure,
+                        const JobStats* stats) override {
+    Json record;
+    record["record"] = "archive";
+    record["archive"] = path;
+    if (archive != nullptr) {
+      const ArchiveInfo info = archive->info();
+      record["format"] = format_name(info.format);
+      record["solid"] = (info.flags & GUNRAR_ARCHIVE_SOLID) != 0;
+      record["volumes"] = info.volume_count;
+      const char* comment = "";
+      if (options_.messages.comments &&
+          gunrar_archive_get_comment(archive->get(), &comment) == GUNRAR_OK && *comment != '\0') {
+        record["comment"] = comment;
+      }
+    }
+    add_status(record, failure);
+    if (options_.stats && stats != nullptr) {
+      record["stats"] = stats_object(*stats);
+    }
+    print(record);
+  }
+
+ private:
+  // Plain ASCII, so that a terminal is safe from it too. Bytes that are not UTF-8 become U+FFFD.
+  void print(const Json& record) {
+    console_.data(record.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
+  }
+
+  const Options& options_;
+  Console& console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Report> make_json_report(const Options& options, Console& console) {
+  return std::make_unique<JsonReport>(options, console);
+}
+
+}  // namespace gunrar::cli

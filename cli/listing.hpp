@@ -1,0 +1,14 @@
+// The commands l and v in all their styles.
+#pragma once
+
+#include <vector>
+
+#include "inputs.hpp"
+#include "masks.hpp"
+
+namespace gunrar::cli {
+
+void list_archives(const std::vector<Input>& inputs, const Options& options,
+                   const MemberFilter& filter, Console& console, Opener& opener, Tally& tally);
+
+}  // namespace gunrar::cli

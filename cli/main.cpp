@@ -1,0 +1,118 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "about.hpp"
+#include "complaints.hpp"
+#include "extraction.hpp"
+#include "listing.hpp"
+#include "stop.hpp"
+#include "text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+// Otherwise an extracted file could get the number of a closed stream, and messages with it.
+void occupy_closed_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) {
+      open("/dev/null", O_RDONLY);
+    }
+  }
+}
+
+// Runs no destructors: taking down the threads and the device costs more than many a whole run.
+[[noreturn]] void leave(Console& console, Tally& tally) {
+  console.flush();
+  if (const int error = console.stdout_error(); error != 0) {
+    console.complain(std::string("Write error in the file stdout\n") + std::strerror(error));
+    console.flush();
+  }
+  if (stop_reason() == Stop::kClosedPipe) {
+    die_of_closed_pipe();
+  }
+  if (stopping()) {
+    tally.raise(stop_reason() == Stop::kWriteFailed ? ExitCode::kWrite : ExitCode::kUserBreak);
+    console.end_line();
+    console.say("Program aborted\n");
+    console.flush();
+  }
+  std::_Exit(static_cast<int>(tally.exit_code()));
+}
+
+void process_archives(Options& options, Console& console, Tally& tally) {
+  if (options.json || options.command == Command::kPrint || options.command == Command::kList) {
+    console.insist_on_stdout();
+  }
+  if (options.messages.banner) {
+    console.say(banner());
+  }
+  Opener opener(options, console);
+  const std::vector<Input> inputs = find_inputs(options, opener);
+  const MemberFilter filter(options);
+  if (options.command == Command::kList) {
+    list_archives(inputs, options, filter, console, opener, tally);
+    return;
+  }
+  Extraction extraction(options, filter, console, opener, tally);
+  extraction.run(inputs);
+  leave(console, tally);
+}
+
+void run(Options& options, Console& console, Tally& tally) {
+  switch (options.command) {
+    case Command::kUsage:
+      console.say(banner() + '\n' + help());
+      break;
+    case Command::kHelp:
+      console.say(help());
+      break;
+    case Command::kVersion:
+      console.say(formatted("gunrar %s\n", gunrar_version()));
+      break;
+    case Command::kUnrarVersion:
+      console.say(formatted("%s\n", kUnrarRelease));
+      break;
+    case Command::kInfo:
+      console.say(describe_machine());
+      break;
+    default:
+      process_archives(options, console, tally);
+  }
+}
+
+}  // namespace
+}  // namespace gunrar::cli
+
+int main(int argc, char** argv) {
+  using namespace gunrar::cli;
+  occupy_closed_streams();
+  handle_signals();
+  Options options;
+  Console console(options.messages);
+  Tally tally;
+  try {
+    parse_arguments(std::span(argv, argc).subspan(argc > 0 ? 1 : 0), options);
+    run(options, console, tally);
+  } catch (const UsageError& error) {
+    console.complain("ERROR: " + printable(error.what()), true);
+    console.complain("Hint: `gunrar --help` shows the commands and options.", true);
+    tally.raise(ExitCode::kUsage);
+  } catch (const gunrar::Error& error) {
+    const Failure failure(error);
+    Complaints complaints(console);
+    complaints.about_archive(failure, "");
+    complaints.give_hints();
+    console.say("Program aborted\n");
+    tally.raise(failure.status == GUNRAR_INVALID_ARGUMENT ? ExitCode::kUsage : failure.exit_code());
+  } catch (const std::bad_alloc&) {
+    console.complain("ERROR: out of memory");
+    tally.raise(ExitCode::kMemory);
+  } catch (const std::exception& error) {
+    console.complain(std::string("ERROR: ") + error.what());
+    tally.raise(ExitCode::kFatal);
+  }
+  leave(console, tally);
+}

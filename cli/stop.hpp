@@ -1,0 +1,33 @@
+// Ending early: on a signal, a closed pipe or the user's word.
+#pragma once
+
+namespace gunrar::cli {
+
+enum class Stop : int { kNone, kUserBreak, kClosedPipe, kWriteFailed };
+
+// From here on SIGINT, SIGTERM and SIGHUP end the process with the exit code for a user's break.
+void handle_signals();
+
+// While jobs have something to clean up, the first signal only requests a stop.
+void defer_signals(bool defer);
+
+// The first reason stands.
+void request_stop(Stop reason);
+Stop stop_reason();
+inline bool stopping() {
+  return stop_reason() != Stop::kNone;
+}
+
+// Ends the way a closed pipe ends any program, which shells keep quiet about.
+[[noreturn]] void die_of_closed_pipe();
+
+// Hides typing on the terminal. A signal that ends the process shows it again.
+class HiddenTyping {
+ public:
+  HiddenTyping();
+  ~HiddenTyping();
+  HiddenTyping(const HiddenTyping&) = delete;
+  HiddenTyping& operator=(const HiddenTyping&) = delete;
+};
+
+}  // namespace gunrar::cli

@@ -1,0 +1,216 @@
+// UnRAR's switches. Their letters may be in either case; their values keep theirs.
+#include <algorithm>
+#include <array>
+
+#include "numbers.hpp"
+#include "options.hpp"
+#include "text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+constexpr uint64_t kMebibyte = uint64_t{1} << 20;
+constexpr uint64_t kGibibyte = uint64_t{1} << 30;
+
+void set_flag(Options& options, uint32_t flag, bool on) {
+  options.job.flags = on ? options.job.flags | flag : options.job.flags & ~flag;
+}
+
+bool consists_of(std::string_view text, std::string_view letters) {
+  return text.find_first_not_of(letters) == std::string_view::npos;
+}
+
+struct PlainSwitch {
+  std::string_view name;
+  void (*apply)(Options&);
+};
+
+constexpr PlainSwitch kPlainSwitches[] = {
+    {"?", [](Options& o) { o.command = Command::kUsage; }},
+    {"@", [](Options& o) { o.list_files = ListFiles::kNever; }},
+    {"@+", [](Options& o) { o.list_files = ListFiles::kAlways; }},
+    {"ad", [](Options& o) { o.archive_folder = ArchiveFolder::kInDestination; }},
+    {"ad1", [](Options& o) { o.archive_folder = ArchiveFolder::kBesideArchive; }},
+    {"ad2", [](Options& o) { o.archive_folder = ArchiveFolder::kArchivesOwn; }},
+    {"ai", [](Options& o) { set_flag(o, GUNRAR_JOB_IGNORE_ATTRIBUTES, true); }},
+    {"c-", [](Options& o) { o.messages.comments = false; }},
+    {"cl", [](Options& o) { o.letter_case = LetterCase::kLower; }},
+    {"cu", [](Options& o) { o.letter_case = LetterCase::kUpper; }},
+    {"ep", [](Options& o) { o.flatten = true; }},
+    {"ep1", [](Options& o) { o.drop_mask_folder = true; }},
+    {"f", [](Options& o) { o.refresh = Refresh::kNewerOnly; }},
+    {"ierr", [](Options& o) { o.messages.to_stderr = true; }},
+    {"inul", [](Options& o) { o.messages.silent = true; }},
+    {"iver", [](Options& o) { o.command = Command::kUnrarVersion; }},
+    {"kb", [](Options& o) { set_flag(o, GUNRAR_JOB_KEEP_BROKEN, true); }},
+    {"o", [](Options& o) { o.overwrite = Overwrite::kAsk; }},
+    {"o+", [](Options& o) { o.overwrite = Overwrite::kReplace; }},
+    {"o-", [](Options& o) { o.overwrite = Overwrite::kSkip; }},
+    {"ol", [](Options& o) { set_flag(o, GUNRAR_JOB_SKIP_SYMLINKS, false); }},
+    {"ol-", [](Options& o) { set_flag(o, GUNRAR_JOB_SKIP_SYMLINKS, true); }},
+    {"or", [](Options& o) { o.overwrite = Overwrite::kRename; }},
+    {"r", [](Options& o) { o.search_subfolders = true; }},
+    {"r-", [](Options& o) { o.search_subfolders = false; }},
+    {"u", [](Options& o) { o.refresh = Refresh::kNewerOrAbsent; }},
+    {"v", [](Options& o) { o.list_all_volumes = true; }},
+    {"ver", [](Options& o) { o.all_versions = true; }},
+    {"vp", [](Options& o) { o.pause_before_volumes = true; }},
+    {"y", [](Options& o) { o.assume_yes = true; }},
+    // No configuration is ever read, no file is ever locked, and hard links are always restored.
+    {"cfg-", [](Options&) {}},
+    {"dh", [](Options&) {}},
+    {"oh", [](Options&) {}},
+};
+
+bool set_masks(MaskSources& sources, std::string_view value) {
+  if (value.starts_with('@')) {
+    sources.list_files.emplace_back(value.substr(1));
+  } else if (!value.empty()) {
+    sources.masks.emplace_back(value);
+  }
+  return true;
+}
+
+bool set_prefix(Options& options, std::string_view value) {
+  options.dropped_prefix = value.substr(0, value.find_last_not_of('/') + 1);
+  return true;
+}
+
+bool set_password(Options& options, std::string_view value) {
+  options.ask_password_first = value.empty();
+  options.never_ask_password = value == "-";
+  options.password =
+      value.empty() || value == "-" ? std::nullopt : std::optional<std::string>(value);
+  options.password_file.clear();
+  return true;
+}
+
+bool set_messages(Options& options, std::string_view value) {
+  const std::string letters = ascii_lower(value);
+  const auto has = [&](char letter) { return letters.find(letter) != std::string::npos; };
+  options.messages.banner &= !has('c');
+  options.messages.all_ok &= !has('d');
+  options.messages.names &= !has('n');
+  options.messages.percentages &= !has('p');
+  options.messages.errors_only |= has('q');
+  return consists_of(letters, "cdnpq,");
+}
+
+// Messages are always UTF-8, and list files nearly always reveal their encoding.
+bool set_charset(Options& options, std::string_view value) {
+  const std::string letters = ascii_lower(value);
+  if (letters.empty() || !consists_of(letters.substr(0, 1), "afou") ||
+      !consists_of(letters.substr(1), "cglr")) {
+    return false;
+  }
+  if (letters.size() == 1 || letters.find('l') != std::string::npos) {
+    options.utf16_list_files = letters[0] == 'u';
+  }
+  return letters[0] != 'u' || letters.find('r') == std::string::npos;
+}
+
+// Linux cannot set a creation time, so "c" changes nothing; nor does "p", which is for archiving.
+bool set_times(Options& options, std::string_view value) {
+  const std::string letters = ascii_lower(value);
+  const auto has = [&](char letter) { return letters.find(letter) != std::string::npos; };
+  const bool all = letters.find_first_of("mcap") == std::string::npos;
+  const bool restore = !has('-') && !has('0');
+  if (all || has('m')) {
+    set_flag(options, GUNRAR_JOB_IGNORE_MODIFIED, !restore);
+  }
+  if (all || has('a')) {
+    set_flag(options, GUNRAR_JOB_RESTORE_ACCESSED, restore);
+  }
+  return consists_of(letters, "mcap+-01234");
+}
+
+bool set_threads(Options& options, std::string_view value) {
+  const uint64_t threads = parse_count(value).value_or(0);
+  options.context.threads = threads;
+  return threads >= 1 && threads <= kMaxThreads;
+}
+
+bool set_dictionary(Options& options, std::optional<uint64_t> size) {
+  options.job.max_dictionary = size.value_or(0);
+  return options.job.max_dictionary != 0;
+}
+
+// -md is mainly for archiving, so it never lowers the limit.
+bool raise_dictionary(Options& options, std::string_view value) {
+  const std::optional<uint64_t> size = parse_size(value, kMebibyte);
+  return size && (*size <= 4 * kGibibyte || set_dictionary(options, size));
+}
+
+// Here a capital unit is a power of 1000.
+bool set_size_bound(std::optional<uint64_t>& bound, std::string_view value) {
+  const size_t power = value.empty() ? 0 : std::string_view("KMGT").find(value.back()) + 1;
+  uint64_t unit = 1;
+  for (size_t step = 0; step < power; ++step) {
+    unit *= 1000;
+  }
+  bound = parse_size(value.substr(0, value.size() - (power == 0 ? 0 : 1)), unit);
+  return bound.has_value();
+}
+
+struct ValueSwitch {
+  std::string_view prefix;
+  // Returns whether the value is acceptable.
+  bool (*apply)(Options&, std::string_view value);
+};
+
+// A prefix comes before any shorter one that it starts with.
+constexpr ValueSwitch kValueSwitches[] = {
+    {"ap", set_prefix},
+    {"ep4", set_prefix},
+    {"id", set_messages},
+    {"mdx", [](Options& o, auto value) { return set_dictionary(o, parse_size(value, kGibibyte)); }},
+    {"md", raise_dictionary},
+    {"mt", set_threads},
+    {"n", [](Options& o, auto value) { return set_masks(o.required, value); }},
+    {"op",
+     [](Options& o, auto value) {
+       o.destination = value;
+       return true;
+     }},
+    {"p", set_password},
+    {"ri", [](Options&, auto value) { return consists_of(value, "0123456789:"); }},
+    {"sc", set_charset},
+    {"si", [](Options& o, auto) { return o.from_stdin = true; }},
+    {"sl", [](Options& o, auto value) { return set_size_bound(o.smaller_than, value); }},
+    {"sm", [](Options& o, auto value) { return set_size_bound(o.larger_than, value); }},
+    {"ts", set_times},
+    {"ver",
+     [](Options& o, auto value) {
+       o.only_version = parse_count(value).value_or(0);
+       return o.only_version != 0;
+     }},
+    {"x", [](Options& o, auto value) { return set_masks(o.excluded, value); }},
+};
+
+// UnRAR has these, and ignoring one would change the result.
+constexpr std::array<std::string_view, 10> kUnsupportedPrefixes{"ag", "ep2", "ep3", "me", "ola",
+                                                                "ow", "ta",  "tb",  "tn", "to"};
+
+}  // namespace
+
+void apply_switch(std::string_view text, Options& options) {
+  const std::string lower = ascii_lower(text);
+  for (const PlainSwitch& known : kPlainSwitches) {
+    if (lower == known.name) {
+      known.apply(options);
+      return;
+    }
+  }
+  const auto* known = std::find_if(
+      std::begin(kValueSwitches), std::end(kValueSwitches),
+      [&](const ValueSwitch& candidate) { return lower.starts_with(candidate.prefix); });
+  if (known != std::end(kValueSwitches) &&
+      known->apply(options, text.substr(known->prefix.size()))) {
+    return;
+  }
+  const bool unsupported = std::any_of(kUnsupportedPrefixes.begin(), kUnsupportedPrefixes.end(),
+                                       [&](auto prefix) { return lower.starts_with(prefix); });
+  throw UsageError((unsupported ? "Unsupported option: " : "Unknown option: ") + std::string(text));
+}
+
+}  // namespace gunrar::cli
