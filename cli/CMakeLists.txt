@@ -9,3 +9,8 @@ set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
 target_link_libraries(gunrar_command PRIVATE gunrar::static nlohmann_json::nlohmann_json)
 
 install(TARGETS gunrar_command)
+install(FILES gunrar.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES completions/gunrar.bash RENAME gunrar
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+install(FILES completions/gunrar.zsh RENAME _gunrar
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
