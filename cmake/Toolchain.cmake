@@ -37,8 +37,8 @@ if(GUNRAR_WITH_CUDA)
   find_package(CUDAToolkit REQUIRED)
   # CMake before 3.25.2 does not know that nvcc has C++20.
   if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
-    unset(CMAKE_CUDA_STANDARD)
-    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   endif()
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>"
