@@ -1,11 +1,54 @@
-# What libgunrar links to, gathered in the target gunrar_dependencies.
+# What libgunrar links to. The shared library uses gunrar_shared_dependencies; the layers and the
+# programs of this project use gunrar_dependencies.
+include(CheckCXXSourceCompiles)
+
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(GUNRAR_DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
-pkg_check_modules(GUNRAR_B2 REQUIRED IMPORTED_TARGET libb2)
+find_path(GUNRAR_DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
+find_library(GUNRAR_DEFLATE_LIBRARY deflate REQUIRED)
+find_path(GUNRAR_B2_INCLUDE_DIR blake2.h REQUIRED)
+find_library(GUNRAR_B2_LIBRARY b2 REQUIRED)
+
+set(gunrar_include_folders ${ZLIB_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR}
+                           ${GUNRAR_DEFLATE_INCLUDE_DIR} ${GUNRAR_B2_INCLUDE_DIR})
+set(gunrar_libraries ${OPENSSL_CRYPTO_LIBRARY} ${GUNRAR_B2_LIBRARY} ${GUNRAR_DEFLATE_LIBRARY}
+                     ${ZLIB_LIBRARIES})
+
+add_library(gunrar_shared_dependencies INTERFACE)
+target_link_libraries(gunrar_shared_dependencies INTERFACE ${gunrar_libraries} Threads::Threads)
+
+# Sets `result` to what a program links instead of the shared libraries, whose loading would take
+# most of the time of a small extraction. It is empty unless all of that exists and links.
+function(gunrar_find_static_dependencies result)
+  list(TRANSFORM gunrar_libraries REPLACE "\\.so$" ".a" OUTPUT_VARIABLE archives)
+  list(APPEND archives ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
+  set(CMAKE_REQUIRED_INCLUDES ${gunrar_include_folders})
+  set(CMAKE_REQUIRED_LIBRARIES ${archives} Threads::Threads)
+  check_cxx_source_compiles([[
+    #include <blake2.h>
+    #include <libdeflate.h>
+    #include <openssl/evp.h>
+    #include <zlib.h>
+    int main() {
+      blake2s_state state;
+      return blake2s_init(&state, 32) + libdeflate_crc32(0, "", 0) + crc32_combine(0, 0, 0) +
+             (EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr) == nullptr);
+    }]] GUNRAR_STATIC_DEPENDENCIES_LINK)
+  if(GUNRAR_STATIC_DEPENDENCIES_LINK)
+    set(${result} ${archives} PARENT_SCOPE)
+  endif()
+endfunction()
 
 add_library(gunrar_dependencies INTERFACE)
-target_link_libraries(gunrar_dependencies INTERFACE
-  Threads::Threads ZLIB::ZLIB OpenSSL::Crypto PkgConfig::GUNRAR_DEFLATE PkgConfig::GUNRAR_B2)
+target_include_directories(gunrar_dependencies SYSTEM INTERFACE ${gunrar_include_folders})
+set(gunrar_static_libraries "")
+# The sanitizers replace parts of the C++ library, which has to be shared for that.
+if(GUNRAR_STATIC_DEPENDENCIES AND NOT GUNRAR_SANITIZE AND NOT GUNRAR_FUZZERS)
+  gunrar_find_static_dependencies(gunrar_static_libraries)
+endif()
+if(gunrar_static_libraries)
+  target_link_libraries(gunrar_dependencies INTERFACE ${gunrar_static_libraries} Threads::Threads)
+else()
+  target_link_libraries(gunrar_dependencies INTERFACE gunrar_shared_dependencies)
+endif()

@@ -17,15 +17,31 @@ foreach(layer base crypto codec/rar5 codec/legacy archive output work cpu cuda e
 endforeach()
 get_property(objects GLOBAL PROPERTY GUNRAR_OBJECTS)
 
-add_library(gunrar_static STATIC ${objects})
 add_library(gunrar_shared SHARED ${objects})
 add_library(gunrar::gunrar ALIAS gunrar_shared)
+# The interface only grows, so the SONAME does not follow the project's version.
+set_target_properties(gunrar_shared PROPERTIES
+  EXPORT_NAME gunrar VERSION ${PROJECT_VERSION} SOVERSION 0
+  LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_link_options(gunrar_shared PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+if(NOT GUNRAR_SANITIZE AND NOT GUNRAR_FUZZERS)
+  target_link_options(gunrar_shared PRIVATE LINKER:--no-undefined)
+endif()
+target_link_libraries(gunrar_shared PRIVATE gunrar_shared_dependencies)
+
+add_library(gunrar_static STATIC ${objects})
 add_library(gunrar::static ALIAS gunrar_static)
+set_target_properties(gunrar_static PROPERTIES EXPORT_NAME static)
+# Once installed, it gets its dependencies from gunrarConfig.cmake.
+target_link_libraries(gunrar_static PRIVATE $<BUILD_INTERFACE:gunrar_dependencies>)
+
 foreach(library gunrar_static gunrar_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME gunrar LINKER_LANGUAGE CXX)
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE gunrar_dependencies)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   if(GUNRAR_WITH_CUDA)
-    target_link_libraries(${library} PRIVATE CUDA::cudart_static)
+    # The static runtime loads the driver on first use, so programs start where there is none.
+    target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:CUDA::cudart_static>)
   endif()
 endforeach()

@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2034  # the scripts that source this file use its variables
+# What the scripts share: installing whatever is missing, and building. All of it talks on stderr.
+
+project=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+venv=$project/build/venv
+
+build_packages=(g++ cmake ninja-build zlib1g-dev libssl-dev libdeflate-dev libb2-dev
+  nlohmann-json3-dev libarchive-dev libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev)
+sanitizer_packages=(clang llvm)
+
+say() { printf '%s: %s\n' "$(basename "$0")" "$*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$project/scripts/$(basename "$0")"; }
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian or Ubuntu; assuming that the equivalents of these exist: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "installing missing packages with apt-get: ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -oDPkg::Lock::Timeout=300)
+  # One unreachable repository need not hold up packages from the others.
+  "${apt[@]}" update >&2 </dev/null || say "some package lists could not be updated"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+need_sanitizers() {
+  need_packages "${build_packages[@]}" "${sanitizer_packages[@]}"
+  # Newer releases keep the runtimes in a package of their own.
+  if [[ ! -e $(clang -print-runtime-dir)/libclang_rt.asan-$(uname -m).a &&
+    ! -e $(clang -print-runtime-dir)/libclang_rt.asan.a ]]; then
+    need_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
+  fi
+}
+
+need_python_tools() {
+  local wanted=$project/scripts/requirements.txt
+  if ! cmp -s "$wanted" "$venv/requirements.txt"; then
+    need_packages python3 python3-venv
+    say "installing Python tools into build/venv"
+    python3 -m venv "$venv" >&2
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2 </dev/null
+    cp "$wanted" "$venv/requirements.txt"
+  fi
+  export PATH=$venv/bin:$PATH PYTHONDONTWRITEBYTECODE=1
+}
+
+# configure PRESET [CMAKE OPTION...]
+configure() {
+  (cd "$project" && cmake --preset "$@") >&2 </dev/null
+}
+
+# build FOLDER [CMAKE OPTION...]
+build() {
+  cmake --build "$project/$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}" \
+    >&2 </dev/null
+}
+
+# Runs a command without address randomisation, with which the sanitizers of Clang before 18 crash
+# on recent kernels.
+with_fixed_addresses() {
+  if setarch -R true 2>/dev/null; then
+    setarch -R "$@"
+  else
+    "$@"
+  fi
+}

@@ -1,0 +1,172 @@
+"""The installed tree, the packages, and programs built on them outside the checkout.
+
+These tests use the finished build in build/, or in $GUNRAR_BUILD.
+"""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GUNRAR_BUILD", PROJECT / "build")).resolve()
+SAMPLE = PROJECT / "testdata/sample.rar"
+SAMPLE_FILES: dict[str, str] = runpy.run_path(str(PROJECT / "testdata/make_sample.py"))["FILES"]
+
+
+def run(*command: str | Path, **variables: str) -> str:
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def only(folder: Path, pattern: str) -> Path:
+    (path,) = folder.rglob(pattern)
+    return path
+
+
+def needed_libraries(binary: Path) -> list[str]:
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", run("readelf", "-d", binary))
+
+
+def assert_holds_sample(folder: Path) -> None:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    assert {str(path.relative_to(folder)): path.read_text() for path in files} == SAMPLE_FILES
+
+
+def assert_example_extracts(program: Path) -> None:
+    out = program.with_suffix(".out")
+    run(program, SAMPLE, out)
+    assert_holds_sample(out)
+
+
+def assert_complete(root: Path, out: Path) -> None:
+    for name in ("libgunrar.so", "libgunrar.so.0", "libgunrar.a", "gunrar.pc", "LICENSE"):
+        assert only(root, name).is_file()
+    assert only(root, "gunrarConfig.cmake").is_file()
+    assert (root / "share/man/man1/gunrar.1").is_file()
+    assert sorted(os.listdir(root / "include/gunrar")) == sorted(
+        os.listdir(PROJECT / "include/gunrar")
+    )
+    run(root / "bin/gunrar", "x", SAMPLE, f"{out}/")
+    assert_holds_sample(out)
+
+
+def build_consumer(folder: Path, *options: str) -> Path:
+    source, build = folder / "consumer", folder / "consumer-build"
+    shutil.copytree(Path(__file__).with_name("consumer"), source)
+    shutil.copy(PROJECT / "examples/extract.c", source)
+    run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
+    run("cmake", "--build", build, "--parallel", str(len(os.sched_getaffinity(0))))
+    return build
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """An installed tree that has been moved since, so that nothing can rely on where it was."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_installation_is_complete(prefix: Path, tmp_path: Path) -> None:
+    assert_complete(prefix, tmp_path)
+    for file in [*prefix.rglob("*.cmake"), only(prefix, "gunrar.pc")]:
+        assert str(PROJECT) not in file.read_text()
+
+
+def test_library_exports_exactly_its_header(prefix: Path) -> None:
+    library = only(prefix, "libgunrar.so")
+    header = (prefix / "include/gunrar/gunrar.h").read_text()
+    declared = set(re.findall(r"^GUNRAR_API [^(;]*\b(gunrar_\w+)\(", header, re.MULTILINE))
+    symbols = run("nm", "--dynamic", "--defined-only", library).splitlines()
+    assert "gunrar_archive_open" in declared
+    assert {line.split()[-1] for line in symbols} == declared
+    assert "Library soname: [libgunrar.so.0]" in run("readelf", "-d", library)
+
+
+def test_nothing_needs_a_driver_or_a_toolkit_to_start(prefix: Path) -> None:
+    for binary in (only(prefix, "libgunrar.so"), prefix / "bin/gunrar"):
+        needed = needed_libraries(binary)
+        assert "libc.so.6" in needed
+        assert not [name for name in needed if re.search("cuda|nvidia|gunrar", name)]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "standard", "header"),
+    [("cc", "c99", "gunrar.h"), ("c++", "c++20", "gunrar.hpp")],
+)
+def test_headers_stand_alone(
+    prefix: Path, tmp_path: Path, compiler: str, standard: str, header: str
+) -> None:
+    source = tmp_path / ("use.c" if compiler == "cc" else "use.cpp")
+    source.write_text(f"#include <gunrar/{header}>\n")
+    strict = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
+    run(compiler, f"-std={standard}", *strict, "-fsyntax-only", f"-I{prefix}/include", source)
+
+
+def test_find_package_needs_no_dependency_for_the_shared_library(
+    prefix: Path, tmp_path: Path
+) -> None:
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CUDAToolkit", "OpenSSL")]
+    build = build_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *hidden)
+    assert "libgunrar.so.0" in needed_libraries(build / "extract")
+    assert_example_extracts(build / "extract")
+
+
+def test_find_package_with_the_static_library(prefix: Path, tmp_path: Path) -> None:
+    build = build_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DGUNRAR_COMPONENTS=static")
+    assert "libgunrar.so.0" not in needed_libraries(build / "extract_static")
+    assert_example_extracts(build / "extract_static")
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+def test_pkg_config(prefix: Path, tmp_path: Path, is_static: bool) -> None:
+    folder = only(prefix, "gunrar.pc").parent
+    query = ["--cflags", "--libs", "gunrar", *(["--static"] if is_static else [])]
+    flags = shlex.split(run("pkg-config", *query, PKG_CONFIG_PATH=str(folder)))
+    if is_static:
+        flags[flags.index("-lgunrar")] = "-l:libgunrar.a"
+    program = tmp_path / "extract"
+    run("cc", PROJECT / "examples/extract.c", "-o", program, *flags, f"-Wl,-rpath,{folder.parent}")
+    assert_example_extracts(program)
+
+
+def test_fetch_content(tmp_path: Path) -> None:
+    # A repository of the working tree, so that changes are tested before they are committed.
+    repository = tmp_path / "gunrar.git"
+    run("git", "init", "--quiet", "--bare", "--initial-branch=main", repository)
+    git = ("git", "-C", str(PROJECT), f"--git-dir={repository}", f"--work-tree={PROJECT}")
+    run(*git, "add", "--all")
+    run(*git, "-c", "user.name=test", "-c", "user.email=", "commit", "--no-gpg-sign", "-m", "Test")
+    build = build_consumer(tmp_path, f"-DGUNRAR_GIT_URL=file://{repository}", "-DGUNRAR_CUDA=OFF")
+    assert_example_extracts(build / "extract")
+    assert_example_extracts(build / "extract_static")
+    assert not list(build.rglob("*_test"))
+
+
+def make_package(generator: str, folder: Path) -> None:
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", folder)
+
+
+def test_tarball(tmp_path: Path) -> None:
+    make_package("TGZ", tmp_path)
+    (tarball,) = tmp_path.glob("gunrar-*.tar.gz")
+    run("tar", "-xf", tarball, "-C", tmp_path)
+    assert_complete(tmp_path / tarball.name.removesuffix(".tar.gz"), tmp_path / "out")
+
+
+def test_debian_package(tmp_path: Path) -> None:
+    make_package("DEB", tmp_path)
+    (package,) = tmp_path.glob("gunrar_*.deb")
+    dependencies = run("dpkg-deb", "--field", package, "Depends")
+    assert all(name in dependencies for name in ("libssl3", "libb2-1", "libdeflate0"))
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert_complete(tmp_path / "root/usr", tmp_path / "out")
