@@ -64,14 +64,22 @@ void ArchiveRun::start(bool among_others) {
 void ArchiveRun::choose(const gunrar_entry& entry) {
   std::optional<std::string> path = shared_.selector.choose(entry);
   found_all_named_ = shared_.selector.found_all_named();
-  const bool is_link = entry.type == GUNRAR_ENTRY_SYMLINK || entry.type == GUNRAR_ENTRY_HARD_LINK;
-  if (path && is_link && shared_.options.command == Command::kPrint) {
-    // UnRAR prints nothing for a link, and clients that cut up the output count on that.
+  if (path && shared_.options.command == Command::kPrint && !has_bytes_to_print(entry)) {
     shared_.tally.count_member();
   } else if (path) {
     choices_.push_back({entry.index, std::move(*path)});
     bytes_chosen_ += entry.size;
   }
+}
+
+// UnRAR prints nothing for a link, nor for a copy of a file that it has printed.
+bool ArchiveRun::has_bytes_to_print(const gunrar_entry& entry) {
+  if (entry.type == GUNRAR_ENTRY_FILE) {
+    printed_files_.insert(PathHash(entry.name).value());
+    return true;
+  }
+  return entry.type == GUNRAR_ENTRY_FILE_COPY &&
+         !printed_files_.contains(PathHash(entry.link_target).value());
 }
 
 bool ArchiveRun::select(const gunrar_entry& entry, std::string& path) {

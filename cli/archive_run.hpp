@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "inputs.hpp"
@@ -53,6 +54,7 @@ class ArchiveRun {
   [[nodiscard]] std::string_view shown_path() const;
 
   void choose(const gunrar_entry& entry);
+  bool has_bytes_to_print(const gunrar_entry& entry);
   bool select(const gunrar_entry& entry, std::string& path);
   void submit();
   void follow_job(Job& job, const std::string& label);
@@ -78,6 +80,7 @@ class ArchiveRun {
 
   std::mutex reporting_;
   std::deque<Choice> choices_;
+  std::unordered_set<uint64_t> printed_files_;
   bool all_chosen_ = false;
   size_t next_selected_ = 0;
   size_t next_reported_ = 0;

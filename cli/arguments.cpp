@@ -182,7 +182,8 @@ void apply_words(std::span<const std::string> words, Options& options) {
   options.archives.push_back(words.front());
   for (const std::string& word : words.subspan(1)) {
     const bool may_be_destination = options.command == Command::kExtract && &word == &words.back();
-    if (word.ends_with('/') || (may_be_destination && fs::is_directory(word, ignored))) {
+    const bool is_folder = word.ends_with('/') || leaf_of(word) == ".";
+    if (is_folder || (may_be_destination && fs::is_directory(word, ignored))) {
       options.destination = word;
     } else if (options.batch) {
       options.archives.push_back(word);

@@ -89,6 +89,7 @@ void Complaints::about_archive(const Failure& failure, std::string_view archive)
   const std::string cause = (shown.empty() ? "" : shown + ": ") + printable(failure.message);
   switch (failure.fault) {
     case Fault::kNotRar:
+      console_.say("\n");
       console_.complain(printable_at_line_start(archive) + " is not RAR archive", true);
       // Only if it adds something, such as what the file is instead.
       if (failure.message != gunrar_status_message(GUNRAR_NOT_RAR)) {
@@ -121,22 +122,21 @@ void Complaints::about_member(const Failure& failure, std::string_view archive,
     return;
   }
   const std::string cause = printable(archive) + ": " + shown + ": " + printable(failure.message);
-  const std::string checksum_error =
-      padded(printable_at_line_start(name), kNameColumns) + " - checksum error\nCause: " + cause;
+  const std::string opening = padded(printable_at_line_start(name), kNameColumns);
+  const std::string checksum_error = opening + " - checksum error\n";
   switch (failure.fault) {
     case Fault::kDamaged:
       if (failure.status == GUNRAR_CHECKSUM && !failure.path.empty() &&
           entry.first_volume != entry.last_volume) {
-        console_.complain(printable_at_line_start(name) +
-                          " : packed data checksum error in volume " + volume);
+        console_.complain(opening + " : packed data checksum error in volume " + volume);
       }
-      console_.complain(checksum_error);
+      console_.complain(checksum_error + "Cause: " + cause);
       break;
     case Fault::kTruncated:
-      console_.complain("Unexpected end of archive\n" + checksum_error);
+      console_.complain(checksum_error + "Unexpected end of archive\nCause: " + cause);
       break;
     case Fault::kMissingVolume:
-      console_.complain("Cannot find volume " + volume + '\n' + checksum_error);
+      console_.complain("Cannot find volume " + volume + '\n' + checksum_error + "Cause: " + cause);
       break;
     case Fault::kStartsInEarlierVolume:
       console_.complain("WARNING: You need to start extraction from a previous volume to unpack " +

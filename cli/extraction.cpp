@@ -28,7 +28,7 @@ size_t archives_at_once() {
 Extraction::Extraction(const Options& options, const MemberFilter& filter, Console& console,
                        Opener& opener, Tally& tally)
     : context_(options.context),
-      selector_(options, filter, console, folders_,
+      selector_(options, filter, console, opener, folders_,
                 [this] {
                   // Under -vp this runs on a worker, and there are no earlier archives left.
                   if (!shared_.options.pause_before_volumes) {

@@ -134,25 +134,32 @@ Opener::Opener(const Options& options, Console& console)
   if (!options.password_file.empty()) {
     const auto lines = read_lines(options.password_file == "-" ? "" : options.password_file);
     password_ = lines.empty() ? "" : lines.front();
-  } else if (options.ask_password_first) {
-    ask_password("Enter password (will not be echoed): ");
+  } else if (options.ask_password_first && !ask_password("Enter password (will not be echoed): ")) {
+    request_stop(Stop::kUserBreak);
   }
 }
 
-void Opener::ask_password(const std::string& prompt) {
+bool Opener::would_ask() {
+  const std::lock_guard lock(mutex_);
+  return !password_ && !options_.never_ask_password;
+}
+
+bool Opener::ask_password_for(std::string_view name) {
+  return ask_password("Enter password (will not be echoed) for " + printable(name) + ": ");
+}
+
+bool Opener::ask_password(const std::string& prompt) {
+  const std::lock_guard lock(mutex_);
   const HiddenTyping hidden;
   password_ = console_.ask(prompt);
-  if (!password_) {
-    request_stop(Stop::kUserBreak);
-  }
+  return password_.has_value();
 }
 
 int Opener::supply_password(void* user, const char* member, char* buffer, size_t size) {
   auto& self = *static_cast<Opener*>(user);
   const std::lock_guard lock(self.mutex_);
-  if (!self.password_ && !self.options_.never_ask_password) {
-    self.ask_password("Enter password (will not be echoed) for " +
-                      printable(member != nullptr ? member : self.being_opened_) + ": ");
+  if (self.would_ask() && !self.ask_password_for(member != nullptr ? member : self.being_opened_)) {
+    request_stop(Stop::kUserBreak);
   }
   if (!self.password_) {
     return 1;

@@ -29,6 +29,11 @@ class Opener {
   // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*.
   Archive open(const Input& input, uint32_t flags = 0);
 
+  // Whether the user has yet to be asked for the password, and may be.
+  [[nodiscard]] bool would_ask();
+  // Returns whether an answer came.
+  bool ask_password_for(std::string_view name);
+
   // Describes what open() threw.
   static Failure failure_of(const Error& error, const Input& input);
 
@@ -38,11 +43,11 @@ class Opener {
  private:
   static int supply_password(void* user, const char* member, char* buffer, size_t size);
   static int announce_volume(void* user, uint32_t number, gunrar_source* source);
-  void ask_password(const std::string& prompt);
+  bool ask_password(const std::string& prompt);
 
   const Options& options_;
   Console& console_;
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;
   std::optional<std::string> password_;
   std::string being_opened_;
 };

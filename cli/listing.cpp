@@ -83,7 +83,7 @@ class Lister {
     visited_.add(archive);
     const std::string_view path = options_.from_stdin ? input.front() : archive.volume_path(0);
     for (const Entry& entry : archive) {
-      if (!stopping() && filter_.match(entry, full_name(entry))) {
+      if (!stopping() && filter_.match(entry, filter_.name_of(entry))) {
         json_->member_finished({path, entry, {}}, nullptr);
       }
     }
@@ -126,19 +126,26 @@ class Lister {
     Totals totals;
     bool any = false;
     for (const Entry& entry : volume) {
-      const std::string name = full_name(entry);
+      const std::string name = filter_.name_of(entry);
       if (stopping() || !filter_.match(entry, name)) {
         continue;
       }
       if (!std::exchange(any, true) && is_table()) {
         console_.say(table_heading(style));
       }
-      console_.say(member_lines(style, entry, name, info.format));
+      if (options_.messages.names) {
+        console_.say(member_lines(style, entry, name, info.format));
+      }
       totals.add(entry);
       grand_totals_.add(entry);
     }
     if (is_table()) {
-      console_.say(any ? table_rule(style) + table_totals(style, totals) : "  0 files\n");
+      // RAR5 has the number in the heading.
+      const bool is_numbered_here =
+          info.format == GUNRAR_FORMAT_RAR4 && (info.flags & GUNRAR_ARCHIVE_VOLUME) != 0;
+      const std::string note =
+          is_numbered_here ? "volume " + std::to_string(info.first_volume_number + 1) : "";
+      console_.say(any ? table_rule(style) + table_totals(style, totals, note) : "  0 files\n");
     }
     ++volumes_listed_;
     if (info.damage != nullptr && info.damage->status != GUNRAR_MISSING_VOLUME) {

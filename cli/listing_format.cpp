@@ -66,13 +66,10 @@ std::string ratio_of(const gunrar_entry& entry) {
 }
 
 std::string short_checksum(const gunrar_entry& entry) {
-  if (entry.type == GUNRAR_ENTRY_DIRECTORY) {
-    return "";
-  }
   if (has(entry, GUNRAR_ENTRY_HAS_BLAKE2)) {
     return formatted("%02x%02x..%02x", entry.blake2[0], entry.blake2[1], entry.blake2[31]);
   }
-  return has(entry, GUNRAR_ENTRY_HAS_CRC32) ? formatted("%08X", entry.crc32) : "????????";
+  return has(entry, GUNRAR_ENTRY_HAS_CRC32) ? formatted("%08X", entry.crc32) : "";
 }
 
 std::string table_row(ListStyle style, const gunrar_entry& entry, std::string_view name) {
@@ -151,9 +148,9 @@ std::string technical_block(const gunrar_entry& entry, std::string_view name,
            : has(entry, GUNRAR_ENTRY_KEYED_CHECKSUM) ? algorithm + " MAC"
                                                      : algorithm;
   };
-  if (entry.type != GUNRAR_ENTRY_DIRECTORY && has(entry, GUNRAR_ENTRY_HAS_BLAKE2)) {
+  if (has(entry, GUNRAR_ENTRY_HAS_BLAKE2)) {
     field(checksum_label("BLAKE2"), hexadecimal(entry.blake2));
-  } else if (entry.type != GUNRAR_ENTRY_DIRECTORY && has(entry, GUNRAR_ENTRY_HAS_CRC32)) {
+  } else if (has(entry, GUNRAR_ENTRY_HAS_CRC32)) {
     field(checksum_label("CRC32"), formatted("%08X", entry.crc32));
   }
   if (format != GUNRAR_FORMAT_RAR14) {
@@ -213,13 +210,14 @@ std::string table_rule(ListStyle style) {
              : "----------- ---------  ---------- -----  ----\n";
 }
 
-std::string table_totals(ListStyle style, const Totals& totals) {
+std::string table_totals(ListStyle style, const Totals& totals, const std::string& note) {
   std::string line = formatted("%21" PRIu64, totals.size);
   if (style == ListStyle::kVerbose) {
-    line += formatted(" %9" PRIu64 " %3" PRIu64 "%%%10s", totals.packed_size,
-                      percent_of(totals.packed_size, totals.size), "");
+    line += formatted(" %9" PRIu64 " %3" PRIu64 "%%", totals.packed_size,
+                      percent_of(totals.packed_size, totals.size));
   }
-  return line + formatted("%20s%" PRIu64 "\n", "", totals.members);
+  const size_t note_columns = style == ListStyle::kVerbose ? 28 : 18;
+  return line + "  " + padded(note, note_columns) + std::to_string(totals.members) + '\n';
 }
 
 std::string member_lines(ListStyle style, const gunrar_entry& entry, std::string_view name,

@@ -18,7 +18,7 @@ struct Totals {
 std::string archive_heading(std::string_view path, const ArchiveInfo& info);
 std::string table_heading(ListStyle style);
 std::string table_rule(ListStyle style);
-std::string table_totals(ListStyle style, const Totals& totals);
+std::string table_totals(ListStyle style, const Totals& totals, const std::string& note = {});
 std::string member_lines(ListStyle style, const gunrar_entry& entry, std::string_view name,
                          gunrar_format format);
 

@@ -96,7 +96,9 @@ std::optional<std::string_view> MaskSet::find(std::string_view name, bool leaf_w
     }
   }
   for (const std::string& mask : wild_) {
-    if ((leaf_wildcards || !has_wildcard(leaf_of(mask))) && matches_path(mask, name)) {
+    const std::string_view leaf = leaf_of(mask);
+    if ((leaf_wildcards || !has_wildcard(leaf) || leaf == "*" || leaf == "*.*") &&
+        matches_path(mask, name)) {
       return mask;
     }
   }
@@ -104,6 +106,9 @@ std::optional<std::string_view> MaskSet::find(std::string_view name, bool leaf_w
 }
 
 void FilterMasks::add(std::string_view mask) {
+  while (mask.starts_with("./")) {
+    mask.remove_prefix(2);
+  }
   // A leading "*/" also stands for no folder at all.
   const std::string_view at_top = mask.starts_with("*/") ? mask.substr(2) : mask;
   for (const std::string_view form : {mask, at_top}) {
@@ -125,6 +130,12 @@ MemberFilter::MemberFilter(const Options& options) : options_(options) {
   add_all(wanted_, options.wanted, options.utf16_list_files);
   add_all(required_, options.required, options.utf16_list_files);
   add_all(excluded_, options.excluded, options.utf16_list_files);
+}
+
+std::string MemberFilter::name_of(const gunrar_entry& entry) const {
+  return options_.letter_case == LetterCase::kKeep
+             ? full_name(entry)
+             : with_case(full_name(entry), options_.letter_case == LetterCase::kUpper);
 }
 
 std::optional<std::string_view> MemberFilter::match(const gunrar_entry& entry,

@@ -25,7 +25,8 @@ class MaskSet {
  public:
   void add(std::string mask);
   // The mask that matches, if any. A plain name also matches everything under it. With
-  // `leaf_wildcards` false, masks that have a wildcard in their last component are passed over.
+  // `leaf_wildcards` false, masks whose last component matches some names but not all are passed
+  // over.
   [[nodiscard]] std::optional<std::string_view> find(std::string_view name,
                                                      bool leaf_wildcards = true) const;
   [[nodiscard]] bool names_exactly(std::string_view name) const { return plain_.contains(name); }
@@ -53,6 +54,8 @@ class MemberFilter {
   // Reads the list files, and throws gunrar::Error if one cannot be.
   explicit MemberFilter(const Options& options);
 
+  // What masks are matched against: full_name() after -cl or -cu.
+  [[nodiscard]] std::string name_of(const gunrar_entry& entry) const;
   // The mask that selects the member, which is empty if none were given.
   [[nodiscard]] std::optional<std::string_view> match(const gunrar_entry& entry,
                                                       std::string_view name) const;

@@ -95,14 +95,11 @@ std::string Selector::path_for(std::string_view name, std::string_view mask) con
   } else if (const auto folder = folder_of(mask); options_.drop_mask_folder && !folder.empty()) {
     name = without_folder(name, folder.substr(0, folder.size() - 1));
   }
-  if (options_.letter_case != LetterCase::kKeep) {
-    return tidied(with_case(name, options_.letter_case == LetterCase::kUpper));
-  }
   return tidied(name);
 }
 
 std::optional<std::string> Selector::choose(const gunrar_entry& entry) {
-  const std::string name = full_name(entry);
+  const std::string name = filter_.name_of(entry);
   const std::optional<std::string_view> mask = filter_.match(entry, name);
   if (quit_ || !mask || !wants_version(entry, name)) {
     return std::nullopt;
@@ -114,6 +111,10 @@ std::optional<std::string> Selector::choose(const gunrar_entry& entry) {
   const bool skips_symlinks = (options_.job.flags & GUNRAR_JOB_SKIP_SYMLINKS) != 0;
   if ((entry.type == GUNRAR_ENTRY_SYMLINK && skips_symlinks) ||
       (is_directory && (options_.flatten || options_.command == Command::kPrint))) {
+    return std::nullopt;
+  }
+  if (!have_password_for(entry)) {
+    quit_ = true;
     return std::nullopt;
   }
   if (options_.command != Command::kExtract) {
@@ -128,6 +129,15 @@ std::optional<std::string> Selector::choose(const gunrar_entry& entry) {
     return path.empty() ? "." : path;
   }
   return make_room(entry, path) ? std::optional(std::move(path)) : std::nullopt;
+}
+
+// Left to the library, the question would name whichever member a thread happened to reach first.
+bool Selector::have_password_for(const gunrar_entry& entry) {
+  if ((entry.flags & GUNRAR_ENTRY_ENCRYPTED) == 0 || !opener_.would_ask()) {
+    return true;
+  }
+  finish_earlier_();
+  return opener_.ask_password_for(entry.name);
 }
 
 std::optional<Selector::Occupant> Selector::find_occupant(const std::string& full_path) {

@@ -8,6 +8,7 @@
 
 #include "console.hpp"
 #include "folder_survey.hpp"
+#include "inputs.hpp"
 #include "masks.hpp"
 
 namespace gunrar::cli {
@@ -15,11 +16,12 @@ namespace gunrar::cli {
 class Selector {
  public:
   // `finish_earlier` completes the archives before the current one, for when their files matter.
-  Selector(const Options& options, const MemberFilter& filter, Console& console,
+  Selector(const Options& options, const MemberFilter& filter, Console& console, Opener& opener,
            FolderSurvey& folders, std::function<void()> finish_earlier)
       : options_(options),
         filter_(filter),
         console_(console),
+        opener_(opener),
         folders_(folders),
         finish_earlier_(std::move(finish_earlier)),
         overwrite_(options.overwrite) {}
@@ -46,6 +48,7 @@ class Selector {
 
   [[nodiscard]] bool wants_version(const gunrar_entry& entry, std::string_view name) const;
   [[nodiscard]] std::string path_for(std::string_view name, std::string_view mask) const;
+  bool have_password_for(const gunrar_entry& entry);
   std::optional<Occupant> find_occupant(const std::string& full_path);
   // May change `path`.
   bool make_room(const gunrar_entry& entry, std::string& path);
@@ -54,6 +57,7 @@ class Selector {
   const Options& options_;
   const MemberFilter& filter_;
   Console& console_;
+  Opener& opener_;
   FolderSurvey& folders_;
   const std::function<void()> finish_earlier_;
 

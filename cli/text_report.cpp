@@ -81,6 +81,9 @@ class TextReport final : public Report {
 
   void member_finished(const MemberInfo& member, const Failure* failure) override {
     if (failure != nullptr) {
+      if (failure->exit_code() == ExitCode::kDamaged) {
+        member_under_way(member);
+      }
       complaints_.about_member(*failure, member.archive, member.entry, member.path);
     } else if (talks_ && options_.messages.names) {
       say_success(member);

@@ -124,6 +124,10 @@ Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_
   if (member.path.empty() && !is_directory) {
     return {GUNRAR_UNSAFE_PATH, "the name is that of the destination itself"};
   }
+  const bool is_reference = member.is(GUNRAR_ENTRY_HARD_LINK) || member.is(GUNRAR_ENTRY_FILE_COPY);
+  if (is_reference && !clean_path(entry.link_target).ok()) {
+    return {GUNRAR_UNSAFE_PATH, "the file it refers to could lie outside the destination"};
+  }
   if (member.path.size() > kMaxPathBytes) {
     return check(GUNRAR_IO_CREATE, ENAMETOOLONG, member);
   }

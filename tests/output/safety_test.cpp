@@ -89,6 +89,15 @@ TEST_P(Safety, FolderSwappedForALinkInMidWriteIsNotFollowed) {
   EXPECT_EQ(tree_of(root / "moved"), (Tree{{"a", "x"}}));
 }
 
+TEST_P(Safety, RefusesReferencesThatPointOutside) {
+  std::vector<Item> members{reference(GUNRAR_ENTRY_HARD_LINK, "a", 0),
+                            reference(GUNRAR_ENTRY_FILE_COPY, "b", 0)};
+  for (Item& member : members) {
+    member.entry.link_target = "../outside/secret";
+  }
+  EXPECT_EQ(extract(members), Statuses(2, GUNRAR_UNSAFE_PATH));
+}
+
 TEST_P(Safety, SymlinksAreNeverDuplicated) {
   extract({link_to("d/up", "../outside"), reference(GUNRAR_ENTRY_HARD_LINK, "up", 0)});
   EXPECT_EQ(tree_of(root).at("up"), "resent");
