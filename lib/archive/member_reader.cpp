@@ -217,7 +217,7 @@ class DecryptingReader : public PlainReader {
                          must_advance);
     }
     CipherBlock block{};
-    const Result<size_t> count =
+    Result<size_t> count =
         read_blocks(offset - skipped, MutableBytes(block).first(block_bytes_), must_advance);
     if (!count.ok() || *count == 0) {
       return count;

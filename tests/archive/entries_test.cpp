@@ -231,6 +231,20 @@ TEST(Rar4Entries, CommentsInsideHeadersLieOutsideTheirCrc) {
   EXPECT_STREQ(*archive->comment(), "Hello");
 }
 
+TEST(Rar4Entries, OldBlocksWithIrregularCrcsAreNotDamage) {
+  const auto with_crc = [](std::string block, uint32_t crc) {
+    return block.replace(0, 2, little_endian(crc, 2));
+  };
+  const std::string signature = with_crc(rar4::block(0x76, 0x4000, "signed"), 0);
+  const std::string owner = rar4::block(0x77, 0x8000, little_endian(8, 4) + "fields") + "rootroot";
+  const std::string rebuilt_end = with_crc(rar4::block(0x7B, 0x400E, std::string(13, '\0')), 0);
+  const auto archive =
+      must(open_bytes(rar4::start() + signature + with_crc(owner, crc_of(owner.substr(2))) +
+                      rar4::member({"a"}) + rebuilt_end));
+  EXPECT_TRUE(archive->damage().ok()) << archive->damage().message();
+  EXPECT_EQ(names_of(*archive), Names{"a"});
+}
+
 TEST(OldEntries, TheArchiveFlagDecidesWhatIsSolid) {
   const TestMember stored{"stored"};
   const TestMember packed{.name = "packed", .compression = 15 << 8 | 3};

@@ -69,6 +69,14 @@ TEST_P(VolumeSets, LetterCaseMayVary) {
   expect_whole_set(*must(open_path(folder.path() / ("set" + upper), with_password(kPassword))));
 }
 
+TEST_P(VolumeSets, TheFirstMayBeASelfExtractor) {
+  std::filesystem::remove(paths[0]);
+  paths[0] = std::filesystem::path(paths[0]).replace_extension("exe");
+  write_file(paths[0], view_of("MZ" + numbers() + contents[0]));
+  expect_whole_set(*open(0));
+  expect_whole_set(*open(2));
+}
+
 TEST_P(VolumeSets, ListedSourcesAreOrderedByTheirHeaders) {
   std::vector<gunrar_source> sources;
   for (const size_t number : {2, 0, 3, 1}) {
