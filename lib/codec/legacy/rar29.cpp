@@ -290,7 +290,7 @@ Status Rar29Decoder::obey_ppmd_command(WindowCursor& cursor) {
       end_marker_found();
     }
   } else if (command == kPpmdFilterRecord) {
-    const Status status = read_filter_record([this] { return model_.decode_symbol(); });
+    Status status = read_filter_record([this] { return model_.decode_symbol(); });
     GUNRAR_TRY(ppmd_status());
     return status;
   } else if (command == kPpmdMatch || command == kPpmdRun) {
