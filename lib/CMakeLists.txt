@@ -35,6 +35,8 @@ add_library(gunrar::static ALIAS gunrar_static)
 set_target_properties(gunrar_static PROPERTIES EXPORT_NAME static)
 # Once installed, it gets its dependencies from gunrarConfig.cmake.
 target_link_libraries(gunrar_static PRIVATE $<BUILD_INTERFACE:gunrar_dependencies>)
+# A parent project that has not enabled C++ links with the C compiler.
+target_link_libraries(gunrar_static INTERFACE "$<BUILD_INTERFACE:$<$<LINK_LANGUAGE:C>:stdc++;m>>")
 
 foreach(library gunrar_static gunrar_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME gunrar LINKER_LANGUAGE CXX)
