@@ -6,7 +6,6 @@
 #include <chrono>
 
 #include "numbers.hpp"
-#include "progress_bar.hpp"
 #include "stop.hpp"
 #include "text.hpp"
 
@@ -45,7 +44,7 @@ void ArchiveRun::start(bool among_others) {
     const Archive& archive = archive_.emplace(
         shared_.opener.open(input_, on_demand() ? GUNRAR_OPEN_VOLUMES_ON_DEMAND : 0));
     is_rar5_ = archive.info().format == GUNRAR_FORMAT_RAR5;
-    root_ = shared_.selector.begin_archive(shown_path(), among_others);
+    root_ = shared_.selector.begin_archive(shown_path(), archive.size(), among_others);
     if (!among_others || on_demand()) {
       report_start();
     }
@@ -137,9 +136,9 @@ void ArchiveRun::cancel() {
   }
 }
 
-void ArchiveRun::finish(const std::string& label) {
+void ArchiveRun::finish() {
   while (job_) {
-    follow_job(*job_, label);
+    follow_job(*job_);
     if (retries_.empty() || stopping()) {
       break;
     }
@@ -172,13 +171,11 @@ void ArchiveRun::finish(const std::string& label) {
                                   job_ ? &stats : nullptr);
 }
 
-void ArchiveRun::follow_job(Job& job, const std::string& label) {
-  std::optional<ProgressBar> bar;
-  if (ProgressBar::is_wanted(shared_.options)) {
-    bar.emplace();
-  }
+void ArchiveRun::follow_job(Job& job) {
   std::unique_lock lock(reporting_);
-  report_start();
+  if (!stopping()) {
+    report_start();
+  }
   for (bool running = true; running;) {
     lock.unlock();
     if (stopping()) {
@@ -188,8 +185,8 @@ void ArchiveRun::follow_job(Job& job, const std::string& label) {
     const JobStats stats = job.stats();
     lock.lock();
     report_results();
-    if (running && bar) {
-      shared_.console.show_status(bar->render(stats, label));
+    if (shared_.bar != nullptr) {
+      shared_.bar->update(stats);
     } else if (running) {
       report_under_way();
       shared_.report.progress(
@@ -286,6 +283,7 @@ void ArchiveRun::report_result(const gunrar_result& result, const Choice& choice
   if (!archive_ || (stopping() && result.status != GUNRAR_OK)) {
     return;
   }
+  report_start();
   const Entry entry = (*archive_)[result.index];
   const std::string planned_path = choice.path.empty() ? "" : root_ + choice.path;
   const std::string final_path = *result.path != '\0' ? root_ + result.path : planned_path;

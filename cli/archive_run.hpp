@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "inputs.hpp"
+#include "progress_bar.hpp"
 #include "report.hpp"
 #include "selector.hpp"
 
@@ -23,6 +24,8 @@ struct Shared {
   Selector& selector;
   Report& report;
   Tally& tally;
+  // Null unless there is a terminal for it.
+  ProgressBar* bar;
 };
 
 // The library's threads only queue results. The main thread reports them when the archive's turn
@@ -34,8 +37,8 @@ class ArchiveRun {
 
   // Opens the archive and submits its job. A failure is kept for finish() to report.
   void start(bool among_others);
-  // Reports until the job is over. `label` goes in front of the progress bar.
-  void finish(const std::string& label);
+  // Reports until the job is over.
+  void finish();
   void cancel();
 
   // The question of -vp. Returns whether the volume is there to be opened.
@@ -57,7 +60,7 @@ class ArchiveRun {
   bool has_bytes_to_print(const gunrar_entry& entry);
   bool select(const gunrar_entry& entry, std::string& path);
   void submit();
-  void follow_job(Job& job, const std::string& label);
+  void follow_job(Job& job);
   void retry_failed_writes();
 
   // These need reporting_.

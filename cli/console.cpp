@@ -124,11 +124,14 @@ std::optional<char> Console::choose(std::string_view question, std::string_view 
 void Console::show_status(std::string_view line) {
   const std::lock_guard lock(mutex_);
   end_line_locked();
-  if (!pending_.empty()) {
-    flush_locked();
-  }
+  flush_locked();
   write_all(STDERR_FILENO, '\r' + std::string(line) + "\x1b[K");
   status_shown_ = true;
+}
+
+void Console::hide_status() {
+  const std::lock_guard lock(mutex_);
+  hide_status_locked();
 }
 
 void Console::flush() {
@@ -168,12 +171,18 @@ void Console::end_line_locked() {
   }
 }
 
-void Console::flush_locked() {
+void Console::hide_status_locked() {
   if (std::exchange(status_shown_, false)) {
     write_all(STDERR_FILENO, "\r\x1b[K");
   }
-  write_all(pending_stream_, pending_);
-  pending_.clear();
+}
+
+void Console::flush_locked() {
+  if (!pending_.empty()) {
+    hide_status_locked();
+    write_all(pending_stream_, pending_);
+    pending_.clear();
+  }
 }
 
 void Console::write_all(int stream, std::string_view bytes) {

@@ -34,8 +34,9 @@ class Console {
   std::optional<char> choose(std::string_view question, std::string_view choices,
                              std::string_view letters, std::optional<char> by_default = {});
 
-  // Keeps `line` under the other output on the terminal, until the next flush() or write.
+  // Keeps `line` under the other output on the terminal, until there is more of that.
   void show_status(std::string_view line);
+  void hide_status();
   void flush();
   // Makes a failed write to standard output stop the run. Mere messages are not worth that.
   void insist_on_stdout();
@@ -46,6 +47,7 @@ class Console {
   [[nodiscard]] int message_stream() const;
   void append(int stream, std::string_view text);
   void end_line_locked();
+  void hide_status_locked();
   void flush_locked();
   void write_all(int stream, std::string_view bytes);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "stop.hpp"
-#include "text.hpp"
 
 namespace gunrar::cli {
 namespace {
@@ -37,7 +36,9 @@ Extraction::Extraction(const Options& options, const MemberFilter& filter, Conso
                 }),
       report_(options.json ? make_json_report(options, console)
                            : make_text_report(options, console, folders_)),
-      shared_{options, context_, console, opener, selector_, *report_, tally} {}
+      bar_(console),
+      shared_{options,   context_, console, opener,
+              selector_, *report_, tally,   ProgressBar::is_wanted(options) ? &bar_ : nullptr} {}
 
 void Extraction::run(const std::vector<Input>& inputs) {
   const Options& options = shared_.options;
@@ -65,6 +66,7 @@ void Extraction::run(const std::vector<Input>& inputs) {
   }
   finish_started();
   defer_signals(false);
+  shared_.console.hide_status();
   if (selector_.quit()) {
     request_stop(Stop::kUserBreak);
   }
@@ -82,7 +84,8 @@ void Extraction::finish_oldest() {
   }
   auto [place, run] = std::move(started_.front());
   started_.pop_front();
-  run->finish(input_count_ > 1 ? formatted("%zu/%zu ", place + 1, input_count_) : "");
+  bar_.begin_archive(place, input_count_);
+  run->finish();
   last_finished_ = std::move(run);
 }
 

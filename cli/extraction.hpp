@@ -26,6 +26,7 @@ class Extraction {
   FolderSurvey folders_;
   Selector selector_;
   std::unique_ptr<Report> report_;
+  ProgressBar bar_;
   Shared shared_;
   VisitedVolumes visited_;
   size_t input_count_ = 0;

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
 
@@ -35,9 +36,15 @@ PathHash::PathHash() {
 
 void PathHash::extend(std::string_view more) {
   constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
-  for (const char byte : more) {
-    value_ = (value_ ^ static_cast<uint8_t>(byte)) * kOddMultiplier;
-    value_ ^= value_ >> 32;
+  const auto mix = [&](uint64_t word) {
+    const __uint128_t product = static_cast<__uint128_t>(value_ ^ word) * kOddMultiplier;
+    value_ = static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  };
+  // Paths have no NUL, so padding the last word with zeros is unambiguous.
+  for (size_t offset = 0; offset < more.size(); offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, more.data() + offset, std::min(sizeof word, more.size() - offset));
+    mix(word);
   }
 }
 

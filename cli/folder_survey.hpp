@@ -15,6 +15,7 @@ class PathHash {
   PathHash();
   explicit PathHash(std::string_view path) : PathHash() { extend(path); }
 
+  // The result also depends on how a path is cut into pieces.
   void extend(std::string_view more);
   [[nodiscard]] uint64_t value() const { return value_; }
 

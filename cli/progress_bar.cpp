@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 #include "numbers.hpp"
 #include "stats.hpp"
@@ -40,25 +40,37 @@ bool ProgressBar::is_wanted(const Options& options) {
          (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
-std::string ProgressBar::render(const JobStats& stats, const std::string& label) {
-  constexpr double kShownAfterSeconds = 0.1;
+void ProgressBar::begin_archive(size_t place, size_t count) {
+  place_ = place;
+  count_ = count;
+  earlier_bytes_ += std::exchange(current_bytes_, 0);
+}
+
+void ProgressBar::update(const JobStats& stats) {
+  current_bytes_ = stats.bytes_done;
+  if (const Clock::time_point now = Clock::now(); now >= next_drawing_) {
+    next_drawing_ = now + std::chrono::milliseconds(40);
+    console_.show_status(render(stats, std::chrono::duration<double>(now - started_).count()));
+  }
+}
+
+std::string ProgressBar::render(const JobStats& stats, double seconds) const {
   constexpr size_t kNarrowest = 8;
   constexpr size_t kWidest = 40;
-  const double seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
-  if (seconds < kShownAfterSeconds) {
-    return {};
-  }
-  const uint64_t total = std::max(stats.bytes_total, stats.bytes_done);
-  const uint64_t percent = percent_of(stats.bytes_done, total);
-  const double speed = static_cast<double>(stats.bytes_done) / seconds;
-  const std::string figures =
-      formatted("%3" PRIu64 "%%  %8s/s  %s left  %s", percent, readable_size(speed).c_str(),
-                time_left(static_cast<double>(total - stats.bytes_done) / speed).c_str(),
-                backend_used(stats));
+  const auto total =
+      static_cast<double>(std::max({stats.bytes_total, stats.bytes_done, uint64_t{1}}));
+  const double done =
+      (static_cast<double>(place_) + static_cast<double>(stats.bytes_done) / total) /
+      static_cast<double>(count_);
+  const auto percent = static_cast<unsigned>(done * 100);
+  const double speed = static_cast<double>(earlier_bytes_ + current_bytes_) / seconds;
+  const std::string label = count_ > 1 ? formatted("%zu/%zu ", place_ + 1, count_) : "";
+  const std::string figures = formatted(
+      "%3u%%  %8s/s  %s left  %s", percent, readable_size(speed).c_str(),
+      time_left(done > 0 ? seconds * (1 - done) / done : INFINITY).c_str(), backend_used(stats));
 
-  // The last column stays free, because writing there makes some terminals wrap.
-  const size_t columns = terminal_columns() - 1;
+  // A line that wraps cannot be taken back, so there is room left for the echo of Ctrl-C.
+  const size_t columns = std::max<size_t>(terminal_columns(), 4) - 3;
   const size_t taken = label.size() + std::string_view("[] ").size() + figures.size();
   if (taken + kNarrowest > columns) {
     return (label + figures).substr(0, columns);

@@ -47,7 +47,11 @@ std::string describe(uint64_t size, const gunrar_time& modified) {
 
 }  // namespace
 
-std::string Selector::begin_archive(std::string_view archive_path, bool among_others) {
+std::string Selector::begin_archive(std::string_view archive_path, size_t members,
+                                    bool among_others) {
+  if (chosen_.empty() && options_.command == Command::kExtract) {
+    chosen_.reserve(members);
+  }
   ++archive_number_;
   among_others_ = among_others;
   named_files_found_.clear();

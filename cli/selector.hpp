@@ -28,7 +28,7 @@ class Selector {
 
   // Returns the folder that the archive goes into: empty, or with a final slash.
   // `among_others` says whether the run has more archives than this one.
-  std::string begin_archive(std::string_view archive_path, bool among_others);
+  std::string begin_archive(std::string_view archive_path, size_t members, bool among_others);
 
   // The member's path within that folder, which is empty unless the command extracts.
   std::optional<std::string> choose(const gunrar_entry& entry);

@@ -13,18 +13,30 @@ uint64_t extend_hash(uint64_t hash, char next) {
 
 }  // namespace
 
-Contest NameClaims::claim(std::string_view clean_path, bool is_directory) {
-  bool under_file = false;
-  uint64_t hash = seed_;
-  for (const char next : clean_path) {
+void NameClaims::enter(std::string_view folder) {
+  folder_ = folder;
+  folder_hash_ = seed_;
+  folder_is_contested_ = false;
+  for (const char next : folder) {
     if (next == '/') {
-      under_file |= claimed_by_file_[hash];
+      folder_is_contested_ |= claimed_by_file_[folder_hash_];
     }
+    folder_hash_ = extend_hash(folder_hash_, next);
+  }
+}
+
+Contest NameClaims::claim(std::string_view clean_path, bool is_directory) {
+  const std::string_view folder = clean_path.substr(0, clean_path.rfind('/') + 1);
+  if (folder != folder_) {
+    enter(folder);
+  }
+  uint64_t hash = folder_hash_;
+  for (const char next : clean_path.substr(folder.size())) {
     hash = extend_hash(hash, next);
   }
   const auto [claim, is_first] = claimed_by_file_.try_emplace(hash, false);
   claim->second |= !is_directory;
-  if (under_file) {
+  if (folder_is_contested_) {
     return Contest::kParent;
   }
   return is_first ? Contest::kNone : Contest::kName;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 
@@ -21,10 +22,18 @@ class NameClaims {
   Contest claim(std::string_view clean_path, bool is_directory);
 
  private:
+  void enter(std::string_view folder);
+
   // Seeded, so that no archive can be built to crowd one bucket.
   const uint64_t seed_ = unpredictable_number();
   // Whether any claimant of the path was something other than a directory.
   std::unordered_map<uint64_t, bool> claimed_by_file_;
+
+  // The latest member's folder, with its final slash. Only a member in another folder can change
+  // what is known of it.
+  std::string folder_;
+  uint64_t folder_hash_ = seed_;
+  bool folder_is_contested_ = false;
 };
 
 }  // namespace gunrar::output

@@ -6,6 +6,7 @@ import pty
 import re
 import select
 import subprocess
+import time
 import zlib
 from pathlib import Path
 
@@ -254,6 +255,27 @@ def test_a_typed_password_is_not_shown():
         os.write(terminal, PASSWORD.encode() + b"\n")
         assert PASSWORD.encode() not in read_terminal(terminal, b"All OK")
     assert process.returncode == 0
+    os.close(terminal)
+    os.close(device)
+
+
+def test_the_progress_bar_is_drawn_on_a_terminal_and_then_removed():
+    terminal, device = pty.openpty()
+    with subprocess.Popen(
+        [GUNRAR, "t", "-vp", "set.part1.rar"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=device,
+        env=ENVIRONMENT | {"TERM": "xterm"},
+    ) as process:
+        read_terminal(terminal, b"[Q]uit ")
+        # The bar keeps away from runs that are over in a tenth of a second.
+        time.sleep(0.2)
+        output, _ = process.communicate(b"C\nC\n", PATIENCE_SECONDS)
+    shown = read_terminal(terminal, b"\r\x1b[K")
+    assert re.search(rb"\r\[[#.]+\] +\d+% .*B/s  [-\d]+:.. left  cpu", shown)
+    assert output.endswith(b"All OK\n")
+    assert b"%" not in output
     os.close(terminal)
     os.close(device)
 
