@@ -1,0 +1,133 @@
+"""Warm libraries, from memory to memory: gunrar-bench and nvcomp-deflate."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from make_workloads import HELD_OUT, MAIN, REPEATS, SINGLE_FILES, VARIANTS
+from processes import Command, output_of, run, side_by_side
+from results import LIBARCHIVE, NVCOMP, Row
+from testbed import Testbed
+
+# Google Benchmark repeats a row's whole preparation each time it raises the iteration count, so
+# these are as low as still gives several iterations.
+DECODE_SECONDS = 0.05
+COPY_SECONDS = 0.002
+LIBARCHIVE_TIMEOUT = 15
+SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+
+
+def parse_rows(report: str) -> list[Row]:
+    """Reads record by record, so that a report that a crash cut short still gives its rows."""
+    rows: dict[str, Row] = {}
+    for text in re.findall(r'^ {4}\{\n\s*"name".*?^ {4}\}', report, re.MULTILINE | re.DOTALL):
+        record = json.loads(text)
+        if record["run_type"] != "iteration":
+            continue
+        name = record["name"].removesuffix("/manual_time")
+        group, _, rest = name.partition("/")
+        if group == "copy":
+            workload, _, program = rest.partition("/")
+        else:
+            workload, program = (group, rest) if group == "batch" else (rest, group)
+        row = rows.setdefault(name, Row(workload, program))
+        if record.get("error_occurred"):
+            row.error = record["error_message"] or "failed"
+            continue
+        seconds = record["real_time"] * SECONDS_IN[record["time_unit"]]
+        row.seconds.append(seconds)
+        row.size = round(record["bytes_per_second"] * seconds)
+        row.details = {
+            key: value
+            for key, value in record.items()
+            if key.endswith("_ms") or key in ("iterations", "archives")
+        }
+    return list(rows.values())
+
+
+def benchmark(bed: Testbed, pattern: str, least_seconds: float = DECODE_SECONDS) -> Command:
+    return [
+        bed.binaries / "gunrar-bench",
+        "--benchmark_format=json",
+        f"--benchmark_filter={pattern}",
+        f"--benchmark_min_time={least_seconds}",
+    ]
+
+
+def measure(line: Command, timeout: float, workload: str, program: str = "process") -> list[Row]:
+    """A failure of the process as a whole becomes a row under the given names."""
+    outcome = run(line, timeout)
+    rows = parse_rows(outcome.stdout)
+    if outcome.error or not rows:
+        rows.append(Row(workload, program, error=outcome.error or "no benchmark ran"))
+    return rows
+
+
+def each_archive(bed: Testbed, names: Iterable[str], groups: str, *flags: str) -> Iterator[Row]:
+    # A process for each, so that one failure costs no other archive its figures.
+    for name in names:
+        line = [*benchmark(bed, f"^({groups})/"), *flags, bed.workloads.path(name)]
+        yield from measure(line, bed.timeout, name)
+
+
+def library(bed: Testbed) -> Iterator[Row]:
+    return each_archive(bed, MAIN, "device|host|cpu")
+
+
+def held_out(bed: Testbed) -> Iterator[Row]:
+    return each_archive(bed, HELD_OUT, "device|host|cpu")
+
+
+def variants(bed: Testbed) -> Iterator[Row]:
+    # gunrar-bench takes neither a password nor a set of volumes.
+    names = [name for name in VARIANTS if name not in ("encrypted", "volumes")]
+    return each_archive(bed, names, "host|auto|cpu")
+
+
+def ladder(bed: Testbed) -> Iterator[Row]:
+    for name in bed.workloads.ladder:
+        # Preparing gigabytes takes far longer than decoding them.
+        repetitions = 1 if name == "text" or name in REPEATS else bed.runs
+        flag = f"--benchmark_repetitions={repetitions}"
+        yield from each_archive(bed, [name], "host|auto|cpu", flag)
+
+
+def batch(bed: Testbed) -> Iterator[Row]:
+    line = [*benchmark(bed, "^batch/"), bed.workloads.path("batch")]
+    yield from measure(line, bed.timeout, "batch")
+
+
+def copy(bed: Testbed) -> Iterator[Row]:
+    yield from measure(benchmark(bed, "^copy/", COPY_SECONDS), 2 * bed.timeout, "copy")
+
+
+def libarchive(bed: Testbed) -> Iterator[Row]:
+    def pinned(name: str, prefix: Command) -> list[Row]:
+        line = [*prefix, *benchmark(bed, "^libarchive/"), bed.workloads.path(name)]
+        return measure(line, LIBARCHIVE_TIMEOUT, name, LIBARCHIVE)
+
+    return side_by_side(MAIN, 1, pinned)
+
+
+def nvcomp_program(bed: Testbed) -> Path:
+    if bed.nvcomp is None:
+        return bed.binaries / "nvcomp-deflate"
+    program, libraries = bed.workloads.folder / "nvcomp-deflate", bed.nvcomp / "lib"
+    source = Path(__file__).with_name("nvcomp_deflate.cu")
+    compiling = ["-std=c++20", "-O2", f"-I{bed.nvcomp / 'include'}"]
+    linking = [f"-L{libraries}", "-lnvcomp", "-lz", f"-Xlinker=-rpath,{libraries}"]
+    output_of(["nvcc", *compiling, source, "-o", program, *linking], timeout=300)
+    return program
+
+
+def nvcomp(bed: Testbed) -> Iterator[Row]:
+    program = nvcomp_program(bed)
+    for name in SINGLE_FILES:
+        outcome = run([program, bed.workloads.content(f"{name}.dat")], bed.timeout)
+        row = Row(name, NVCOMP, error=outcome.error)
+        if not row.error:
+            record = json.loads(outcome.stdout)
+            row.size, row.seconds = record["bytes"], record["seconds"]
+            row.details["packed_bytes"] = record["packed_bytes"]
+        yield row

@@ -1,0 +1,176 @@
+#!/usr/bin/env python3
+"""Builds the benchmark archives from files already on the machine, keeping those that exist.
+
+main      text (a tar of source files), binary (a shared library), table (generated CSV),
+          small (the same sources, one member each), solid (the same, solid)
+batch     a folder of archives that unpack to 200 KB each: 2,000 of them at --mb 400
+variants  encrypted, volumes, blake2, zeros, random (which RAR stores) and random-solid (which it
+          cannot), at a quarter of the size
+held-out  level1, level5 and dictionary-1g, from the first half of text
+ladder    text-10k and larger cuts of text, then text-x3 and text-x10, which repeat its member
+"""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import workload_contents as contents
+from repeat_members import repeat_members
+
+MEGABYTE = 10**6
+PASSWORD = "benchmark"
+BATCH_ITEM_BYTES = 200_000
+
+SINGLE_FILES = ("text", "binary", "table")
+MAIN = (*SINGLE_FILES, "small", "solid")
+VARIANTS = ("encrypted", "volumes", "blake2", "zeros", "random", "random-solid")
+HELD_OUT = {"level1": "-m1", "level5": "-m5", "dictionary-1g": "-md1g"}
+CUTS = {"text-10k": 10_000, "text-100k": 100_000} | {
+    f"text-{size}m": size * MEGABYTE for size in (1, 3, 10, 30, 100)
+}
+REPEATS = {"text-x3": 3, "text-x10": 10}
+CONTENT_WRITERS = {
+    "text.dat": contents.write_text,
+    "binary.dat": contents.write_binary,
+    "table.dat": contents.write_table,
+    "sources.lst": contents.write_source_list,
+}
+
+
+class Workloads:
+    """A folder of workloads of one size."""
+
+    def __init__(self, folder: Path, megabytes: int, rar: str | Path) -> None:
+        self.folder, self.size, self.rar = folder.resolve(), megabytes * MEGABYTE, rar
+        self.ladder = (*(name for name in CUTS if CUTS[name] < self.size), "text", *REPEATS)
+        self._locks: dict[str, threading.Lock] = {}
+        self._search_lock = threading.Lock()
+        folder.mkdir(parents=True, exist_ok=True)
+        stamp = folder / "megabytes"
+        if not stamp.exists():
+            stamp.write_text(str(megabytes))
+        if int(stamp.read_text()) != megabytes:
+            raise ValueError(f"{folder} holds workloads of {stamp.read_text()} MB: use another")
+
+    def path(self, name: str) -> Path:
+        return self.folder / (name if name in ("batch", "volumes") else f"{name}.rar")
+
+    def make(self, names: Iterable[str]) -> None:
+        wanted = set(names)
+        with ThreadPoolExecutor(max(1, len(wanted))) as pool:
+            list(pool.map(self._archive, wanted))
+
+    def content(self, name: str) -> Path:
+        def write(destination: Path) -> None:
+            if name == "table.dat":
+                # Pure Python, which would hold up the other threads.
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                    pool.submit(contents.write_table, destination, self.size).result()
+                return
+            with self._search_lock:
+                contents.installed_files()
+            CONTENT_WRITERS[name](destination, self.size)
+
+        return self._once(self.folder / name, write)
+
+    def _once(self, path: Path, write: Callable[[Path], None]) -> Path:
+        """Only a finished file gets its name, so that an interrupted run can be resumed."""
+        with self._locks.setdefault(path.name, threading.Lock()):
+            if not path.exists():
+                with tempfile.TemporaryDirectory(dir=self.folder, prefix="partial-") as scratch:
+                    write(Path(scratch, path.name))
+                    Path(scratch, path.name).rename(path)
+        return path
+
+    def _archive(self, name: str) -> Path:
+        return self._once(self.path(name), lambda path: self._write(name, path))
+
+    def _write(self, name: str, path: Path) -> None:
+        quarter = self.size // 4
+        if name in SINGLE_FILES:
+            self._run_rar(path, ["-ep"], [self.content(f"{name}.dat")])
+        elif name in ("small", "solid"):
+            switch = "-s" if name == "solid" else "-s-"
+            self._run_rar(path, [switch], [f"@{self.content('sources.lst')}"])
+        elif name in HELD_OUT:
+            # RAR shrinks the dictionary to fit a file, but cannot for standard input.
+            self._run_rar(path, [HELD_OUT[name], "-sitext.dat"], [], self._text(self.size // 2))
+        elif name in CUTS:
+            self._pack(path, self._text(CUTS[name]))
+        elif name in REPEATS:
+            repeat_members(self._archive("text"), path, REPEATS[name])
+        elif name == "batch":
+            self._write_batch(path)
+        elif name == "volumes":
+            path.mkdir()
+            self._pack(path / "text.rar", self._text(quarter), f"-v{quarter // 50}b")
+        elif name in ("encrypted", "blake2"):
+            self._pack(path, self._text(quarter), "-htb" if name == "blake2" else f"-p{PASSWORD}")
+        elif name == "zeros":
+            self._pack(path, bytes(quarter))
+        elif name in ("random", "random-solid"):
+            self._pack(path, contents.random_bytes(quarter), "-s-" if name == "random" else "-s")
+        else:
+            raise ValueError(f"there is no workload {name}")
+
+    def _write_batch(self, folder: Path) -> None:
+        def write_item(index: int) -> None:
+            item = self._text(BATCH_ITEM_BYTES, index * BATCH_ITEM_BYTES)
+            self._pack(folder / f"{index:05}.rar", item, "-mt1")
+
+        folder.mkdir()
+        available = min(self.size, self.content("text.dat").stat().st_size)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(write_item, range(available // BATCH_ITEM_BYTES)))
+
+    def _text(self, size: int, start: int = 0) -> bytes:
+        with self.content("text.dat").open("rb") as text:
+            text.seek(start)
+            return text.read(size)
+
+    def _pack(self, archive: Path, data: bytes, *switches: str) -> None:
+        member = archive.with_suffix(".dat")
+        member.write_bytes(data)
+        self._run_rar(archive, ["-ep", *switches], [member])
+        member.unlink()
+
+    def _run_rar(
+        self, archive: Path, switches: list[str], inputs: Sequence[str | Path], stdin: bytes = b""
+    ) -> None:
+        command = [self.rar, "a", "-cfg-", "-idq", "-m3", *switches, archive, *inputs]
+        subprocess.run(command, input=stdin, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--mb", type=int, default=400, help="the size of a main workload")
+    parser.add_argument("--rar", default="rar", help="the RAR 7 archiver")
+    parser.add_argument("--only", default="main", help="workloads or groups, with commas; or all")
+    arguments = parser.parse_args()
+    try:
+        workloads = Workloads(arguments.folder, arguments.mb, arguments.rar)
+        groups: dict[str, Iterable[str]] = {
+            "main": MAIN,
+            "variants": VARIANTS,
+            "held-out": HELD_OUT,
+            "ladder": workloads.ladder,
+            "all": (*MAIN, "batch", *VARIANTS, *HELD_OUT, *workloads.ladder),
+        }
+        words = arguments.only.split(",")
+        workloads.make(name for word in words for name in groups.get(word, [word]))
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        sys.exit(f"make_workloads.py: {error}")
+
+
+if __name__ == "__main__":
+    main()

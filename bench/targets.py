@@ -1,0 +1,125 @@
+"""The project's speed targets, judged against results."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from make_workloads import HELD_OUT, MAIN, VARIANTS
+from results import GUNRAR, ON_CPU, ON_GPU, SEVEN_ZIP, UNRAR, Results
+
+# By workload; None where a run failed or is absent.
+Figures = dict[str, float | None]
+
+
+@dataclass
+class Verdict:
+    target: str
+    measured: str
+    # None unless all that the target covers was measured.
+    met: bool | None
+
+
+def at_least(
+    target: str,
+    figures: Figures,
+    bound: float,
+    unit: str = "x",
+    combine: Callable[[list[float]], float] = min,
+) -> Verdict:
+    known = {name: value for name, value in figures.items() if value is not None}
+    if not known:
+        return Verdict(target, "", None)
+    absent = [name for name in figures if name not in known]
+    combined = combine(list(known.values()))
+    measured = f"{combined:.2f}{unit}"
+    if combine is min and len(figures) > 1:
+        short = [f"{name} {value:.2f}{unit}" for name, value in known.items() if value < bound]
+        measured = ", ".join(short) or f"{measured} at worst"
+    if absent:
+        missed = combine is min and combined < bound
+        measured += f"; no figure for {', '.join(absent)}"
+        return Verdict(target, measured, False if missed else None)
+    return Verdict(target, measured, combined >= bound)
+
+
+def ratio(ours: float | None, *rivals: float | None) -> float | None:
+    """Against the fastest rival."""
+    known = [speed for speed in rivals if speed is not None]
+    return ours / max(known) if ours is not None and len(known) == len(rivals) else None
+
+
+def speeds(results: Results, section: str, names: Iterable[str], program: str) -> Figures:
+    return {name: results.speed(section, name, program) for name in names}
+
+
+def leads(results: Results, section: str, names: Iterable[str], *programs: str) -> Figures:
+    """The first program's speed over that of the fastest of the others."""
+    return {
+        name: ratio(*(results.speed(section, name, program) for program in programs))
+        for name in names
+    }
+
+
+def library_verdicts(results: Results) -> Iterator[Verdict]:
+    device = speeds(results, "library", MAIN, "device")
+    host = speeds(results, "library", MAIN, "host")
+    yield at_least("`device`: geometric mean 70 GB/s", device, 70, " GB/s", geometric_mean)
+    yield at_least("`device`: none under 45 GB/s", device, 45, " GB/s")
+    yield at_least("`host`: geometric mean 28 GB/s", host, 28, " GB/s", geometric_mean)
+    held_out = speeds(results, "held-out-library", HELD_OUT, "device")
+    yield at_least("`device`, held-out archives: none under 45 GB/s", held_out, 45, " GB/s")
+    yardstick = results.speed("copy", "aligned", "memcpy")
+    misaligned = {
+        name: ratio(results.speed("copy", name, "gather"), yardstick)
+        for name in results.workloads("copy")
+        if name.startswith("misaligned")
+    }
+    yield at_least("Copy, any misalignment: 0.85x aligned cudaMemcpyAsync", misaligned, 0.85)
+    yield at_least(
+        "Copy, mixed runs: 1x CUB", leads(results, "copy", ["mixed"], "gather", "cub"), 1
+    )
+
+
+def command_verdicts(results: Results) -> Iterator[Verdict]:
+    def over_7zip(section: str, names: Iterable[str], program: str) -> Figures:
+        return leads(results, section, names, program, SEVEN_ZIP)
+
+    extract = leads(results, "extract", MAIN, GUNRAR, SEVEN_ZIP, UNRAR)
+    yield at_least("`x` to tmpfs: 4x the faster of 7-Zip and UnRAR on each", extract, 4)
+    large = results.workloads("large")
+    target = f"`t` on ten copies ({', '.join(large) or 'of a workload'}): 15x 7-Zip"
+    yield at_least(target, over_7zip("large", large, GUNRAR), 15)
+    streams = over_7zip("test", [name for name in MAIN if name != "small"], ON_CPU)
+    yield at_least("CPU, all cores: 4x 7-Zip on one large file and on solid", streams, 4)
+    yield at_least("CPU, all cores: 8x 7-Zip on small", over_7zip("test", ["small"], ON_CPU), 8)
+    two_cores = over_7zip("two-cores", MAIN, ON_CPU)
+    yield at_least("CPU, two cores: geometric mean 2x 7-Zip", two_cores, 2, "x", geometric_mean)
+    yield at_least("CPU, one thread: 1x 7-Zip on each", over_7zip("one-thread", MAIN, ON_CPU), 1)
+    yield at_least("Variants: 1x 7-Zip on each", over_7zip("variants", VARIANTS, GUNRAR), 1)
+
+
+def tiny_verdicts(results: Results) -> Iterator[Verdict]:
+    row = results.find("tiny", "text-10k", GUNRAR)
+    seconds = row.median if row else None
+    measured = f"{seconds * 1e3:.1f} ms" if seconds else ""
+    yield Verdict("10 KB archive: under 10 ms", measured, seconds < 0.01 if seconds else None)
+    cuda = str(row.details.get("cuda", "")) if row else ""
+    yield Verdict("10 KB archive: CUDA never started", cuda, cuda != "started" if cuda else None)
+
+
+def auto_verdicts(results: Results) -> Iterator[Verdict]:
+    for label, section, programs in (
+        ("command", "ladder", (GUNRAR, ON_CPU, ON_GPU)),
+        ("warm context", "ladder-library", ("auto", "cpu", "host")),
+    ):
+        target = f"`auto`, {label}: within 10% of the better backend's time (0.91x its speed)"
+        figures = leads(results, section, results.workloads(section), *programs)
+        verdict = at_least(target, figures, 1 / 1.1)
+        if verdict.met and results.sections[section].duration is None:
+            verdict.met = None
+        yield verdict
+
+
+def verdicts(results: Results) -> Iterator[Verdict]:
+    for group in (library_verdicts, command_verdicts, tiny_verdicts, auto_verdicts):
+        yield from group(results)
