@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+add_executable(gunrar-bench archives.cpp batch.cpp common.cpp main.cpp)
+target_link_libraries(gunrar-bench PRIVATE gunrar_test_streams benchmark::benchmark)
+if(GUNRAR_WITH_CUDA)
+  target_sources(gunrar-bench PRIVATE copy.cu ../tests/backends/device.cpp)
+  target_compile_definitions(gunrar-bench PRIVATE GUNRAR_BENCH_CUDA)
+  target_link_libraries(gunrar-bench PRIVATE CUDA::cudart_static)
+  # How CUB's copy uses local memory is its own business.
+  set_source_files_properties(copy.cu PROPERTIES COMPILE_OPTIONS -Xptxas=--disable-warnings)
+else()
+  target_sources(gunrar-bench PRIVATE ../tests/backends/no_device.cpp)
+endif()

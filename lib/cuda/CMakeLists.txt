@@ -1,1 +1,16 @@
-gunrar_add_layer(cuda absent.cpp)
+set(host_sources device_memory.cpp history.cpp pipeline.cpp runtime.cpp slab_delivery.cpp
+                 slab_planner.cpp wave_decoder.cpp wave_packer.cpp workspace.cpp)
+set(kernel_sources count.cu crc32.cu emit.cu filters.cu gather.cu resolve.cu scan.cu table_sets.cu)
+list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
+# The tests build the same sources a second time, for an emulated GPU.
+set_property(GLOBAL PROPERTY GUNRAR_GPU_SOURCES ${host_sources} ${kernel_sources})
+
+if(GUNRAR_WITH_CUDA)
+  gunrar_add_layer(cuda ${host_sources} ${kernel_sources})
+  target_link_libraries(gunrar_cuda PRIVATE CUDA::cudart_static)
+  # CUB's scan keeps a few words on the stack. It is not hot; our own kernels may keep none.
+  set_source_files_properties(kernels/scan.cu PROPERTIES COMPILE_OPTIONS -Xptxas=--disable-warnings)
+else()
+  gunrar_add_layer(cuda absent.cpp)
+endif()

@@ -15,8 +15,9 @@ namespace gunrar::gpu {
 inline constexpr uint64_t kMinWorkspace = 256 * kMiB;
 inline constexpr uint64_t kMinPinnedMemory = 64 * kMiB;
 
-// The places where tests can make the device appear to fail.
-enum class Checkpoint : uint8_t { kStart, kUpload, kDecode, kDownload };
+// Places in the pipeline where a test can make the device appear to fail, or a benchmark can hold
+// work back. A failure at kAllPacked, where the queue has run empty, is ignored.
+enum class Checkpoint : uint8_t { kStart, kUpload, kAllPacked, kDecode, kResolve, kDownload };
 
 struct Config {
   int device = 0;
@@ -26,10 +27,13 @@ struct Config {
   // Tests shrink these to put boundaries everywhere; the budgets cap them.
   uint64_t wave_bytes = UINT64_MAX;
   uint64_t slab_bytes = UINT64_MAX;
-  std::function<Status(Checkpoint)> inject_failure;
+  // Waves start at this size and double, so that the later stages get work early.
+  uint64_t first_wave_bytes = 4 * kMiB;
+  size_t wave_count = 0;  // how many can be in flight; 0 lets the budgets decide
+  std::function<Status(Checkpoint)> on_checkpoint;
 
   [[nodiscard]] Status checkpoint(Checkpoint where) const {
-    return inject_failure ? inject_failure(where) : Status();
+    return on_checkpoint ? on_checkpoint(where) : Status();
   }
 };
 

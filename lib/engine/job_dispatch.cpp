@@ -114,8 +114,9 @@ void Job::run_on_cpu(const Stream& stream) noexcept {
 }
 
 void Job::stream_returned(Stream& stream, const Status& cause) noexcept {
-  if (context_.config().backend == GUNRAR_BACKEND_GPU) {
-    stream.interrupt(cause);
+  if (const Status interrupted = interruption();
+      !interrupted.ok() || context_.config().backend == GUNRAR_BACKEND_GPU) {
+    stream.interrupt(interrupted.ok() ? cause : interrupted);
     return streams_finished(1);
   }
   context_.note_gpu_failure(cause);

@@ -27,10 +27,7 @@ void Member::open() {
 }
 
 size_t Member::read(uint64_t offset, MutableBytes into) {
-  if (!reader_) {
-    return 0;
-  }
-  const Result<size_t> count = reader_->read(offset, into);
+  const Result<size_t> count = try_read(offset, into);
   if (!count.ok()) {
     input_fault_.update(count.status());
   }

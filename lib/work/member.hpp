@@ -35,6 +35,10 @@ class Member {
   // Input. A failure is remembered, and reads as the end of the data.
   void open();
   size_t read(uint64_t offset, MutableBytes into);
+  // Leaves a failure to the caller, so that several threads can read one member at once.
+  Result<size_t> try_read(uint64_t offset, MutableBytes into) const {
+    return reader_ ? reader_->read(offset, into) : size_t{0};
+  }
   [[nodiscard]] Bytes view() const { return reader_ ? reader_->view() : Bytes(); }
   void fail_input(const Status& cause) { input_fault_.update(cause); }
   // The packed bytes are not a sequence of whole blocks.

@@ -1,0 +1,99 @@
+#include <map>
+#include <stdexcept>
+
+#include "benchmarks.hpp"
+
+namespace gunrar::bench {
+namespace {
+
+using ArchiveHandle = std::unique_ptr<gunrar_archive, decltype(&gunrar_archive_close)>;
+
+ArchiveHandle open(Bytes bytes) {
+  gunrar_source source = GUNRAR_INIT(gunrar_source);
+  source.data = bytes.data();
+  source.size = bytes.size();
+  gunrar_archive* archive = nullptr;
+  require_ok(gunrar_archive_open(&source, 1, nullptr, &archive));
+  return {archive, gunrar_archive_close};
+}
+
+}  // namespace
+
+void require(bool condition, const char* complaint) {
+  if (!condition) {
+    throw std::runtime_error(complaint);
+  }
+}
+
+void require_ok(gunrar_status status) {
+  require(status == GUNRAR_OK, gunrar_last_error()->message);
+}
+
+void add(const std::string& name, const std::function<void(benchmark::State&)>& body) {
+  const auto guarded_body = [body](benchmark::State& state) {
+    try {
+      body(state);
+    } catch (const std::exception& error) {
+      state.SkipWithError(error.what());
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), guarded_body)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+}
+
+bool has_gpu() {
+  gunrar_device_info info = GUNRAR_INIT(gunrar_device_info);
+  return gunrar_get_device_info(0, &info) == GUNRAR_OK;
+}
+
+std::unique_ptr<gunrar_context> make_context(const ContextConfig& config) {
+  auto context = Context::create(config);
+  require(context.ok(), std::string(context.status().message()).c_str());
+  return std::make_unique<gunrar_context>(gunrar_context{std::move(*context)});
+}
+
+gunrar_context& context_for(gunrar_backend backend) {
+  // Never destroyed, because the CUDA runtime may be gone by the time that statics are.
+  static auto& contexts = *new std::map<gunrar_backend, std::unique_ptr<gunrar_context>>();
+  std::unique_ptr<gunrar_context>& context = contexts[backend];
+  if (!context) {
+    ContextConfig config;
+    config.backend = backend;
+    context = make_context(config);
+    require(backend != GUNRAR_BACKEND_AUTO || context->context->gpu().start().ok(),
+            "the GPU did not start");
+  }
+  return *context;
+}
+
+gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination destination,
+                   MutableBytes output) {
+  gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+  options.destination = destination;
+  options.packed = {output.data(), output.size()};
+  gunrar_job* job = nullptr;
+  require_ok(gunrar_submit(&context, open(archive).get(), &options, &job));
+  return job;
+}
+
+gunrar_job_stats finish(gunrar_job* job) {
+  const std::unique_ptr<gunrar_job, decltype(&gunrar_job_release)> owned(job, gunrar_job_release);
+  require_ok(gunrar_job_wait(job, GUNRAR_UNLIMITED));
+  gunrar_job_stats stats = GUNRAR_INIT(gunrar_job_stats);
+  require_ok(gunrar_job_get_stats(job, &stats));
+  return stats;
+}
+
+ByteVector expected_output(Bytes archive) {
+  const ArchiveHandle opened = open(archive);
+  size_t size = 0;
+  for (size_t i = 0; i < opened->archive->entry_count(); ++i) {
+    size += opened->archive->entry(i).size;
+  }
+  ByteVector output(size);
+  finish(submit(context_for(GUNRAR_BACKEND_CPU), archive, GUNRAR_TO_HOST_MEMORY, output));
+  return output;
+}
+
+}  // namespace gunrar::bench

@@ -1,0 +1,67 @@
+// The caller's device buffers.
+#include "cuda/backend.hpp"
+#include "cuda/runtime.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+class CallerMemory final : public DeviceMemory {
+ public:
+  CallerMemory(int device, Event earlier_work)
+      : device_(device), earlier_work_(std::move(earlier_work)) {}
+
+  Result<bool> ready() override {
+    const cudaError_t state = cudaEventQuery(earlier_work_.get());
+    if (state == cudaErrorNotReady) {
+      return false;
+    }
+    GUNRAR_TRY(check(state));
+    return true;
+  }
+
+  Status upload(uint8_t* to, Bytes bytes) override {
+    const DeviceScope scope(device_);
+    GUNRAR_TRY(scope.status());
+    // The per-thread stream would wait for whatever the caller has queued on the default one.
+    Queue queue;
+    GUNRAR_TRY(create(queue));
+    GUNRAR_TRY(copy(to, bytes.data(), bytes.size(), queue));
+    return check(cudaStreamSynchronize(queue.get()));
+  }
+
+ private:
+  int device_;
+  Event earlier_work_;
+};
+
+bool is_on_device(const void* address, int device) {
+  cudaPointerAttributes attributes{};
+  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
+    cudaGetLastError();
+    return false;
+  }
+  return attributes.type == cudaMemoryTypeManaged ||
+         (attributes.type == cudaMemoryTypeDevice && attributes.device == device);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_stream,
+                                                         std::span<const gunrar_buffer> buffers) {
+  const DeviceScope scope(device);
+  GUNRAR_TRY(scope.status());
+  Event earlier_work;
+  GUNRAR_TRY(create(earlier_work));
+  // A kernel that wrote to a wrong address would take every other job down with it.
+  for (const auto [data, size] : buffers) {
+    if (size != 0 && (!is_on_device(data, device) ||
+                      !is_on_device(static_cast<uint8_t*>(data) + size - 1, device))) {
+      return Status(GUNRAR_INVALID_ARGUMENT, "a buffer is not memory of the context's device");
+    }
+  }
+  GUNRAR_TRY(check(cudaEventRecord(earlier_work.get(), static_cast<cudaStream_t>(cuda_stream))));
+  return std::unique_ptr<DeviceMemory>(
+      std::make_unique<CallerMemory>(device, std::move(earlier_work)));
+}
+
+}  // namespace gunrar::gpu

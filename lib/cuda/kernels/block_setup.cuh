@@ -1,0 +1,117 @@
+// What the count and the emit both do first: build a block's Huffman tables in shared memory and
+// cut its bits into stretches.
+#pragma once
+
+#include "codec/rar5/tables.hpp"
+#include "cuda/kernels/stages.hpp"
+
+namespace gunrar::gpu {
+
+// One warp fills all of a table but its lookup. Returns false if the lengths claim too many codes.
+template <class Table>
+__device__ __forceinline__ bool sort_symbols(Table& table, const uint8_t* lengths) {
+  constexpr uint32_t kLengths = rar5::kMaxCodeBits + 1;
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  if (lane < kLengths) {
+    table.limit[lane] = 0;
+  }
+  __syncwarp();
+  for (uint32_t symbol = lane; symbol < Table::kSymbolCount; symbol += kWarpSize) {
+    if (const uint32_t length = lengths[symbol]; length != 0) {
+      atomicAdd(&table.limit[length], 1U);
+    }
+  }
+  __syncwarp();
+
+  // Lane n looks after the codes of n bits.
+  const uint32_t count = lane < kLengths ? table.limit[lane] : 0;
+  uint32_t limit = lane < kLengths ? count << (16 - lane) : 0;
+  uint32_t end_rank = count;
+  for (uint32_t step = 1; step < kLengths; step *= 2) {
+    const uint32_t earlier_limit = __shfl_up_sync(kAllLanes, limit, step);
+    const uint32_t earlier_ranks = __shfl_up_sync(kAllLanes, end_rank, step);
+    limit += lane >= step ? earlier_limit : 0;
+    end_rank += lane >= step ? earlier_ranks : 0;
+  }
+  if (lane < kLengths) {
+    table.limit[lane] = limit;
+    table.rank_base[lane] = end_rank - count;  // for now, the next free rank
+  }
+  __syncwarp();
+#pragma unroll 1
+  for (uint32_t first = 0; first < Table::kSymbolCount; first += kWarpSize) {
+    const uint32_t symbol = first + lane;
+    const uint32_t length = symbol < Table::kSymbolCount ? lengths[symbol] : 0;
+    const uint32_t peers = __match_any_sync(kAllLanes, length);
+    const uint32_t earlier_peers = __popc(peers & ((1U << lane) - 1));
+    const uint32_t free_rank = table.rank_base[length];
+    __syncwarp();
+    if (length != 0) {
+      table.sorted[free_rank + earlier_peers] = symbol;
+      if (earlier_peers == 0) {
+        table.rank_base[length] = free_rank + __popc(peers);
+      }
+    }
+    __syncwarp();
+  }
+  if (lane < kLengths) {
+    table.rank_base[lane] = end_rank - (limit >> (16 - lane));
+  }
+  return __shfl_sync(kAllLanes, limit, rar5::kMaxCodeBits) <= Table::kCodeSpace;
+}
+
+template <class Table>
+__device__ __forceinline__ void fill_lookup(Table& table) {
+  for (uint32_t index = threadIdx.x; index < Table::kLookupSize; index += blockDim.x) {
+    table.lookup[index] = table.lookup_entry(index);
+  }
+}
+
+// The whole thread block calls this. Returns false, to all alike, if the block has no valid tables.
+__device__ __forceinline__ bool build_tables(const WaveView& wave, const BlockRecord& block,
+                                             rar5::Tables& tables) {
+  if (block.table_set == BlockRecord::kNoTables ||
+      wave.table_sets[block.table_set].header_bits == 0) {
+    return false;
+  }
+  const uint8_t* lengths = wave.table_sets[block.table_set].lengths;
+  const uint32_t warp = threadIdx.x / kWarpSize;
+  bool valid = true;
+  if (warp == 0) {
+    valid = sort_symbols(tables.main, lengths);
+  }
+  if (warp == blockDim.x / kWarpSize - 1) {
+    valid &= sort_symbols(tables.distance, lengths + rar5::kDistanceLengthsAt);
+    valid &= sort_symbols(tables.low_bits, lengths + rar5::kLowBitLengthsAt);
+    valid &= sort_symbols(tables.length, lengths + rar5::kLengthLengthsAt);
+  }
+  if (__syncthreads_or(valid ? 0 : 1) != 0) {
+    return false;
+  }
+  fill_lookup(tables.main);
+  fill_lookup(tables.distance);
+  fill_lookup(tables.low_bits);
+  fill_lookup(tables.length);
+  __syncthreads();
+  return true;
+}
+
+// A stretch owns the symbols that start between its boundary and the next.
+class Stretches {
+ public:
+  __device__ Stretches(const WaveView& wave, const BlockRecord& block, uint32_t block_index)
+      : first_bit_(block.first_bit + (block.table_set == block_index + 1
+                                          ? wave.table_sets[block.table_set].header_bits
+                                          : 0)),
+        end_bit_(block.end_bit),
+        step_((end_bit_ - first_bit_ + block.stretches - 1) / block.stretches) {}
+
+  __device__ uint32_t boundary(uint32_t stretch) const {
+    return min(end_bit_, first_bit_ + stretch * step_);
+  }
+
+ private:
+  uint32_t first_bit_, end_bit_, step_;
+};
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,146 @@
+// What the host and the kernels tell each other.
+//
+// A wave is a batch of blocks. A part is the share of one member in a wave. A stretch is one
+// thread's share of a block. A slab is as much of a wave's output as is produced at once.
+#pragma once
+
+#include <cstdint>
+
+#include "codec/rar5/recent_matches.hpp"
+#include "cuda/kernels/tuning.hpp"
+
+namespace gunrar::gpu {
+
+using Recent = rar5::RecentMatches<uint64_t>;
+
+struct BlockRecord {
+  // Table set 0 is the one carried over from the previous wave; set i + 1 is defined by block i.
+  static constexpr uint32_t kCarriedTables = 0;
+  static constexpr uint32_t kNoTables = UINT32_MAX;
+
+  uint32_t first_bit;
+  uint32_t end_bit;
+  uint32_t table_set;
+  uint32_t first_stretch;
+  uint32_t part;
+  uint16_t stretches;
+  bool starts_stream;
+  bool rar70;
+};
+
+struct alignas(16) TableSet {
+  uint8_t lengths[rar5::kAllSymbols];
+  uint16_t header_bits;  // how much of the defining block they took; 0 if they are invalid
+};
+
+// What a run of symbols does to the decoder. Effects compose associatively, so a scan turns each
+// stretch's own effect into the state before it.
+struct Effect {
+  uint64_t bytes;
+  uint32_t tokens;
+  uint32_t filters;
+  uint32_t inherited_repeats;  // matches of the inherited length, which `bytes` leaves out
+  Recent recent;
+};
+
+struct ComposeEffects {
+  GUNRAR_HD Effect operator()(const Effect& a, const Effect& b) const {
+    const bool length_known = a.recent.length != Recent::kInheritedLength;
+    const uint64_t repeated = length_known ? uint64_t{b.inherited_repeats} * a.recent.length : 0;
+    return {a.bytes + b.bytes + repeated, a.tokens + b.tokens, a.filters + b.filters,
+            a.inherited_repeats + (length_known ? 0 : b.inherited_repeats),
+            a.recent.bind(b.recent)};
+  }
+};
+
+// The totals of a wave before one stretch.
+struct alignas(16) Totals {
+  uint64_t bytes;
+  uint32_t tokens;
+  uint32_t filters;
+};
+
+// Where a part's output goes in a slab.
+struct PartPlan {
+  int64_t origin;  // add to Totals::bytes to get a position in the slab
+  uint64_t dictionary_size;
+  int64_t stream_start;  // negative if the stream began in an earlier slab
+  uint32_t end;          // output past this position is dropped
+};
+
+// A match, or up to four literals.
+//
+//   low    the literals, first in the lowest byte; or the distance's low 32 bits
+//   high   bits 0-13 position modulo 2^14, 14-26 length, 27-31 the distance's high bits or
+//   kLiterals
+//
+// Distance 0 stands for zeros. A token of length 0 only holds a place.
+struct alignas(8) Token {
+  static constexpr uint32_t kLiterals = 31;
+  static constexpr uint32_t kMaxLiterals = 4;
+  static constexpr uint32_t kPositionSpan = 1U << 14;
+  static_assert(rar5::kMaxDictionary >> 32 < kLiterals && 2 * kTileBytes == kPositionSpan &&
+                rar5::kMaxMatchLength < kTileBytes);
+
+  uint32_t low, high;
+
+  GUNRAR_HD static Token of(uint32_t position, uint32_t length, uint32_t low, uint32_t top) {
+    return {low, position % kPositionSpan | length << 14 | top << 27};
+  }
+  GUNRAR_HD int32_t length() const { return static_cast<int32_t>(high >> 14 & 0x1fff); }
+  GUNRAR_HD uint32_t top() const { return high >> 27; }
+  // Valid for a token that overlaps the tile or starts at its end.
+  GUNRAR_HD int32_t offset_in_tile(uint32_t tile_start) const {
+    constexpr uint32_t kBias = kTileBytes - 1;
+    return static_cast<int32_t>((high - tile_start + kBias) % kPositionSpan - kBias);
+  }
+};
+
+struct DeclaredFilter {
+  uint32_t position;
+  rar5::FilterCode code;
+};
+
+// Positions from here on are relative to the slab. They are negative in the bytes held over from
+// the previous slab for the sake of a filter.
+struct FilterTask {
+  int32_t start;
+  uint32_t length;
+  uint32_t member_position;  // modulo 2^32
+  rar5::FilterType type;
+  uint8_t channels;
+};
+
+struct ByteRange {
+  int32_t begin, end;
+};
+
+// gunrar::GatherRun, for host code that cannot include a CUDA header.
+struct CopyRun {
+  const void* from;
+  void* to;
+  uint64_t end;
+};
+
+struct PartResult {
+  uint32_t crc_register;  // the CRC32 before its final inversion
+  uint32_t faulty;
+};
+
+// The output that precedes a slab in its first stream: a ring whose newest byte is just before
+// `head`.
+struct HistoryView {
+  const uint8_t* bytes;
+  uint64_t head;
+  uint64_t capacity;
+};
+
+// x^(8n) modulo the CRC32 polynomial, for n = digit << (kCrcDigitBits * place).
+inline constexpr uint32_t kCrcDigitBits = 10;
+inline constexpr uint32_t kCrcPlaces = 3;
+struct CrcTables {
+  uint32_t byte_step[256];
+  uint32_t shift[kCrcPlaces][1U << kCrcDigitBits];
+};
+
+}  // namespace gunrar::gpu

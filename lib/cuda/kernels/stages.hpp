@@ -1,0 +1,76 @@
+// The device stages, in the order they run. Each queues its kernels on `stream` and returns.
+// All pointers are device memory.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "cuda/kernels/records.hpp"
+
+namespace gunrar::gpu {
+
+struct WaveView {
+  const uint32_t* words;  // the packed bytes, with rar5::kInputPadding to spare
+  const BlockRecord* blocks;
+  uint32_t block_count;
+  uint32_t stretch_count;
+  uint32_t threads_per_block;
+  bool wide_distances;  // whether any dictionary is over 2 GiB
+  TableSet* table_sets;
+  uint32_t* first_bits;  // per stretch: where its first symbol starts
+  // stretch_count + 1 each. effects[0] is the state carried into the wave.
+  Effect* effects;
+  Totals* totals;
+};
+
+struct SlabView {
+  uint32_t first_block, end_block;
+  uint32_t first_stretch, end_stretch;
+  uint32_t first_part;
+  uint32_t first_token, token_count;
+  uint32_t first_filter;
+  uint32_t size;
+  const PartPlan* plans;
+  PartResult* results;
+  Token* tokens;
+  uint32_t* tile_tokens;  // per tile: the token that covers its first byte
+  DeclaredFilter* filters;
+  // Aligned to 512, with rar5::kMaxFilterLength of room before and a tile after.
+  uint8_t* bytes;
+};
+
+// Scratch that all slabs share. See resolve.cu.
+struct CellRing {
+  static constexpr uint32_t kFirstOrigin = 2 * kRingCells;
+  static constexpr int kInitialByte = 0xff;
+
+  uint32_t* cells;
+  uint32_t* group_progress;
+  uint32_t origin;
+};
+
+// Fills table_sets.
+cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
+// Fills first_bits, and effects[i + 1] with the effect of stretch i.
+cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream);
+// Turns effects[i] into the state before stretch i, and fills totals.
+cudaError_t scan_scratch_bytes(uint32_t max_stretches, size_t& bytes);
+cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_bytes,
+                         cudaStream_t stream);
+// Fills tokens, tile_tokens and filters, and marks faulty parts in results, which start as zeros.
+cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream);
+// Fills slab.bytes, and moves ring.origin on.
+cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, CellRing& ring,
+                            cudaStream_t stream);
+// Works in place. The tokens are spent by now, and their memory is the scratch.
+cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_t count,
+                          cudaStream_t stream);
+// ranges[i] gives results[i].crc_register. The ranges rise and do not overlap.
+cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t count,
+                         ByteRange extent, const CrcTables* tables, cudaStream_t stream);
+// Either side may also be pinned host memory. Unlike cudaMemcpyAsync, it does not wait its turn
+// behind the bulk transfers.
+cudaError_t copy_run(void* to, const void* from, size_t size, cudaStream_t stream);
+cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_bytes,
+                        cudaStream_t stream);
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,70 @@
+// Owners for the CUDA runtime's handles, and its errors as statuses.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "base/status.hpp"
+
+namespace gunrar::gpu {
+
+Status failure(cudaError_t error);
+
+inline Status check(cudaError_t error) {
+  return error == cudaSuccess ? Status() : failure(error);
+}
+
+template <class Handle, cudaError_t (*kRelease)(Handle)>
+struct Release {
+  void operator()(Handle handle) const { kRelease(handle); }
+};
+template <class Handle, cudaError_t (*kRelease)(Handle)>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle, kRelease>>;
+
+using DeviceAllocation = Owned<void*, cudaFree>;
+using PinnedAllocation = Owned<void*, cudaFreeHost>;
+using Queue = Owned<cudaStream_t, cudaStreamDestroy>;  // "stream" means a RAR stream here
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+Status create(DeviceAllocation& memory, size_t size);
+Status create(PinnedAllocation& memory, size_t size);
+Status create(Queue& queue);
+Status create(Event& event);
+
+inline Status record(const Event& event, const Queue& queue) {
+  return check(cudaEventRecord(event.get(), queue.get()));
+}
+inline Status make_wait(const Queue& queue, const Event& event) {
+  return check(cudaStreamWaitEvent(queue.get(), event.get(), 0));
+}
+inline Status synchronize(const Event& event) {
+  return check(cudaEventSynchronize(event.get()));
+}
+// 0 if either has not happened.
+double elapsed_ns(const Event& from, const Event& to);
+
+template <class T>
+Status copy(T* to, const T* from, size_t count, const Queue& queue) {
+  return count == 0
+             ? Status()
+             : check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, queue.get()));
+}
+
+// Makes a device current on a thread that belongs to the caller, and then puts the old one back.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  ~DeviceScope();
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+
+  const Status& status() const { return status_; }
+
+ private:
+  int previous_ = -1;
+  Status status_;
+};
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,195 @@
+#include "cuda/slab_planner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gunrar::gpu {
+namespace {
+
+Placement placement_of(const Piece& piece, uint64_t member_offset) {
+  const Member& member = *piece.member;
+  if (!piece.failure.ok() || !member.wanted()) {
+    return {};
+  }
+  const Placement whole = member.job().destination->placement(member.slot()).value_or(Placement());
+  return whole.address == nullptr ? Placement()
+                                  : Placement{whole.address + member_offset,
+                                              whole.capacity - member_offset, whole.on_device};
+}
+
+}  // namespace
+
+SlabPlanner::SlabPlanner() {
+  extents_.reserve(kMaxWaveParts);
+}
+
+void SlabPlanner::start_wave(const Wave& wave, const Totals* totals) {
+  wave_ = &wave;
+  totals_ = totals;
+  next_part_ = 0;
+  next_stretch_ = 0;
+  inside_part_ = false;
+}
+
+void SlabPlanner::enter(const Part& part) {
+  if (part.starts_stream && !inside_part_) {
+    stream_failure_ = {};
+    stream_bytes_ = 0;
+    member_bytes_ = 0;
+  }
+  if (!part.failure.ok()) {
+    stream_failure_.update(part.failure);
+  } else if (inside_part_) {
+    // One part can hold gigabytes, too much to finish for a job that was cancelled.
+    stream_failure_.update(part.stream->job().interruption());
+  }
+}
+
+SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
+  slab.pieces.clear();
+  extents_.clear();
+  const Totals start = totals_[next_stretch_];
+  SlabView view{};
+  view.first_stretch = next_stretch_;
+  view.first_part = static_cast<uint32_t>(next_part_);
+  view.first_token = start.tokens;
+  view.first_filter = start.filters;
+  int64_t stream_start = 0;
+
+  while (!wave_done()) {
+    const Part& part = wave_->parts[next_part_];
+    enter(part);
+    // A stream that has failed still runs through the kernels, with no room for output.
+    const uint64_t room = stream_failure_.ok() ? part.member->room() - member_bytes_ : 0;
+    const uint64_t bytes_before = totals_[next_stretch_].bytes;
+    const auto size_until = [&](uint32_t stretch) {
+      return std::min(room, totals_[stretch].bytes - bytes_before);
+    };
+    const auto fits_until = [&](uint32_t stretch) {
+      return stretch == view.first_stretch + 1 ||
+             (view.size + size_until(stretch) <= limits.bytes &&
+              totals_[stretch].tokens - start.tokens <= limits.tokens &&
+              totals_[stretch].filters - start.filters <= kMaxSlabFilters);
+    };
+    uint32_t end_stretch = part.end_stretch;
+    if (end_stretch != next_stretch_ && !fits_until(end_stretch)) {
+      for (uint32_t too_far = std::exchange(end_stretch, next_stretch_);
+           too_far - end_stretch > 1;) {
+        const uint32_t middle = (end_stretch + too_far) / 2;
+        (fits_until(middle) ? end_stretch : too_far) = middle;
+      }
+      if (end_stretch == next_stretch_) {
+        break;
+      }
+    }
+
+    const auto size = static_cast<uint32_t>(size_until(end_stretch));
+    const bool whole = end_stretch == part.end_stretch;
+    stream_start = int64_t{view.size} - static_cast<int64_t>(stream_bytes_);
+    slab.plans.host[slab.pieces.size()] = {int64_t{view.size} - static_cast<int64_t>(bytes_before),
+                                           part.stream->dictionary_size, stream_start,
+                                           view.size + size};
+    slab.pieces.emplace_back(Share{part.member, part.stream, stream_failure_,
+                                   part.starts_stream && !inside_part_, whole && part.ends_member,
+                                   whole && part.ends_stream});
+    extents_.push_back({view.size, totals_[end_stretch].filters - start.filters, member_bytes_});
+    view.size += size;
+    stream_bytes_ += size;
+    member_bytes_ = slab.pieces.back().ends_member ? 0 : member_bytes_ + size;
+    next_stretch_ = end_stretch;
+    inside_part_ = !whole;
+    if (!whole) {
+      break;
+    }
+    ++next_part_;
+  }
+
+  const Piece& last = slab.pieces.back();
+  open_end_ = {!last.ends_stream && last.failure.ok(), stream_start >= 0,
+               static_cast<uint32_t>(std::max<int64_t>(stream_start, 0)),
+               std::min(last.stream->dictionary_size, last.stream->unpacked_bytes)};
+  filter_count_ = totals_[next_stretch_].filters - start.filters;
+  view.end_stretch = next_stretch_;
+  view.token_count = totals_[next_stretch_].tokens - start.tokens;
+  set_blocks(view, wave_->parts[view.first_part],
+             wave_->parts[view.first_part + slab.pieces.size() - 1]);
+  view.plans = slab.plans.device;
+  view.results = slab.results.device;
+  view.tokens = slab.tokens;
+  view.tile_tokens = slab.tile_tokens;
+  view.filters = slab.declared_filters.device;
+  view.bytes = slab.bytes;
+  return view;
+}
+
+void SlabPlanner::set_blocks(SlabView& view, const Part& first, const Part& last) const {
+  const BlockRecord* blocks = wave_->blocks.host;
+  const auto first_where_not = [&](const Part& part, auto predicate) {
+    return static_cast<uint32_t>(
+        std::partition_point(blocks + part.first_block, blocks + part.end_block, predicate) -
+        blocks);
+  };
+  view.first_block = first_where_not(first, [&](const BlockRecord& block) {
+    return block.first_stretch + block.stretches <= view.first_stretch;
+  });
+  view.end_block = first_where_not(
+      last, [&](const BlockRecord& block) { return block.first_stretch < view.end_stretch; });
+}
+
+SlabPlanner::Release SlabPlanner::release(Slab& slab, const SlabView& view) {
+  const Piece& first = slab.pieces.front();
+  if (first.starts_stream || !first.failure.ok()) {
+    static_cast<void>(filters_.finish());
+    held_bytes_ = 0;
+  }
+  Release release{0, held_bytes_, 0};
+  uint32_t next_filter = 0;
+  for (size_t i = 0; i < slab.pieces.size(); ++i) {
+    Piece& piece = slab.pieces[i];
+    const Extent& extent = extents_[i];
+    const uint32_t end = i + 1 < extents_.size() ? extents_[i + 1].begin : view.size;
+    // Add this to a position in the slab to get one in the member.
+    const uint64_t shift = extent.member_offset - extent.begin;
+    for (; next_filter < extent.end_filter; ++next_filter) {
+      const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
+      piece.bad_filter |=
+          piece.failure.ok() && !filters_.declare(declared.position + shift, declared.code);
+    }
+    ready_filters_.clear();
+    auto final_end = static_cast<int32_t>(filters_.release(end + shift, ready_filters_) - shift);
+    if (piece.ends_member || !piece.failure.ok()) {
+      piece.bad_filter |= !filters_.finish();
+      final_end = static_cast<int32_t>(end);
+    }
+    if (piece.member->wanted()) {
+      for (const rar5::Filter& filter : ready_filters_) {
+        slab.filter_tasks.host[release.filter_tasks++] = {
+            static_cast<int32_t>(filter.start - shift), filter.length,
+            static_cast<uint32_t>(filter.start), filter.type, filter.channels};
+      }
+    }
+    piece.range = {static_cast<int32_t>(extent.begin - held_bytes_), final_end};
+    slab.ranges.host[i] = piece.range;
+    piece.placement = placement_of(piece, extent.member_offset - held_bytes_);
+    held_bytes_ = end - final_end;
+  }
+  release.held_after = held_bytes_;
+  return release;
+}
+
+void SlabPlanner::fail_slab(Slab& slab, const Status& cause) noexcept {
+  for (Piece& piece : slab.pieces) {
+    piece.failure.update(cause);
+  }
+  fail_open_end(slab, cause);
+}
+
+void SlabPlanner::fail_open_end(Slab& slab, const Status& cause) noexcept {
+  Piece& last = slab.pieces.back();
+  last.failure.update(cause);
+  if (!last.ends_stream) {
+    stream_failure_.update(cause);
+  }
+}
+
+}  // namespace gunrar::gpu

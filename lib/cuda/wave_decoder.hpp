@@ -1,0 +1,34 @@
+// The second stage: runs the kernels over a wave, and passes its output on slab by slab.
+#pragma once
+
+#include "cuda/history.hpp"
+#include "cuda/slab_planner.hpp"
+
+namespace gunrar::gpu {
+
+class WaveDecoder {
+ public:
+  WaveDecoder(const Config& config, Workspace& space)
+      : config_(config), space_(space), history_(space.resolve_queue) {}
+
+  // Every part comes out in some slab, with a failure if need be. The wave is free afterwards.
+  void decode(Wave& wave) noexcept;
+
+ private:
+  [[nodiscard]] WaveView view_of(const Wave& wave) const;
+  Status count(const Wave& wave, const WaveView& view);
+  Status emit(const WaveView& wave, Slab& slab, const SlabView& view);
+  Status resolve(Slab& slab, const SlabView& view);
+  Status finalise(Slab& slab, const SlabView& view);
+  Status gather_to_device(Slab& slab);
+  Status download_to_pinned(Slab& slab);
+
+  const Config& config_;
+  Workspace& space_;
+  SlabPlanner planner_;
+  History history_;
+  Recent carried_ = Recent::at_stream_start();
+  uint32_t last_table_set_ = BlockRecord::kCarriedTables;
+};
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,197 @@
+#include "cuda/workspace.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "codec/rar5/filter_queue.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kAlignment = 512;
+constexpr size_t kSmallStagingBytes = 2 * kMiB;
+constexpr size_t kMinWaveBytes = rar5::kMaxBlockBytes + kKiB;
+constexpr size_t kMaxWaveBytes = 32 * kMiB;
+constexpr size_t kMaxDownloadBytes = 8 * kMiB;
+// Typical data needs a token for every 6 to 25 bytes.
+constexpr size_t kBytesPerToken = 4;
+constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
+static_assert(kMaxStretchBits <= kMaxSlabFilters &&
+              stretch_count(rar5::kMaxBlockBytes * 8) <=
+                  std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));
+
+void fill_crc_tables(CrcTables& tables) {
+  std::copy_n(get_crc_table(), std::size(tables.byte_step), tables.byte_step);
+  constexpr uLong kOne = 0x80000000;
+  for (uint32_t place = 0; place < kCrcPlaces; ++place) {
+    for (uint32_t digit = 0; digit < 1U << kCrcDigitBits; ++digit) {
+      tables.shift[place][digit] =
+          crc32_combine(kOne, 0, z_off_t{digit} << (kCrcDigitBits * place));
+    }
+  }
+}
+
+}  // namespace
+
+Status StagingBuffer::reserve(size_t size, size_t max_size) {
+  if (size > capacity_) {
+    const size_t capacity =
+        size <= kSmallStagingBytes ? std::min(kSmallStagingBytes, max_size) : max_size;
+    capacity_ = 0;
+    GUNRAR_TRY(create(memory_, capacity));
+    capacity_ = capacity;
+  }
+  return {};
+}
+
+// Hands out consecutive pieces of the two allocations. Starting from null, it measures them.
+class Workspace::Carver {
+ public:
+  Carver() = default;
+  Carver(void* device, void* pinned)
+      : device_end(reinterpret_cast<uintptr_t>(device)),
+        pinned_end(reinterpret_cast<uintptr_t>(pinned)) {}
+
+  template <class T>
+  void on_device(T*& pointer, size_t count) {
+    pointer = take<T>(device_end, count);
+  }
+  template <class T>
+  void pinned(T*& pointer, size_t count) {
+    pointer = take<T>(pinned_end, count);
+  }
+  template <class T>
+  void mirrored(Mirrored<T>& array, size_t count) {
+    on_device(array.device, count);
+    pinned(array.host, count);
+  }
+
+  uintptr_t device_end = 0, pinned_end = 0;
+
+ private:
+  template <class T>
+  static T* take(uintptr_t& end, size_t count) {
+    const uintptr_t start = end;
+    end += round_up(count * sizeof(T), kAlignment);
+    return reinterpret_cast<T*>(start);
+  }
+};
+
+void Workspace::carve(Carver& carver) {
+  constexpr size_t kMaxTiles = kMaxSlabBytes / kTileBytes + 1;
+  carver.on_device(table_sets, kMaxWaveBlocks + 1);
+  carver.on_device(first_bits, kMaxWaveStretches);
+  carver.on_device(effects, kMaxWaveStretches + 1);
+  carver.mirrored(totals, kMaxWaveStretches + 1);
+  carver.pinned(host_carry, 1);
+  carver.on_device(scan_scratch, scan_scratch_size);
+  carver.on_device(ring.cells, kRingCells);
+  carver.on_device(ring.group_progress, kMaxTiles / kGroupTiles + 1);
+  carver.on_device(held_bytes, rar5::kMaxFilterLength);
+  carver.mirrored(crc_tables, 1);
+  for (Wave& wave : waves) {
+    carver.on_device(wave.device_input, wave_capacity + rar5::kInputPadding);
+    carver.mirrored(wave.blocks, kMaxWaveBlocks);
+  }
+  for (Slab& slab : slabs) {
+    uint8_t* margin = nullptr;
+    carver.on_device(margin, rar5::kMaxFilterLength);
+    carver.on_device(slab.bytes, slab_capacity + kTileBytes);
+    carver.on_device(slab.tokens, slab_token_capacity);
+    carver.on_device(slab.tile_tokens, kMaxTiles);
+    carver.mirrored(slab.plans, kMaxWaveParts);
+    carver.mirrored(slab.ranges, kMaxWaveParts);
+    carver.mirrored(slab.results, kMaxWaveParts);
+    carver.mirrored(slab.copies, kMaxWaveParts);
+    carver.mirrored(slab.declared_filters, kMaxSlabFilters);
+    carver.mirrored(slab.filter_tasks, kMaxSlabFilters + rar5::FilterQueue::kMaxWaiting + 1);
+  }
+}
+
+Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
+  auto space = std::make_unique<Workspace>();
+  const size_t depth =
+      config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory ? 3 : 2;
+  space->waves.resize(config.wave_count != 0 ? config.wave_count : depth);
+  space->slabs.resize(depth);
+  GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, space->scan_scratch_size)));
+  const auto measure = [&] {
+    Carver carver;
+    space->carve(carver);
+    return carver;
+  };
+  const auto left_of = [](uint64_t budget, uint64_t used) {
+    return budget - std::min(budget, used);
+  };
+
+  // The fixed parts come first, then the waves, and the slabs get the rest.
+  space->download_capacity =
+      std::min(kMaxDownloadBytes, config.pinned_bytes / 4 / kDownloadBuffers);
+  const uint64_t pinned_for_waves = left_of(
+      config.pinned_bytes, measure().pinned_end + kDownloadBuffers * space->download_capacity);
+  space->wave_capacity = std::clamp<uint64_t>(
+      std::min(pinned_for_waves / space->waves.size(), config.workspace_bytes / 32), kMinWaveBytes,
+      kMaxWaveBytes);
+  const uint64_t per_slab = left_of(config.workspace_bytes, measure().device_end) / depth;
+  space->slab_capacity =
+      std::min({left_of(per_slab, 2 * kAlignment) / kSlabCostPerByte, uint64_t{kMaxSlabBytes},
+                std::max<uint64_t>(config.slab_bytes, kMaxStretchBytes)});
+  space->slab_token_capacity = space->slab_capacity / kBytesPerToken;
+  if (space->slab_capacity < kMaxStretchBytes) {
+    return Status(GUNRAR_INVALID_ARGUMENT, "the device workspace is too small");
+  }
+
+  const Carver sizes = measure();
+  GUNRAR_TRY(gpu::create(space->device_memory_, sizes.device_end));
+  GUNRAR_TRY(gpu::create(space->pinned_memory_, sizes.pinned_end));
+  Carver carver(space->device_memory_.get(), space->pinned_memory_.get());
+  space->carve(carver);
+  GUNRAR_TRY(space->create_handles());
+  GUNRAR_TRY(space->initialise());
+  return space;
+}
+
+Status Workspace::create_handles() {
+  for (Queue* queue :
+       {&upload_queue, &decode_queue, &resolve_queue, &download_queue, &staging_queue}) {
+    GUNRAR_TRY(gpu::create(*queue));
+  }
+  GUNRAR_TRY(gpu::create(count_start));
+  GUNRAR_TRY(gpu::create(counted));
+  for (Event& event : download_events) {
+    GUNRAR_TRY(gpu::create(event));
+  }
+  for (Wave& wave : waves) {
+    GUNRAR_TRY(gpu::create(wave.uploaded));
+    wave.parts.reserve(kMaxWaveParts);
+    free_waves.send(wave);
+  }
+  for (Slab& slab : slabs) {
+    for (Event& mark : slab.marks) {
+      GUNRAR_TRY(gpu::create(mark));
+    }
+    slab.pieces.reserve(kMaxWaveParts);
+    free_slabs.send(slab);
+  }
+  return {};
+}
+
+Status Workspace::initialise() {
+  ring.origin = CellRing::kFirstOrigin;
+  GUNRAR_TRY(check(cudaMemsetAsync(ring.cells, CellRing::kInitialByte,
+                                   kRingCells * sizeof(uint32_t), resolve_queue.get())));
+  fill_crc_tables(*crc_tables.host);
+  GUNRAR_TRY(crc_tables.upload(1, resolve_queue));
+  return check(cudaStreamSynchronize(resolve_queue.get()));
+}
+
+void Workspace::quiesce() const {
+  for (const Queue* queue :
+       {&upload_queue, &decode_queue, &resolve_queue, &download_queue, &staging_queue}) {
+    cudaStreamSynchronize(queue->get());
+  }
+  cudaGetLastError();
+}
+
+}  // namespace gunrar::gpu

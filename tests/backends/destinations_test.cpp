@@ -1,0 +1,207 @@
+// Selections, destinations and limits.
+
+#include "archive/container_builder.hpp"
+#include "backends/harness.hpp"
+
+namespace gunrar::test {
+namespace {
+
+class Destinations : public BackendTest {
+ protected:
+  static gunrar_result first_result(gunrar_archive& archive, const gunrar_job_options& options) {
+    gunrar_job* job = nullptr;
+    EXPECT_EQ(gunrar_submit(&context(), &archive, &options, &job), GUNRAR_OK);
+    gunrar_job_wait(job, GUNRAR_UNLIMITED);
+    gunrar_result result = GUNRAR_INIT(gunrar_result);
+    EXPECT_EQ(gunrar_job_get_result(job, 0, &result), GUNRAR_OK);
+    gunrar_job_release(job);
+    return result;
+  }
+
+  gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+};
+GUNRAR_TEST_ON(Destinations, full_size_rigs());
+
+// `count` solid members of `kibibytes` each, every one a copy of the end of the one before.
+Sample solid_run(size_t count, size_t kibibytes) {
+  StreamScript script;
+  for (size_t i = 0; i < count; ++i) {
+    BlockScript block{{Symbol::literal(i + 1), Symbol::match(1023, i == 0 ? 1 : 1000)}};
+    block.symbols.insert(block.symbols.end(), kibibytes - 1, Symbol::match(1024, 1001));
+    script.members.push_back({block});
+  }
+  Sample sample;
+  sample.add(script);
+  return sample;
+}
+
+std::string copy_of(const std::string& name, const std::string& target, uint64_t size) {
+  constexpr uint64_t kRedirection = 5;
+  constexpr uint64_t kFileCopy = 5;
+  return rar5::member(
+      {.name = name,
+       .size = size,
+       .extra = rar5::record(kRedirection, rar5::varint(kFileCopy) + rar5::varint(0) +
+                                               rar5::varint(target.size()) + target)});
+}
+
+std::string with_more(const Sample& sample, const std::string& members) {
+  std::string archive = sample.archive();
+  return archive.insert(archive.size() - rar5::end().size(), members);
+}
+
+TEST_P(Destinations, SelectionDecodesASolidRunOnceAndNoFurther) {
+  const Sample sample = solid_run(6, 10);
+  const std::array<uint64_t, 2> members{1, 3};
+  options.members = members.data();
+  options.member_count = members.size();
+  for (const Sink sink : sinks()) {
+    const Outcome outcome = extract(context(), sample.archive(), sink, options);
+    EXPECT_TRUE(holds(outcome, {sample.contents[1], sample.contents[3]}));
+    EXPECT_EQ(outcome.stats.bytes_done, 4 * 10 * kKiB);
+  }
+}
+
+TEST_P(Destinations, PackedOffsetsAreEndToEnd) {
+  const std::string archive = solid_run(3, 2).archive();
+  std::array<uint64_t, 4> offsets{};
+  options.offsets = offsets.data();
+  EXPECT_EQ(extract(context(), archive, Sink::kHostPacked, options).status, GUNRAR_OK);
+  EXPECT_EQ(offsets, (std::array<uint64_t, 4>{0, 2048, 4096, 6144}));
+}
+
+TEST_P(Destinations, LargeMembersGoStraightToPinnedAndPageableMemory) {
+  const Sample sample = solid_run(3, scaled(20'000, 700));
+  for (const Sink sink : sinks()) {
+    EXPECT_TRUE(holds(extract(context(), sample.archive(), sink), sample.contents));
+  }
+}
+
+TEST_P(Destinations, TooSmallABufferTellsTheSizeNeeded) {
+  for (const bool unknown : {false, true}) {
+    Sample sample = solid_run(1, 5);
+    sample.streams[0].members[0].size_unknown = unknown;
+    const std::string archive = sample.archive();
+    ByteVector memory(101, 0xee);
+    const gunrar_buffer buffer{memory.data(), 100};
+    options.destination = GUNRAR_TO_HOST_MEMORY;
+    options.buffers = &buffer;
+    options.buffer_count = 1;
+    const gunrar_result result = first_result(*open_in_memory(archive), options);
+    EXPECT_EQ(result.status, GUNRAR_BUFFER_TOO_SMALL);
+    EXPECT_EQ(result.size, 5 * kKiB);
+    EXPECT_EQ(memory.back(), 0xee);
+  }
+}
+
+TEST_P(Destinations, HostMemoryIsRefusedAsADeviceBuffer) {
+  GUNRAR_NEED_GPU()
+  const std::string archive = solid_run(1, 1).archive();
+  ByteVector memory(kKiB);
+  options.destination = GUNRAR_TO_DEVICE_MEMORY;
+  options.packed = {memory.data(), memory.size()};
+  EXPECT_EQ(gunrar_submit(&context(), open_in_memory(archive).get(), &options, nullptr),
+            GUNRAR_INVALID_ARGUMENT);
+}
+
+// More is decoded ahead than the callback's buffer holds, so writers must block and be released.
+TEST_P(Destinations, CallbackKeepsOrderAcrossStreamsAndStoredMembers) {
+  const Sample run = solid_run(2, scaled(30'000, 300));
+  std::string archive = rar5::start();
+  std::vector<ByteVector> contents;
+  for (int round = 0; round < 4; ++round) {
+    for (size_t i = 0; i < 2; ++i) {
+      const PackedMember& member = run.streams[0].members[i];
+      archive += rar5::member({.name = "s", .data = "stored"}) +
+                 rar5::member({.name = "c",
+                               .data = {member.packed.begin(), member.packed.end()},
+                               .size = member.size,
+                               .crc = member.crc32,
+                               .compression = 0x180U | (i == 0 ? 0 : 0x40)});
+      contents.insert(contents.end(), {bytes_of("stored"), run.contents[i]});
+    }
+  }
+  EXPECT_TRUE(holds(extract(context(), archive + rar5::end(), Sink::kCallback), contents));
+}
+
+TEST_P(Destinations, CopiesYieldTheirTargetsBytesEvenAlone) {
+  const Sample sample = solid_run(3, 4);
+  const std::string archive = with_more(
+      sample, copy_of("c0", "m0", 4096) + copy_of("c2", "m2", 4096) + copy_of("cc", "c2", 4096));
+  const std::vector<ByteVector> copies{sample.contents[0], sample.contents[2], sample.contents[2]};
+  std::vector<ByteVector> all = sample.contents;
+  all.insert(all.end(), copies.begin(), copies.end());
+  const std::array<uint64_t, 3> only_copies{3, 4, 5};
+  for (const Sink sink : sinks()) {
+    EXPECT_TRUE(holds(extract(context(), archive, sink), all));
+    options.members = only_copies.data();
+    options.member_count = only_copies.size();
+    EXPECT_TRUE(holds(extract(context(), archive, sink, options), copies));
+  }
+}
+
+TEST_P(Destinations, CopyOfAMissingOrDamagedFileFails) {
+  Sample sample = solid_run(2, 1);
+  ++sample.streams[0].members[1].crc32;
+  const std::string archive =
+      with_more(sample, copy_of("a", "nowhere", 1) + copy_of("b", "m1", 1024));
+  for (const Sink sink : {Sink::kNothing, Sink::kDirectory, Sink::kCallback}) {
+    const Outcome outcome = extract(context(), archive, sink);
+    EXPECT_EQ(outcome.members[2].status, GUNRAR_CORRUPT);
+    EXPECT_EQ(outcome.members[3].status, GUNRAR_CHECKSUM);
+  }
+}
+
+TEST_P(Destinations, EachLimitAdmitsExactlyItsValue) {
+  const std::string archive = solid_run(3, 100).archive();
+  const auto expect_limit = [&](uint64_t gunrar_job_options::*limit, uint64_t enough,
+                                size_t failures) {
+    gunrar_job_options limited = options;
+    limited.*limit = enough;
+    EXPECT_EQ(extract(context(), archive, Sink::kNothing, limited).status, GUNRAR_OK);
+    limited.*limit = enough - 1;
+    const Outcome outcome = extract(context(), archive, Sink::kNothing, limited);
+    EXPECT_EQ(outcome.status, GUNRAR_LIMIT_EXCEEDED);
+    EXPECT_EQ(outcome.stats.members_failed, failures);
+  };
+  expect_limit(&gunrar_job_options::max_output_bytes, 300 * kKiB, 1);
+  expect_limit(&gunrar_job_options::max_members, 3, 1);
+  expect_limit(&gunrar_job_options::max_dictionary, 4 * kMiB, 3);
+  expect_limit(&gunrar_job_options::max_expansion_ratio, divide_up(300 * kKiB, archive.size()), 1);
+}
+
+TEST_P(Destinations, OutputLimitCountsSkippedAndUnannouncedBytes) {
+  Sample sample = solid_run(3, 100);
+  const uint64_t last = 2;
+  options.members = &last;
+  options.member_count = 1;
+  options.max_output_bytes = 250 * kKiB;
+  EXPECT_EQ(extract(context(), sample.archive(), Sink::kNothing, options).status,
+            GUNRAR_LIMIT_EXCEEDED);
+
+  Sample bomb = solid_run(1, scaled(200'000, 3000));
+  bomb.streams[0].members[0].size_unknown = true;
+  options.members = nullptr;
+  EXPECT_EQ(extract(context(), bomb.archive(), Sink::kNothing, options).status,
+            GUNRAR_LIMIT_EXCEEDED);
+}
+
+TEST_P(Destinations, KeyDerivationHasALimit) {
+  const ByteVector bytes = read_file("testdata/rar5/encrypted.rar");
+  const std::string archive(bytes.begin(), bytes.end());
+  options.max_key_rounds = 100;
+  EXPECT_EQ(first_result(*open_in_memory(archive, "secret"), options).status,
+            GUNRAR_LIMIT_EXCEEDED);
+  options.max_key_rounds = 0;
+  EXPECT_EQ(first_result(*open_in_memory(archive, "other"), options).status, GUNRAR_WRONG_PASSWORD);
+}
+
+TEST_P(Destinations, ForcedGpuRefusesOlderCodecs) {
+  const ByteVector bytes = read_file("testdata/containers/rar4-solid.rar");
+  const Outcome outcome = extract(context(), {bytes.begin(), bytes.end()}, Sink::kNothing);
+  EXPECT_EQ(outcome.status, on_gpu() ? GUNRAR_UNSUPPORTED : GUNRAR_OK);
+  EXPECT_EQ(outcome.stats.cpu_bytes == 0, on_gpu());
+}
+
+}  // namespace
+}  // namespace gunrar::test

@@ -1,0 +1,30 @@
+# gunrar_emulated_gpu is the GPU backend built for the CPU. A program that links its objects never
+# pulls the real backend out of the static library.
+if(NOT GUNRAR_TESTS AND NOT GUNRAR_FUZZERS)
+  return()
+endif()
+find_library(GUNRAR_BOOST_CONTEXT boost_context REQUIRED)
+
+# gunrar_emulate(<variable> <source>...) wraps each source so that it compiles as C++.
+function(gunrar_emulate variable)
+  set(wrappers)
+  foreach(source ${ARGN})
+    if(source MATCHES "\\.cu$")
+      get_filename_component(name "${source}" NAME_WE)
+      set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/emulated_${name}.cpp")
+      file(CONFIGURE OUTPUT "${wrapper}"
+           CONTENT "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+      set(source "${wrapper}")
+    endif()
+    list(APPEND wrappers "${source}")
+  endforeach()
+  set(${variable} ${wrappers} PARENT_SCOPE)
+endfunction()
+
+get_property(gpu_sources GLOBAL PROPERTY GUNRAR_GPU_SOURCES)
+gunrar_emulate(gpu_sources ${gpu_sources})
+add_library(gunrar_emulated_gpu OBJECT runtime.cpp threads.cpp ${gpu_sources})
+target_include_directories(gunrar_emulated_gpu BEFORE PUBLIC include)
+target_link_libraries(gunrar_emulated_gpu PUBLIC gunrar_test_support "${GUNRAR_BOOST_CONTEXT}")
+target_compile_options(gunrar_emulated_gpu PUBLIC -Wno-unknown-pragmas -fno-strict-aliasing PRIVATE -O2)
+target_compile_definitions(gunrar_emulated_gpu PUBLIC GUNRAR_EMULATED_GPU)

@@ -1,0 +1,194 @@
+// As much of CUDA as gunrar uses, on the CPU, so that the kernels and their host code can be
+// tested, sanitized and fuzzed without a GPU.
+//
+// Thread blocks run one after another and queues run at once, so this finds wrong logic and wrong
+// addresses but no races. Those still need a GPU.
+#pragma once
+
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): the names are CUDA's
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#define CUDART_VERSION 12000
+#define __host__
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __shared__ static
+
+struct alignas(16) uint4 {
+  uint32_t x, y, z, w;
+};
+
+struct dim3 {
+  explicit dim3(unsigned width = 1) : x(width) {}
+  unsigned x, y = 1, z = 1;
+};
+
+struct uint3 {
+  unsigned x, y, z;
+};
+
+// ---- Inside a kernel ----
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+
+namespace emulator {
+
+// Both wait for the rest of the warp or block, and return every thread's value.
+const uint64_t* exchange_in_warp(uint64_t value);
+const uint64_t* exchange_in_block(uint64_t value);
+void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
+// The bytes of device and pinned memory that are allocated now.
+size_t allocated_bytes();
+
+template <class Predicate>
+unsigned lanes_where(uint64_t value, Predicate predicate) {
+  const uint64_t* values = exchange_in_warp(value);
+  unsigned lanes = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    lanes |= (predicate(values[lane]) ? 1U : 0U) << lane;
+  }
+  return lanes;
+}
+
+}  // namespace emulator
+
+using std::max;
+using std::min;
+
+int __syncthreads_or(int predicate);
+inline void __syncthreads() {
+  emulator::exchange_in_block(0);
+}
+inline void __syncwarp() {
+  emulator::exchange_in_warp(0);
+}
+// Every mask in gunrar names the whole warp.
+inline unsigned __ballot_sync(unsigned /*mask*/, bool predicate) {
+  return emulator::lanes_where(predicate ? 1 : 0, [](uint64_t other) { return other != 0; });
+}
+inline unsigned __match_any_sync(unsigned /*mask*/, uint32_t value) {
+  return emulator::lanes_where(value, [value](uint64_t other) { return other == value; });
+}
+template <class T>
+T __shfl_sync(unsigned /*mask*/, T value, int lane) {
+  return static_cast<T>(emulator::exchange_in_warp(value)[lane & 31]);
+}
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned delta) {
+  const unsigned lane = threadIdx.x % 32;
+  return __shfl_sync(mask, value, static_cast<int>(lane >= delta ? lane - delta : lane));
+}
+inline uint32_t __reduce_xor_sync(unsigned /*mask*/, uint32_t value) {
+  const uint64_t* values = emulator::exchange_in_warp(value);
+  uint32_t result = 0;
+  std::for_each(values, values + 32, [&](uint64_t other) { result ^= other; });
+  return result;
+}
+
+inline int __popc(uint32_t value) {
+  return std::popcount(value);
+}
+inline int __clz(int value) {
+  return std::countl_zero(static_cast<uint32_t>(value));
+}
+inline int __ffs(int value) {
+  return __builtin_ffs(value);
+}
+inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> shift % 32);
+}
+inline uint32_t __vadd4(uint32_t a, uint32_t b) {
+  return ((a & 0x7f7f7f7f) + (b & 0x7f7f7f7f)) ^ ((a ^ b) & 0x80808080);
+}
+inline uint32_t atomicAdd(uint32_t* address, uint32_t value) {
+  return std::exchange(*address, *address + value);
+}
+inline uint32_t atomicXor(uint32_t* address, uint32_t value) {
+  return std::exchange(*address, *address ^ value);
+}
+
+// ---- On the host ----
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInsufficientDriver,
+  cudaErrorNoDevice,
+  cudaErrorInvalidDevice,
+  cudaErrorNotReady
+};
+enum cudaMemcpyKind { cudaMemcpyDefault };
+enum cudaMemoryType {
+  cudaMemoryTypeUnregistered,
+  cudaMemoryTypeHost,
+  cudaMemoryTypeDevice,
+  cudaMemoryTypeManaged
+};
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+
+struct EmulatedStream;
+struct EmulatedEvent;
+using cudaStream_t = EmulatedStream*;
+using cudaEvent_t = EmulatedEvent*;
+
+struct cudaDeviceProp {
+  char name[256];
+  size_t totalGlobalMem;
+  int major, minor;
+};
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim{1}, blockDim{1};
+  cudaStream_t stream = nullptr;
+};
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaGetLastError();
+const char* cudaGetErrorString(cudaError_t error);
+
+cudaError_t cudaMalloc(void** memory, size_t size);
+cudaError_t cudaMallocHost(void** memory, size_t size);
+cudaError_t cudaMallocAsync(void** memory, size_t size, cudaStream_t stream);
+cudaError_t cudaFree(void* memory);
+cudaError_t cudaFreeHost(void* memory);
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaEventCreate(cudaEvent_t* event);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventQuery(cudaEvent_t event);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to);
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
+  emulator::run_grid(config->gridDim.x, config->blockDim.x, [&] { kernel(arguments...); });
+  return cudaSuccess;
+}
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)

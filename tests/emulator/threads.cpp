@@ -1,0 +1,178 @@
+// Runs a kernel's threads as fibers, which give way to each other at every barrier.
+#include <cuda_runtime.h>
+
+#include <array>
+#include <boost/context/fiber.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+uint3 threadIdx, blockIdx;
+dim3 blockDim, gridDim;
+
+namespace emulator {
+namespace {
+
+namespace context = boost::context;
+
+constexpr unsigned kWarpSize = 32;
+constexpr unsigned kMaxThreads = 1024;
+constexpr size_t kStackBytes = 128 * 1024;
+
+// A thread can be one meeting ahead of another, so meetings alternate between two sets of values.
+template <unsigned kSize>
+struct Meeting {
+  std::array<std::array<uint64_t, kSize>, 2> values{};
+  unsigned arrived = 0;
+  unsigned generation = 0;
+};
+
+// Fibers live for ever and stay on one system thread, which keeps the sanitizers' books straight.
+class Processor {
+ public:
+  Processor() {
+    std::thread([this] { serve(); }).detach();
+  }
+
+  void run(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
+    const std::lock_guard one_grid_at_a_time(launch_mutex_);
+    std::unique_lock lock(mutex_);
+    gridDim = dim3(blocks);
+    blockDim = dim3(threads);
+    kernel_ = &kernel;
+    changed_.notify_all();
+    changed_.wait(lock, [this] { return kernel_ == nullptr; });
+  }
+
+  template <unsigned kSize>
+  const uint64_t* meet(Meeting<kSize>& meeting, unsigned place, unsigned expected, uint64_t value) {
+    const unsigned generation = meeting.generation;
+    meeting.values[generation % 2][place] = value;
+    if (++meeting.arrived == expected) {
+      meeting.arrived = 0;
+      ++meeting.generation;
+    } else {
+      Thread& thread = threads_[threadIdx.x];
+      thread.awaited = &meeting.generation;
+      thread.generation_seen = generation;
+      thread.scheduler = std::move(thread.scheduler).resume();
+    }
+    return meeting.values[generation % 2].data();
+  }
+
+  std::array<Meeting<kWarpSize>, kMaxThreads / kWarpSize> warps;
+  Meeting<kMaxThreads> block;
+
+ private:
+  struct Thread {
+    context::fiber fiber, scheduler;
+    const unsigned* awaited = nullptr;
+    unsigned generation_seen = 0;
+    bool finished = true;
+
+    [[nodiscard]] bool can_run() const {
+      return !finished && (awaited == nullptr || *awaited != generation_seen);
+    }
+  };
+
+  [[noreturn]] void serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [this] { return kernel_ != nullptr; });
+      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) {
+        run_block();
+      }
+      kernel_ = nullptr;
+      changed_.notify_all();
+    }
+  }
+
+  void run_block() {
+    for (unsigned index = 0; index < blockDim.x; ++index) {
+      begin(threads_[index]);
+    }
+    // Later warps go first, so that code which counts on the order of warps fails.
+    for (bool progressed = true; progressed;) {
+      progressed = false;
+      for (unsigned warp = (blockDim.x + kWarpSize - 1) / kWarpSize; warp-- > 0;) {
+        while (run_warp(warp)) {
+          progressed = true;
+        }
+      }
+    }
+    if (!std::all_of(threads_.begin(), threads_.begin() + blockDim.x,
+                     [](const Thread& thread) { return thread.finished; })) {
+      std::fputs("emulated kernel: some threads wait at a barrier that others never reach\n",
+                 stderr);
+      std::abort();
+    }
+  }
+
+  bool run_warp(unsigned warp) {
+    bool progressed = false;
+    for (unsigned index = warp * kWarpSize; index < min((warp + 1) * kWarpSize, blockDim.x);
+         ++index) {
+      if (Thread& thread = threads_[index]; thread.can_run()) {
+        threadIdx.x = index;
+        thread.awaited = nullptr;
+        thread.fiber = std::move(thread.fiber).resume();
+        progressed = true;
+      }
+    }
+    return progressed;
+  }
+
+  void begin(Thread& thread) {
+    thread.finished = false;
+    if (thread.fiber) {
+      return;
+    }
+    thread.fiber =
+        context::fiber(std::allocator_arg, context::protected_fixedsize_stack(kStackBytes),
+                       [this, &thread](context::fiber&& scheduler) -> context::fiber {
+                         thread.scheduler = std::move(scheduler);
+                         while (true) {
+                           (*kernel_)();
+                           thread.finished = true;
+                           thread.scheduler = std::move(thread.scheduler).resume();
+                         }
+                       });
+  }
+
+  std::array<Thread, kMaxThreads> threads_;
+  std::mutex launch_mutex_, mutex_;
+  std::condition_variable changed_;
+  const std::function<void()>* kernel_ = nullptr;
+};
+
+Processor& processor() {
+  static Processor& only = *new Processor();
+  return only;
+}
+
+}  // namespace
+
+const uint64_t* exchange_in_warp(uint64_t value) {
+  return processor().meet(processor().warps[threadIdx.x / kWarpSize], threadIdx.x % kWarpSize,
+                          kWarpSize, value);
+}
+
+const uint64_t* exchange_in_block(uint64_t value) {
+  return processor().meet(processor().block, threadIdx.x, blockDim.x, value);
+}
+
+void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
+  processor().run(blocks, threads, kernel);
+}
+
+}  // namespace emulator
+
+int __syncthreads_or(int predicate) {  // NOLINT(bugprone-reserved-identifier): CUDA's name
+  const uint64_t* values = emulator::exchange_in_block(predicate);
+  return std::any_of(values, values + blockDim.x, [](uint64_t value) { return value != 0; }) ? 1
+                                                                                             : 0;
+}
