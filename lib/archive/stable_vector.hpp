@@ -1,12 +1,18 @@
 // A list that one thread extends while any number read it without locks.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
+#include <new>
 #include <utility>
+
+#include "base/bytes.hpp"
 
 namespace gunrar::archive {
 
@@ -22,7 +28,7 @@ class StableVector {
       std::destroy_at(slot(index));
     }
     for (size_t segment = 0; segments_[segment] != nullptr; ++segment) {
-      std::allocator<T>().deallocate(segments_[segment], kFirstLength << segment);
+      std::free(segments_[segment]);
     }
   }
 
@@ -35,7 +41,7 @@ class StableVector {
     const size_t index = size();
     const size_t segment = segment_of(index);
     if (segments_[segment] == nullptr) {
-      segments_[segment] = std::allocator<T>().allocate(kFirstLength << segment);
+      segments_[segment] = allocate(sizeof(T) * (kFirstLength << segment));
     }
     T& element = *std::construct_at(slot(index), std::forward<Arguments>(arguments)...);
     size_.store(index + 1, std::memory_order_release);
@@ -44,6 +50,21 @@ class StableVector {
 
  private:
   static constexpr size_t kFirstLength = 4;
+
+  // Faulting in small pages would take longer than parsing the headers that fill them.
+  static T* allocate(size_t bytes) {
+    constexpr size_t kHugePageBytes = 2 * kMiB;
+    const bool is_large = bytes >= kHugePageBytes / 2;
+    bytes = is_large ? round_up(bytes, kHugePageBytes) : bytes;
+    void* memory = is_large ? std::aligned_alloc(kHugePageBytes, bytes) : std::malloc(bytes);
+    if (memory == nullptr) {
+      throw std::bad_alloc();
+    }
+    if (is_large) {
+      ::madvise(memory, bytes, MADV_HUGEPAGE);  // only advice
+    }
+    return static_cast<T*>(memory);
+  }
 
   static size_t segment_of(size_t index) { return std::bit_width(index / kFirstLength + 1) - 1; }
 
