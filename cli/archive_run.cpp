@@ -172,18 +172,22 @@ void ArchiveRun::finish() {
 }
 
 void ArchiveRun::follow_job(Job& job) {
-  std::unique_lock lock(reporting_);
-  if (!stopping()) {
-    report_start();
-  }
   for (bool running = true; running;) {
-    lock.unlock();
     if (stopping()) {
       job.cancel();
     }
     running = job.wait_for(kTick) == GUNRAR_PENDING;
     const JobStats stats = job.stats();
-    lock.lock();
+    std::unique_lock lock(reporting_, std::defer_lock);
+    if (!running) {
+      lock.lock();
+    } else if (!lock.try_lock()) {
+      // A worker may be waiting for an answer, and this thread must stay free for signals.
+      continue;
+    }
+    if (!stopping()) {
+      report_start();
+    }
     report_results();
     if (shared_.bar != nullptr) {
       shared_.bar->update(stats);
