@@ -46,10 +46,12 @@ std::string attributes_of(const gunrar_entry& entry) {
                                                   : windows_attributes(entry.attributes);
 }
 
-// As on disk, the size of a symlink is that of its target's name.
+// As on disk, the size of a Unix symlink is that of its target's name.
 uint64_t listed_size(const gunrar_entry& entry) {
-  return entry.type == GUNRAR_ENTRY_SYMLINK && entry.size == 0 ? std::strlen(entry.link_target)
-                                                               : entry.size;
+  return entry.type == GUNRAR_ENTRY_SYMLINK && has(entry, GUNRAR_ENTRY_UNIX_ATTRIBUTES) &&
+                 entry.size == 0
+             ? std::strlen(entry.link_target)
+             : entry.size;
 }
 
 std::string size_of(const gunrar_entry& entry) {
@@ -69,7 +71,11 @@ std::string short_checksum(const gunrar_entry& entry) {
   if (has(entry, GUNRAR_ENTRY_HAS_BLAKE2)) {
     return formatted("%02x%02x..%02x", entry.blake2[0], entry.blake2[1], entry.blake2[31]);
   }
-  return has(entry, GUNRAR_ENTRY_HAS_CRC32) ? formatted("%08X", entry.crc32) : "";
+  if (has(entry, GUNRAR_ENTRY_HAS_CRC32)) {
+    return formatted("%08X", entry.crc32);
+  }
+  // RAR 1.4 has a checksum of another kind.
+  return entry.codec_version == 13 && entry.type != GUNRAR_ENTRY_DIRECTORY ? "????????" : "";
 }
 
 std::string table_row(ListStyle style, const gunrar_entry& entry, std::string_view name) {
@@ -80,7 +86,7 @@ std::string table_row(ListStyle style, const gunrar_entry& entry, std::string_vi
   }
   row += ' ';
   row += has(entry, GUNRAR_ENTRY_HAS_MODIFIED) ? local_time(entry.modified.seconds)
-                                               : "??\?\?-?\?-?? ??:??";
+                                               : R"(????-??-?? ??:??)";
   if (style == ListStyle::kVerbose) {
     row += "  " + padded(short_checksum(entry), 8);
   }
