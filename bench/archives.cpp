@@ -34,42 +34,32 @@ ByteVector poison_for(const Workload& work) {
   return poison;
 }
 
-// `run` does the job once and returns its statistics with the time to count in elapsed_ns.
-template <class Run>
-void measure(benchmark::State& state, const Workload& work, Run run) {
-  run();  // the buffers that grow on first use do so here
-  gunrar_job_stats stats{};
-  for ([[maybe_unused]] auto iteration : state) {
-    stats = run();
-    state.SetIterationTime(static_cast<double>(stats.elapsed_ns) / 1e9);
-  }
-  state.SetBytesProcessed(state.iterations() * std::ssize(work.expected));
-  for (const auto& [name, nanoseconds] : {std::pair{"decode_ms", stats.decode_ns},
-                                          {"resolve_ms", stats.resolve_ns},
-                                          {"filter_ms", stats.filter_ns},
-                                          {"checksum_ms", stats.checksum_ns},
-                                          {"deliver_ms", stats.deliver_ns}}) {
-    state.counters[name] = static_cast<double>(nanoseconds) / 1e6;
-  }
-}
-
-void to_host(benchmark::State& state, const Workload& work, gunrar_backend backend,
-             MutableBytes output) {
-  const auto run = [&] {
-    const uint64_t start = now_ns();
-    gunrar_job_stats stats =
-        finish(submit(context_for(backend), work.archive, GUNRAR_TO_HOST_MEMORY, output));
-    stats.elapsed_ns = now_ns() - start;
-    return stats;
-  };
+// The second run lets the buffers that grow on first use do so.
+Run checked_and_warm(const Run& run, const std::function<bool()>& output_is_right) {
   run();
-  require(std::ranges::equal(output, work.expected), "wrong output");
-  measure(state, work, run);
+  require(output_is_right(), "wrong output");
+  run();
+  return run;
 }
 
-void to_pinned(benchmark::State& state, const Workload& work, gunrar_backend backend) {
-  const GpuBuffer output(GpuBuffer::kPinned, poison_for(work));
-  to_host(state, work, backend, {output.data(), work.expected.size()});
+Run to_host(const Workload& work, gunrar_backend backend, const std::shared_ptr<uint8_t>& memory) {
+  const MutableBytes output(memory.get(), work.expected.size());
+  const Run run = [&work, backend, memory, output] {
+    const uint64_t start = now_ns();
+    return timed(start, output.size(),
+                 finish(submit(context_for(backend), work.archive, GUNRAR_TO_HOST_MEMORY, output)));
+  };
+  return checked_and_warm(run, [&] { return std::ranges::equal(output, work.expected); });
+}
+
+Run to_pinned(const Workload& work, gunrar_backend backend) {
+  const auto output = std::make_shared<GpuBuffer>(GpuBuffer::kPinned, poison_for(work));
+  return to_host(work, backend, {output, output->data()});
+}
+
+Run on_cpu(const Workload& work) {
+  const auto output = std::make_shared<ByteVector>(poison_for(work));
+  return to_host(work, GUNRAR_BACKEND_CPU, {output, output->data()});
 }
 
 // Holds the decoder back until the whole archive is split and on the device.
@@ -109,8 +99,8 @@ class Gate {
   bool open_ = false, all_packed_ = false;
 };
 
-void on_device(benchmark::State& state, const Workload& work) {
-  Gate gate;
+Run on_device(const Workload& work) {
+  const auto gate = std::make_shared<Gate>();
   ContextConfig config;
   config.backend = GUNRAR_BACKEND_GPU;
   config.gpu.first_wave_bytes = UINT64_MAX;
@@ -118,40 +108,37 @@ void on_device(benchmark::State& state, const Workload& work) {
   config.gpu.wave_count = 4 + work.archive.size() / (16 * kMiB);
   config.gpu.pinned_bytes += config.gpu.wave_count * 33 * kMiB;
   config.gpu.workspace_bytes += (config.gpu.wave_count - 3) * 33 * kMiB;
-  config.gpu.on_checkpoint = [&](gpu::Checkpoint place) { return gate.on_checkpoint(place); };
-  const auto context = make_context(config);
+  config.gpu.on_checkpoint = [gate](gpu::Checkpoint place) { return gate->on_checkpoint(place); };
+  const std::shared_ptr context = make_context(config);
   const GpuBuffer output(GpuBuffer::kDevice, poison_for(work));
-  const auto run = [&] {
-    gate.close();
+  const Run run = [&work, gate, context, output] {
+    gate->close();
     gunrar_job* job = submit(*context, work.archive, GUNRAR_TO_DEVICE_MEMORY,
                              {output.data(), work.expected.size()});
-    const uint64_t start = gate.open_when_uploaded();
-    gunrar_job_stats stats = finish(job);
-    stats.elapsed_ns = now_ns() - start;
+    const uint64_t start = gate->open_when_uploaded();
+    const gunrar_job_stats stats = timed(start, work.expected.size(), finish(job));
     require(start != 0,
             "the archive has nothing to decode, or too many members to hold on the device");
     return stats;
   };
-  run();
-  require(output.read() == work.expected, "wrong output");
-  measure(state, work, run);
+  return checked_and_warm(run, [&] { return output.read() == work.expected; });
 }
 
-void with_libarchive(benchmark::State& state, const Workload& work) {
-  ByteVector output = poison_for(work);
-  for ([[maybe_unused]] auto iteration : state) {
+// So slow that its one run is also its check.
+Run with_libarchive(const Workload& work) {
+  return [&work, output = std::make_shared<ByteVector>(poison_for(work))] {
     const uint64_t start = now_ns();
     size_t size = 0;
     const bool sound =
         test::read_with_libarchive(work.archive, [&](size_t /*member*/, Bytes bytes) {
-          require(bytes.size() <= output.size() - size, "libarchive gives too many bytes");
-          std::ranges::copy(bytes, output.data() + size);
+          require(bytes.size() <= output->size() - size, "libarchive gives too many bytes");
+          std::ranges::copy(bytes, output->data() + size);
           size += bytes.size();
         });
-    state.SetIterationTime(static_cast<double>(now_ns() - start) / 1e9);
-    require(sound && output == work.expected, "libarchive fails on this archive");
-  }
-  state.SetBytesProcessed(state.iterations() * std::ssize(output));
+    const gunrar_job_stats stats = timed(start, size);
+    require(sound && *output == work.expected, "libarchive fails on this archive");
+    return stats;
+  };
 }
 
 }  // namespace
@@ -159,18 +146,12 @@ void with_libarchive(benchmark::State& state, const Workload& work) {
 void add_archive_benchmarks(const std::filesystem::path& archive) {
   const std::string stem = archive.stem();
   if (has_gpu()) {
-    add("device/" + stem, [=](benchmark::State& state) { on_device(state, load(archive)); });
-    add("host/" + stem,
-        [=](benchmark::State& state) { to_pinned(state, load(archive), GUNRAR_BACKEND_GPU); });
-    add("auto/" + stem,
-        [=](benchmark::State& state) { to_pinned(state, load(archive), GUNRAR_BACKEND_AUTO); });
+    add("device/" + stem, [=] { return on_device(load(archive)); });
+    add("host/" + stem, [=] { return to_pinned(load(archive), GUNRAR_BACKEND_GPU); });
+    add("auto/" + stem, [=] { return to_pinned(load(archive), GUNRAR_BACKEND_AUTO); });
   }
-  add("cpu/" + stem, [=](benchmark::State& state) {
-    ByteVector output = poison_for(load(archive));
-    to_host(state, load(archive), GUNRAR_BACKEND_CPU, output);
-  });
-  add("libarchive/" + stem,
-      [=](benchmark::State& state) { with_libarchive(state, load(archive)); });
+  add("cpu/" + stem, [=] { return on_cpu(load(archive)); });
+  add("libarchive/" + stem, [=] { return with_libarchive(load(archive)); });
 }
 
 }  // namespace gunrar::bench

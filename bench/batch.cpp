@@ -8,53 +8,46 @@ struct Item {
   ByteVector archive, expected, output;
 };
 
-void run_batch(benchmark::State& state, const std::filesystem::path& folder,
-               gunrar_backend backend) {
-  std::vector<Item> items;
-  int64_t bytes = 0;
+Run prepare_batch(const std::filesystem::path& folder, gunrar_backend backend) {
+  const auto items = std::make_shared<std::vector<Item>>();
+  uint64_t bytes = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() == ".rar") {
-      Item& item = items.emplace_back(Item{test::read_file(file), {}, {}});
+      Item& item = items->emplace_back(Item{test::read_file(file), {}, {}});
       item.expected = expected_output(item.archive);
       item.output.resize(item.expected.size());
-      bytes += std::ssize(item.expected);
+      bytes += item.expected.size();
     }
   }
-  require(!items.empty(), "the folder holds no archive");
-  std::vector<gunrar_job*> jobs(items.size());
-  const auto run = [&] {
+  require(!items->empty(), "the folder holds no archive");
+  Run run = [items, backend, bytes] {
     const uint64_t start = now_ns();
-    for (size_t i = 0; i < items.size(); ++i) {
-      jobs[i] =
-          submit(context_for(backend), items[i].archive, GUNRAR_TO_HOST_MEMORY, items[i].output);
+    std::vector<gunrar_job*> jobs;
+    for (Item& item : *items) {
+      jobs.push_back(
+          submit(context_for(backend), item.archive, GUNRAR_TO_HOST_MEMORY, item.output));
     }
     for (gunrar_job* job : jobs) {
       finish(job);
     }
-    return static_cast<double>(now_ns() - start) / 1e9;
+    return timed(start, bytes);
   };
   run();
-  for (const Item& item : items) {
+  for (const Item& item : *items) {
     require(item.output == item.expected, "wrong output");
   }
   run();
-  for ([[maybe_unused]] auto iteration : state) {
-    state.SetIterationTime(run());
-  }
-  state.SetBytesProcessed(state.iterations() * bytes);
-  state.counters["archives"] = static_cast<double>(items.size());
+  return run;
 }
 
 }  // namespace
 
 void add_batch_benchmarks(const std::filesystem::path& folder) {
   if (has_gpu()) {
-    add("batch/gpu",
-        [=](benchmark::State& state) { run_batch(state, folder, GUNRAR_BACKEND_GPU); });
-    add("batch/auto",
-        [=](benchmark::State& state) { run_batch(state, folder, GUNRAR_BACKEND_AUTO); });
+    add("batch/gpu", [=] { return prepare_batch(folder, GUNRAR_BACKEND_GPU); });
+    add("batch/auto", [=] { return prepare_batch(folder, GUNRAR_BACKEND_AUTO); });
   }
-  add("batch/cpu", [=](benchmark::State& state) { run_batch(state, folder, GUNRAR_BACKEND_CPU); });
+  add("batch/cpu", [=] { return prepare_batch(folder, GUNRAR_BACKEND_CPU); });
 }
 
 }  // namespace gunrar::bench

@@ -24,7 +24,14 @@ void add_copy_benchmarks();
 // These throw if they fail, and add() turns that into the benchmark's error.
 void require(bool condition, const char* complaint);
 void require_ok(gunrar_status status);
-void add(const std::string& name, const std::function<void(benchmark::State&)>& body);
+
+// One timed run. It returns the statistics to report, with the time in elapsed_ns and the output's
+// size in bytes_done.
+using Run = std::function<gunrar_job_stats()>;
+gunrar_job_stats timed(uint64_t start_ns, uint64_t bytes, gunrar_job_stats stats = {});
+// `prepare` sets up, checks the output and warms up. It is called once, however often Google
+// Benchmark comes back, and what its result holds is freed when the next benchmark starts.
+void add(const std::string& name, const std::function<Run()>& prepare);
 
 bool has_gpu();
 std::unique_ptr<gunrar_context> make_context(const ContextConfig& config);

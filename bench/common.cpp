@@ -17,7 +17,31 @@ ArchiveHandle open(Bytes bytes) {
   return {archive, gunrar_archive_close};
 }
 
+void measure(benchmark::State& state, const Run& run) {
+  gunrar_job_stats stats{};
+  for ([[maybe_unused]] auto iteration : state) {
+    stats = run();
+    state.SetIterationTime(static_cast<double>(stats.elapsed_ns) / 1e9);
+  }
+  state.SetBytesProcessed(static_cast<int64_t>(state.iterations() * stats.bytes_done));
+  for (const auto& [stage, nanoseconds] : {std::pair{"decode_ms", stats.decode_ns},
+                                           {"resolve_ms", stats.resolve_ns},
+                                           {"filter_ms", stats.filter_ns},
+                                           {"checksum_ms", stats.checksum_ns},
+                                           {"deliver_ms", stats.deliver_ns}}) {
+    if (nanoseconds != 0) {
+      state.counters[stage] = static_cast<double>(nanoseconds) / 1e6;
+    }
+  }
+}
+
 }  // namespace
+
+gunrar_job_stats timed(uint64_t start_ns, uint64_t bytes, gunrar_job_stats stats) {
+  stats.elapsed_ns = now_ns() - start_ns;
+  stats.bytes_done = bytes;
+  return stats;
+}
 
 void require(bool condition, const char* complaint) {
   if (!condition) {
@@ -29,17 +53,21 @@ void require_ok(gunrar_status status) {
   require(status == GUNRAR_OK, gunrar_last_error()->message);
 }
 
-void add(const std::string& name, const std::function<void(benchmark::State&)>& body) {
-  const auto guarded_body = [body](benchmark::State& state) {
+void add(const std::string& name, const std::function<Run()>& prepare) {
+  const auto body = [name, prepare](benchmark::State& state) {
+    // Never destroyed, like the contexts.
+    static auto& latest = *new std::pair<std::string, Run>();
     try {
-      body(state);
+      if (latest.first != name) {
+        latest = {};
+        latest = {name, prepare()};
+      }
+      measure(state, latest.second);
     } catch (const std::exception& error) {
       state.SkipWithError(error.what());
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), guarded_body)
-      ->UseManualTime()
-      ->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);
 }
 
 bool has_gpu() {

@@ -59,7 +59,7 @@ void require_cuda(cudaError_t error) {
   require(error == cudaSuccess, cudaGetErrorString(error));
 }
 
-void run_copy(benchmark::State& state, const Layout& layout, Method method) {
+Run prepare_copy(const Layout& layout, Method method) {
   const ByteVector& source = source_bytes();
   ByteVector expected(source.size());
   const GpuBuffer from(GpuBuffer::kDevice, source);
@@ -88,18 +88,20 @@ void run_copy(benchmark::State& state, const Layout& layout, Method method) {
   const DeviceList destination_list(destinations);
   const DeviceList size_list(sizes);
   size_t scratch_bytes = 0;
-  const auto with_cub = [&](void* scratch) {
-    return cub::DeviceMemcpy::Batched(scratch, scratch_bytes, source_list.get(),
-                                      destination_list.get(), size_list.get(), runs.size());
+  const auto with_cub = [=, count = runs.size()](void* scratch, size_t& bytes) {
+    return cub::DeviceMemcpy::Batched(scratch, bytes, source_list.get(), destination_list.get(),
+                                      size_list.get(), count);
   };
-  require_cuda(with_cub(nullptr));
+  require_cuda(with_cub(nullptr, scratch_bytes));
   const GpuBuffer scratch(GpuBuffer::kDevice, ByteVector(scratch_bytes));
 
-  const auto copy = [&] {
+  // The buffers are captured to keep them alive.
+  Run run = [=, buffers = std::pair(from, to)]() mutable {
+    const uint64_t start = now_ns();
     if (method == Method::kGather) {
       require_cuda(gather(run_list.get(), runs.size(), total));
     } else if (method == Method::kCub) {
-      require_cuda(with_cub(scratch.data()));
+      require_cuda(with_cub(scratch.data(), scratch_bytes));
     } else if (method == Method::kByteLoop) {
       byte_loop_kernel<<<dim3(runs.size(), layout.mixed ? 1 : 2048), 256>>>(run_list.get());
       require_cuda(cudaGetLastError());
@@ -109,20 +111,16 @@ void run_copy(benchmark::State& state, const Layout& layout, Method method) {
             cudaMemcpyAsync(destinations[i], sources[i], sizes[i], cudaMemcpyDeviceToDevice));
       }
     }
-  };
-  copy();
-  require(to.read() == expected, "wrong output");
-  for ([[maybe_unused]] auto iteration : state) {
-    const uint64_t start = now_ns();
-    copy();
     test::wait_for_gpu();
-    state.SetIterationTime(static_cast<double>(now_ns() - start) / 1e9);
-  }
-  state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(total));
+    return timed(start, total);
+  };
+  run();
+  require(to.read() == expected, "wrong output");
+  return run;
 }
 
 void add_copy(const std::string& name, const Layout& layout, Method method) {
-  add("copy/" + name, [=](benchmark::State& state) { run_copy(state, layout, method); });
+  add("copy/" + name, [=] { return prepare_copy(layout, method); });
 }
 
 }  // namespace

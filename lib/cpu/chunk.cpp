@@ -56,7 +56,7 @@ GUNRAR_HD void decode_sequences(const BlockBits& block, Cursor& cursor, Chunk& c
   const rar5::Tables& tables = block.tables;
   const uint32_t end_bit = block.end_bit;
   const uint32_t clear_of_end = end_bit - std::min(end_bit, rar5::kMaxSymbolBits);
-  rar5::WideBitReader bits(block.data, cursor.bit_offset);
+  rar5::BitReader bits(block.data, cursor.bit_offset);
   SequenceSink sink{cursor.sequence, cursor.literal, cursor.literal_run, cursor, chunk};
   Recent recent = cursor.recent;
   while (bits.bit_offset() < end_bit && sink.next_sequence < chunk.sequences() + kMaxSequences &&
@@ -131,7 +131,7 @@ void Chunk::decode() {
 }
 
 uint32_t Chunk::load_tables(const uint8_t* block, uint32_t bit_count, bool rar70) {
-  rar5::WideBitReader bits(block, 0);
+  rar5::BitReader bits(block, 0);
   rar5::LevelCode level;
   std::array<uint8_t, rar5::kAllSymbols> lengths;
   const bool valid = rar5::read_code_lengths(bits, bit_count, rar70, level, lengths.data()) &&

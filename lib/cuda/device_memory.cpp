@@ -22,16 +22,20 @@ class CallerMemory final : public DeviceMemory {
   Status upload(uint8_t* to, Bytes bytes) override {
     const DeviceScope scope(device_);
     GUNRAR_TRY(scope.status());
-    // The per-thread stream would wait for whatever the caller has queued on the default one.
-    Queue queue;
-    GUNRAR_TRY(create(queue));
-    GUNRAR_TRY(copy(to, bytes.data(), bytes.size(), queue));
-    return check(cudaStreamSynchronize(queue.get()));
+    {
+      // The per-thread stream would wait for whatever the caller has queued on the default one.
+      const std::lock_guard lock(mutex_);
+      GUNRAR_TRY(queue_ ? Status() : create(queue_));
+    }
+    GUNRAR_TRY(copy(to, bytes.data(), bytes.size(), queue_));
+    return check(cudaStreamSynchronize(queue_.get()));
   }
 
  private:
   int device_;
   Event earlier_work_;
+  std::mutex mutex_;
+  Queue queue_;
 };
 
 bool is_on_device(const void* address, int device) {

@@ -22,12 +22,14 @@ History::~History() {
 
 void History::restart() {
   head_ = 0;
+  reach_ = 0;
 }
 
 Status History::append(const uint8_t* bytes, uint64_t size, uint64_t reach) {
   if (size == 0) {
     return {};
   }
+  reach_ = reach;
   // The ring turns only at full size, so before that its bytes are all at the start.
   if (capacity_ < reach && head_ + size > capacity_) {
     GUNRAR_TRY(grow(head_ + size <= kUnprovenBytes ? std::min(reach, kUnprovenBytes) : reach));

@@ -14,7 +14,7 @@ class History {
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
-  [[nodiscard]] HistoryView view() const { return {bytes_, head_, capacity_}; }
+  [[nodiscard]] HistoryView view() const { return {bytes_, head_, capacity_, reach_}; }
   void restart();
   // Adds the stream's newest bytes. `reach` is the furthest back that it will ever look.
   Status append(const uint8_t* bytes, uint64_t size, uint64_t reach);
@@ -26,6 +26,7 @@ class History {
   uint8_t* bytes_ = nullptr;
   uint64_t capacity_ = 0;
   uint64_t head_ = 0;
+  uint64_t reach_ = 0;
 };
 
 }  // namespace gunrar::gpu

@@ -51,9 +51,9 @@ Status create(PinnedAllocation& memory, size_t size) {
   return create_with(memory, [&](void** made) { return cudaMallocHost(made, size); });
 }
 
-Status create(Queue& queue) {
-  return create_with(queue, [](cudaStream_t* made) {
-    return cudaStreamCreateWithFlags(made, cudaStreamNonBlocking);
+Status create(Queue& queue, bool urgent) {
+  return create_with(queue, [&](cudaStream_t* made) {
+    return cudaStreamCreateWithPriority(made, cudaStreamNonBlocking, urgent ? -1 : 0);
   });
 }
 

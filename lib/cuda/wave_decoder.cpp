@@ -62,7 +62,7 @@ void WaveDecoder::decode(Wave& wave) noexcept {
 
 WaveView WaveDecoder::view_of(const Wave& wave) const {
   const bool small_blocks = wave.stretch_count < uint64_t{wave.block_count} * kSmallBlockThreads;
-  return {reinterpret_cast<const uint32_t*>(wave.device_input),
+  return {reinterpret_cast<const uint4*>(wave.device_input),
           wave.blocks.device,
           wave.block_count,
           wave.stretch_count,
@@ -113,6 +113,9 @@ Status WaveDecoder::resolve(Slab& slab, const SlabView& view) {
   const Queue& queue = space_.resolve_queue;
   GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kEmitted]));
   GUNRAR_TRY(record(slab.marks[Slab::kResolveStart], queue));
+  if (slab.pieces.front().starts_stream) {
+    history_.restart();
+  }
   GUNRAR_TRY(check(resolve_matches(view, history_.view(), space_.ring, queue.get())));
   // The history takes its bytes before the filters change them.
   if (const SlabPlanner::OpenEnd& open = planner_.open_end(); open.exists) {

@@ -155,7 +155,7 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
 Status Workspace::create_handles() {
   for (Queue* queue :
        {&upload_queue, &decode_queue, &resolve_queue, &download_queue, &staging_queue}) {
-    GUNRAR_TRY(gpu::create(*queue));
+    GUNRAR_TRY(gpu::create(*queue, queue == &decode_queue));
   }
   GUNRAR_TRY(gpu::create(count_start));
   GUNRAR_TRY(gpu::create(counted));

@@ -45,11 +45,13 @@ Status Job::interruption() const {
   return interrupted_.load(std::memory_order_acquire) ? interruption_ : Status();
 }
 
-void Job::charge_unannounced(uint64_t bytes) {
+Status Job::charge_unannounced(uint64_t bytes) {
   bytes_total_ += bytes;
-  if (const Status charged = limits_.charge(bytes); !charged.ok()) {
+  Status charged = limits_.charge(bytes);
+  if (!charged.ok()) {
     interrupt(charged);
   }
+  return charged;
 }
 
 void Job::member_finished(Member& member, Status outcome) noexcept {
@@ -170,11 +172,6 @@ void Job::finish() noexcept {
   outcome.update(archive_->damage());
   outcome.update(guarded([this] { return destination_->finish(); }));
 
-  // Only the results outlive the work.
-  plan_.clear();
-  streams_ = std::vector<Stream>();
-  cpu_streams_ = std::vector<Stream*>();
-  gpu_streams_ = std::vector<Stream*>();
   references_.reset();
   device_memory_.reset();
   {
@@ -186,10 +183,18 @@ void Job::finish() noexcept {
   if (options_.on_done != nullptr) {
     options_.on_done(options_.user, this, outcome.code());
   }
-  const std::lock_guard lock(mutex_);
-  outcome_ = std::move(outcome);
-  finished_ = true;
+  {
+    const std::lock_guard lock(mutex_);
+    outcome_ = std::move(outcome);
+    finished_ = true;
+  }
   finished_changed_.notify_all();
+
+  // Only the results outlive the work, and nobody need wait for the rest to be freed.
+  plan_.clear();
+  streams_ = std::vector<Stream>();
+  cpu_streams_ = std::vector<Stream*>();
+  gpu_streams_ = std::vector<Stream*>();
 }
 
 Status Job::wait(uint64_t timeout_ms) {

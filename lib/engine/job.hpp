@@ -39,7 +39,7 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
   Result<gunrar_result> result(uint64_t position) const;
 
   [[nodiscard]] Status interruption() const override;
-  void charge_unannounced(uint64_t bytes) override;
+  Status charge_unannounced(uint64_t bytes) override;
   void member_finished(Member& member, Status outcome) noexcept override;
   void streams_finished(size_t count) noexcept override;
   void stream_returned(Stream& stream, const Status& cause) noexcept override;

@@ -18,7 +18,9 @@ class References::SpoolingPass final : public JobLink, public Destination {
   }
 
   [[nodiscard]] Status interruption() const override { return owner_.job_.interruption(); }
-  void charge_unannounced(uint64_t bytes) override { owner_.job_.charge_unannounced(bytes); }
+  Status charge_unannounced(uint64_t bytes) override {
+    return owner_.job_.charge_unannounced(bytes);
+  }
   void member_finished(Member& member, Status outcome) noexcept override {
     Kept& kept = owner_.kept_.find(member.slot())->second;
     kept.size = member.delivered_bytes();

@@ -45,8 +45,8 @@ class JobLink {
 
   // Why the job's remaining work should be dropped; OK while it should go on.
   [[nodiscard]] virtual Status interruption() const = 0;
-  // Counts bytes that no header announced against the job's limits, which may interrupt it.
-  virtual void charge_unannounced(uint64_t bytes) = 0;
+  // Counts bytes that no header announced against the job's limits, and interrupts it at one.
+  virtual Status charge_unannounced(uint64_t bytes) = 0;
 
   virtual void member_finished(Member& member, Status outcome) noexcept = 0;
   // The backend's last use of the streams, and of the job unless it holds others.

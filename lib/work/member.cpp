@@ -100,7 +100,7 @@ void Member::count(uint64_t size) {
   accounted_ += size;
   shown_ = std::max(shown_, accounted_);
   if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
-    job_->charge_unannounced(size);
+    output_fault_.update(job_->charge_unannounced(size));
   }
 }
 

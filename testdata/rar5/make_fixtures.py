@@ -15,7 +15,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SWITCHES = {"mixed": ["-m3"], "solid": ["-m5", "-s"], "blake2": ["-m1", "-htb"], "encrypted": ["-s", "-psecret"]}
+SWITCHES = {
+    "mixed": ["-m3"],
+    "solid": ["-m5", "-s"],
+    "blake2": ["-m1", "-htb"],
+    "encrypted": ["-s", "-psecret"],
+}
 
 
 def text(rng: random.Random, words: int) -> bytes:
@@ -66,22 +71,32 @@ def pack(rar: str, archive: Path, switches: list[str], files: dict[str, bytes]) 
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
-        subprocess.run([rar, "a", "-idq", "-ds", "-qo-", *switches, archive, *files], cwd=folder, check=True)
+        subprocess.run(
+            [rar, "a", "-idq", "-ds", "-qo-", *switches, archive, *files], cwd=folder, check=True
+        )
 
 
 def main(rar: str) -> None:
     rng = random.Random(1)
-    files = {"1-text": text(rng, 25_000), "2-code": code(rng, 9000), "3-wave": wave(90_001),
-             "4-noise": rng.randbytes(2000), "5-zeros": bytes(300_000), "6-byte": b"x"}
+    files = {
+        "1-text": text(rng, 25_000),
+        "2-code": code(rng, 9000),
+        "3-wave": wave(90_001),
+        "4-noise": rng.randbytes(2000),
+        "5-zeros": bytes(300_000),
+        "6-byte": b"x",
+    }
     for name, switches in SWITCHES.items():
         pack(rar, HERE / f"{name}.rar", switches, files)
     sums = (f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items())
     (HERE / "originals.sha256").write_text("".join(sums))
 
-    seeds = {"text": (["-m3"], {"a": text(rng, 300), "b": text(rng, 100)}),
-             "x86": (["-mce+"], {"a": code(rng, 300)}),
-             "delta": (["-mc3d+"], {"a": wave(3001)}),
-             "runs": (["-m5"], {"a": bytes(20_000), "b": b"", "c": b"abc" * 3000})}
+    seeds = {
+        "text": (["-m3"], {"a": text(rng, 300), "b": text(rng, 100)}),
+        "x86": (["-mce+"], {"a": code(rng, 300)}),
+        "delta": (["-mc3d+"], {"a": wave(3001)}),
+        "runs": (["-m5"], {"a": bytes(20_000), "b": b"", "c": b"abc" * 3000}),
+    }
     with tempfile.TemporaryDirectory() as folder:
         for name, (switches, contents) in seeds.items():
             archive = Path(folder, "seed.rar")

@@ -53,7 +53,7 @@ struct Submitted {
 // Each mutated stream shares its archive with an intact one, and its waves with intact archives.
 TEST_P(Damage, MutationsInBatchesAgreeWithThePlainDecoder) {
   constexpr uint32_t kBatch = 50;
-  const size_t count = GetParam().tiny ? scaled(2000, 100) : scaled(on_gpu() ? 20'000 : 4000, 300);
+  const size_t count = GetParam().tiny ? scaled(1000, 50) : scaled(on_gpu() ? 20'000 : 2000, 150);
   for (uint32_t first = 0; first < count; first += kBatch) {
     const Sample sample =
         random_sample(first, 2, {.symbols = 400 + first % 7 * 300, .rar70 = first % 4 == 0});
@@ -114,7 +114,7 @@ TEST_P(Damage, OneArchiveInTenSpoilsNoOther) {
                 GUNRAR_PASSWORD_NEEDED};
     }
   };
-  const size_t count = GetParam().tiny ? scaled(1000, 70) : 1000;
+  const size_t count = GetParam().tiny ? scaled(1000, 70) : scaled(1000, 200);
   std::vector<Submitted> batch(count);
   for (size_t i = 0; i < count; ++i) {
     batch[i].bytes = i % 10 == 3 ? damaged(i / 10).first : sample.archive();

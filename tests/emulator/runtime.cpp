@@ -119,7 +119,8 @@ cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t /*stre
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/,
+                                         int /*priority*/) {
   *stream = new EmulatedStream();
   return cudaSuccess;
 }

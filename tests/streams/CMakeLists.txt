@@ -1,12 +1,7 @@
 find_package(LibArchive REQUIRED)
 add_library(gunrar_test_streams STATIC encode.cpp libarchive.cpp random_streams.cpp reference.cpp)
-# Its RAR readers need little, while the shared library brings 40 MB of others to a GPU host.
-find_library(GUNRAR_STATIC_LIBARCHIVE libarchive.a)
-if(GUNRAR_STATIC_LIBARCHIVE)
-  set(LibArchive_LIBRARIES "${GUNRAR_STATIC_LIBARCHIVE}" gunrar_dependencies)
-endif()
-target_include_directories(gunrar_test_streams SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
-target_link_libraries(gunrar_test_streams PUBLIC gunrar_container_builder PRIVATE ${LibArchive_LIBRARIES})
+target_link_libraries(gunrar_test_streams PUBLIC gunrar_container_builder
+                                          PRIVATE LibArchive::LibArchive)
 target_compile_options(gunrar_test_streams PRIVATE -O2)
 
 gunrar_add_test(streams writer_test.cpp)

@@ -43,7 +43,7 @@ inline constexpr uint64_t kMaxDictionary = uint64_t{64} << 30;
 
 // How far past a block's end a decoder may read: one whole symbol, and the readers' look-ahead.
 // The values read there never affect the result.
-inline constexpr uint32_t kInputPadding = 64;
+inline constexpr uint32_t kInputPadding = 128;
 
 enum class FilterType : uint8_t { kDelta = 0, kE8 = 1, kE8E9 = 2, kArm = 3 };
 

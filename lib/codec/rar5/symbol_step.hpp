@@ -82,7 +82,7 @@ template <bool kNearEnd = true, class Reader, class Distance, class Sink>
 GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
                              RecentMatches<Distance>& recent, Sink& sink) {
   const auto overran = [&] { return kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit); };
-  bits.fill();
+  bits.start_symbol();
   const uint32_t symbol = tables.main.decode(bits, sink);
   if (symbol < kFilterSymbol) {
     return overran() ? sink.fault() : sink.literal(symbol);

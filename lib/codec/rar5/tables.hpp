@@ -37,7 +37,7 @@ template <class Reader>
 GUNRAR_HD bool read_level_code(Reader& bits, uint32_t end_bit, LevelCode& level) {
   constexpr uint32_t kEscape = 15;
   for (uint32_t symbol = 0; symbol < kLevelSymbols;) {
-    bits.fill();
+    bits.start_symbol();
     const uint32_t length = bits.take(4);
     const uint32_t zeros = length == kEscape ? bits.take(4) : 0;
     for (uint32_t run = zeros == 0 ? 1 : zeros + 2; run > 0 && symbol < kLevelSymbols; --run) {
@@ -61,7 +61,7 @@ GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, Lev
   constexpr uint32_t kFirstRar70Only = kDistanceLengthsAt + kRar50DistanceSymbols;
   uint32_t length = 0;
   for (uint32_t symbol = 0; symbol < kAllSymbols;) {
-    bits.fill();
+    bits.start_symbol();
     // 0 to 15 are lengths. 16 and 17 repeat the last, 18 and 19 are zeros; the odd ones run longer.
     const uint32_t code = level.table.decode(bits, level);
     uint32_t run = 1;

@@ -3,10 +3,10 @@
 // A thread guesses its start by decoding from a little earlier, since Huffman codes fall into step
 // by themselves. The guess is then checked against where its neighbour really ended, and whoever
 // was wrong goes again. The first thread is never wrong, so each round settles at least one more.
-#include "codec/rar5/bit_reader.hpp"
 #include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
 #include "cuda/kernels/launch.cuh"
+#include "cuda/kernels/ring_reader.cuh"
 
 namespace gunrar::gpu {
 namespace {
@@ -42,24 +42,79 @@ struct CountingSink {
 };
 
 template <class Distance, class Sink>
-__device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables, const uint32_t* words,
-                                                 uint32_t start_bit, uint32_t stop_bit,
-                                                 uint32_t end_bit,
+__device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables, StretchReader bits,
+                                                 uint32_t stop_bit, uint32_t end_bit,
                                                  rar5::RecentMatches<Distance>& recent,
                                                  Sink& sink) {
-  rar5::WordBitReader bits(words, start_bit);
   while (bits.bit_offset() < stop_bit) {
     rar5::decode_symbol(tables, bits, end_bit, recent, sink);
   }
   return bits.bit_offset();
 }
 
+__device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables, StretchReader bits,
+                                               uint32_t stop_bit) {
+  auto unused = rar5::RecentMatches<uint32_t>::inherited();
+  IgnoringSink sink;
+  return decode_until(tables, bits, stop_bit, UINT32_MAX, unused, sink);
+}
+
+struct Shared {
+  rar5::Tables tables;
+  StretchReader::Storage rings;
+  uint32_t end_bits[kMaxDecodeThreads];
+  uint32_t trial_end_bits[kMaxDecodeThreads];
+  uint32_t first_wrong;
+};
+
+// Codes of nearly equal length never fall into step, so a round settles just one stretch. But their
+// symbols are short: the threads can try every likely start of the next few stretches at once, and
+// then follow the true one through. Returns the thread's start, corrected if that reached it.
+__device__ __forceinline__ uint32_t try_likely_starts(Shared& shared, const uint4* lines,
+                                                      const Stretches& stretches,
+                                                      uint32_t first_stretch, bool wrong,
+                                                      uint32_t start_bit) {
+  constexpr uint32_t kTrials = rar5::kMaxCodeBits + 1;
+  if (threadIdx.x == 0) {
+    shared.first_wrong = blockDim.x;
+  }
+  __syncthreads();
+  if (wrong) {
+    atomicMin(&shared.first_wrong, threadIdx.x);
+  }
+  __syncthreads();
+  const uint32_t first_wrong = shared.first_wrong;
+  const uint32_t known_stretch = first_stretch + first_wrong;
+  const uint32_t tried = known_stretch + threadIdx.x / kTrials;
+  const uint32_t trial_bit = tried == known_stretch
+                                 ? shared.end_bits[first_wrong - 1]
+                                 : stretches.boundary(tried) + threadIdx.x % kTrials;
+  shared.trial_end_bits[threadIdx.x] =
+      skip_until(shared.tables, {shared.rings, lines, trial_bit}, stretches.boundary(tried + 1));
+  __syncthreads();
+
+  if (threadIdx.x <= first_wrong || threadIdx.x - first_wrong > blockDim.x / kTrials) {
+    return start_bit;
+  }
+  uint32_t true_bit = shared.trial_end_bits[0];
+  for (uint32_t step = 1; step < threadIdx.x - first_wrong; ++step) {
+    const uint32_t trial = true_bit - stretches.boundary(known_stretch + step);
+    if (trial >= kTrials) {
+      return start_bit;
+    }
+    true_bit = shared.trial_end_bits[step * kTrials + trial];
+  }
+  return true_bit;
+}
+
 template <class Distance>
 __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
     count_kernel(const WaveView wave) {
   using Matches = rar5::RecentMatches<Distance>;
-  __shared__ rar5::Tables tables;
-  __shared__ uint32_t end_bits[kMaxDecodeThreads];
+  __shared__ Shared shared;
+  rar5::Tables& tables = shared.tables;
+  StretchReader::Storage& rings = shared.rings;
+  uint32_t* end_bits = shared.end_bits;
   const BlockRecord block = wave.blocks[blockIdx.x];
   const auto state_before = [&](uint32_t stretch) {
     return stretch == 0 && block.starts_stream ? Matches::at_stream_start() : Matches::inherited();
@@ -81,19 +136,18 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
     if (active && threadIdx.x != 0) {
       const uint32_t boundary = stretches.boundary(stretch);
       const uint32_t lead_bit = max(confirmed_bit, boundary - min(boundary, kLeadBits));
-      Matches unused = Matches::inherited();
-      IgnoringSink sink;
-      start_bit = decode_until(tables, wave.words, lead_bit, boundary, UINT32_MAX, unused, sink);
+      start_bit = skip_until(tables, {rings, wave.lines, lead_bit}, boundary);
     }
 
     Matches recent;
     CountingSink sink;
-    for (bool again = active;;) {
+    bool again = active;
+    for (uint32_t round = 1;; ++round) {
       if (again) {
         recent = state_before(stretch);
         sink = {};
         end_bits[threadIdx.x] =
-            decode_until(tables, wave.words, start_bit, stretches.boundary(stretch + 1),
+            decode_until(tables, {rings, wave.lines, start_bit}, stretches.boundary(stretch + 1),
                          block.end_bit, recent, sink);
       }
       __syncthreads();
@@ -103,6 +157,11 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
       // Also keeps the next writes of end_bits behind these reads.
       if (__syncthreads_or(again ? 1 : 0) == 0) {
         break;
+      }
+      if (round >= kPlainRounds) {
+        const uint32_t guess = start_bit;
+        start_bit = try_likely_starts(shared, wave.lines, stretches, first, again, guess);
+        again |= active && start_bit != guess;
       }
     }
     if (active) {

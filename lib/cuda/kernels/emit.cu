@@ -2,10 +2,10 @@
 //
 // This is where a stream is made harmless: a token never passes its part's end, and its distance
 // never leaves its own stream. The later stages rely on that and check nothing.
-#include "codec/rar5/bit_reader.hpp"
 #include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
 #include "cuda/kernels/launch.cuh"
+#include "cuda/kernels/ring_reader.cuh"
 
 namespace gunrar::gpu {
 namespace {
@@ -16,7 +16,8 @@ class TokenSink {
  public:
   __device__ TokenSink(const SlabView& slab, const PartPlan& plan, const Effect& before)
       : slab_(slab),
-        token_(before.tokens - slab.first_token),
+        first_token_(before.tokens - slab.first_token),
+        token_(first_token_),
         filter_(before.filters - slab.first_filter),
         end_(plan.end),
         dictionary_size_(static_cast<Distance>(plan.dictionary_size)) {
@@ -50,6 +51,14 @@ class TokenSink {
   __device__ void fault() { faulty_ = true; }
   __device__ bool faulty() const { return faulty_; }
 
+  __device__ void finish() {
+    end_literals();
+    if (token_ % 2 == 1 && token_ != first_token_) {
+      slab_.tokens[token_ - 1] = held_;
+    }
+  }
+
+ private:
   __device__ void end_literals() {
     if (literal_count_ != 0) {
       put(literal_count_, literals_, Token::kLiterals);
@@ -58,11 +67,22 @@ class TokenSink {
     }
   }
 
- private:
+  // Each thread's store is a transaction of its own, so tokens go out in aligned pairs.
+  __device__ void store(const Token& token) {
+    if (token_ % 2 == 0) {
+      held_ = token;
+    } else if (token_ == first_token_) {
+      slab_.tokens[token_] = token;
+    } else {
+      reinterpret_cast<uint4*>(slab_.tokens)[token_ / 2] = {held_.low, held_.high, token.low,
+                                                            token.high};
+    }
+  }
+
   __device__ void put(uint32_t wanted_length, uint32_t low, uint32_t top) {
     const uint32_t length = min(wanted_length, end_ - position_);
     faulty_ |= length != wanted_length;
-    slab_.tokens[token_] = Token::of(position_, length, low, top);
+    store(Token::of(position_, length, low, top));
     if ((0U - position_) % kTileBytes < length) {
       slab_.tile_tokens[(position_ + kTileBytes - 1) / kTileBytes] = token_;
     }
@@ -71,7 +91,8 @@ class TokenSink {
   }
 
   const SlabView& slab_;
-  uint32_t token_, filter_;
+  uint32_t first_token_, token_, filter_;
+  Token held_{};
   uint32_t position_ = 0;
   uint32_t end_;
   Distance dictionary_size_;
@@ -81,10 +102,11 @@ class TokenSink {
 };
 
 template <class Distance>
-__global__ void __launch_bounds__(kMaxDecodeThreads)
+__global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
   using Matches = rar5::RecentMatches<Distance>;
   __shared__ rar5::Tables tables;
+  __shared__ StretchReader::Storage rings;
   const uint32_t block_index = slab.first_block + blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
   const uint32_t part = block.part - slab.first_part;
@@ -102,12 +124,12 @@ __global__ void __launch_bounds__(kMaxDecodeThreads)
                          ? Matches::at_stream_start()
                          : before.recent.as<Distance>();
     TokenSink<Distance> sink(slab, slab.plans[part], before);
-    rar5::WordBitReader bits(wave.words, wave.first_bits[stretch]);
+    StretchReader bits(rings, wave.lines, wave.first_bits[stretch]);
     const uint32_t stop_bit = stretches.boundary(stretch - block.first_stretch + 1);
     while (bits.bit_offset() < stop_bit) {
       rar5::decode_symbol(tables, bits, block.end_bit, recent, sink);
     }
-    sink.end_literals();
+    sink.finish();
     if (sink.faulty()) {
       slab.results[part].faulty = 1;
     }

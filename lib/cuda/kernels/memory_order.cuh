@@ -8,21 +8,38 @@
 
 namespace gunrar::gpu {
 
-__device__ __forceinline__ uint32_t load_relaxed(const uint32_t* from) {
+// The conditional ones never branch, so that a thread can have many in flight.
+__device__ __forceinline__ void load_relaxed_if(bool wanted, const uint32_t* from,
+                                                uint32_t& value) {
 #ifdef __CUDA_ARCH__
-  uint32_t value;
-  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(from));
-  return value;
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.relaxed.gpu.global.u32 %0, [%1];}"
+               : "+r"(value)
+               : "l"(from), "r"(uint32_t{wanted}));
 #else
-  return __atomic_load_n(from, __ATOMIC_RELAXED);
+  value = wanted ? __atomic_load_n(from, __ATOMIC_RELAXED) : value;
 #endif
 }
 
-__device__ __forceinline__ void store_relaxed(uint32_t* to, uint32_t value) {
+__device__ __forceinline__ void store_relaxed_if(bool wanted, uint32_t* to, uint32_t value) {
 #ifdef __CUDA_ARCH__
-  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(to), "r"(value));
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.relaxed.gpu.global.u32 [%0], %1;}"
+               :
+               : "l"(to), "r"(value), "r"(uint32_t{wanted}));
 #else
-  __atomic_store_n(to, value, __ATOMIC_RELAXED);
+  if (wanted) {
+    __atomic_store_n(to, value, __ATOMIC_RELAXED);
+  }
+#endif
+}
+
+// An ordinary load, of a byte that was released earlier.
+__device__ __forceinline__ void load_byte_if(bool wanted, const uint8_t* from, uint32_t& value) {
+#ifdef __CUDA_ARCH__
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u8 %0, [%1];}"
+               : "+r"(value)
+               : "l"(from), "r"(uint32_t{wanted}));
+#else
+  value = wanted ? *from : value;
 #endif
 }
 

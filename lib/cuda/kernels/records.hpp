@@ -133,6 +133,7 @@ struct HistoryView {
   const uint8_t* bytes;
   uint64_t head;
   uint64_t capacity;
+  uint64_t reach;  // no match goes further back than this
 };
 
 // x^(8n) modulo the CRC32 polynomial, for n = digit << (kCrcDigitBits * place).

@@ -28,10 +28,11 @@ constexpr int32_t kTileSize = kTileBytes;
 constexpr uint32_t kFirstPointer = 256;
 constexpr uint32_t kLapBit = 1U << 31;
 
-// Before they hold cells, the tile's words hold marks: 0 to go on as before, a distance, or a byte.
-constexpr uint32_t kByteMark = 1U << 31;
 // From this far back a source is in the history whatever the position.
 constexpr uint32_t kFarDistance = 2 * kMaxSlabBytes;
+static_assert(CellRing::kFirstOrigin >= kFarDistance + kFirstPointer &&
+              CellRing::kFirstOrigin % (2 * kRingCells) == 0 &&
+              CellRing::kFirstOrigin + 2 * kRingCells + kMaxSlabBytes < kLapBit);
 
 struct Arguments {
   const Token* tokens;
@@ -44,6 +45,7 @@ struct Arguments {
   const uint8_t* older_history;
   int64_t newer_history_start;
   int32_t near_history_start;  // the same, held to the range of near sources
+  uint32_t history_reach;      // no tile from this position on reads the history
   CellRing ring;
 };
 
@@ -54,7 +56,7 @@ __device__ __forceinline__ uint32_t lap_bit(uint32_t pointer) {
 // One warp waits until the tile may start, and returns how many of the slab's bytes are final.
 __device__ __forceinline__ int32_t await_final_bytes(const uint32_t* group_progress) {
   const auto first_group = static_cast<int32_t>(blockIdx.x / kGroupTiles - kWarpSize);
-  const int32_t group = first_group + static_cast<int32_t>(threadIdx.x);
+  const int32_t group = first_group + static_cast<int32_t>(threadIdx.x % kWarpSize);
   while (true) {
     const bool complete = group < 0 || load_acquire(group_progress + group) == kGroupTiles;
     const uint32_t incomplete = __ballot_sync(kAllLanes, !complete);
@@ -65,7 +67,17 @@ __device__ __forceinline__ int32_t await_final_bytes(const uint32_t* group_progr
   }
 }
 
-// Marks a token's first byte in the tile, and the first byte of each span that it reaches into.
+__device__ __forceinline__ uint32_t tile_pointer(const Arguments& args) {
+  return args.ring.origin + blockIdx.x * kTileBytes;
+}
+
+// Before they hold cells, the tile's words hold marks. A cell is its byte's own pointer less the
+// nearest mark at or before it, so a match is one mark: its distance.
+__device__ __forceinline__ void mark_byte(const Arguments& args, uint32_t* marks, int32_t at,
+                                          uint32_t byte) {
+  marks[at] = tile_pointer(args) + at - byte;
+}
+
 __device__ __forceinline__ void mark_token(const Arguments& args, const Token token,
                                            uint32_t* marks) {
   const uint32_t tile_start = blockIdx.x * kTileBytes;
@@ -76,56 +88,95 @@ __device__ __forceinline__ void mark_token(const Arguments& args, const Token to
 #pragma unroll
     for (uint32_t i = 0; i < Token::kMaxLiterals; ++i) {
       if (const int32_t at = start + static_cast<int32_t>(i); at >= 0 && at < end) {
-        marks[at] = kByteMark | (token.low >> (8 * i) & 0xff);
+        mark_byte(args, marks, at, token.low >> (8 * i) & 0xff);
       }
     }
-  } else if (GUNRAR_RARELY(token.top() != 0 || token.low >= kFarDistance)) {
-    const int64_t shift = int64_t{tile_start} - (int64_t{token.top()} << 32 | token.low);
+  } else if (GUNRAR_RARELY(token.top() != 0 || token.low - 1 >= kFarDistance - 1)) {
+    const int64_t distance = int64_t{token.top()} << 32 | token.low;
 #pragma unroll 1
     for (int32_t at = begin; at < end; ++at) {
-      const int64_t source = at + shift;
-      marks[at] = kByteMark | (source >= args.newer_history_start ? args.newer_history
-                                                                  : args.older_history)[source];
+      const int64_t source = int64_t{tile_start} + at - distance;
+      const uint8_t* history =
+          source >= args.newer_history_start ? args.newer_history : args.older_history;
+      mark_byte(args, marks, at, distance == 0 ? 0 : history[source]);
     }
   } else {
+    // Each span needs a mark of its own. A match that overlaps itself also gets one wherever twice
+    // the distance becomes as true, which keeps its chains short.
+    auto distance = static_cast<int32_t>(token.low);
+    int32_t doubles_at = begin + distance;
 #pragma unroll 1
-    for (int32_t at = begin; at < end; at = (at | (kSpanBytes - 1)) + 1) {
-      marks[at] = token.low == 0 ? kByteMark : token.low;
+    for (int32_t at = begin; at < end; at = min((at | (kSpanBytes - 1)) + 1, doubles_at)) {
+      if (at == doubles_at) {
+        distance *= 2;
+        doubles_at += distance;
+      }
+      marks[at] = distance;
     }
   }
 }
 
-// Gives each of the thread's bytes a cell, from the nearest mark at or before it.
+// Gives each of the thread's bytes a cell, reading the sources that are final.
+template <bool kReadsHistory>
 __device__ __forceinline__ void expand_marks(const Arguments& args, const uint32_t* marks,
-                                             int32_t first_byte, int32_t final_bytes,
+                                             uint32_t first_byte, int32_t final_bytes,
                                              uint32_t (&cells)[kRows]) {
-  const auto lane = static_cast<int32_t>(threadIdx.x % kWarpSize);
-  const auto tile_start = static_cast<int32_t>(blockIdx.x * kTileBytes);
-  const uint32_t lanes_up_to_mine = kAllLanes >> (kWarpSize - 1 - lane);
-  int32_t last_marked = 0;
+  const uint32_t lanes_up_to_mine = kAllLanes >> (kWarpSize - 1 - threadIdx.x % kWarpSize);
+  const uint32_t first_pointer = tile_pointer(args) + first_byte;
+  const uint32_t final_pointers = args.ring.origin + final_bytes - kFirstPointer;
+  uint32_t last_mark = 0;
 #pragma unroll
   for (uint32_t row = 0; row < kRows; ++row) {
-    const int32_t at = first_byte + static_cast<int32_t>(row * kWarpSize);
-    const int32_t row_last = at - lane + static_cast<int32_t>(kWarpSize - 1);
-    const uint32_t marked = __ballot_sync(kAllLanes, marks[at] != 0);
-    const uint32_t mine = marked & lanes_up_to_mine;
-    const int32_t start = mine != 0 ? row_last - __clz(static_cast<int>(mine)) : last_marked;
-    last_marked = marked != 0 ? row_last - __clz(static_cast<int>(marked)) : last_marked;
+    const uint32_t own_mark = marks[first_byte + row * kWarpSize];
+    const uint32_t marked = __ballot_sync(kAllLanes, own_mark != 0) & lanes_up_to_mine;
+    const uint32_t nearest = __shfl_sync(kAllLanes, own_mark, 31 - __clz(static_cast<int>(marked)));
+    const uint32_t mark = marked != 0 ? nearest : last_mark;
+    last_mark = __shfl_sync(kAllLanes, mark, kWarpSize - 1);
 
-    const uint32_t mark = marks[start];
-    // A match that overlaps itself repeats its first period; pointing there keeps chains short.
-    uint32_t into = at - start;
-    if (GUNRAR_RARELY(into >= mark)) {
-      into %= mark;
+    cells[row] = first_pointer + row * kWarpSize - mark;
+    const auto source = static_cast<int32_t>(cells[row] - args.ring.origin);
+    auto base = reinterpret_cast<uintptr_t>(args.bytes);
+    if (kReadsHistory) {
+      // Masks, because the compiler turns a choice among three pointers into branches.
+      const auto newer = reinterpret_cast<uintptr_t>(args.newer_history);
+      const auto older = reinterpret_cast<uintptr_t>(args.older_history);
+      base += (newer - base) & int64_t{source >> 31};
+      base += (older - newer) & int64_t{(source - args.near_history_start) >> 31};
     }
-    const auto source = static_cast<int32_t>(tile_start + start + into - mark);
-    const bool is_byte = mark >= kByteMark;
-    const uint8_t* base = source >= 0                         ? args.bytes
-                          : source >= args.near_history_start ? args.newer_history
-                                                              : args.older_history;
-    cells[row] = is_byte ? mark - kByteMark : source + args.ring.origin;
-    if (!is_byte && source < final_bytes) {
-      cells[row] = base[source];
+    load_byte_if(cells[row] - kFirstPointer < final_pointers,
+                 reinterpret_cast<const uint8_t*>(base + source), cells[row]);
+  }
+}
+
+// Both chases vote on every round. A loop that threads leave one by one would split the warp for
+// the rest of the kernel, since the compiler must assume that a thread may be waiting for another.
+__device__ __forceinline__ void follow_cells_in_tile(volatile uint32_t* tile,
+                                                     uint32_t first_pointer, uint32_t first_byte,
+                                                     uint32_t (&cells)[kRows]) {
+  // A volatile access to shared memory is a relaxed atomic one.
+  while (true) {
+    uint32_t latest = 0;
+#pragma unroll
+    for (uint32_t row = 0; row < kRows; ++row) {
+      latest = max(latest, cells[row]);
+    }
+    if (__ballot_sync(kAllLanes, latest >= first_pointer) == 0) {
+      return;
+    }
+    // A few rows at a time: enough loads in flight, and later rows profit from the earlier.
+    constexpr uint32_t kRowsAtOnce = 4;
+#pragma unroll
+    for (uint32_t first = 0; first < kRows; first += kRowsAtOnce) {
+#pragma unroll
+      for (uint32_t row = first; row < first + kRowsAtOnce; ++row) {
+        if (cells[row] >= first_pointer) {
+          cells[row] = tile[cells[row] - first_pointer];
+        }
+      }
+#pragma unroll
+      for (uint32_t row = first; row < first + kRowsAtOnce; ++row) {
+        tile[first_byte + row * kWarpSize] = cells[row];
+      }
     }
   }
 }
@@ -137,24 +188,25 @@ __device__ __forceinline__ void follow_published_cells(const CellRing& ring, uin
   uint32_t any = 0;
 #pragma unroll
   for (uint32_t row = 0; row < kRows; ++row) {
-    store_relaxed(own + row * kWarpSize, cells[row] | own_lap);
+    store_relaxed_if(true, own + row * kWarpSize, cells[row] | own_lap);
     any |= cells[row];
   }
-  while (any >= kFirstPointer) {
+  while (__ballot_sync(kAllLanes, any >= kFirstPointer) != 0) {
     uint32_t found[kRows];
 #pragma unroll
     for (uint32_t row = 0; row < kRows; ++row) {
-      found[row] = cells[row] >= kFirstPointer ? load_relaxed(ring.cells + cells[row] % kRingCells)
-                                               : kLapBit;
+      // A finished byte has no lap bit, so it takes this for stale.
+      found[row] = kLapBit;
+      load_relaxed_if(cells[row] >= kFirstPointer, ring.cells + cells[row] % kRingCells,
+                      found[row]);
     }
     any = 0;
 #pragma unroll
     for (uint32_t row = 0; row < kRows; ++row) {
-      // A finished byte has no lap bit, so it takes what it "found" for stale as well.
-      if (const uint32_t cell = found[row] ^ lap_bit(cells[row]); cell < kLapBit) {
-        cells[row] = cell;
-        store_relaxed(own + row * kWarpSize, cell | own_lap);
-      }
+      const uint32_t cell = found[row] ^ lap_bit(cells[row]);
+      // A fresh cell is always the smaller, being an earlier place or a byte.
+      cells[row] = min(cells[row], cell);
+      store_relaxed_if(cell < kLapBit, own + row * kWarpSize, cell | own_lap);
       any |= cells[row];
     }
   }
@@ -162,57 +214,58 @@ __device__ __forceinline__ void follow_published_cells(const CellRing& ring, uin
 
 __global__ void __launch_bounds__(kResolveThreads, kResolveBlocksPerSm)
     resolve_kernel(const __grid_constant__ Arguments args) {
-  __shared__ uint32_t tile[kTileBytes];
+  alignas(uint4) __shared__ uint32_t tile[kTileBytes];
   __shared__ int32_t final_bytes;
   const uint32_t tile_start = blockIdx.x * kTileBytes;
-  const auto first_byte =
-      static_cast<int32_t>(threadIdx.x / kWarpSize * kSpanBytes + threadIdx.x % kWarpSize);
-  const uint32_t first_token = args.tile_tokens[blockIdx.x];
+  const uint32_t first_byte = threadIdx.x / kWarpSize * kSpanBytes + threadIdx.x % kWarpSize;
   const uint32_t end_token =
       blockIdx.x + 1 < gridDim.x ? args.tile_tokens[blockIdx.x + 1] + 1 : args.token_count;
+  // Each token is loaded while the one before is marked.
+  uint32_t next_token = args.tile_tokens[blockIdx.x] + threadIdx.x;
+  Token token = args.tokens[min(next_token, end_token - 1)];
 
-  // The last tile is padded with zeros.
 #pragma unroll
-  for (uint32_t row = 0; row < kRows; ++row) {
-    const uint32_t at = first_byte + row * kWarpSize;
-    tile[at] = tile_start + at < args.size ? 0 : kByteMark;
+  for (uint32_t word = 0; word < kRows / 4; ++word) {
+    reinterpret_cast<uint4*>(tile)[word * kResolveThreads + threadIdx.x] = {0, 0, 0, 0};
   }
   __syncthreads();
-  for (uint32_t token = first_token + threadIdx.x; token < end_token; token += kResolveThreads) {
-    mark_token(args, args.tokens[token], tile);
+  while (next_token < end_token) {
+    const Token current = token;
+    next_token += kResolveThreads;
+    token = args.tokens[min(next_token, end_token - 1)];
+    mark_token(args, current, tile);
   }
-  if (threadIdx.x < kWarpSize) {
+  // The last tile is padded with zeros.
+  for (uint32_t at = args.size - tile_start + threadIdx.x; at < kTileBytes; at += kResolveThreads) {
+    mark_byte(args, tile, static_cast<int32_t>(at), 0);
+  }
+  // The last warp has the fewest tokens.
+  if (threadIdx.x >= kResolveThreads - kWarpSize) {
     const int32_t bytes = await_final_bytes(args.ring.group_progress);
-    if (threadIdx.x == 0) {
+    if (threadIdx.x % kWarpSize == 0) {
       final_bytes = bytes;
     }
   }
   __syncthreads();
 
   uint32_t cells[kRows];
-  expand_marks(args, tile, first_byte, final_bytes, cells);
-  __syncwarp();  // a warp reads only its own span's marks
+  if (tile_start < args.history_reach) {
+    expand_marks<true>(args, tile, first_byte, final_bytes, cells);
+  } else {
+    expand_marks<false>(args, tile, first_byte, final_bytes, cells);
+  }
 #pragma unroll
   for (uint32_t row = 0; row < kRows; ++row) {
     tile[first_byte + row * kWarpSize] = cells[row];
   }
   __syncthreads();
+  follow_cells_in_tile(tile, tile_pointer(args), first_byte, cells);
+  follow_published_cells(args.ring, tile_pointer(args) + first_byte, cells);
 
-  // A volatile access to shared memory is a relaxed atomic one.
-  volatile uint32_t* racing = tile;
-  const uint32_t tile_pointer = args.ring.origin + tile_start;
+  uint8_t* bytes = args.bytes + tile_start + first_byte;
 #pragma unroll
   for (uint32_t row = 0; row < kRows; ++row) {
-    while (cells[row] >= tile_pointer) {
-      cells[row] = racing[cells[row] - tile_pointer];
-      racing[first_byte + row * kWarpSize] = cells[row];
-    }
-  }
-  follow_published_cells(args.ring, tile_pointer + first_byte, cells);
-
-#pragma unroll
-  for (uint32_t row = 0; row < kRows; ++row) {
-    args.bytes[tile_start + first_byte + row * kWarpSize] = cells[row];
+    bytes[row * kWarpSize] = cells[row];
   }
   __syncthreads();
   if (threadIdx.x == 0) {
@@ -236,6 +289,7 @@ cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, Ce
                        reinterpret_cast<const uint8_t*>(newest + history.capacity),
                        -head,
                        static_cast<int32_t>(-std::min<int64_t>(head, kFarDistance)),
+                       static_cast<uint32_t>(std::min<uint64_t>(history.reach, kMaxSlabBytes)),
                        ring};
   cudaError_t error = cudaMemsetAsync(ring.group_progress, 0,
                                       blocks_for(tiles, kGroupTiles) * sizeof(uint32_t), stream);

@@ -9,7 +9,7 @@
 namespace gunrar::gpu {
 
 struct WaveView {
-  const uint32_t* words;  // the packed bytes, with rar5::kInputPadding to spare
+  const uint4* lines;  // the packed bytes, with rar5::kInputPadding to spare
   const BlockRecord* blocks;
   uint32_t block_count;
   uint32_t stretch_count;
@@ -40,7 +40,7 @@ struct SlabView {
 
 // Scratch that all slabs share. See resolve.cu.
 struct CellRing {
-  static constexpr uint32_t kFirstOrigin = 2 * kRingCells;
+  static constexpr uint32_t kFirstOrigin = 1U << 30;
   static constexpr int kInitialByte = 0xff;
 
   uint32_t* cells;

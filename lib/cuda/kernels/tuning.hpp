@@ -6,25 +6,6 @@
 
 #include "codec/rar5/format.hpp"
 
-#ifndef X_LEAD
-#define X_LEAD 768
-#endif
-#ifndef X_WARPS
-#define X_WARPS 4
-#endif
-#ifndef X_GOOD
-#define X_GOOD 2048
-#endif
-#ifndef X_RTHREADS
-#define X_RTHREADS 512
-#endif
-#ifndef X_RBLOCKS
-#define X_RBLOCKS 2
-#endif
-#ifndef X_GROUP
-#define X_GROUP 32
-#endif
-
 namespace gunrar::gpu {
 
 inline constexpr uint32_t kWarpSize = 32;
@@ -32,14 +13,16 @@ inline constexpr uint32_t kAllLanes = 0xffffffff;
 
 // ---- Decoding: one thread block per RAR block, one thread per stretch of its bits ----
 
-inline constexpr uint32_t kMaxDecodeThreads = X_WARPS * kWarpSize;
+inline constexpr uint32_t kMaxDecodeThreads = 4 * kWarpSize;
 // Leaves each thread 56 registers, enough not to spill.
 inline constexpr uint32_t kDecodeBlocksPerSm = 1152 / kMaxDecodeThreads;
 inline constexpr uint32_t kMinStretchBits = 256;
-inline constexpr uint32_t kGoodStretchBits = X_GOOD;
+inline constexpr uint32_t kGoodStretchBits = 2048;
 inline constexpr uint32_t kMaxStretchBits = 4096;
 // How far before its stretch a thread starts, to fall into step with the code.
-inline constexpr uint32_t kLeadBits = X_LEAD;
+inline constexpr uint32_t kLeadBits = 768;
+// About 97 blocks in 100 of the binary workload settle in this many rounds.
+inline constexpr uint32_t kPlainRounds = 2;
 inline constexpr uint32_t kMaxStretchBytes = kMaxStretchBits * rar5::kMaxMatchLength;
 
 constexpr uint32_t stretch_count(uint32_t bit_count) {
@@ -56,11 +39,12 @@ constexpr uint32_t stretch_count(uint32_t bit_count) {
 // ---- Resolving: one thread block per tile of output ----
 
 inline constexpr uint32_t kTileBytes = 8192;
-inline constexpr uint32_t kResolveThreads = X_RTHREADS;
-inline constexpr uint32_t kResolveBlocksPerSm = X_RBLOCKS;
+// H100, table workload: 256 x 3 is 1% faster than 512 x 2, and 10% faster than 512 x 3 or 1024 x 2.
+inline constexpr uint32_t kResolveThreads = 256;
+inline constexpr uint32_t kResolveBlocksPerSm = 3;
 // Progress is counted in groups of tiles. A tile starts once the group kGroupLag before its own is
 // complete, so the lag must exceed what the GPU runs at once.
-inline constexpr uint32_t kGroupTiles = X_GROUP;
+inline constexpr uint32_t kGroupTiles = 32;
 inline constexpr uint32_t kGroupLag = kWarpSize / 2;
 inline constexpr uint32_t kRingCells = 4 * kGroupLag * kGroupTiles * kTileBytes;
 inline constexpr uint32_t kMaxSlabBytes = 1U << 28;

@@ -106,11 +106,25 @@ inline int __ffs(int value) {
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> shift % 32);
 }
+inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift) {
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) << shift % 32 >> 32);
+}
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors) {
+  uint32_t result = 0;
+  for (unsigned byte = 0; byte < 4; ++byte) {
+    const unsigned chosen = selectors >> (4 * byte) & 7;
+    result |= ((uint64_t{high} << 32 | low) >> (8 * chosen) & 0xff) << (8 * byte);
+  }
+  return result;
+}
 inline uint32_t __vadd4(uint32_t a, uint32_t b) {
   return ((a & 0x7f7f7f7f) + (b & 0x7f7f7f7f)) ^ ((a ^ b) & 0x80808080);
 }
 inline uint32_t atomicAdd(uint32_t* address, uint32_t value) {
   return std::exchange(*address, *address + value);
+}
+inline uint32_t atomicMin(uint32_t* address, uint32_t value) {
+  return std::exchange(*address, std::min(*address, value));
 }
 inline uint32_t atomicXor(uint32_t* address, uint32_t value) {
   return std::exchange(*address, *address ^ value);
@@ -174,7 +188,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t stream);
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);

@@ -1,0 +1,86 @@
+// The GPU's bit reader. See codec/rar5/bit_reader.hpp for the contract.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "codec/rar5/symbol_step.hpp"
+#include "cuda/kernels/tuning.hpp"
+
+namespace gunrar::gpu {
+
+// Every thread reads a different cache line, so a load per word would keep the warp waiting all the
+// time. Instead each thread has a ring of two 16-byte lines in shared memory, in a bank of its own,
+// and a third line on its way in registers.
+template <uint32_t kThreads>
+class RingReader {
+ public:
+  static constexpr uint32_t kLineBits = 128;
+  static constexpr uint32_t kRingWords = 8;
+  static_assert(rar5::kMaxSymbolBits <= kLineBits && 4 * sizeof(uint4) <= rar5::kInputPadding);
+
+  struct Storage {
+    // The last row repeats the first, so that any two neighbouring words are a row apart.
+    uint32_t words[kRingWords + 1][kThreads];
+  };
+
+  __device__ RingReader(Storage& storage, const uint4* lines, uint32_t bit_offset)
+      : ring_(&storage.words[0][threadIdx.x]),
+        lines_(lines),
+        bit_offset_(bit_offset),
+        line_(bit_offset / kLineBits) {
+    const uint4 first = lines[line_];
+    const uint4 second = lines[line_ + 1];
+    coming_ = lines[line_ + 2];
+    put(line_, first);
+    put(line_ + 1, second);
+  }
+
+  __device__ __forceinline__ void start_symbol() {
+    if (bit_offset_ / kLineBits != line_) {
+      put(line_, coming_);
+      coming_ = lines_[++line_ + 2];
+    }
+    fill();
+  }
+  __device__ __forceinline__ void fill() {
+    const uint32_t* word = ring_ + bit_offset_ / 32 % kRingWords * kThreads;
+    window_ = __funnelshift_l(word[kThreads], word[0], bit_offset_);
+  }
+  __device__ __forceinline__ void top_up() { fill(); }
+  __device__ __forceinline__ uint32_t peek() const { return window_; }
+  __device__ __forceinline__ void skip(uint32_t count) {
+    window_ <<= count;
+    bit_offset_ += count;
+  }
+  __device__ __forceinline__ uint32_t take(uint32_t count) {
+    const uint32_t value = __funnelshift_l(window_, 0, count);
+    skip(count);
+    return value;
+  }
+  __device__ __forceinline__ uint32_t bit_offset() const { return bit_offset_; }
+
+ private:
+  __device__ __forceinline__ void put(uint32_t line, const uint4& bytes) {
+    constexpr uint32_t kReversed = 0x0123;
+    uint32_t* words = ring_ + line % 2 * (kRingWords / 2 * kThreads);
+    const uint32_t first = __byte_perm(bytes.x, 0, kReversed);
+    words[0] = first;
+    words[kThreads] = __byte_perm(bytes.y, 0, kReversed);
+    words[2 * kThreads] = __byte_perm(bytes.z, 0, kReversed);
+    words[3 * kThreads] = __byte_perm(bytes.w, 0, kReversed);
+    if (line % 2 == 0) {
+      ring_[kRingWords * kThreads] = first;
+    }
+  }
+
+  uint32_t* ring_;
+  const uint4* lines_;
+  uint32_t bit_offset_;
+  uint32_t line_;
+  uint32_t window_ = 0;
+  uint4 coming_;
+};
+
+using StretchReader = RingReader<kMaxDecodeThreads>;
+
+}  // namespace gunrar::gpu
