@@ -28,7 +28,10 @@ namespace concat_detail {
 constexpr unsigned kWarpSize = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
 constexpr unsigned kWordBytes = sizeof(uint4);
+// The body starts on a sector, the unit in which the GPU writes to memory.
+constexpr unsigned kSectorBytes = 32;
 constexpr unsigned kWordsInFlight = 4;
+constexpr unsigned kEdgeBytesInFlight = 2;
 constexpr unsigned kGatherThreads = 128;
 // Up to this size, a lane copies a run alone while the other lanes copy others.
 constexpr unsigned kLaneRunBytes = 16;
@@ -47,21 +50,21 @@ __device__ __forceinline__ uint4 realign(const uint4& low, const uint4& high, un
 template <class LoadWord>
 __device__ __forceinline__ void store_words(uint4* to, size_t count, unsigned rank,
                                             unsigned threads, LoadWord load_word) {
-  size_t word = rank;
-  for (; word + (kWordsInFlight - 1) * threads < count; word += kWordsInFlight * threads) {
-    uint4 values[kWordsInFlight];
-#pragma unroll
-    for (unsigned i = 0; i < kWordsInFlight; ++i) {
-      values[i] = load_word(word + i * threads);
-    }
-#pragma unroll
-    for (unsigned i = 0; i < kWordsInFlight; ++i) {
-      to[word + i * threads] = values[i];
-    }
-  }
 #pragma unroll 1
-  for (; word < count; word += threads) {
-    to[word] = load_word(word);
+  for (size_t word = rank; word < count; word += kWordsInFlight * threads) {
+    uint4 values[kWordsInFlight] = {};
+#pragma unroll
+    for (unsigned i = 0; i < kWordsInFlight; ++i) {
+      if (word + i * threads < count) {
+        values[i] = load_word(word + i * threads);
+      }
+    }
+#pragma unroll
+    for (unsigned i = 0; i < kWordsInFlight; ++i) {
+      if (word + i * threads < count) {
+        to[word + i * threads] = values[i];
+      }
+    }
   }
 }
 
@@ -88,17 +91,26 @@ __device__ __forceinline__ void copy(void* destination, const void* source, size
                                      unsigned rank, unsigned threads) {
   auto* to = static_cast<uint8_t*>(destination);
   const auto* from = static_cast<const uint8_t*>(source);
-  if (size < 4 * kWordBytes) {
+  if (size < 3 * kSectorBytes) {
     return copy_bytes(to, from, static_cast<unsigned>(size), rank, threads);
   }
-  unsigned head = (0 - reinterpret_cast<uintptr_t>(to)) % kWordBytes;
+  unsigned head = (0 - reinterpret_cast<uintptr_t>(to)) % kSectorBytes;
   const unsigned shift = reinterpret_cast<uintptr_t>(from + head) % kWordBytes;
   // A shifted word is built from two source words, and both must lie inside the run.
-  head += head < shift ? kWordBytes : 0;
+  head += head < shift ? kSectorBytes : 0;
   const size_t words = (size - head - (kWordBytes - shift) % kWordBytes) / kWordBytes;
-  const size_t tail_at = head + words * kWordBytes;
-  copy_bytes(to, from, head, rank, threads);
-  copy_bytes(to + tail_at, from + tail_at, static_cast<unsigned>(size - tail_at), rank, threads);
+  const size_t body_bytes = words * kWordBytes;
+
+  // The edges are loaded now and stored last, so that the body does not wait for them.
+  const auto edge_bytes = static_cast<unsigned>(size - body_bytes);
+  const auto edge_place = [&](unsigned byte) { return byte < head ? byte : byte + body_bytes; };
+  uint8_t edges[kEdgeBytesInFlight] = {};
+#pragma unroll
+  for (unsigned i = 0; i < kEdgeBytesInFlight; ++i) {
+    if (rank + i * threads < edge_bytes) {
+      edges[i] = from[edge_place(rank + i * threads)];
+    }
+  }
 
   auto* word_to = reinterpret_cast<uint4*>(to + head);
   const auto* word_from = reinterpret_cast<const uint4*>(from + head - shift);
@@ -113,6 +125,17 @@ __device__ __forceinline__ void copy(void* destination, const void* source, size
     copy_shifted_words<2>(word_to, word_from, words, bit_shift, rank, threads);
   } else {
     copy_shifted_words<3>(word_to, word_from, words, bit_shift, rank, threads);
+  }
+
+#pragma unroll
+  for (unsigned i = 0; i < kEdgeBytesInFlight; ++i) {
+    if (rank + i * threads < edge_bytes) {
+      to[edge_place(rank + i * threads)] = edges[i];
+    }
+  }
+#pragma unroll 1
+  for (unsigned byte = rank + kEdgeBytesInFlight * threads; byte < edge_bytes; byte += threads) {
+    to[edge_place(byte)] = from[edge_place(byte)];
   }
 }
 

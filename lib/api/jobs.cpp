@@ -29,7 +29,7 @@ void gunrar_context_destroy(gunrar_context* context) {
 gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info) {
   return api::call([&]() -> Status {
     gunrar_device_info found{};
-    const Status usable = gunrar::gpu::describe_device(device, found);
+    Status usable = gunrar::gpu::describe_device(device, found);
     GUNRAR_TRY(api::write_struct(found, info));
     return usable;
   });

@@ -6,17 +6,17 @@ namespace gunrar {
 namespace {
 
 // Thread time on the CPU.
-constexpr double kDecodeNsPerPackedByte = 6.0;
-constexpr double kReplayNsPerPackedByte = 1.8;
-constexpr double kReplayNsPerByte = 0.2;
-constexpr double kVerifyNsPerByte = 0.1;
-constexpr double kCpuNsPerMember = 5000;
+constexpr double kDecodeNsPerPackedByte = 12;
+constexpr double kReplayNsPerPackedByte = 1.9;
+constexpr double kReplayNsPerByte = 0.42;
+constexpr double kOtherNsPerByte = 0.9;
+constexpr double kCpuNsPerMember = 20'000;
 
 // Elapsed time on the GPU.
-constexpr double kGpuStartNs = 450e6;
-constexpr double kGpuLatencyNs = 0.6e6;
+constexpr double kGpuStartNs = 430e6;
+constexpr double kGpuLatencyNs = 0.8e6;
 constexpr double kGpuNsPerByte = 0.015;
-constexpr double kGpuNsPerMember = 200;
+constexpr double kGpuNsPerMember = 1000;
 constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
@@ -55,7 +55,7 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
 
   const double cpu_busy_ns =
       (work.packed_bytes * kDecodeNsPerPackedByte +
-       replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kVerifyNsPerByte +
+       replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
        host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
       threads;
   const double cpu_ns =

@@ -94,7 +94,7 @@ TEST_P(ConcatCopy, AdjacentRunsWrittenAtOnce) {
 }
 
 TEST_P(ConcatCopy, ReadsNothingPastTheRun) {
-  for (size_t size = 64; size < 96; ++size) {
+  for (size_t size = 90; size < 130; ++size) {
     expect_copied({{size % 5, size % 16, size}});
   }
 }

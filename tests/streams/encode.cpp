@@ -243,6 +243,7 @@ PackedStream encode(const StreamScript& script, uint32_t seed) {
 }
 
 std::string archive_of(const std::vector<PackedStream>& streams) {
+  constexpr size_t kSignatureBytes = 8;
   constexpr uint64_t kSolid = 0x40;
   constexpr uint64_t kNormalLevel = 3 << 7;
   constexpr uint64_t kUnknownSize = 8;
@@ -250,7 +251,7 @@ std::string archive_of(const std::vector<PackedStream>& streams) {
   constexpr uint64_t kSolidArchive = 4;
   const bool solid =
       std::ranges::any_of(streams, [](const PackedStream& s) { return s.members.size() > 1; });
-  std::string archive = std::string("Rar!\x1a\x07\x01", 8) +
+  std::string archive = rar5::start().substr(0, kSignatureBytes) +
                         rar5::block(kMainHeader, 0, rar5::varint(solid ? kSolidArchive : 0));
   size_t index = 0;
   for (const PackedStream& stream : streams) {
