@@ -5,7 +5,7 @@
  * Rules for the whole interface:
  * - A struct that starts with struct_size may grow at its end. Start each as
  *   `gunrar_x x = GUNRAR_INIT(gunrar_x);`. Zero always means the default, and a null options
- * pointer means all defaults. Enums and flag sets may gain values.
+ *   pointer means all defaults. Enums and flag sets may gain values.
  * - Every function is thread-safe, except that a handle must not be used once it is released.
  * - Callbacks may run on the library's threads and must return normally. They may query, cancel and
  *   release jobs and query archives, but must not wait for a job, submit without
@@ -240,7 +240,8 @@ typedef enum gunrar_backend {
   /* Whichever should be faster; work that the GPU cannot do or fails at moves to the CPU. */
   GUNRAR_BACKEND_AUTO = 0,
   GUNRAR_BACKEND_CPU = 1,
-  /* Compressed members decode on the GPU or fail. Stored members are only ever copied. */
+  /* Compressed members decode on the GPU or fail. Stored members are only ever copied. A hard link
+   * or file copy that cannot be duplicated from the output is decoded on the CPU. */
   GUNRAR_BACKEND_GPU = 2
 } gunrar_backend;
 

@@ -35,12 +35,16 @@ TEST(StreamWriter, AgreesWithThePlainDecoder) {
   }
 }
 
+// The block that lib/codec/rar5/README.md takes apart.
 TEST(PlainDecoder, ReadsTheWorkedExample) {
-  const StreamScript script{
-      {{{{Symbol::literal('a'), Symbol::literal('b'), Symbol::match(6, 2)}, CodeShape::kFlat}}}};
-  Sample sample;
-  sample.add(script);
-  EXPECT_EQ(decode_plainly(sample.streams[0])[0].bytes, bytes_of("abababab"));
+  const ByteVector block{0xc5, 0x95, 0x0a, 0x02, 0x2f, 0xe1, 0x56,
+                         0xf7, 0xf1, 0x28, 0x76, 0x6f, 0xb0};
+  const ByteVector text = bytes_of("abababab");
+  const PackedStream stream{{{block, text.size(), 0x52830fe8}}};
+  const DecodedMember decoded = decode_plainly(stream)[0];
+  EXPECT_FALSE(decoded.corrupt);
+  EXPECT_EQ(decoded.bytes, text);
+  EXPECT_EQ(contents_by_libarchive(view_of(archive_of({stream}))), std::vector{text});
 }
 
 }  // namespace
