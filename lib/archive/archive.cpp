@@ -86,6 +86,13 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   [[nodiscard]] size_t entry_count() const override { return catalog_.member_count(); }
   [[nodiscard]] const Entry& entry(size_t index) const override {
+    // Entries are nearly always walked in order, and lie too far apart for the hardware to notice.
+    constexpr size_t kPrefetchEntries = 12;
+    if (index + kPrefetchEntries < catalog_.member_count()) {
+      const Member& coming = catalog_.member(index + kPrefetchEntries);
+      __builtin_prefetch(&coming);
+      __builtin_prefetch(&coming.header.entry.name);
+    }
     return catalog_.member(index).entry();
   }
 

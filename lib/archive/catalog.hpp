@@ -73,14 +73,14 @@ class SplitMember {
 
 struct Member {
   Member(FileHeader&& first, std::unique_ptr<SplitMember> parts)
-      : header(std::move(first)), split(std::move(parts)) {}
+      : split(std::move(parts)), header(std::move(first)) {}
 
   [[nodiscard]] const Entry& entry() const {
     return split == nullptr ? header.entry : split->entry();
   }
 
-  FileHeader header;                   // of the first part
   std::unique_ptr<SplitMember> split;  // null for a member in one piece
+  FileHeader header;                   // of the first part
 };
 
 // One thread feeds it the headers of one volume after another, while any thread may read.

@@ -13,9 +13,7 @@ namespace gunrar {
 enum class Codec : uint8_t { kStored, kRar15, kRar20, kRar29, kRar50, kRar70, kUnknown };
 
 struct Entry {
-  // With '/' between folders, whatever the archive used. Not yet checked for safety.
-  std::string name;
-  std::string link_target;
+  // Planning a job reads the fields up to `fault` of every member, so they lie together.
   gunrar_entry_type type = GUNRAR_ENTRY_FILE;
   uint32_t flags = 0;  // GUNRAR_ENTRY_*
   // Whether there is a packed area to decode: files (empty ones too), and the symlinks of the old
@@ -24,18 +22,22 @@ struct Entry {
   Codec codec = Codec::kStored;
   uint8_t codec_version = 0;
   uint8_t level = 0;
+  uint32_t crc32 = 0;
   uint64_t size = 0;  // 0 if unknown
   uint64_t packed_size = 0;
   uint64_t dictionary_size = 0;
+  // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
+  Status fault;
+
+  // With '/' between folders, whatever the archive used. Not yet checked for safety.
+  std::string name;
+  std::string link_target;
   uint64_t file_version = 0;
   uint64_t attributes = 0;
   gunrar_time modified{}, created{}, accessed{};
   uint32_t first_volume = 0, last_volume = 0;
-  uint32_t crc32 = 0;
   std::array<uint8_t, 32> blake2{};
   const char* host_system = "";
-  // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
-  Status fault;
 
   [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
 };

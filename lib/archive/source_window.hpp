@@ -27,11 +27,10 @@ class SourceWindow {
 
   // The next header is rarely in the cache, and its place is known before this one is parsed.
   void prefetch(uint64_t offset) const {
-    constexpr uint64_t kLineBytes = 64;
     if (const uint64_t skipped = offset - start_;
-        skipped < held_.size() && held_.size() - skipped > kLineBytes) {
+        skipped < held_.size() && held_.size() - skipped > kCacheLineBytes) {
       __builtin_prefetch(&held_[skipped]);
-      __builtin_prefetch(&held_[skipped + kLineBytes]);
+      __builtin_prefetch(&held_[skipped + kCacheLineBytes]);
     }
   }
 

@@ -17,6 +17,7 @@ using MutableBytes = std::span<uint8_t>;
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kGiB = 1024 * kMiB;
+inline constexpr size_t kCacheLineBytes = 64;
 
 template <class T>
 T load_le(const uint8_t* from) {

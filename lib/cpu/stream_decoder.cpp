@@ -47,7 +47,7 @@ void StreamDecoder::forget() noexcept {
 }
 
 void StreamDecoder::run_next(Member& member, bool continues) noexcept {
-  Stream stream = Stream::of({&member, 1});
+  Stream stream = Stream::of(member);
   stream.packed_bytes = UINT64_MAX;
   stream.unpacked_bytes = UINT64_MAX;
   const Status outcome = guarded([&] { return decode(stream, continues); });

@@ -1,6 +1,6 @@
-// The GPU backend: three stages, each on a thread of its own.
+// The GPU backend: four stages, each on a thread of its own.
 //
-//   streams -> WavePacker -> waves -> WaveDecoder -> slabs -> SlabDelivery -> jobs
+//   streams -> WavePacker -> waves -> queue_count -> WaveDecoder -> slabs -> SlabDelivery -> jobs
 //
 // Streams pass through in the order they were submitted, so at most one is open between two waves
 // or two slabs. A failure travels the same way as data, which keeps every stream's end in one
@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cuda/slab_delivery.hpp"
+#include "cuda/wave_counter.hpp"
 #include "cuda/wave_decoder.hpp"
 #include "cuda/wave_packer.hpp"
 
@@ -25,6 +26,10 @@ struct Stages {
 
   ~Stages() {
     space->packed_waves.close();
+    if (counting.joinable()) {
+      counting.join();
+    }
+    space->counted_waves.close();
     if (decoding.joinable()) {
       decoding.join();
     }
@@ -37,11 +42,21 @@ struct Stages {
   Stages& operator=(const Stages&) = delete;
 
   // If selecting the device fails, so does every later call, and that is reported.
-  void run(int device) {
-    decoding = std::thread([this, device] {
+  void run(const Config& config) {
+    const int device = config.device;
+    counting = std::thread([this, device, &config] {
       cudaSetDevice(device);
       while (Wave* wave = space->packed_waves.receive()) {
+        wave->tally = space->free_tallies.receive();
+        wave->count_failure = guarded([&] { return queue_count(config, *space, *wave); });
+        space->counted_waves.send(*wave);
+      }
+    });
+    decoding = std::thread([this, device] {
+      cudaSetDevice(device);
+      while (Wave* wave = space->counted_waves.receive()) {
         decoder.decode(*wave);
+        space->free_tallies.send(*wave->tally);
         space->free_waves.send(*wave);
       }
     });
@@ -58,7 +73,7 @@ struct Stages {
   WavePacker packer;
   WaveDecoder decoder;
   SlabDelivery delivery;
-  std::thread decoding, delivering;
+  std::thread counting, decoding, delivering;
 };
 
 class Pipeline final : public Backend {
@@ -97,7 +112,7 @@ class Pipeline final : public Backend {
     auto space = Workspace::create(config_);
     GUNRAR_TRY(space);
     auto stages = std::make_unique<Stages>(config_, std::move(*space), pool_);
-    stages->run(config_.device);
+    stages->run(config_);
     stages_ = std::move(stages);
     started_ = true;
     return {};

@@ -27,12 +27,12 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
   }
   spread_failures(slab);
   const Status delivered = guarded([&]() -> Status {
+    plan_transfers(slab);
     if (slab.launched) {
       GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
       GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
       book_time(slab);
     }
-    plan_transfers(slab);
     return run_transfers(slab);
   });
   if (!delivered.ok()) {
@@ -81,9 +81,9 @@ void SlabDelivery::book_time(const Slab& slab) const {
       std::max(between(Slab::kChecked, Slab::kDone), between(Slab::kChecked, Slab::kDownloaded));
   const double total = slab.pieces.back().range.end - slab.pieces.front().range.begin;
   for (auto first = slab.pieces.begin(); total > 0 && first != slab.pieces.end();) {
-    JobLink& job = first->member->job();
+    JobLink& job = *first->job;
     const auto end = std::find_if(first, slab.pieces.end(),
-                                  [&](const Piece& piece) { return &piece.member->job() != &job; });
+                                  [&](const Piece& piece) { return piece.job != &job; });
     const double share = ((end - 1)->range.end - first->range.begin) / total;
     job.counters.decode_ns += static_cast<uint64_t>(share * decode_ns);
     job.counters.resolve_ns += static_cast<uint64_t>(share * resolve_ns);
@@ -183,9 +183,9 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
       }
       if (fragment.ends_piece) {
         if (piece.failure.ok()) {
-          if (job != &piece.member->job()) {
+          if (job != piece.job) {
             book_bytes();
-            job = &piece.member->job();
+            job = piece.job;
           }
           bytes += piece.size();
         }
@@ -202,7 +202,7 @@ void SlabDelivery::show(Piece& piece, ByteRange range, const uint8_t* bytes) {
   const bool copied_here =
       !piece.placed && piece.placement.address != nullptr && size > 2 * kTaskBytes;
   if (copied_here) {
-    const StageTimer timer(piece.member->job().counters.deliver_ns);
+    const StageTimer timer(piece.job->counters.deliver_ns);
     uint8_t* to = piece.placement.address + (range.begin - piece.range.begin);
     pool_.for_each(divide_up(size, kTaskBytes), [&](size_t task) {
       const size_t offset = task * kTaskBytes;
@@ -217,7 +217,7 @@ void SlabDelivery::end_piece(Slab& slab, uint32_t index) {
   if (!piece.failure.ok()) {
     if (piece.ends_stream) {
       progress_[index] = Progress::kHandedBack;
-      piece.stream->job().stream_returned(*piece.stream, piece.failure);
+      piece.job->stream_returned(*piece.stream, piece.failure);
     }
     return;
   }
@@ -242,11 +242,11 @@ void SlabDelivery::report_streams(const Slab& slab) const {
     if (!piece.ends_stream || !piece.failure.ok()) {
       continue;
     }
-    if (JobLink* owner = &piece.member->job(); owner != job) {
+    if (piece.job != job) {
       if (count != 0) {
         job->streams_finished(std::exchange(count, 0));
       }
-      job = owner;
+      job = piece.job;
     }
     ++count;
   }

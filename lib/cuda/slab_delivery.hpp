@@ -1,4 +1,4 @@
-// The third stage: brings a slab's bytes to the host where they are needed, and finishes its
+// The last stage: brings a slab's bytes to the host where they are needed, and finishes its
 // members.
 #pragma once
 

@@ -6,16 +6,7 @@
 namespace gunrar::gpu {
 namespace {
 
-Placement placement_of(const Piece& piece, uint64_t member_offset) {
-  const Member& member = *piece.member;
-  if (!piece.failure.ok() || !member.wanted()) {
-    return {};
-  }
-  const Placement whole = member.job().destination->placement(member.slot()).value_or(Placement());
-  return whole.address == nullptr ? Placement()
-                                  : Placement{whole.address + member_offset,
-                                              whole.capacity - member_offset, whole.on_device};
-}
+constexpr size_t kPrefetchParts = 16;
 
 }  // namespace
 
@@ -23,9 +14,9 @@ SlabPlanner::SlabPlanner() {
   extents_.reserve(kMaxWaveParts);
 }
 
-void SlabPlanner::start_wave(const Wave& wave, const Totals* totals) {
+void SlabPlanner::start_wave(const Wave& wave) {
   wave_ = &wave;
-  totals_ = totals;
+  totals_ = wave.tally->totals.host;
   next_part_ = 0;
   next_stretch_ = 0;
   inside_part_ = false;
@@ -41,7 +32,7 @@ void SlabPlanner::enter(const Part& part) {
     stream_failure_.update(part.failure);
   } else if (inside_part_) {
     // One part can hold gigabytes, too much to finish for a job that was cancelled.
-    stream_failure_.update(part.stream->job().interruption());
+    stream_failure_.update(part.job->interruption());
   }
 }
 
@@ -58,9 +49,12 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
 
   while (!wave_done()) {
     const Part& part = wave_->parts[next_part_];
+    if (next_part_ + kPrefetchParts < wave_->parts.size()) {
+      __builtin_prefetch(&totals_[wave_->parts[next_part_ + kPrefetchParts].end_stretch]);
+    }
     enter(part);
     // A stream that has failed still runs through the kernels, with no room for output.
-    const uint64_t room = stream_failure_.ok() ? part.member->room() - member_bytes_ : 0;
+    const uint64_t room = stream_failure_.ok() ? part.room - member_bytes_ : 0;
     const uint64_t bytes_before = totals_[next_stretch_].bytes;
     const auto size_until = [&](uint32_t stretch) {
       return std::min(room, totals_[stretch].bytes - bytes_before);
@@ -87,15 +81,16 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
     const bool whole = end_stretch == part.end_stretch;
     stream_start = int64_t{view.size} - static_cast<int64_t>(stream_bytes_);
     slab.plans.host[slab.pieces.size()] = {int64_t{view.size} - static_cast<int64_t>(bytes_before),
-                                           part.stream->dictionary_size, stream_start,
-                                           view.size + size};
-    slab.pieces.emplace_back(Share{part.member, part.stream, stream_failure_,
-                                   part.starts_stream && !inside_part_, whole && part.ends_member,
-                                   whole && part.ends_stream});
+                                           part.dictionary_size, stream_start, view.size + size};
+    Piece& piece = slab.pieces.emplace_back(part);
+    piece.failure = stream_failure_;
+    piece.starts_stream &= !inside_part_;
+    piece.ends_member &= whole;
+    piece.ends_stream &= whole;
     extents_.push_back({view.size, totals_[end_stretch].filters - start.filters, member_bytes_});
     view.size += size;
     stream_bytes_ += size;
-    member_bytes_ = slab.pieces.back().ends_member ? 0 : member_bytes_ + size;
+    member_bytes_ = piece.ends_member ? 0 : member_bytes_ + size;
     next_stretch_ = end_stretch;
     inside_part_ = !whole;
     if (!whole) {
@@ -161,7 +156,7 @@ SlabPlanner::Release SlabPlanner::release(Slab& slab, const SlabView& view) {
       piece.bad_filter |= !filters_.finish();
       final_end = static_cast<int32_t>(end);
     }
-    if (piece.member->wanted()) {
+    if (piece.wanted) {
       for (const rar5::Filter& filter : ready_filters_) {
         slab.filter_tasks.host[release.filter_tasks++] = {
             static_cast<int32_t>(filter.start - shift), filter.length,
@@ -170,7 +165,11 @@ SlabPlanner::Release SlabPlanner::release(Slab& slab, const SlabView& view) {
     }
     piece.range = {static_cast<int32_t>(extent.begin - held_bytes_), final_end};
     slab.ranges.host[i] = piece.range;
-    piece.placement = placement_of(piece, extent.member_offset - held_bytes_);
+    if (piece.failure.ok() && piece.placement.address != nullptr) {
+      piece.placement.address += extent.member_offset - held_bytes_;
+    } else {
+      piece.placement = {};
+    }
     held_bytes_ = end - final_end;
   }
   release.held_after = held_bytes_;

@@ -29,7 +29,7 @@ class SlabPlanner {
 
   SlabPlanner();
 
-  void start_wave(const Wave& wave, const Totals* totals);
+  void start_wave(const Wave& wave);
   [[nodiscard]] bool wave_done() const { return next_part_ == wave_->parts.size(); }
 
   // Fills slab.pieces and slab.plans with as much as fits, and at least one stretch.

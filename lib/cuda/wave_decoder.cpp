@@ -9,8 +9,6 @@ namespace {
 constexpr uint64_t kHostSlabBytes = 32 * kMiB;
 // A transfer of its own pays for a run of about this size.
 constexpr size_t kMinDirectBytes = 512 * kKiB;
-// With blocks this small on average, most threads of a full thread block would have no stretch.
-constexpr uint32_t kSmallBlockThreads = std::min(kMaxDecodeThreads, 2 * kWarpSize);
 
 bool is_pinned(const void* address) {
   cudaPointerAttributes attributes{};
@@ -24,23 +22,28 @@ bool is_pinned(const void* address) {
 }  // namespace
 
 void WaveDecoder::decode(Wave& wave) noexcept {
-  const WaveView wave_view = view_of(wave);
+  const WaveView wave_view = wave.view();
+  const Tally& tally = *wave.tally;
+  const Status counted = guarded([&]() -> Status {
+    GUNRAR_TRY(wave.count_failure);
+    return synchronize(tally.finished);
+  });
   double count_ns = 0;
-  if (const Status counted = guarded([&] { return count(wave, wave_view); }); counted.ok()) {
-    count_ns = elapsed_ns(space_.count_start, space_.counted);
+  if (counted.ok()) {
+    count_ns = elapsed_ns(tally.started, tally.finished);
   } else {
     space_.quiesce();
     for (Part& part : wave.parts) {
       part = {Share(part)};
       part.failure.update(counted);
     }
-    space_.totals.host[0] = {};
+    tally.totals.host[0] = {};
   }
 
   const SlabPlanner::Limits limits{std::min({space_.slab_capacity, config_.slab_bytes,
                                              wave.bound_for_host ? kHostSlabBytes : UINT64_MAX}),
                                    space_.slab_token_capacity};
-  for (planner_.start_wave(wave, space_.totals.host); !planner_.wave_done();) {
+  for (planner_.start_wave(wave); !planner_.wave_done();) {
     Slab& slab = *space_.free_slabs.receive();
     const SlabView view = planner_.cut(slab, limits);
     const Status launched = guarded([&]() -> Status {
@@ -57,55 +60,18 @@ void WaveDecoder::decode(Wave& wave) noexcept {
     space_.decoded_slabs.send(slab);
   }
   // The last emit is the last to read the wave. A failure here shows in the slab as well.
-  static_cast<void>(cudaStreamSynchronize(space_.decode_queue.get()));
-}
-
-WaveView WaveDecoder::view_of(const Wave& wave) const {
-  const bool small_blocks = wave.stretch_count < uint64_t{wave.block_count} * kSmallBlockThreads;
-  return {reinterpret_cast<const uint4*>(wave.device_input),
-          wave.blocks.device,
-          wave.block_count,
-          wave.stretch_count,
-          small_blocks ? kSmallBlockThreads : kMaxDecodeThreads,
-          wave.wide_distances,
-          space_.table_sets,
-          space_.first_bits,
-          space_.effects,
-          space_.totals.device};
-}
-
-Status WaveDecoder::count(const Wave& wave, const WaveView& view) {
-  GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
-  const Queue& queue = space_.decode_queue;
-  *space_.host_carry = {0, 0, 0, 0, carried_};
-  GUNRAR_TRY(copy_by_kernel(space_.effects, space_.host_carry, 1, queue));
-  GUNRAR_TRY(make_wait(queue, wave.uploaded));
-  GUNRAR_TRY(record(space_.count_start, queue));
-  GUNRAR_TRY(check(read_table_sets(view, queue.get())));
-  GUNRAR_TRY(check(count_stretches(view, queue.get())));
-  GUNRAR_TRY(check(scan_effects(view, space_.scan_scratch, space_.scan_scratch_size, queue.get())));
-  GUNRAR_TRY(space_.totals.download(wave.stretch_count + 1, queue));
-  GUNRAR_TRY(copy_by_kernel(space_.host_carry, space_.effects + wave.stretch_count, 1, queue));
-  GUNRAR_TRY(record(space_.counted, queue));
-  GUNRAR_TRY(synchronize(space_.counted));
-  carried_ = space_.host_carry->recent;
-  last_table_set_ = wave.last_table_set;
-  return {};
+  static_cast<void>(cudaStreamSynchronize(space_.emit_queue.get()));
 }
 
 Status WaveDecoder::emit(const WaveView& wave, Slab& slab, const SlabView& view) {
-  const Queue& queue = space_.decode_queue;
+  const Queue& queue = space_.emit_queue;
   GUNRAR_TRY(slab.plans.upload(slab.pieces.size(), queue));
   GUNRAR_TRY(check(cudaMemsetAsync(slab.results.device, 0, slab.pieces.size() * sizeof(PartResult),
                                    queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kEmitStart], queue));
   GUNRAR_TRY(check(emit_tokens(wave, view, queue.get())));
   GUNRAR_TRY(slab.declared_filters.download(planner_.filter_count(), queue));
-  GUNRAR_TRY(record(slab.marks[Slab::kEmitted], queue));
-  const bool carries_tables =
-      planner_.wave_done() && last_table_set_ != BlockRecord::kCarriedTables;
-  return copy_by_kernel(space_.table_sets + BlockRecord::kCarriedTables,
-                        space_.table_sets + last_table_set_, carries_tables ? 1 : 0, queue);
+  return record(slab.marks[Slab::kEmitted], queue);
 }
 
 Status WaveDecoder::resolve(Slab& slab, const SlabView& view) {

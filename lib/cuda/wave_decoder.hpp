@@ -1,4 +1,5 @@
-// The second stage: runs the kernels over a wave, and passes its output on slab by slab.
+// The third stage: runs the other kernels over a counted wave, and passes its output on slab by
+// slab.
 #pragma once
 
 #include "cuda/history.hpp"
@@ -11,12 +12,11 @@ class WaveDecoder {
   WaveDecoder(const Config& config, Workspace& space)
       : config_(config), space_(space), history_(space.resolve_queue) {}
 
-  // Every part comes out in some slab, with a failure if need be. The wave is free afterwards.
+  // Every part comes out in some slab, with a failure if need be. The wave and its tally are free
+  // afterwards.
   void decode(Wave& wave) noexcept;
 
  private:
-  [[nodiscard]] WaveView view_of(const Wave& wave) const;
-  Status count(const Wave& wave, const WaveView& view);
   Status emit(const WaveView& wave, Slab& slab, const SlabView& view);
   Status resolve(Slab& slab, const SlabView& view);
   Status finalise(Slab& slab, const SlabView& view);
@@ -27,8 +27,6 @@ class WaveDecoder {
   Workspace& space_;
   SlabPlanner planner_;
   History history_;
-  Recent carried_ = Recent::at_stream_start();
-  uint32_t last_table_set_ = BlockRecord::kCarriedTables;
 };
 
 }  // namespace gunrar::gpu

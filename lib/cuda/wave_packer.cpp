@@ -12,14 +12,20 @@ constexpr size_t kTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
 constexpr size_t kPrefetchReads = 8;
+// Up to this size, a member is nearly always one block.
+constexpr size_t kOneBlockBytes = 16 * kKiB;
 
-bool bound_for_host(const Member& member) {
-  const Destination& destination = *member.job().destination;
-  if (!member.wanted() || !destination.wants_bytes()) {
-    return false;
-  }
-  const std::optional<Placement> placement = destination.placement(member.slot());
-  return !placement || !placement->on_device;
+Part part_of(Stream& stream, Member& member) {
+  JobLink& job = member.job();
+  const std::optional<Placement> placement =
+      member.wanted() ? job.destination->placement(member.slot()) : std::nullopt;
+  return {{&member, &stream, &job, member.wanted(), placement.value_or(Placement())},
+          member.room(),
+          stream.dictionary_size};
+}
+
+bool bound_for_host(const Part& part) {
+  return part.wanted && !part.placement.on_device && part.job->destination->wants_bytes();
 }
 
 }  // namespace
@@ -61,9 +67,11 @@ void WavePacker::pack(std::deque<Stream*>& streams, Wave& wave) noexcept {
     wave.block_count = 0;
     wave.stretch_count = 0;
     for (size_t i = 0; i < touched; ++i) {
-      const bool starts_stream = i != 0 || !continues_stream;
-      wave.parts.push_back(
-          {{&streams[i]->members.back(), streams[i], packed, starts_stream, true, true}});
+      Part& part = wave.parts.emplace_back(part_of(*streams[i], streams[i]->members.back()));
+      part.failure = packed;
+      part.starts_stream = i != 0 || !continues_stream;
+      part.ends_member = true;
+      part.ends_stream = true;
     }
     cursor_ = {};
   }
@@ -79,6 +87,8 @@ void WavePacker::plan(const std::deque<Stream*>& streams, Wave& wave) {
       cursor_.needed_bytes, std::min({target_bytes_, space_.wave_capacity, config_.wave_bytes}));
   size_t member_index = cursor_.member;
   uint64_t packed_offset = cursor_.packed_offset;
+  // Parts that the wave turns out to have no room for would be read again for the next one.
+  size_t likely_stretches = 0;
   for (Stream* stream : streams) {
     Status refusal = stream->job().interruption();
     if (std::min(stream->dictionary_size, stream->unpacked_bytes) > config_.dictionary_bytes) {
@@ -87,17 +97,20 @@ void WavePacker::plan(const std::deque<Stream*>& streams, Wave& wave) {
                                                   " MiB is over the device's budget for it");
     }
     for (; member_index < stream->members.size(); ++member_index, packed_offset = 0) {
-      if (planned_bytes_ >= target || wave.parts.size() == kMaxWaveParts) {
+      if (planned_bytes_ >= target || wave.parts.size() == kMaxWaveParts ||
+          likely_stretches >= kMaxWaveStretches) {
         return;
       }
       Member& member = stream->members[member_index];
-      wave.parts.push_back({{&member, stream, refusal}});
+      wave.parts.emplace_back(part_of(*stream, member)).failure = refusal;
       if (!refusal.ok()) {
         break;
       }
       const uint64_t left =
           member.entry().packed_size - std::min(member.entry().packed_size, packed_offset);
-      plan_reads(member, packed_offset, std::min<uint64_t>(left, target - planned_bytes_));
+      const size_t size = std::min<uint64_t>(left, target - planned_bytes_);
+      plan_reads(member, packed_offset, size);
+      likely_stretches += stretch_count(std::min(size, kOneBlockBytes) * 8);
     }
     member_index = 0;
     packed_offset = 0;
@@ -170,8 +183,8 @@ void WavePacker::split_all(Wave& wave) {
     const bool ended = !part.failure.ok() || split(wave, part, next_read);
     part.end_block = wave.block_count;
     part.end_stretch = wave.stretch_count;
-    wave.wide_distances |= part.stream->dictionary_size > rar5::kMaxNarrowDictionary;
-    wave.bound_for_host = wave.bound_for_host || bound_for_host(*part.member);
+    wave.wide_distances |= part.dictionary_size > rar5::kMaxNarrowDictionary;
+    wave.bound_for_host = wave.bound_for_host || bound_for_host(part);
     if (!ended) {
       wave.parts.resize(i + 1);
       break;
@@ -198,7 +211,9 @@ bool WavePacker::split(Wave& wave, Part& part, size_t& next_read) {
     }
   }
   if (next_read + kPrefetchReads < reads_.size()) {
-    __builtin_prefetch(wave.host_input.data() + reads_[next_read + kPrefetchReads].wave_offset);
+    const Read& coming = reads_[next_read + kPrefetchReads];
+    __builtin_prefetch(wave.host_input.data() + coming.wave_offset);
+    __builtin_prefetch(coming.member);
   }
 
   const rar5::Split split =

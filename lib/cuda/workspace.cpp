@@ -16,6 +16,8 @@ constexpr size_t kMaxWaveBytes = 32 * kMiB;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 6 to 25 bytes.
 constexpr size_t kBytesPerToken = 4;
+// With blocks this small on average, most threads of a full thread block would have no stretch.
+constexpr uint32_t kSmallBlockThreads = std::min(kMaxDecodeThreads, 2 * kWarpSize);
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
@@ -43,6 +45,20 @@ Status StagingBuffer::reserve(size_t size, size_t max_size) {
     capacity_ = capacity;
   }
   return {};
+}
+
+WaveView Wave::view() const {
+  const bool small_blocks = stretch_count < uint64_t{block_count} * kSmallBlockThreads;
+  return {reinterpret_cast<const uint4*>(device_input),
+          blocks.device,
+          block_count,
+          stretch_count,
+          small_blocks ? kSmallBlockThreads : kMaxDecodeThreads,
+          wide_distances,
+          tally->table_sets,
+          tally->first_bits,
+          tally->effects,
+          tally->totals.device};
 }
 
 // Hands out consecutive pieces of the two allocations. Starting from null, it measures them.
@@ -80,11 +96,7 @@ class Workspace::Carver {
 
 void Workspace::carve(Carver& carver) {
   constexpr size_t kMaxTiles = kMaxSlabBytes / kTileBytes + 1;
-  carver.on_device(table_sets, kMaxWaveBlocks + 1);
-  carver.on_device(first_bits, kMaxWaveStretches);
-  carver.on_device(effects, kMaxWaveStretches + 1);
-  carver.mirrored(totals, kMaxWaveStretches + 1);
-  carver.pinned(host_carry, 1);
+  carver.on_device(carry, 1);
   carver.on_device(scan_scratch, scan_scratch_size);
   carver.on_device(ring.cells, kRingCells);
   carver.on_device(ring.group_progress, kMaxTiles / kGroupTiles + 1);
@@ -93,6 +105,12 @@ void Workspace::carve(Carver& carver) {
   for (Wave& wave : waves) {
     carver.on_device(wave.device_input, wave_capacity + rar5::kInputPadding);
     carver.mirrored(wave.blocks, kMaxWaveBlocks);
+  }
+  for (Tally& tally : tallies) {
+    carver.on_device(tally.table_sets, kMaxWaveBlocks + 1);
+    carver.on_device(tally.first_bits, kMaxWaveStretches);
+    carver.on_device(tally.effects, kMaxWaveStretches + 1);
+    carver.mirrored(tally.totals, kMaxWaveStretches + 1);
   }
   for (Slab& slab : slabs) {
     uint8_t* margin = nullptr;
@@ -114,6 +132,7 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   const size_t depth =
       config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory ? 3 : 2;
   space->waves.resize(config.wave_count != 0 ? config.wave_count : depth);
+  space->tallies.resize(config.workspace_bytes >= 2 * kMinWorkspace ? 2 : 1);
   space->slabs.resize(depth);
   GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, space->scan_scratch_size)));
   const auto measure = [&] {
@@ -153,12 +172,11 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
 }
 
 Status Workspace::create_handles() {
-  for (Queue* queue :
-       {&upload_queue, &decode_queue, &resolve_queue, &download_queue, &staging_queue}) {
-    GUNRAR_TRY(gpu::create(*queue, queue == &decode_queue));
+  for (Queue* queue : {&upload_queue, &resolve_queue, &download_queue, &staging_queue}) {
+    GUNRAR_TRY(gpu::create(*queue));
   }
-  GUNRAR_TRY(gpu::create(count_start));
-  GUNRAR_TRY(gpu::create(counted));
+  GUNRAR_TRY(gpu::create(count_queue, true));
+  GUNRAR_TRY(gpu::create(emit_queue, true));
   for (Event& event : download_events) {
     GUNRAR_TRY(gpu::create(event));
   }
@@ -166,6 +184,11 @@ Status Workspace::create_handles() {
     GUNRAR_TRY(gpu::create(wave.uploaded));
     wave.parts.reserve(kMaxWaveParts);
     free_waves.send(wave);
+  }
+  for (Tally& tally : tallies) {
+    GUNRAR_TRY(gpu::create(tally.started));
+    GUNRAR_TRY(gpu::create(tally.finished));
+    free_tallies.send(tally);
   }
   for (Slab& slab : slabs) {
     for (Event& mark : slab.marks) {
@@ -181,14 +204,15 @@ Status Workspace::initialise() {
   ring.origin = CellRing::kFirstOrigin;
   GUNRAR_TRY(check(cudaMemsetAsync(ring.cells, CellRing::kInitialByte,
                                    kRingCells * sizeof(uint32_t), resolve_queue.get())));
+  GUNRAR_TRY(check(cudaMemsetAsync(carry, 0, sizeof(Carry), resolve_queue.get())));
   fill_crc_tables(*crc_tables.host);
   GUNRAR_TRY(crc_tables.upload(1, resolve_queue));
   return check(cudaStreamSynchronize(resolve_queue.get()));
 }
 
 void Workspace::quiesce() const {
-  for (const Queue* queue :
-       {&upload_queue, &decode_queue, &resolve_queue, &download_queue, &staging_queue}) {
+  for (const Queue* queue : {&upload_queue, &count_queue, &emit_queue, &resolve_queue,
+                             &download_queue, &staging_queue}) {
     cudaStreamSynchronize(queue->get());
   }
   cudaGetLastError();

@@ -51,19 +51,44 @@ class StagingBuffer {
 struct Share {
   Member* member = nullptr;
   Stream* stream = nullptr;
+  // These repeat what the member knows. With thousands of small ones in a wave, a cache miss for
+  // each would leave the GPU waiting for the host.
+  JobLink* job = nullptr;
+  bool wanted = false;
+  Placement placement{};  // of the member's first byte, or of a piece's once it is released
   // Why the GPU gives up on the stream. The share that ends the stream hands it back.
-  Status failure;
+  Status failure{};
   bool starts_stream = false;
   bool ends_member = false;
   bool ends_stream = false;
 };
 
 struct Part : Share {
+  uint64_t room = 0;
+  uint64_t dictionary_size = 0;
   uint32_t first_block = 0, end_block = 0;
   uint32_t first_stretch = 0, end_stretch = 0;
 };
 
+// What counting a wave finds out, and emitting it needs.
+struct Tally {
+  TableSet* table_sets = nullptr;
+  uint32_t* first_bits = nullptr;
+  Effect* effects = nullptr;
+  Mirrored<Totals> totals;
+  Event started, finished;
+  Tally* next = nullptr;
+};
+
+// The state of the open stream after the latest wave. All zeros is a valid state with no tables.
+struct Carry {
+  TableSet tables;
+  Effect effect;  // only `recent` is ever set
+};
+
 struct Wave {
+  [[nodiscard]] WaveView view() const;
+
   StagingBuffer host_input;
   uint8_t* device_input = nullptr;
   Mirrored<BlockRecord> blocks;
@@ -75,6 +100,8 @@ struct Wave {
   uint32_t last_table_set = BlockRecord::kCarriedTables;
   bool wide_distances = false;
   bool bound_for_host = false;
+  Tally* tally = nullptr;
+  Status count_failure;
   Wave* next = nullptr;
 };
 
@@ -82,7 +109,6 @@ struct Piece : Share {
   explicit Piece(Share share) : Share(std::move(share)) {}
 
   ByteRange range{};    // the bytes that are final
-  Placement placement;  // of the first of them, if the destination is memory
   bool placed = false;  // they get there without passing through the staging buffers
   bool bad_filter = false;
 
@@ -133,21 +159,18 @@ struct Workspace {
   size_t slab_token_capacity = 0;
   size_t download_capacity = 0;
 
-  // Decoding a wave overlaps with resolving the one before, and both with the transfers.
-  Queue upload_queue, decode_queue, resolve_queue, download_queue, staging_queue;
+  // Counting, emitting and resolving work on different waves at once, and overlap the transfers.
+  Queue upload_queue, count_queue, emit_queue, resolve_queue, download_queue, staging_queue;
   std::deque<Wave> waves;
+  std::deque<Tally> tallies;
   std::deque<Slab> slabs;
-  Channel<Wave> free_waves, packed_waves;
+  Channel<Wave> free_waves, packed_waves, counted_waves;
+  Channel<Tally> free_tallies;
   Channel<Slab> free_slabs, decoded_slabs;
 
-  TableSet* table_sets = nullptr;
-  uint32_t* first_bits = nullptr;
-  Effect* effects = nullptr;
-  Mirrored<Totals> totals;
-  Effect* host_carry = nullptr;
+  Carry* carry = nullptr;
   uint8_t* scan_scratch = nullptr;
   size_t scan_scratch_size = 0;
-  Event count_start, counted;
   CellRing ring{};
   uint8_t* held_bytes = nullptr;
   Mirrored<CrcTables> crc_tables;

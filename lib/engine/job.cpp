@@ -60,7 +60,7 @@ void Job::member_finished(Member& member, Status outcome) noexcept {
   slot.outcome = std::move(outcome);
   slot.ready = true;
   // Both this and the thread taking turns store before they load, so one sees the other.
-  if (turn_ == member.slot()) {
+  if (!taking_turns_ && turn_ == member.slot()) {
     take_turns();
   }
 }
@@ -100,7 +100,7 @@ void Job::take_turn(size_t position) noexcept {
     ++members_failed_;
     first_failure_.update(slot.outcome);
   }
-  turn_ = position + 1;
+  turn_.store(position + 1, std::memory_order_release);
   if (options_.on_member != nullptr) {
     const gunrar_result result = describe_result(position);
     options_.on_member(options_.user, &result);
@@ -111,8 +111,8 @@ void Job::take_turn(size_t position) noexcept {
 }
 
 void Job::decode_into(size_t entry_index, size_t position) {
-  Member member(*this, entry_index, position);
-  run_on_cpu(Stream::of({&member, 1}));
+  Member member(*this, entry_index, archive_->entry(entry_index), position);
+  run_on_cpu(Stream::of(member));
 }
 
 Status Job::resolve_reference(size_t position) {

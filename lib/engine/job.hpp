@@ -61,19 +61,20 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
     bool offered = false, admitted = false;  // to and by the destination
     std::atomic<bool> ready = false;         // nothing but its turn is awaited
   };
-  struct Selected {
-    size_t index;
-    std::string path;  // empty for the entry's own name
+  struct Selection {
+    std::vector<size_t> indices;
+    // One for each index if the caller could rename; empty for the entry's own name.
+    std::vector<std::string> paths;
   };
 
   // job_planning.cpp
   Status check_options() const;
-  bool select(size_t index, const Entry& entry, std::string& path) const;
-  Status select_all(std::vector<Selected>& selection);
-  Status make_destination(const std::vector<Selected>& selection);
-  Status make_memory_destination(const std::vector<Selected>& selection);
-  Slot& add_slot(size_t index, const Entry& entry, const std::string& path);
-  Status admit(Slot& slot, const Entry& entry, const std::string& path);
+  bool select(size_t index, std::string& path) const;
+  Status select_all(Selection& selection);
+  Status make_destination(const Selection& selection);
+  Status make_memory_destination(const Selection& selection);
+  Slot& add_slot(size_t index, const Entry& entry, std::string_view path);
+  Status admit(Slot& slot, const Entry& entry, std::string_view path);
   Status check_backend(const Entry& entry) const;
   void assign_backends();
 
@@ -114,14 +115,15 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
   // Posted work and streams on the GPU. The job finishes when the last of them does.
   std::atomic<size_t> holders_ = 0;
 
-  std::atomic<size_t> turn_ = 0;
-  std::atomic<bool> taking_turns_ = false;
+  // Every thread that finishes a member reads this, so nothing that changes often shares its line.
+  alignas(kCacheLineBytes) std::atomic<bool> taking_turns_ = false;
+  alignas(kCacheLineBytes) std::atomic<size_t> turn_ = 0;
   Counter members_failed_ = 0;
   Counter bytes_total_ = 0;
   Status first_failure_;  // belongs to the thread taking turns
 
   // Guards what follows, and the growth of slots_ while the job runs.
-  mutable std::mutex mutex_;
+  alignas(kCacheLineBytes) mutable std::mutex mutex_;
   std::condition_variable finished_changed_;
   std::atomic<bool> interrupted_ = false;
   Status interruption_, fallback_, outcome_;

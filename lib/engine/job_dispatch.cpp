@@ -153,8 +153,8 @@ void Job::run_volume_by_volume() {
     plan_.visit(entry);
     size_t position = Member::kNoSlot;
     std::string path;
-    if ((!listed || std::ranges::binary_search(listed_members_, index)) &&
-        select(index, entry, path) && !add_slot(index, entry, path).ready) {
+    if ((!listed || std::ranges::binary_search(listed_members_, index)) && select(index, path) &&
+        !add_slot(index, entry, path).ready) {
       position = slots_.size() - 1;
     }
     const bool needed_later = is_compressed(entry) && entry.fault.ok() &&
@@ -167,7 +167,7 @@ void Job::run_volume_by_volume() {
     }
     if (position != Member::kNoSlot || needed_later) {
       bytes_total_ += entry.size;
-      Member member(*this, index, position);
+      Member member(*this, index, entry, position);
       decoder->run_next(member, continues_from(previous, entry));
       previous = is_compressed(entry) ? entry.codec : previous;
     }

@@ -35,24 +35,26 @@ Status Job::plan() {
   if (options_.members != nullptr) {
     listed_members_.assign(options_.members, options_.members + options_.member_count);
   }
-  std::vector<Selected> selection;
+  Selection selection;
   if (on_demand_) {
     return make_destination(selection);
   }
   GUNRAR_TRY(select_all(selection));
   GUNRAR_TRY(make_destination(selection));
 
-  plan_.reserve(selection.size());
+  plan_.reserve(selection.indices.size());
   size_t index = 0;
-  for (const Selected& selected : selection) {
-    for (; index < selected.index; ++index) {
+  for (const size_t selected : selection.indices) {
+    for (; index < selected; ++index) {
       const Entry& unwanted = archive_->entry(index);
       plan_.visit(unwanted);
       plan_.pass(index, unwanted);
     }
     const Entry& entry = archive_->entry(index);
     plan_.visit(entry);
-    if (add_slot(index, entry, selected.path).ready.load(std::memory_order_relaxed)) {
+    const std::string_view path =
+        selection.paths.empty() ? std::string_view() : selection.paths[slots_.size()];
+    if (add_slot(index, entry, path).ready.load(std::memory_order_relaxed)) {
       plan_.pass(index, entry);
     } else {
       plan_.take(index, entry, slots_.size() - 1);
@@ -60,7 +62,7 @@ Status Job::plan() {
     ++index;
   }
   bytes_total_ += plan_.announced_bytes();
-  streams_ = plan_.streams();
+  streams_ = plan_.take_streams();
   assign_backends();
   return {};
 }
@@ -81,12 +83,12 @@ Status Job::check_options() const {
   return {};
 }
 
-bool Job::select(size_t index, const Entry& entry, std::string& path) const {
+bool Job::select(size_t index, std::string& path) const {
   if (options_.on_select == nullptr) {
-    return entry.file_version == 0 || options_.members != nullptr ||
-           options_.destination != GUNRAR_TO_DIRECTORY;
+    return options_.members != nullptr || options_.destination != GUNRAR_TO_DIRECTORY ||
+           archive_->entry(index).file_version == 0;
   }
-  const gunrar_entry described = describe(entry, index);
+  const gunrar_entry described = describe(archive_->entry(index), index);
   const char* renamed = nullptr;
   if (options_.on_select(options_.user, &described, &renamed) != 0) {
     return false;
@@ -98,7 +100,7 @@ bool Job::select(size_t index, const Entry& entry, std::string& path) const {
   return true;
 }
 
-Status Job::select_all(std::vector<Selected>& selection) {
+Status Job::select_all(Selection& selection) {
   if (archive_->opens_volumes_on_demand()) {
     // Buffers are laid out in advance, which takes every header.
     while (archive_->reach_entry(archive_->entry_count())) {
@@ -109,17 +111,20 @@ Status Job::select_all(std::vector<Selected>& selection) {
     return invalid("a selected member is past the archive's last");
   }
   const size_t count = listed ? listed_members_.size() : archive_->entry_count();
-  selection.reserve(count);
+  selection.indices.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     const size_t index = listed ? listed_members_[i] : i;
-    if (std::string path; select(index, archive_->entry(index), path)) {
-      selection.push_back({index, std::move(path)});
+    if (std::string path; select(index, path)) {
+      selection.indices.push_back(index);
+      if (options_.on_select != nullptr) {
+        selection.paths.push_back(std::move(path));
+      }
     }
   }
   return {};
 }
 
-Status Job::make_destination(const std::vector<Selected>& selection) {
+Status Job::make_destination(const Selection& selection) {
   if (to_memory(options_)) {
     GUNRAR_TRY(make_memory_destination(selection));
   } else if (options_.destination == GUNRAR_TO_DIRECTORY) {
@@ -144,24 +149,24 @@ Status Job::make_destination(const std::vector<Selected>& selection) {
   return {};
 }
 
-Status Job::make_memory_destination(const std::vector<Selected>& selection) {
+Status Job::make_memory_destination(const Selection& selection) {
   std::span<const gunrar_buffer> given(&options_.packed, 1);
   std::vector<gunrar_buffer> buffers;
   if (options_.buffers != nullptr) {
-    if (options_.buffer_count != selection.size()) {
+    if (options_.buffer_count != selection.indices.size()) {
       return invalid("buffer_count differs from the number of selected members");
     }
     given = {options_.buffers, options_.buffer_count};
     buffers.assign(given.begin(), given.end());
   } else {
-    buffers.reserve(selection.size());
+    buffers.reserve(selection.indices.size());
     const auto [base, capacity] = options_.packed;
     uint64_t offset = 0;
-    for (const Selected& selected : selection) {
+    for (const size_t index : selection.indices) {
       if (options_.offsets != nullptr) {
         options_.offsets[buffers.size()] = offset;
       }
-      const uint64_t size = archive_->entry(selected.index).size;
+      const uint64_t size = archive_->entry(index).size;
       const uint64_t start = std::min(offset, capacity);
       buffers.push_back({static_cast<uint8_t*>(base) + start, std::min(size, capacity - start)});
       offset = saturating_add(offset, size);
@@ -184,7 +189,7 @@ Status Job::make_memory_destination(const std::vector<Selected>& selection) {
 }
 
 // The slot is left unready exactly if a stream is to produce its bytes.
-Job::Slot& Job::add_slot(size_t index, const Entry& entry, const std::string& path) {
+Job::Slot& Job::add_slot(size_t index, const Entry& entry, std::string_view path) {
   std::unique_lock lock(mutex_, std::defer_lock);
   if (on_demand_) {
     lock.lock();
@@ -207,7 +212,7 @@ Job::Slot& Job::add_slot(size_t index, const Entry& entry, const std::string& pa
   return slot;
 }
 
-Status Job::admit(Slot& slot, const Entry& entry, const std::string& path) {
+Status Job::admit(Slot& slot, const Entry& entry, std::string_view path) {
   GUNRAR_TRY(limits_.check_member_count(slots_.size()));
   GUNRAR_TRY(entry.fault);
   GUNRAR_TRY(check_backend(entry));
@@ -227,7 +232,8 @@ Status Job::admit(Slot& slot, const Entry& entry, const std::string& path) {
   }
   slot.offered = true;
   // The destination speaks first, so that a reference that points outside is called unsafe.
-  GUNRAR_TRY(destination_->admit(slots_.size() - 1, entry, path.empty() ? entry.name : path));
+  GUNRAR_TRY(destination_->admit(slots_.size() - 1, entry,
+                                 path.empty() ? std::string_view(entry.name) : path));
   slot.admitted = true;
   return found;
 }

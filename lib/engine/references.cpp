@@ -110,7 +110,7 @@ Status References::spool_run_of(size_t source, cpu::DecoderShelf& decoders) {
     }
   }
   const auto decoder = decoders.take();
-  for (const Stream& stream : plan.streams()) {
+  for (const Stream& stream : plan.take_streams()) {
     decoder->run(stream);
   }
   job_.counters.cpu_bytes += pass.counters.cpu_bytes;

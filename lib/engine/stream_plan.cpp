@@ -11,6 +11,7 @@ bool continues_from(Codec previous, const Entry& entry) {
 
 void StreamPlan::reserve(size_t members) {
   compressed_.reserve(members);
+  streams_.reserve(members);
 }
 
 void StreamPlan::visit(const Entry& entry) {
@@ -38,20 +39,23 @@ Status StreamPlan::charge(const Entry& entry, Limits& limits) const {
 void StreamPlan::take(size_t index, const Entry& entry, size_t slot) {
   announced_bytes_ = saturating_add(announced_bytes_, entry.size);
   if (!is_compressed(entry)) {
-    stored_.emplace_back(job_, index, slot);
+    stored_.emplace_back(job_, index, entry, slot);
     return;
   }
   if (!run_taken_) {
     stream_starts_.push_back(compressed_.size());
+    streams_.push_back({.codec = entry.codec});
     run_taken_ = true;
   }
+  Stream& stream = streams_.back();
   for (const size_t passed : passed_) {
-    compressed_.emplace_back(job_, passed, Member::kNoSlot);
+    stream.count(
+        compressed_.emplace_back(job_, passed, job_.archive->entry(passed), Member::kNoSlot));
   }
   announced_bytes_ = saturating_add(announced_bytes_, passed_bytes_);
   passed_.clear();
   passed_bytes_ = 0;
-  compressed_.emplace_back(job_, index, slot);
+  stream.count(compressed_.emplace_back(job_, index, entry, slot));
 }
 
 void StreamPlan::pass(size_t index, const Entry& entry) {
@@ -61,17 +65,15 @@ void StreamPlan::pass(size_t index, const Entry& entry) {
   }
 }
 
-std::vector<Stream> StreamPlan::streams() {
-  std::vector<Stream> streams;
-  streams.reserve(stream_starts_.size() + stored_.size());
+std::vector<Stream> StreamPlan::take_streams() {
   for (size_t i = 0; i < stream_starts_.size(); ++i) {
     const size_t end = i + 1 < stream_starts_.size() ? stream_starts_[i + 1] : compressed_.size();
-    streams.push_back(Stream::of({&compressed_[stream_starts_[i]], end - stream_starts_[i]}));
+    streams_[i].members = {&compressed_[stream_starts_[i]], end - stream_starts_[i]};
   }
   for (Member& member : stored_) {
-    streams.push_back(Stream::of({&member, 1}));
+    streams_.push_back(Stream::of(member));
   }
-  return streams;
+  return std::move(streams_);
 }
 
 void StreamPlan::clear() {

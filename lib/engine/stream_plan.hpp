@@ -28,14 +28,15 @@ class StreamPlan {
   void pass(size_t index, const Entry& entry);
 
   // The streams of the compressed members and then of the stored ones, each in archive order. They
-  // point into this object.
-  std::vector<Stream> streams();
+  // point into this object. Call it once, last.
+  std::vector<Stream> take_streams();
   [[nodiscard]] uint64_t announced_bytes() const { return announced_bytes_; }
   void clear();
 
  private:
   JobLink& job_;
   std::vector<Member> compressed_, stored_;
+  std::vector<Stream> streams_;
   std::vector<size_t> stream_starts_;
   // The current solid run: whether any of it is taken, and what has been passed over since.
   bool run_taken_ = false;

@@ -15,7 +15,6 @@ namespace gunrar {
 // Memory that a backend may fill itself in place of calling write().
 struct Placement {
   uint8_t* address = nullptr;
-  uint64_t capacity = 0;
   bool on_device = false;
 };
 

@@ -21,8 +21,7 @@ std::optional<Placement> MemoryDestination::placement(size_t slot) const {
   if (fits_[slot] != Fit::kFits) {
     return std::nullopt;
   }
-  return Placement{static_cast<uint8_t*>(buffers_[slot].data), buffers_[slot].size,
-                   device_ != nullptr};
+  return Placement{static_cast<uint8_t*>(buffers_[slot].data), device_ != nullptr};
 }
 
 Status MemoryDestination::write(size_t slot, uint64_t offset, Bytes bytes) {

@@ -143,19 +143,20 @@ void Member::rewind() {
   decoding_fault_ = {};
 }
 
-Stream Stream::of(std::span<Member> members) {
-  Stream stream{members};
-  for (const Member& member : members) {
-    const Entry& entry = member.entry();
-    stream.dictionary_size = std::max(stream.dictionary_size, entry.dictionary_size);
-    stream.packed_bytes = saturating_add(stream.packed_bytes, entry.packed_size);
-    stream.unpacked_bytes = saturating_add(stream.unpacked_bytes, member.room());
-  }
-  if (stream.is_rar5()) {
-    stream.dictionary_size =
-        std::clamp(stream.dictionary_size, rar5::kMinDictionary, rar5::kMaxDictionary);
-  }
+Stream Stream::of(Member& only) {
+  Stream stream{.members = {&only, 1}, .codec = only.entry().codec};
+  stream.count(only);
   return stream;
+}
+
+void Stream::count(const Member& member) {
+  const Entry& entry = member.entry();
+  dictionary_size = std::max(dictionary_size, entry.dictionary_size);
+  packed_bytes = saturating_add(packed_bytes, entry.packed_size);
+  unpacked_bytes = saturating_add(unpacked_bytes, member.room());
+  if (is_rar5()) {
+    dictionary_size = std::clamp(dictionary_size, rar5::kMinDictionary, rar5::kMaxDictionary);
+  }
 }
 
 void Stream::interrupt(const Status& cause) const noexcept {

@@ -16,11 +16,8 @@ class Member {
   // For a member that is decoded only because later ones in its solid stream depend on it.
   static constexpr size_t kNoSlot = SIZE_MAX;
 
-  Member(JobLink& job, size_t entry_index, size_t slot)
-      : job_(&job),
-        entry_(&job.archive->entry(entry_index)),
-        entry_index_(entry_index),
-        slot_(slot) {}
+  Member(JobLink& job, size_t entry_index, const Entry& entry, size_t slot)
+      : job_(&job), entry_(&entry), entry_index_(entry_index), slot_(slot) {}
 
   [[nodiscard]] JobLink& job() const { return *job_; }
   [[nodiscard]] const Entry& entry() const { return *entry_; }
@@ -89,18 +86,18 @@ class Member {
 
 // Members that share one decoder state: a solid run, or a single member.
 struct Stream {
-  std::span<Member> members;
+  std::span<Member> members{};
   uint64_t dictionary_size = 0;
   uint64_t packed_bytes = 0;
-  uint64_t unpacked_bytes = 0;  // UINT64_MAX if unknown
+  uint64_t unpacked_bytes = 0;   // UINT64_MAX if unknown
+  Codec codec = Codec::kStored;  // RAR5 and RAR 7 members can share a stream
 
   [[nodiscard]] JobLink& job() const { return members.front().job(); }
-  [[nodiscard]] Codec codec() const { return members.front().entry().codec; }
-  [[nodiscard]] bool is_rar5() const {
-    return codec() == Codec::kRar50 || codec() == Codec::kRar70;
-  }
+  [[nodiscard]] bool is_rar5() const { return codec == Codec::kRar50 || codec == Codec::kRar70; }
 
-  static Stream of(std::span<Member> members);
+  static Stream of(Member& only);
+  // Adds one of `members` to the sizes.
+  void count(const Member& member);
   // Ends the members that are still open.
   void interrupt(const Status& cause) const noexcept;
 };

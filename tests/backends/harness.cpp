@@ -39,7 +39,8 @@ ContextConfig config_of(const Rig& rig) {
   config.backend = rig.backend;
   config.threads = 4;
   if (rig.tiny || gpu_is_emulated()) {
-    config.gpu.workspace_bytes = gpu::kMinWorkspace;
+    // The least with which one wave is counted while another is emitted.
+    config.gpu.workspace_bytes = 2 * gpu::kMinWorkspace;
     config.gpu.pinned_bytes = gpu::kMinPinnedMemory;
   }
   if (rig.tiny) {

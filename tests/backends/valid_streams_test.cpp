@@ -70,6 +70,14 @@ TEST_P(ValidStreams, RandomOnesReachEverySink) {
   }
 }
 
+TEST_P(ValidStreams, NeedNoMoreThanTheSmallestBudgets) {
+  ContextConfig config = config_of(GetParam());
+  config.gpu.workspace_bytes = gpu::kMinWorkspace;
+  config.gpu.pinned_bytes = gpu::kMinPinnedMemory;
+  const Sample sample = random_sample(999, 2, {.symbols = scaled(300'000, 6000)});
+  EXPECT_TRUE(holds(extract(*make_context(config), sample.archive()), sample.contents));
+}
+
 TEST_P(ValidStreams, LongRandomOnesOutgrowTheirDictionary) {
   for (uint32_t seed = 1000; seed < 1000 + scaled(8, 1); ++seed) {
     const Sample sample = random_sample(seed, 2, {.symbols = scaled(300'000, 40'000)});
