@@ -29,6 +29,9 @@ struct Config {
   uint64_t slab_bytes = UINT64_MAX;
   // Waves start at this size and double, so that the later stages get work early.
   uint64_t first_wave_bytes = 4 * kMiB;
+  // A short block has work for one warp at most. With this many in a wave, they get launches of
+  // their own, in which no warp idles.
+  size_t many_short_blocks = 1024;
   size_t wave_count = 0;  // how many can be in flight; 0 lets the budgets decide
   std::function<Status(Checkpoint)> on_checkpoint;
 

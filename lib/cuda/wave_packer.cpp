@@ -55,6 +55,7 @@ void WavePacker::pack(std::deque<Stream*>& streams, Wave& wave) noexcept {
     GUNRAR_TRY(wave.host_input.reserve(planned_bytes_, space_.wave_capacity));
     read_all(wave);
     split_all(wave);
+    wave.short_blocks_apart = short_block_count_ >= config_.many_short_blocks;
     return upload(wave);
   });
   if (!packed.ok()) {
@@ -171,6 +172,7 @@ void WavePacker::read_all(const Wave& wave) {
 
 void WavePacker::split_all(Wave& wave) {
   used_bytes_ = 0;
+  short_block_count_ = 0;
   if (cursor_.table_set != BlockRecord::kNoTables) {
     cursor_.table_set = BlockRecord::kCarriedTables;
   }
@@ -262,6 +264,7 @@ bool WavePacker::add_block(Wave& wave, const Part& part, size_t first_byte, uint
                                           !std::exchange(cursor_.stream_has_blocks, true),
                                           part.member->entry().codec == Codec::kRar70};
   wave.stretch_count += stretches;
+  short_block_count_ += stretches <= kWarpSize ? 1 : 0;
   return true;
 }
 

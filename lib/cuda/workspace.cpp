@@ -16,8 +16,6 @@ constexpr size_t kMaxWaveBytes = 32 * kMiB;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 6 to 25 bytes.
 constexpr size_t kBytesPerToken = 4;
-// With blocks this small on average, most threads of a full thread block would have no stretch.
-constexpr uint32_t kSmallBlockThreads = std::min(kMaxDecodeThreads, 2 * kWarpSize);
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
@@ -48,12 +46,11 @@ Status StagingBuffer::reserve(size_t size, size_t max_size) {
 }
 
 WaveView Wave::view() const {
-  const bool small_blocks = stretch_count < uint64_t{block_count} * kSmallBlockThreads;
   return {reinterpret_cast<const uint4*>(device_input),
           blocks.device,
           block_count,
           stretch_count,
-          small_blocks ? kSmallBlockThreads : kMaxDecodeThreads,
+          short_blocks_apart,
           wide_distances,
           tally->table_sets,
           tally->first_bits,

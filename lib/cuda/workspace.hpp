@@ -98,6 +98,7 @@ struct Wave {
   uint32_t block_count = 0;
   uint32_t stretch_count = 0;
   uint32_t last_table_set = BlockRecord::kCarriedTables;
+  bool short_blocks_apart = false;
   bool wide_distances = false;
   bool bound_for_host = false;
   Tally* tally = nullptr;

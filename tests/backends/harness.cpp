@@ -47,6 +47,7 @@ ContextConfig config_of(const Rig& rig) {
     config.cpu = {.chunk_bytes = 300, .batch_bytes = 1000};
     config.gpu.wave_bytes = 1500;
     config.gpu.slab_bytes = 20000;
+    config.gpu.many_short_blocks = 1;
   }
   return config;
 }

@@ -56,6 +56,7 @@ gunrar_context* make_context(gunrar_backend backend) {
   config.gpu.workspace_bytes = gpu::kMinWorkspace;
   config.gpu.wave_bytes = 700;
   config.gpu.slab_bytes = 20'000;
+  config.gpu.many_short_blocks = 2;
   return new gunrar_context{std::move(*Context::create(config))};
 }
 

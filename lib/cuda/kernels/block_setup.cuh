@@ -3,9 +3,26 @@
 #pragma once
 
 #include "codec/rar5/tables.hpp"
+#include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
 
 namespace gunrar::gpu {
+
+// Launches the kernel for long blocks and then, if they go apart, that for short ones. Each has a
+// thread block for every RAR block, and leaves at once those that are not its own.
+template <class Kernel, class... Arguments>
+cudaError_t launch_for_blocks(Kernel for_long, Kernel for_short, uint32_t blocks,
+                              cudaStream_t stream, const WaveView& wave,
+                              const Arguments&... arguments) {
+  const cudaError_t error = launch(for_long, blocks, kMaxDecodeThreads, stream, wave, arguments...);
+  return error != cudaSuccess || !wave.short_blocks_apart
+             ? error
+             : launch(for_short, blocks, kWarpSize, stream, wave, arguments...);
+}
+
+__device__ __forceinline__ bool is_own_block(const WaveView& wave, const BlockRecord& block) {
+  return (wave.short_blocks_apart && block.stretches <= kWarpSize) == (blockDim.x == kWarpSize);
+}
 
 // One warp fills all of a table but its lookup. Returns false if the lengths claim too many codes.
 template <class Table>

@@ -5,7 +5,6 @@
 // was wrong goes again. The first thread is never wrong, so each round settles at least one more.
 #include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/ring_reader.cuh"
 
 namespace gunrar::gpu {
@@ -41,9 +40,10 @@ struct CountingSink {
   __device__ void fault() {}
 };
 
-template <class Distance, class Sink>
-__device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables, StretchReader bits,
-                                                 uint32_t stop_bit, uint32_t end_bit,
+template <uint32_t kThreads, class Distance, class Sink>
+__device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables,
+                                                 RingReader<kThreads> bits, uint32_t stop_bit,
+                                                 uint32_t end_bit,
                                                  rar5::RecentMatches<Distance>& recent,
                                                  Sink& sink) {
   while (bits.bit_offset() < stop_bit) {
@@ -52,25 +52,28 @@ __device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables, Str
   return bits.bit_offset();
 }
 
-__device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables, StretchReader bits,
-                                               uint32_t stop_bit) {
+template <uint32_t kThreads>
+__device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables,
+                                               RingReader<kThreads> bits, uint32_t stop_bit) {
   auto unused = rar5::RecentMatches<uint32_t>::inherited();
   IgnoringSink sink;
   return decode_until(tables, bits, stop_bit, UINT32_MAX, unused, sink);
 }
 
+template <uint32_t kThreads>
 struct Shared {
   rar5::Tables tables;
-  StretchReader::Storage rings;
-  uint32_t end_bits[kMaxDecodeThreads];
-  uint32_t trial_end_bits[kMaxDecodeThreads];
+  typename RingReader<kThreads>::Storage rings;
+  uint32_t end_bits[kThreads];
+  uint32_t trial_end_bits[kThreads];
   uint32_t first_wrong;
 };
 
 // Codes of nearly equal length never fall into step, so a round settles just one stretch. But their
 // symbols are short: the threads can try every likely start of the next few stretches at once, and
 // then follow the true one through. Returns the thread's start, corrected if that reached it.
-__device__ __forceinline__ uint32_t try_likely_starts(Shared& shared, const uint4* lines,
+template <uint32_t kThreads>
+__device__ __forceinline__ uint32_t try_likely_starts(Shared<kThreads>& shared, const uint4* lines,
                                                       const Stretches& stretches,
                                                       uint32_t first_stretch, bool wrong,
                                                       uint32_t start_bit) {
@@ -89,8 +92,8 @@ __device__ __forceinline__ uint32_t try_likely_starts(Shared& shared, const uint
   const uint32_t trial_bit = tried == known_stretch
                                  ? shared.end_bits[first_wrong - 1]
                                  : stretches.boundary(tried) + threadIdx.x % kTrials;
-  shared.trial_end_bits[threadIdx.x] =
-      skip_until(shared.tables, {shared.rings, lines, trial_bit}, stretches.boundary(tried + 1));
+  shared.trial_end_bits[threadIdx.x] = skip_until<kThreads>(
+      shared.tables, {shared.rings, lines, trial_bit}, stretches.boundary(tried + 1));
   __syncthreads();
 
   if (threadIdx.x <= first_wrong || threadIdx.x - first_wrong > blockDim.x / kTrials) {
@@ -107,15 +110,18 @@ __device__ __forceinline__ uint32_t try_likely_starts(Shared& shared, const uint
   return true_bit;
 }
 
-template <class Distance>
-__global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
+template <class Distance, uint32_t kThreads>
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     count_kernel(const WaveView wave) {
   using Matches = rar5::RecentMatches<Distance>;
-  __shared__ Shared shared;
+  __shared__ Shared<kThreads> shared;
   rar5::Tables& tables = shared.tables;
-  StretchReader::Storage& rings = shared.rings;
+  auto& rings = shared.rings;
   uint32_t* end_bits = shared.end_bits;
   const BlockRecord block = wave.blocks[blockIdx.x];
+  if (!is_own_block(wave, block)) {
+    return;
+  }
   const auto state_before = [&](uint32_t stretch) {
     return stretch == 0 && block.starts_stream ? Matches::at_stream_start() : Matches::inherited();
   };
@@ -136,7 +142,7 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
     if (active && threadIdx.x != 0) {
       const uint32_t boundary = stretches.boundary(stretch);
       const uint32_t lead_bit = max(confirmed_bit, boundary - min(boundary, kLeadBits));
-      start_bit = skip_until(tables, {rings, wave.lines, lead_bit}, boundary);
+      start_bit = skip_until<kThreads>(tables, {rings, wave.lines, lead_bit}, boundary);
     }
 
     Matches recent;
@@ -147,8 +153,8 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
         recent = state_before(stretch);
         sink = {};
         end_bits[threadIdx.x] =
-            decode_until(tables, {rings, wave.lines, start_bit}, stretches.boundary(stretch + 1),
-                         block.end_bit, recent, sink);
+            decode_until<kThreads>(tables, {rings, wave.lines, start_bit},
+                                   stretches.boundary(stretch + 1), block.end_bit, recent, sink);
       }
       __syncthreads();
       again = active && threadIdx.x != 0 && end_bits[threadIdx.x - 1] != start_bit;
@@ -175,8 +181,11 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
 }  // namespace
 
 cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream) {
-  return launch(wave.wide_distances ? count_kernel<uint64_t> : count_kernel<uint32_t>,
-                wave.block_count, wave.threads_per_block, stream, wave);
+  const bool wide = wave.wide_distances;
+  return launch_for_blocks(
+      wide ? count_kernel<uint64_t, kMaxDecodeThreads> : count_kernel<uint32_t, kMaxDecodeThreads>,
+      wide ? count_kernel<uint64_t, kWarpSize> : count_kernel<uint32_t, kWarpSize>,
+      wave.block_count, stream, wave);
 }
 
 }  // namespace gunrar::gpu

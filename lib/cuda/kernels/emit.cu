@@ -4,7 +4,6 @@
 // never leaves its own stream. The later stages rely on that and check nothing.
 #include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/ring_reader.cuh"
 
 namespace gunrar::gpu {
@@ -101,14 +100,17 @@ class TokenSink {
   bool faulty_ = false;
 };
 
-template <class Distance>
-__global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
+template <class Distance, uint32_t kThreads>
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
   using Matches = rar5::RecentMatches<Distance>;
   __shared__ rar5::Tables tables;
-  __shared__ StretchReader::Storage rings;
+  __shared__ typename RingReader<kThreads>::Storage rings;
   const uint32_t block_index = slab.first_block + blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
+  if (!is_own_block(wave, block)) {
+    return;
+  }
   const uint32_t part = block.part - slab.first_part;
   if (!build_tables(wave, block, tables)) {
     slab.results[part].faulty = 1;
@@ -124,7 +126,7 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
                          ? Matches::at_stream_start()
                          : before.recent.as<Distance>();
     TokenSink<Distance> sink(slab, slab.plans[part], before);
-    StretchReader bits(rings, wave.lines, wave.first_bits[stretch]);
+    RingReader<kThreads> bits(rings, wave.lines, wave.first_bits[stretch]);
     const uint32_t stop_bit = stretches.boundary(stretch - block.first_stretch + 1);
     while (bits.bit_offset() < stop_bit) {
       rar5::decode_symbol(tables, bits, block.end_bit, recent, sink);
@@ -139,8 +141,11 @@ __global__ void __launch_bounds__(kMaxDecodeThreads, kDecodeBlocksPerSm)
 }  // namespace
 
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream) {
-  return launch(wave.wide_distances ? emit_kernel<uint64_t> : emit_kernel<uint32_t>,
-                slab.end_block - slab.first_block, wave.threads_per_block, stream, wave, slab);
+  const bool wide = wave.wide_distances;
+  return launch_for_blocks(
+      wide ? emit_kernel<uint64_t, kMaxDecodeThreads> : emit_kernel<uint32_t, kMaxDecodeThreads>,
+      wide ? emit_kernel<uint64_t, kWarpSize> : emit_kernel<uint32_t, kWarpSize>,
+      slab.end_block - slab.first_block, stream, wave, slab);
 }
 
 }  // namespace gunrar::gpu

@@ -81,6 +81,4 @@ class RingReader {
   uint4 coming_;
 };
 
-using StretchReader = RingReader<kMaxDecodeThreads>;
-
 }  // namespace gunrar::gpu

@@ -13,7 +13,7 @@ struct WaveView {
   const BlockRecord* blocks;
   uint32_t block_count;
   uint32_t stretch_count;
-  uint32_t threads_per_block;
+  bool short_blocks_apart;
   bool wide_distances;  // whether any dictionary is over 2 GiB
   TableSet* table_sets;
   uint32_t* first_bits;  // per stretch: where its first symbol starts

@@ -14,8 +14,10 @@ inline constexpr uint32_t kAllLanes = 0xffffffff;
 // ---- Decoding: one thread block per RAR block, one thread per stretch of its bits ----
 
 inline constexpr uint32_t kMaxDecodeThreads = 4 * kWarpSize;
-// Leaves each thread 56 registers, enough not to spill.
-inline constexpr uint32_t kDecodeBlocksPerSm = 1152 / kMaxDecodeThreads;
+// Leaves each thread at least 56 registers, enough not to spill.
+constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
+  return threads == kWarpSize ? 32 : 1152 / threads;
+}
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;
 inline constexpr uint32_t kMaxStretchBits = 4096;
