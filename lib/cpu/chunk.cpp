@@ -63,9 +63,11 @@ GUNRAR_HD void decode_sequences(const BlockBits& block, Cursor& cursor, Chunk& c
          sink.next_literal < chunk.literals() + kMaxLiterals) {
     const uint32_t stop_bit = std::min(bits.bit_offset() + kStrideBits, clear_of_end);
     if (bits.bit_offset() >= stop_bit) {
+      bits.start_symbol();
       rar5::decode_symbol(tables, bits, end_bit, recent, sink);
     }
     while (bits.bit_offset() < stop_bit) {
+      bits.start_symbol();
       rar5::decode_symbol<false>(tables, bits, end_bit, recent, sink);
     }
     if (sink.next_literal - sink.literal_run >= kStrideBits) {

@@ -77,8 +77,7 @@ void SlabDelivery::book_time(const Slab& slab) const {
   const double resolve_ns = between(Slab::kResolveStart, Slab::kResolved);
   const double filter_ns = between(Slab::kResolved, Slab::kFiltered);
   const double checksum_ns = between(Slab::kFiltered, Slab::kChecked);
-  const double deliver_ns =
-      std::max(between(Slab::kChecked, Slab::kDone), between(Slab::kChecked, Slab::kDownloaded));
+  const double deliver_ns = between(Slab::kFiltered, Slab::kDownloaded);
   const double total = slab.pieces.back().range.end - slab.pieces.front().range.begin;
   for (auto first = slab.pieces.begin(); total > 0 && first != slab.pieces.end();) {
     JobLink& job = *first->job;

@@ -104,7 +104,8 @@ Status WaveDecoder::finalise(Slab& slab, const SlabView& view) {
   }
   const SlabPlanner::Release release = planner_.release(slab, view);
   const auto pieces = static_cast<uint32_t>(slab.pieces.size());
-  const Queue& queue = space_.resolve_queue;
+  const Queue& queue = space_.finish_queue;
+  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kResolved]));
   GUNRAR_TRY(copy_by_kernel(slab.bytes - release.held_before, space_.held_bytes,
                             release.held_before, queue));
   GUNRAR_TRY(copy_by_kernel(space_.held_bytes, slab.bytes + view.size - release.held_after,
@@ -113,14 +114,16 @@ Status WaveDecoder::finalise(Slab& slab, const SlabView& view) {
   GUNRAR_TRY(
       check(apply_filters(view, slab.filter_tasks.device, release.filter_tasks, queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kFiltered], queue));
-  GUNRAR_TRY(download_to_pinned(slab));
+  GUNRAR_TRY(make_wait(space_.download_queue, slab.marks[Slab::kFiltered]));
+  download_to_pinned(slab);
+  GUNRAR_TRY(gather_to_device(slab));
+  GUNRAR_TRY(record(slab.marks[Slab::kDownloaded], space_.download_queue));
 
   const ByteRange extent{slab.pieces.front().range.begin, slab.pieces.back().range.end};
   GUNRAR_TRY(slab.ranges.upload(pieces, queue));
   GUNRAR_TRY(check(compute_crcs(view, slab.ranges.device, pieces, extent, space_.crc_tables.device,
                                 queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kChecked], queue));
-  GUNRAR_TRY(gather_to_device(slab));
   GUNRAR_TRY(slab.results.download(pieces, queue));
   return record(slab.marks[Slab::kDone], queue);
 }
@@ -144,14 +147,12 @@ Status WaveDecoder::gather_to_device(Slab& slab) {
     to_end = piece.placement.address + piece.size();
     piece.placed = true;
   }
-  GUNRAR_TRY(slab.copies.upload(count, space_.resolve_queue));
-  return check(gather_runs(slab.copies.device, count, total, space_.resolve_queue.get()));
+  GUNRAR_TRY(slab.copies.upload(count, space_.download_queue));
+  return check(gather_runs(slab.copies.device, count, total, space_.download_queue.get()));
 }
 
 // Neighbouring members that are neighbours in the caller's pinned memory travel as one.
-Status WaveDecoder::download_to_pinned(Slab& slab) {
-  const Queue& queue = space_.download_queue;
-  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kFiltered]));
+void WaveDecoder::download_to_pinned(Slab& slab) {
   const auto to_host = [](const Piece& piece) {
     return piece.placement.address && !piece.placement.on_device;
   };
@@ -165,12 +166,11 @@ Status WaveDecoder::download_to_pinned(Slab& slab) {
     }
     if (size >= kMinDirectBytes && is_pinned(to) && is_pinned(to + size - 1)) {
       // The run may span two allocations, which CUDA refuses; it is staged then.
-      const Status copied = copy(to, slab.bytes + first->range.begin, size, queue);
+      const Status copied = copy(to, slab.bytes + first->range.begin, size, space_.download_queue);
       std::for_each(first, end, [&](Piece& piece) { piece.placed = copied.ok(); });
     }
     first = std::max(end, first + 1);
   }
-  return record(slab.marks[Slab::kDownloaded], queue);
 }
 
 }  // namespace gunrar::gpu

@@ -21,7 +21,7 @@ class WaveDecoder {
   Status resolve(Slab& slab, const SlabView& view);
   Status finalise(Slab& slab, const SlabView& view);
   Status gather_to_device(Slab& slab);
-  Status download_to_pinned(Slab& slab);
+  void download_to_pinned(Slab& slab);
 
   const Config& config_;
   Workspace& space_;

@@ -14,8 +14,8 @@ constexpr size_t kSmallStagingBytes = 2 * kMiB;
 constexpr size_t kMinWaveBytes = rar5::kMaxBlockBytes + kKiB;
 constexpr size_t kMaxWaveBytes = 32 * kMiB;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
-// Typical data needs a token for every 6 to 25 bytes.
-constexpr size_t kBytesPerToken = 4;
+// Typical data needs a token for every 8 to 30 bytes.
+constexpr size_t kBytesPerToken = 8;
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
@@ -174,6 +174,7 @@ Status Workspace::create_handles() {
   }
   GUNRAR_TRY(gpu::create(count_queue, true));
   GUNRAR_TRY(gpu::create(emit_queue, true));
+  GUNRAR_TRY(gpu::create(finish_queue, true));
   for (Event& event : download_events) {
     GUNRAR_TRY(gpu::create(event));
   }
@@ -209,7 +210,7 @@ Status Workspace::initialise() {
 
 void Workspace::quiesce() const {
   for (const Queue* queue : {&upload_queue, &count_queue, &emit_queue, &resolve_queue,
-                             &download_queue, &staging_queue}) {
+                             &finish_queue, &download_queue, &staging_queue}) {
     cudaStreamSynchronize(queue->get());
   }
   cudaGetLastError();

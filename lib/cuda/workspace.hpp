@@ -161,7 +161,8 @@ struct Workspace {
   size_t download_capacity = 0;
 
   // Counting, emitting and resolving work on different waves at once, and overlap the transfers.
-  Queue upload_queue, count_queue, emit_queue, resolve_queue, download_queue, staging_queue;
+  Queue upload_queue, count_queue, emit_queue, resolve_queue, finish_queue;
+  Queue download_queue, staging_queue;
   std::deque<Wave> waves;
   std::deque<Tally> tallies;
   std::deque<Slab> slabs;

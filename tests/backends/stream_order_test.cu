@@ -27,7 +27,10 @@ TEST_P(StreamOrder, JobWaitsForTheCallersStreamAndHoldsUpNoOther) {
   ASSERT_EQ(cudaMemsetAsync(memory.data(), 0, expected.size(), stream), cudaSuccess);
   std::promise<void> gate;
   std::future<void> opened = gate.get_future();
-  const auto hold = [](void* future) { static_cast<std::future<void>*>(future)->wait(); };
+  // If the other job is held up too, the test should fail rather than hang.
+  const auto hold = [](void* future) {
+    static_cast<std::future<void>*>(future)->wait_for(std::chrono::seconds(10));
+  };
   ASSERT_EQ(cudaLaunchHostFunc(stream, hold, &opened), cudaSuccess);
   ASSERT_EQ(cudaMemsetAsync(memory.data(), 0xcc, expected.size(), stream), cudaSuccess);
 

@@ -2,8 +2,7 @@
 //
 // - start_symbol() comes before each symbol, which may then take up to kMaxSymbolBits.
 // - After start_symbol(), fill() or top_up(), peek() holds the next 32 bits, and fewer than 32 may
-// be
-//   skipped or taken. top_up() may be used only while at most 56 bits are consumed after the
+//   be skipped or taken. top_up() may be used only while at most 56 bits are consumed after the
 //   others.
 // - No reader checks bounds: see kInputPadding.
 #pragma once

@@ -12,6 +12,7 @@ namespace gunrar::rar5 {
 template <uint32_t kSymbols, uint32_t kLookupBits>
 struct HuffmanTable {
   static constexpr uint32_t kSymbolCount = kSymbols;
+  static constexpr uint32_t kShortCodeBits = kLookupBits;
   static constexpr uint32_t kLookupSize = 1U << kLookupBits;
   static constexpr uint32_t kCodeSpace = 1U << 16;
 
@@ -39,9 +40,13 @@ struct HuffmanTable {
     return pattern < limit[kLookupBits] ? search<1, kLookupBits>(pattern) : 0;
   }
 
+  GUNRAR_HD uint32_t short_entry(uint32_t next_bits) const {
+    return lookup[next_bits >> (32 - kLookupBits)];
+  }
+
   template <class Reader, class Sink>
   GUNRAR_HD uint32_t decode(Reader& bits, Sink& sink) const {
-    uint32_t entry = lookup[bits.peek() >> (32 - kLookupBits)];
+    uint32_t entry = short_entry(bits.peek());
     if (GUNRAR_RARELY(entry == 0)) {
       const uint32_t pattern = bits.peek() >> 16;
       if (GUNRAR_RARELY(pattern >= limit[kMaxCodeBits])) {

@@ -74,15 +74,15 @@ GUNRAR_HD FilterCode read_filter(Reader& bits) {
   return code;
 }
 
-// A symbol that ends past `end_bit` is a fault and has no other effect. kNearEnd may be false when
-// at least kMaxSymbolBits remain.
-inline constexpr uint32_t kMaxSymbolBits = 104;
+// The longest is a filter, of 91 bits.
+inline constexpr uint32_t kMaxSymbolBits = 96;
 
+// `bits` must have just been started or filled. A symbol that ends past `end_bit` is a fault and
+// has no other effect. kNearEnd may be false when at least kMaxSymbolBits remain.
 template <bool kNearEnd = true, class Reader, class Distance, class Sink>
 GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
                              RecentMatches<Distance>& recent, Sink& sink) {
   const auto overran = [&] { return kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit); };
-  bits.start_symbol();
   const uint32_t symbol = tables.main.decode(bits, sink);
   if (symbol < kFilterSymbol) {
     return overran() ? sink.fault() : sink.literal(symbol);

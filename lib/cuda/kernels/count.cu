@@ -3,51 +3,30 @@
 // A thread guesses its start by decoding from a little earlier, since Huffman codes fall into step
 // by themselves. The guess is then checked against where its neighbour really ended, and whoever
 // was wrong goes again. The first thread is never wrong, so each round settles at least one more.
-#include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/ring_reader.cuh"
+#include "cuda/kernels/sequence_step.cuh"
 
 namespace gunrar::gpu {
 namespace {
 
-// Faults are left to the emit, which runs only from confirmed starts.
-struct IgnoringSink {
-  __device__ void literal(uint32_t /*byte*/) {}
-  __device__ void match(uint64_t /*distance*/, uint32_t /*length*/) {}
-  __device__ void filter(const rar5::FilterCode& /*code*/) {}
-  __device__ void fault() {}
-};
-
-struct CountingSink {
+struct Counts {
   uint32_t bytes = 0, tokens = 0, filters = 0, inherited_repeats = 0;
-  uint32_t literal_run = 0;
-
-  __device__ void literal(uint32_t /*byte*/) {
-    tokens += literal_run++ % Token::kMaxLiterals == 0 ? 1 : 0;
-    ++bytes;
-  }
-  __device__ void match(uint64_t /*distance*/, uint32_t length) {
-    const bool inherited = length == Recent::kInheritedLength;
-    inherited_repeats += inherited ? 1 : 0;
-    bytes += inherited ? 0 : length;
-    ++tokens;
-    literal_run = 0;
-  }
-  __device__ void filter(const rar5::FilterCode& /*code*/) {
-    ++filters;
-    literal_run = 0;
-  }
-  __device__ void fault() {}
 };
 
-template <uint32_t kThreads, class Distance, class Sink>
-__device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables,
-                                                 RingReader<kThreads> bits, uint32_t stop_bit,
-                                                 uint32_t end_bit,
-                                                 rar5::RecentMatches<Distance>& recent,
-                                                 Sink& sink) {
+// Faults are left to the emit, which runs only from confirmed starts.
+template <uint32_t kThreads, class Distance>
+__device__ __forceinline__ uint32_t count_until(const rar5::Tables& tables,
+                                                RingReader<kThreads> bits, uint32_t stop_bit,
+                                                uint32_t end_bit,
+                                                rar5::RecentMatches<Distance>& recent,
+                                                Counts& counts) {
+  const auto count_filter = [&](const rar5::FilterCode&, uint32_t) { ++counts.filters; };
   while (bits.bit_offset() < stop_bit) {
-    rar5::decode_symbol(tables, bits, end_bit, recent, sink);
+    const auto sequence = decode_sequence(tables, bits, stop_bit, end_bit, recent, count_filter);
+    const bool inherited = sequence.length == Recent::kInheritedLength;
+    counts.inherited_repeats += inherited ? 1 : 0;
+    counts.bytes += sequence.literal_count + (inherited ? 0 : sequence.length);
+    ++counts.tokens;
   }
   return bits.bit_offset();
 }
@@ -55,9 +34,9 @@ __device__ __forceinline__ uint32_t decode_until(const rar5::Tables& tables,
 template <uint32_t kThreads>
 __device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables,
                                                RingReader<kThreads> bits, uint32_t stop_bit) {
-  auto unused = rar5::RecentMatches<uint32_t>::inherited();
-  IgnoringSink sink;
-  return decode_until(tables, bits, stop_bit, UINT32_MAX, unused, sink);
+  auto unused_matches = rar5::RecentMatches<uint32_t>::inherited();
+  Counts unused_counts;
+  return count_until(tables, bits, stop_bit, UINT32_MAX, unused_matches, unused_counts);
 }
 
 template <uint32_t kThreads>
@@ -146,15 +125,15 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     }
 
     Matches recent;
-    CountingSink sink;
+    Counts counts;
     bool again = active;
     for (uint32_t round = 1;; ++round) {
       if (again) {
         recent = state_before(stretch);
-        sink = {};
+        counts = {};
         end_bits[threadIdx.x] =
-            decode_until<kThreads>(tables, {rings, wave.lines, start_bit},
-                                   stretches.boundary(stretch + 1), block.end_bit, recent, sink);
+            count_until<kThreads>(tables, {rings, wave.lines, start_bit},
+                                  stretches.boundary(stretch + 1), block.end_bit, recent, counts);
       }
       __syncthreads();
       again = active && threadIdx.x != 0 && end_bits[threadIdx.x - 1] != start_bit;
@@ -172,7 +151,7 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     }
     if (active) {
       wave.first_bits[block.first_stretch + stretch] = start_bit;
-      effects[stretch] = {sink.bytes, sink.tokens, sink.filters, sink.inherited_repeats,
+      effects[stretch] = {counts.bytes, counts.tokens, counts.filters, counts.inherited_repeats,
                           recent.template as<uint64_t>()};
     }
   }

@@ -2,21 +2,18 @@
 //
 // This is where a stream is made harmless: a token never passes its part's end, and its distance
 // never leaves its own stream. The later stages rely on that and check nothing.
-#include "codec/rar5/symbol_step.hpp"
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/ring_reader.cuh"
+#include "cuda/kernels/sequence_step.cuh"
 
 namespace gunrar::gpu {
 namespace {
 
-// Writes exactly as many tokens as the count's sink counted.
 template <class Distance>
-class TokenSink {
+class TokenWriter {
  public:
-  __device__ TokenSink(const SlabView& slab, const PartPlan& plan, const Effect& before)
+  __device__ TokenWriter(const SlabView& slab, const PartPlan& plan, const Effect& before)
       : slab_(slab),
-        first_token_(before.tokens - slab.first_token),
-        token_(first_token_),
+        token_(before.tokens - slab.first_token),
         filter_(before.filters - slab.first_filter),
         end_(plan.end),
         dictionary_size_(static_cast<Distance>(plan.dictionary_size)) {
@@ -27,76 +24,37 @@ class TokenSink {
                                                                                : dictionary_start);
   }
 
-  __device__ void literal(uint32_t byte) {
-    if (literal_count_ == Token::kMaxLiterals) {
-      end_literals();
-    }
-    literals_ |= byte << (8 * literal_count_++);
-  }
-
-  __device__ void match(Distance distance, uint32_t length) {
-    end_literals();
-    const bool reachable = distance <= dictionary_size_ && distance <= position_ - stream_start_;
-    faulty_ |= !reachable && length != 0;
-    const uint64_t checked = reachable ? distance : 0;
-    put(length, static_cast<uint32_t>(checked), static_cast<uint32_t>(checked >> 32));
-  }
-
-  __device__ void filter(const rar5::FilterCode& code) {
-    end_literals();
-    slab_.filters[filter_++] = {position_, code};
-  }
-
-  __device__ void fault() { faulty_ = true; }
-  __device__ bool faulty() const { return faulty_; }
-
-  __device__ void finish() {
-    end_literals();
-    if (token_ % 2 == 1 && token_ != first_token_) {
-      slab_.tokens[token_ - 1] = held_;
-    }
-  }
-
- private:
-  __device__ void end_literals() {
-    if (literal_count_ != 0) {
-      put(literal_count_, literals_, Token::kLiterals);
-      literals_ = 0;
-      literal_count_ = 0;
-    }
-  }
-
-  // Each thread's store is a transaction of its own, so tokens go out in aligned pairs.
-  __device__ void store(const Token& token) {
-    if (token_ % 2 == 0) {
-      held_ = token;
-    } else if (token_ == first_token_) {
-      slab_.tokens[token_] = token;
-    } else {
-      reinterpret_cast<uint4*>(slab_.tokens)[token_ / 2] = {held_.low, held_.high, token.low,
-                                                            token.high};
-    }
-  }
-
-  __device__ void put(uint32_t wanted_length, uint32_t low, uint32_t top) {
-    const uint32_t length = min(wanted_length, end_ - position_);
-    faulty_ |= length != wanted_length;
-    store(Token::of(position_, length, low, top));
-    if ((0U - position_) % kTileBytes < length) {
+  template <class OnFilter>
+  __device__ void put(const Sequence<Distance, OnFilter>& sequence) {
+    const uint32_t wanted = sequence.literal_count + sequence.length;
+    const uint32_t size = min(wanted, end_ - position_);
+    const uint32_t literal_count = min(sequence.literal_count, size);
+    const bool reachable = sequence.distance <= dictionary_size_ &&
+                           sequence.distance <= position_ + literal_count - stream_start_;
+    faulty_ |= sequence.faulty || size != wanted || (!reachable && sequence.length != 0);
+    slab_.tokens[token_] = Token::of(position_, sequence.literals, literal_count,
+                                     reachable ? sequence.distance : 0, size - literal_count);
+    if ((0U - position_) % kTileBytes < size) {
       slab_.tile_tokens[(position_ + kTileBytes - 1) / kTileBytes] = token_;
     }
-    position_ += length;
+    position_ += size;
     ++token_;
   }
 
+  // Comes before the put() of its sequence.
+  __device__ void declare(const rar5::FilterCode& code, uint32_t literal_count) {
+    slab_.filters[filter_++] = {min(position_ + literal_count, end_), code};
+  }
+
+  __device__ bool faulty() const { return faulty_; }
+
+ private:
   const SlabView& slab_;
-  uint32_t first_token_, token_, filter_;
-  Token held_{};
+  uint32_t token_, filter_;
   uint32_t position_ = 0;
   uint32_t end_;
   Distance dictionary_size_;
   Distance stream_start_ = 0;  // modulo the range of Distance
-  uint32_t literals_ = 0, literal_count_ = 0;
   bool faulty_ = false;
 };
 
@@ -125,14 +83,16 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     Matches recent = stretch == block.first_stretch && block.starts_stream
                          ? Matches::at_stream_start()
                          : before.recent.as<Distance>();
-    TokenSink<Distance> sink(slab, slab.plans[part], before);
+    TokenWriter<Distance> writer(slab, slab.plans[part], before);
     RingReader<kThreads> bits(rings, wave.lines, wave.first_bits[stretch]);
     const uint32_t stop_bit = stretches.boundary(stretch - block.first_stretch + 1);
+    const auto declare = [&](const rar5::FilterCode& code, uint32_t literal_count) {
+      writer.declare(code, literal_count);
+    };
     while (bits.bit_offset() < stop_bit) {
-      rar5::decode_symbol(tables, bits, block.end_bit, recent, sink);
+      writer.put(decode_sequence(tables, bits, stop_bit, block.end_bit, recent, declare));
     }
-    sink.finish();
-    if (sink.faulty()) {
+    if (writer.faulty()) {
       slab.results[part].faulty = 1;
     }
   }

@@ -68,32 +68,26 @@ struct PartPlan {
   uint32_t end;          // output past this position is dropped
 };
 
-// A match, or up to four literals.
-//
-//   low    the literals, first in the lowest byte; or the distance's low 32 bits
-//   high   bits 0-13 position modulo 2^14, 14-26 length, 27-31 the distance's high bits or
-//   kLiterals
-//
-// Distance 0 stands for zeros. A token of length 0 only holds a place.
-struct alignas(8) Token {
-  static constexpr uint32_t kLiterals = 31;
+// A few literals and then a match, either of which may be empty. Distance 0 stands for zeros.
+struct alignas(16) Token {
   static constexpr uint32_t kMaxLiterals = 4;
-  static constexpr uint32_t kPositionSpan = 1U << 14;
-  static_assert(rar5::kMaxDictionary >> 32 < kLiterals && 2 * kTileBytes == kPositionSpan &&
-                rar5::kMaxMatchLength < kTileBytes);
+  static_assert(kMaxLiterals + rar5::kMaxMatchLength < kTileBytes &&
+                rar5::kMaxDictionary >> 32 <= UINT8_MAX);
 
-  uint32_t low, high;
+  uint32_t position;  // in the slab
+  uint32_t literals;  // the first in the lowest byte
+  uint32_t distance_low;
+  uint32_t
+      sizes;  // bits 0-15 the match's length, 16-23 the literals, 24-31 the distance's high bits
 
-  GUNRAR_HD static Token of(uint32_t position, uint32_t length, uint32_t low, uint32_t top) {
-    return {low, position % kPositionSpan | length << 14 | top << 27};
+  GUNRAR_HD static Token of(uint32_t position, uint32_t literals, uint32_t literal_count,
+                            uint64_t distance, uint32_t length) {
+    return {position, literals, static_cast<uint32_t>(distance),
+            length | literal_count << 16 | static_cast<uint32_t>(distance >> 32) << 24};
   }
-  GUNRAR_HD int32_t length() const { return static_cast<int32_t>(high >> 14 & 0x1fff); }
-  GUNRAR_HD uint32_t top() const { return high >> 27; }
-  // Valid for a token that overlaps the tile or starts at its end.
-  GUNRAR_HD int32_t offset_in_tile(uint32_t tile_start) const {
-    constexpr uint32_t kBias = kTileBytes - 1;
-    return static_cast<int32_t>((high - tile_start + kBias) % kPositionSpan - kBias);
-  }
+  GUNRAR_HD int32_t length() const { return static_cast<int32_t>(sizes & 0xffff); }
+  GUNRAR_HD int32_t literal_count() const { return static_cast<int32_t>(sizes >> 16 & 0xff); }
+  GUNRAR_HD uint32_t distance_high() const { return sizes >> 24; }
 };
 
 struct DeclaredFilter {

@@ -81,18 +81,19 @@ __device__ __forceinline__ void mark_byte(const Arguments& args, uint32_t* marks
 __device__ __forceinline__ void mark_token(const Arguments& args, const Token token,
                                            uint32_t* marks) {
   const uint32_t tile_start = blockIdx.x * kTileBytes;
-  const int32_t start = token.offset_in_tile(tile_start);
-  const int32_t begin = max(start, 0);
-  const int32_t end = min(start + token.length(), kTileSize);
-  if (token.top() == Token::kLiterals) {
+  const auto literals_start = static_cast<int32_t>(token.position - tile_start);
+  const int32_t match_start = literals_start + token.literal_count();
 #pragma unroll
-    for (uint32_t i = 0; i < Token::kMaxLiterals; ++i) {
-      if (const int32_t at = start + static_cast<int32_t>(i); at >= 0 && at < end) {
-        mark_byte(args, marks, at, token.low >> (8 * i) & 0xff);
-      }
+  for (uint32_t i = 0; i < Token::kMaxLiterals; ++i) {
+    if (const int32_t at = literals_start + static_cast<int32_t>(i);
+        at < match_start && static_cast<uint32_t>(at) < kTileBytes) {
+      mark_byte(args, marks, at, token.literals >> (8 * i) & 0xff);
     }
-  } else if (GUNRAR_RARELY(token.top() != 0 || token.low - 1 >= kFarDistance - 1)) {
-    const int64_t distance = int64_t{token.top()} << 32 | token.low;
+  }
+  const int32_t begin = max(match_start, 0);
+  const int32_t end = min(match_start + token.length(), kTileSize);
+  if (GUNRAR_RARELY(token.distance_high() != 0 || token.distance_low - 1 >= kFarDistance - 1)) {
+    const int64_t distance = int64_t{token.distance_high()} << 32 | token.distance_low;
 #pragma unroll 1
     for (int32_t at = begin; at < end; ++at) {
       const int64_t source = int64_t{tile_start} + at - distance;
@@ -103,7 +104,7 @@ __device__ __forceinline__ void mark_token(const Arguments& args, const Token to
   } else {
     // Each span needs a mark of its own. A match that overlaps itself also gets one wherever twice
     // the distance becomes as true, which keeps its chains short.
-    auto distance = static_cast<int32_t>(token.low);
+    auto distance = static_cast<int32_t>(token.distance_low);
     int32_t doubles_at = begin + distance;
 #pragma unroll 1
     for (int32_t at = begin; at < end; at = min((at | (kSpanBytes - 1)) + 1, doubles_at)) {

@@ -10,7 +10,7 @@ namespace gunrar::gpu {
 
 // Every thread reads a different cache line, so a load per word would keep the warp waiting all the
 // time. Instead each thread has a ring of two 16-byte lines in shared memory, in a bank of its own,
-// and a third line on its way in registers.
+// and a third line on its way in registers. Up to kLineBits may be taken after start_symbol().
 template <uint32_t kThreads>
 class RingReader {
  public:
