@@ -13,3 +13,7 @@ if(GUNRAR_TESTS)
   add_test(NAME examples COMMAND "${PROJECT_SOURCE_DIR}/tests/examples/run" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endif()
+if(GUNRAR_SANITIZE)
+  # Only the C++ driver links the part of UBSan's runtime that the library needs.
+  set_target_properties(extract PROPERTIES LINKER_LANGUAGE CXX)
+endif()
