@@ -145,7 +145,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     HeaderScanner& scanner = *volume.scanner;
     stored_bytes_ = saturating_add(stored_bytes_, volume.source->size());
     catalog_.begin_volume(std::move(volume.source), scanner.facts().has(GUNRAR_ARCHIVE_SOLID));
-    FileHeader header;
+    FileHeader header(catalog_.names());
     for (Block::Kind kind{}; (kind = scanner.next(header)) != Block::Kind::kEnd;) {
       if (kind == Block::Kind::kComment) {
         keep_if_archive_comment(std::move(header));
@@ -205,7 +205,6 @@ class VolumeSet final : public Archive, private VolumeLoader {
   const uint64_t max_members_;
   VolumeFacts first_facts_;
   uint32_t first_number_ = 0;
-  std::unique_ptr<Member> comment_;
 
   Keyring keyring_;
 
@@ -213,6 +212,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   std::mutex loading_mutex_;
   VolumeFinder finder_;
   Catalog catalog_;
+  std::unique_ptr<Member> comment_;  // fixed too, but its name lies in the catalog
   std::optional<uint32_t> next_number_;
   std::atomic<uint64_t> stored_bytes_ = 0;
 

@@ -93,6 +93,9 @@ class Catalog {
   [[nodiscard]] size_t volume_count() const { return volumes_.size(); }
   [[nodiscard]] const Source& volume(size_t index) const { return *volumes_[index]; }
 
+  // For the feeding thread. Thousands of names cost less to allocate and free in one piece.
+  std::pmr::memory_resource& names() { return names_; }
+
   void begin_volume(std::unique_ptr<Source> source, bool is_solid);
   // Whether the header is a later part of a member that is listed already.
   [[nodiscard]] bool continues_member(const FileHeader& header) const;
@@ -107,6 +110,7 @@ class Catalog {
   void settle(Entry& entry);
   [[nodiscard]] Status broken_chain(const Status& damage) const;
 
+  std::pmr::monotonic_buffer_resource names_;
   StableVector<Member> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
   const bool is_read_while_fed_;

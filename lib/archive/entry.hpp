@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory_resource>
 #include <string>
 
 #include "base/status.hpp"
@@ -13,6 +14,10 @@ namespace gunrar {
 enum class Codec : uint8_t { kStored, kRar15, kRar20, kRar29, kRar50, kRar70, kUnknown };
 
 struct Entry {
+  Entry() = default;
+  // The name's bytes come from `names`. Those of a copy do not.
+  explicit Entry(std::pmr::memory_resource& names) : name(&names) {}
+
   // Planning a job reads the fields up to `fault` of every member, so they lie together.
   gunrar_entry_type type = GUNRAR_ENTRY_FILE;
   uint32_t flags = 0;  // GUNRAR_ENTRY_*
@@ -30,7 +35,7 @@ struct Entry {
   Status fault;
 
   // With '/' between folders, whatever the archive used. Not yet checked for safety.
-  std::string name;
+  std::pmr::string name;
   std::string link_target;
   uint64_t file_version = 0;
   uint64_t attributes = 0;

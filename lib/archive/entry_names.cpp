@@ -62,10 +62,11 @@ std::u16string expand_name(Bytes narrow, Bytes compressed) {
 
 }  // namespace
 
-void restore_mapped_bytes(std::string& name) {
-  if (std::string_view(name).find("\uFFFE") == std::string_view::npos) {
-    return;
-  }
+bool has_mapped_bytes(std::string_view name) {
+  return name.find("\uFFFE") != std::string_view::npos;
+}
+
+std::string restore_mapped_bytes(std::string_view name) {
   std::string restored;
   for (std::string_view rest = name; !rest.empty();) {
     const Utf8Character character = decode_utf8(rest);
@@ -77,7 +78,7 @@ void restore_mapped_bytes(std::string& name) {
     }
     rest.remove_prefix(size);
   }
-  name = std::move(restored);
+  return restored;
 }
 
 std::string decode_rar3_unicode_name(Bytes field) {
@@ -90,8 +91,7 @@ std::string decode_rar3_unicode_name(Bytes field) {
   if (name.empty()) {
     name = as_text(narrow);
   }
-  restore_mapped_bytes(name);
-  return name;
+  return has_mapped_bytes(name) ? restore_mapped_bytes(name) : name;
 }
 
 std::string utf16_to_utf8(Bytes text) {

@@ -15,8 +15,9 @@ constexpr uint64_t kSearchBudgetPerByte = 64;
 
 // Assigning {} would clear the padding as well, with an instruction that is slow to start.
 void reset(FileHeader& file) {
+  std::pmr::memory_resource& names = *file.entry.name.get_allocator().resource();
   std::destroy_at(&file);
-  new (&file) FileHeader;
+  new (&file) FileHeader(names);
 }
 
 }  // namespace

@@ -13,6 +13,9 @@ namespace gunrar::archive {
 
 // A member, the part of one that lies in this volume, or a comment.
 struct FileHeader {
+  FileHeader() = default;
+  explicit FileHeader(std::pmr::memory_resource& names) : entry(names) {}
+
   Entry entry;
   uint64_t data_offset = 0;
   DigestKind digest_kind = DigestKind::kNone;

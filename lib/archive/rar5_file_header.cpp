@@ -37,14 +37,17 @@ void parse_compression(uint64_t bits, Entry& entry) {
   }
 }
 
-void read_name(FieldReader& fields, std::string& name, Entry& entry) {
+template <class String>
+void read_name(FieldReader& fields, String& name, Entry& entry) {
   Bytes stored = fields.bytes(fields.varint());
   if (stored.size() > kMaxNameBytes) {
     stored = stored.first(kMaxNameBytes);
     entry.fault.update({GUNRAR_LIMIT_EXCEEDED, "the name or link target is longer than 64 KiB"});
   }
-  name = std::string(as_text(stored));
-  restore_mapped_bytes(name);
+  name = as_text(stored);
+  if (has_mapped_bytes(name)) {
+    name = restore_mapped_bytes(name);
+  }
 }
 
 gunrar_time from_windows_time(uint64_t ticks) {

@@ -97,7 +97,7 @@ TEST_P(RealEntries, OnlyCompressedSuccessorsAreSolid) {
   Names solid;
   for (size_t index = 0; index < archive->entry_count(); ++index) {
     if (archive->entry(index).has(GUNRAR_ENTRY_SOLID)) {
-      solid.push_back(archive->entry(index).name);
+      solid.emplace_back(archive->entry(index).name);
     }
   }
   EXPECT_EQ(solid, (Names{"folder/naïve тест 日本.txt", "copy.txt"}));
@@ -135,7 +135,7 @@ TEST(Rar5Entries, HardLinksAndCopiesNameTheirSource) {
 
 TEST(Rar5Entries, NamesAreNotSanitised) {
   for (const std::string& name : {"../up"s, "/etc/x"s, "a\0b"s, "a\\b"s, "\uE0E9"s}) {
-    EXPECT_EQ(rar5_entry({name}).name, name);
+    EXPECT_EQ(std::string(rar5_entry({name}).name), name);
   }
   EXPECT_EQ(rar5_entry({.name = "a\\b", .from_windows = true}).name, "a_b");
   // Mapped bytes cannot smuggle in a dot or a slash.

@@ -84,7 +84,7 @@ std::shared_ptr<Archive> must(const Opened& opened) {
 Names names_of(const Archive& archive) {
   Names names;
   for (size_t index = 0; index < archive.entry_count(); ++index) {
-    names.push_back(archive.entry(index).name);
+    names.emplace_back(archive.entry(index).name);
   }
   return names;
 }

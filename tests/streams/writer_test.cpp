@@ -44,7 +44,7 @@ TEST(PlainDecoder, ReadsTheWorkedExample) {
   const DecodedMember decoded = decode_plainly(stream)[0];
   EXPECT_FALSE(decoded.corrupt);
   EXPECT_EQ(decoded.bytes, text);
-  EXPECT_EQ(contents_by_libarchive(view_of(archive_of({stream}))), std::vector{text});
+  EXPECT_EQ(contents_by_libarchive(view_of(archive_of({stream}))), std::vector<ByteVector>{text});
 }
 
 }  // namespace
