@@ -51,9 +51,9 @@ Status create(PinnedAllocation& memory, size_t size) {
   return create_with(memory, [&](void** made) { return cudaMallocHost(made, size); });
 }
 
-Status create(Queue& queue, bool urgent) {
+Status create(Queue& queue, int urgency) {
   return create_with(queue, [&](cudaStream_t* made) {
-    return cudaStreamCreateWithPriority(made, cudaStreamNonBlocking, urgent ? -1 : 0);
+    return cudaStreamCreateWithPriority(made, cudaStreamNonBlocking, -urgency);
   });
 }
 

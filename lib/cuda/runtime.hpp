@@ -30,8 +30,8 @@ using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 Status create(DeviceAllocation& memory, size_t size);
 Status create(PinnedAllocation& memory, size_t size);
-// Kernels on an urgent queue get in between the thread blocks of a running kernel.
-Status create(Queue& queue, bool urgent = false);
+// Kernels on a more urgent queue get in between the thread blocks of a running kernel.
+Status create(Queue& queue, int urgency = 0);
 Status create(Event& event);
 
 inline Status record(const Event& event, const Queue& queue) {

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
-constexpr size_t kPrefetchReads = 8;
+constexpr size_t kPrefetchItems = 16;
 // Up to this size, a member is nearly always one block.
 constexpr size_t kOneBlockBytes = 16 * kKiB;
 
@@ -32,7 +32,7 @@ bool bound_for_host(const Part& part) {
 
 WavePacker::WavePacker(const Config& config, Workspace& space, ThreadPool& pool)
     : config_(config), space_(space), pool_(pool) {
-  const size_t max_reads = kMaxWaveParts + space.wave_capacity / kTaskBytes + 1;
+  const size_t max_reads = kMaxWaveParts + kWaveBytes / kTaskBytes + 1;
   reads_.reserve(max_reads);
   task_starts_.reserve(max_reads + 1);
   restart_ramp();
@@ -52,7 +52,7 @@ void WavePacker::pack(std::deque<Stream*>& streams, Wave& wave) noexcept {
   const bool continues_stream = cursor_.stream_has_parts;
   const Status packed = guarded([&]() -> Status {
     plan(streams, wave);
-    GUNRAR_TRY(wave.host_input.reserve(planned_bytes_, space_.wave_capacity));
+    GUNRAR_TRY(wave.host_input.reserve(planned_bytes_, kWaveBytes));
     read_all(wave);
     split_all(wave);
     wave.short_blocks_apart = short_block_count_ >= config_.many_short_blocks;
@@ -84,13 +84,17 @@ void WavePacker::pack(std::deque<Stream*>& streams, Wave& wave) noexcept {
 void WavePacker::plan(const std::deque<Stream*>& streams, Wave& wave) {
   reads_.clear();
   planned_bytes_ = 0;
-  const size_t target = std::max(
-      cursor_.needed_bytes, std::min({target_bytes_, space_.wave_capacity, config_.wave_bytes}));
+  const size_t target =
+      std::max(cursor_.needed_bytes, std::min({target_bytes_, kWaveBytes, config_.wave_bytes}));
   size_t member_index = cursor_.member;
   uint64_t packed_offset = cursor_.packed_offset;
   // Parts that the wave turns out to have no room for would be read again for the next one.
   size_t likely_stretches = 0;
-  for (Stream* stream : streams) {
+  for (size_t i = 0; i < streams.size(); ++i) {
+    Stream* stream = streams[i];
+    if (i + kPrefetchItems < streams.size()) {
+      __builtin_prefetch(&streams[i + kPrefetchItems]->members.front().entry());
+    }
     Status refusal = stream->job().interruption();
     if (std::min(stream->dictionary_size, stream->unpacked_bytes) > config_.dictionary_bytes) {
       refusal = Status(GUNRAR_LIMIT_EXCEEDED, "the dictionary of " +
@@ -101,6 +105,9 @@ void WavePacker::plan(const std::deque<Stream*>& streams, Wave& wave) {
       if (planned_bytes_ >= target || wave.parts.size() == kMaxWaveParts ||
           likely_stretches >= kMaxWaveStretches) {
         return;
+      }
+      if (member_index + kPrefetchItems < stream->members.size()) {
+        __builtin_prefetch(&stream->members[member_index + kPrefetchItems].entry());
       }
       Member& member = stream->members[member_index];
       wave.parts.emplace_back(part_of(*stream, member)).failure = refusal;
@@ -196,8 +203,8 @@ void WavePacker::split_all(Wave& wave) {
   // Tiny blocks fill the tables before the bytes. Reading no more than twice what was used keeps
   // the rereading in proportion.
   const bool cut_short = used_bytes_ < planned_bytes_ / 2;
-  target_bytes_ = cut_short ? std::max(2 * used_bytes_, kTaskBytes)
-                            : 2 * std::min(target_bytes_, space_.wave_capacity);
+  target_bytes_ =
+      cut_short ? std::max(2 * used_bytes_, kTaskBytes) : 2 * std::min(target_bytes_, kWaveBytes);
 }
 
 // Returns whether the member ended.
@@ -212,8 +219,8 @@ bool WavePacker::split(Wave& wave, Part& part, size_t& next_read) {
       short_read = read.filled < read.size ? &read : nullptr;
     }
   }
-  if (next_read + kPrefetchReads < reads_.size()) {
-    const Read& coming = reads_[next_read + kPrefetchReads];
+  if (next_read + kPrefetchItems < reads_.size()) {
+    const Read& coming = reads_[next_read + kPrefetchItems];
     __builtin_prefetch(wave.host_input.data() + coming.wave_offset);
     __builtin_prefetch(coming.member);
   }

@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kAlignment = 512;
 constexpr size_t kSmallStagingBytes = 2 * kMiB;
-constexpr size_t kMinWaveBytes = rar5::kMaxBlockBytes + kKiB;
-constexpr size_t kMaxWaveBytes = 32 * kMiB;
+// H100, `host/` benchmarks: six waves and six slabs are 10% faster than three of twice the size.
+constexpr size_t kMaxWaves = 6;
+constexpr size_t kManySlabs = 6;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
@@ -100,7 +101,7 @@ void Workspace::carve(Carver& carver) {
   carver.on_device(held_bytes, rar5::kMaxFilterLength);
   carver.mirrored(crc_tables, 1);
   for (Wave& wave : waves) {
-    carver.on_device(wave.device_input, wave_capacity + rar5::kInputPadding);
+    carver.on_device(wave.device_input, kWaveBytes + rar5::kInputPadding);
     carver.mirrored(wave.blocks, kMaxWaveBlocks);
   }
   for (Tally& tally : tallies) {
@@ -126,11 +127,9 @@ void Workspace::carve(Carver& carver) {
 
 Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   auto space = std::make_unique<Workspace>();
-  const size_t depth =
-      config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory ? 3 : 2;
-  space->waves.resize(config.wave_count != 0 ? config.wave_count : depth);
+  const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
   space->tallies.resize(config.workspace_bytes >= 2 * kMinWorkspace ? 2 : 1);
-  space->slabs.resize(depth);
+  space->slabs.resize(roomy ? kManySlabs : 2);
   GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, space->scan_scratch_size)));
   const auto measure = [&] {
     Carver carver;
@@ -146,10 +145,11 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
       std::min(kMaxDownloadBytes, config.pinned_bytes / 4 / kDownloadBuffers);
   const uint64_t pinned_for_waves = left_of(
       config.pinned_bytes, measure().pinned_end + kDownloadBuffers * space->download_capacity);
-  space->wave_capacity = std::clamp<uint64_t>(
-      std::min(pinned_for_waves / space->waves.size(), config.workspace_bytes / 32), kMinWaveBytes,
-      kMaxWaveBytes);
-  const uint64_t per_slab = left_of(config.workspace_bytes, measure().device_end) / depth;
+  const size_t affordable_waves =
+      std::clamp<size_t>(pinned_for_waves / (kWaveBytes + kMiB), 2, roomy ? kMaxWaves : 2);
+  space->waves.resize(config.wave_count != 0 ? config.wave_count : affordable_waves);
+  const uint64_t per_slab =
+      left_of(config.workspace_bytes, measure().device_end) / space->slabs.size();
   space->slab_capacity =
       std::min({left_of(per_slab, 2 * kAlignment) / kSlabCostPerByte, uint64_t{kMaxSlabBytes},
                 std::max<uint64_t>(config.slab_bytes, kMaxStretchBytes)});
@@ -169,12 +169,14 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
 }
 
 Status Workspace::create_handles() {
-  for (Queue* queue : {&upload_queue, &resolve_queue, &download_queue, &staging_queue}) {
+  for (Queue* queue : {&upload_queue, &download_queue, &staging_queue}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
-  GUNRAR_TRY(gpu::create(count_queue, true));
-  GUNRAR_TRY(gpu::create(emit_queue, true));
-  GUNRAR_TRY(gpu::create(finish_queue, true));
+  // Later stages go first, so that the download is never short of bytes.
+  int urgency = 0;
+  for (Queue* queue : {&count_queue, &emit_queue, &resolve_queue, &finish_queue}) {
+    GUNRAR_TRY(gpu::create(*queue, urgency++));
+  }
   for (Event& event : download_events) {
     GUNRAR_TRY(gpu::create(event));
   }

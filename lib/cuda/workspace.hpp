@@ -12,8 +12,10 @@
 
 namespace gunrar::gpu {
 
-inline constexpr uint32_t kMaxWaveParts = 16 * 1024;
-inline constexpr uint32_t kMaxWaveBlocks = 32 * 1024;
+// A wave must hold the largest block, and gains nothing from holding more.
+inline constexpr size_t kWaveBytes = rar5::kMaxBlockBytes + kKiB;
+inline constexpr uint32_t kMaxWaveParts = 8 * 1024;
+inline constexpr uint32_t kMaxWaveBlocks = 16 * 1024;
 inline constexpr uint32_t kMaxWaveStretches = 256 * 1024;
 inline constexpr uint32_t kMaxSlabFilters = 16 * 1024;
 
@@ -155,7 +157,6 @@ struct Workspace {
   // Waits for everything queued, so that no write to a caller's buffer is outstanding.
   void quiesce() const;
 
-  size_t wave_capacity = 0;
   size_t slab_capacity = 0;
   size_t slab_token_capacity = 0;
   size_t download_capacity = 0;

@@ -151,8 +151,8 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     }
     if (active) {
       wave.first_bits[block.first_stretch + stretch] = start_bit;
-      effects[stretch] = {counts.bytes, counts.tokens, counts.filters, counts.inherited_repeats,
-                          recent.template as<uint64_t>()};
+      effects[stretch] = {counts.bytes, blocks_for(counts.tokens, kTokenGroup) * kTokenGroup,
+                          counts.filters, counts.inherited_repeats, recent.template as<uint64_t>()};
     }
   }
 }

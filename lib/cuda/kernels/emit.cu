@@ -9,9 +9,9 @@ namespace gunrar::gpu {
 namespace {
 
 template <class Distance>
-class TokenWriter {
+class TokenMaker {
  public:
-  __device__ TokenWriter(const SlabView& slab, const PartPlan& plan, const Effect& before)
+  __device__ TokenMaker(const SlabView& slab, const PartPlan& plan, const Effect& before)
       : slab_(slab),
         token_(before.tokens - slab.first_token),
         filter_(before.filters - slab.first_filter),
@@ -24,24 +24,32 @@ class TokenWriter {
                                                                                : dictionary_start);
   }
 
+  __device__ uint32_t next_index() const { return token_; }
+
+  __device__ Token make_empty() {
+    ++token_;
+    return Token::of(position_, 0, 0, 1, 0);
+  }
+
   template <class OnFilter>
-  __device__ void put(const Sequence<Distance, OnFilter>& sequence) {
+  __device__ Token make(const Sequence<Distance, OnFilter>& sequence) {
     const uint32_t wanted = sequence.literal_count + sequence.length;
     const uint32_t size = min(wanted, end_ - position_);
     const uint32_t literal_count = min(sequence.literal_count, size);
     const bool reachable = sequence.distance <= dictionary_size_ &&
                            sequence.distance <= position_ + literal_count - stream_start_;
     faulty_ |= sequence.faulty || size != wanted || (!reachable && sequence.length != 0);
-    slab_.tokens[token_] = Token::of(position_, sequence.literals, literal_count,
-                                     reachable ? sequence.distance : 0, size - literal_count);
+    const Token token = Token::of(position_, sequence.literals, literal_count,
+                                  reachable ? sequence.distance : 0, size - literal_count);
     if ((0U - position_) % kTileBytes < size) {
       slab_.tile_tokens[(position_ + kTileBytes - 1) / kTileBytes] = token_;
     }
     position_ += size;
     ++token_;
+    return token;
   }
 
-  // Comes before the put() of its sequence.
+  // Comes before the make() of its sequence.
   __device__ void declare(const rar5::FilterCode& code, uint32_t literal_count) {
     slab_.filters[filter_++] = {min(position_ + literal_count, end_), code};
   }
@@ -58,12 +66,37 @@ class TokenWriter {
   bool faulty_ = false;
 };
 
+// Memory is written in sectors of 32 bytes, and a store that fills part of one is slow. So a group
+// of each thread's tokens waits here, and neighbouring threads store it together.
+template <uint32_t kThreads>
+struct TokenStage {
+  // The padding spreads a group over the banks.
+  Token rows[kTokenGroup][kThreads + 8 / kTokenGroup];
+
+  // The whole warp calls this. `owners` has a bit for each lane that staged a group.
+  __device__ void store(Token* tokens, uint32_t first_index, uint32_t owners) const {
+    const uint32_t lane = threadIdx.x % kWarpSize;
+    const uint32_t row = lane % kTokenGroup;
+    __syncwarp();
+#pragma unroll
+    for (uint32_t first = 0; first < kWarpSize; first += kWarpSize / kTokenGroup) {
+      const uint32_t owner = first + lane / kTokenGroup;
+      const uint32_t index = __shfl_sync(kAllLanes, first_index, static_cast<int>(owner));
+      if ((owners >> owner & 1) != 0) {
+        tokens[index + row] = rows[row][threadIdx.x - lane + owner];
+      }
+    }
+    __syncwarp();
+  }
+};
+
 template <class Distance, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
   using Matches = rar5::RecentMatches<Distance>;
   __shared__ rar5::Tables tables;
   __shared__ typename RingReader<kThreads>::Storage rings;
+  __shared__ TokenStage<kThreads> stage;
   const uint32_t block_index = slab.first_block + blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
   if (!is_own_block(wave, block)) {
@@ -77,22 +110,35 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
 
   const Stretches stretches(wave, block, block_index);
   const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
-  for (uint32_t stretch = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
-       stretch < end_stretch; stretch += blockDim.x) {
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  for (uint32_t own = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
+       own - lane < end_stretch; own += kThreads) {
+    // A lane with no stretch stays, to help with the stores.
+    const uint32_t stretch = min(own, end_stretch - 1);
     const Effect& before = wave.effects[stretch];
     Matches recent = stretch == block.first_stretch && block.starts_stream
                          ? Matches::at_stream_start()
                          : before.recent.as<Distance>();
-    TokenWriter<Distance> writer(slab, slab.plans[part], before);
+    TokenMaker<Distance> maker(slab, slab.plans[part], before);
     RingReader<kThreads> bits(rings, wave.lines, wave.first_bits[stretch]);
-    const uint32_t stop_bit = stretches.boundary(stretch - block.first_stretch + 1);
+    const uint32_t stop_bit =
+        own == stretch ? stretches.boundary(stretch - block.first_stretch + 1) : 0;
     const auto declare = [&](const rar5::FilterCode& code, uint32_t literal_count) {
-      writer.declare(code, literal_count);
+      maker.declare(code, literal_count);
     };
-    while (bits.bit_offset() < stop_bit) {
-      writer.put(decode_sequence(tables, bits, stop_bit, block.end_bit, recent, declare));
+    while (const uint32_t owners = __ballot_sync(kAllLanes, bits.bit_offset() < stop_bit)) {
+      const uint32_t first_index = maker.next_index();
+#pragma unroll 1
+      for (uint32_t row = 0; row < kTokenGroup; ++row) {
+        stage.rows[row][threadIdx.x] =
+            bits.bit_offset() < stop_bit
+                ? maker.make(
+                      decode_sequence(tables, bits, stop_bit, block.end_bit, recent, declare))
+                : maker.make_empty();
+      }
+      stage.store(slab.tokens, first_index, owners);
     }
-    if (writer.faulty()) {
+    if (maker.faulty()) {
       slab.results[part].faulty = 1;
     }
   }
