@@ -150,13 +150,17 @@ Status Job::make_destination(const Selection& selection) {
 }
 
 Status Job::make_memory_destination(const Selection& selection) {
-  std::span<const gunrar_buffer> given(&options_.packed, 1);
+  const bool listed = options_.buffers != nullptr;
+  if (listed && options_.buffer_count != selection.indices.size()) {
+    return invalid("buffer_count differs from the number of selected members");
+  }
+  const std::span<const gunrar_buffer> given(listed ? options_.buffers : &options_.packed,
+                                             listed ? options_.buffer_count : 1);
+  if (std::ranges::any_of(given, [](const gunrar_buffer& b) { return !b.data && b.size != 0; })) {
+    return invalid("a buffer has a size but no address");
+  }
   std::vector<gunrar_buffer> buffers;
-  if (options_.buffers != nullptr) {
-    if (options_.buffer_count != selection.indices.size()) {
-      return invalid("buffer_count differs from the number of selected members");
-    }
-    given = {options_.buffers, options_.buffer_count};
+  if (listed) {
     buffers.assign(given.begin(), given.end());
   } else {
     buffers.reserve(selection.indices.size());
@@ -174,9 +178,6 @@ Status Job::make_memory_destination(const Selection& selection) {
     if (options_.offsets != nullptr) {
       options_.offsets[buffers.size()] = offset;
     }
-  }
-  if (std::ranges::any_of(given, [](const gunrar_buffer& b) { return !b.data && b.size != 0; })) {
-    return invalid("a buffer has a size but no address");
   }
   if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
     auto opened =
