@@ -163,6 +163,35 @@ TEST_P(Jobs, MemoryStaysFlatOverTenThousand) {
   EXPECT_LE(on_gpu() ? gpu_bytes_in_use() : 0, device_before + 2 * kMiB);
 }
 
+TEST_P(Jobs, LongStreamHoldsLittleMemoryBesideItsDictionary) {
+  if (on_gpu() && scaled(0, 1) == 1) {
+    GTEST_SKIP() << "too slow here; the CPU rig and the full-size run cover it";
+  }
+  struct Watch {
+    uint64_t bytes_left = scaled(4 * kGiB, 768 * kMiB);
+    size_t peak_bytes = 0;
+  } watch;
+  const std::string bytes = endless_archive();
+  const ArchiveHandle archive = open_in_memory(bytes);
+  gunrar_context& warm = context();
+  gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+  options.destination = GUNRAR_TO_CALLBACK;
+  options.user = &watch;
+  options.on_data = [](void* user, uint64_t, const void*, size_t size) {
+    auto& [bytes_left, peak_bytes] = *static_cast<Watch*>(user);
+    peak_bytes = std::max(peak_bytes, resident_bytes());
+    bytes_left -= std::min<uint64_t>(bytes_left, size);
+    return bytes_left == 0 ? 1 : 0;
+  };
+  const size_t before = resident_bytes();
+  gunrar_job* job = nullptr;
+  ASSERT_EQ(gunrar_submit(&warm, archive.get(), &options, &job), GUNRAR_OK);
+  gunrar_job_wait(job, GUNRAR_UNLIMITED);
+  gunrar_job_release(job);
+  EXPECT_EQ(watch.bytes_left, 0U);
+  EXPECT_LE(watch.peak_bytes, before + 256 * kMiB);
+}
+
 TEST_P(Jobs, ClaimedDictionaryAndSizeCostNoMemory) {
   Sample sample;
   sample.add({{{{{Symbol::literal(1)}}}}, 32});
