@@ -18,7 +18,7 @@ class WaveDecoder {
 
  private:
   Status emit(const WaveView& wave, Slab& slab, const SlabView& view);
-  Status resolve(Slab& slab, const SlabView& view);
+  Status resolve(const Wave& wave, Slab& slab, const SlabView& view);
   Status finalise(Slab& slab, const SlabView& view);
   Status gather_to_device(Slab& slab);
   void download_to_pinned(Slab& slab);

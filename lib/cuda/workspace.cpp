@@ -11,9 +11,11 @@ namespace {
 
 constexpr size_t kAlignment = 512;
 constexpr size_t kSmallStagingBytes = 2 * kMiB;
-// H100, `host/` benchmarks: six waves and six slabs are 10% faster than three of twice the size.
+// How many are in flight if the budgets allow. H100, `host/` benchmarks: a pipeline this deep is a
+// tenth faster than one of three waves of twice the size.
 constexpr size_t kMaxWaves = 6;
-constexpr size_t kManySlabs = 6;
+constexpr size_t kMaxTallies = 3;
+constexpr size_t kMaxSlabs = 5;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
@@ -128,8 +130,9 @@ void Workspace::carve(Carver& carver) {
 Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   auto space = std::make_unique<Workspace>();
   const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
-  space->tallies.resize(config.workspace_bytes >= 2 * kMinWorkspace ? 2 : 1);
-  space->slabs.resize(roomy ? kManySlabs : 2);
+  space->tallies.resize(
+      std::min<size_t>(config.workspace_bytes / kMinWorkspace, roomy ? kMaxTallies : 2));
+  space->slabs.resize(roomy ? kMaxSlabs : 2);
   GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, space->scan_scratch_size)));
   const auto measure = [&] {
     Carver carver;
@@ -172,11 +175,10 @@ Status Workspace::create_handles() {
   for (Queue* queue : {&upload_queue, &download_queue, &staging_queue}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
-  // Later stages go first, so that the download is never short of bytes.
-  int urgency = 0;
-  for (Queue* queue : {&count_queue, &emit_queue, &resolve_queue, &finish_queue}) {
-    GUNRAR_TRY(gpu::create(*queue, urgency++));
-  }
+  GUNRAR_TRY(gpu::create(count_queue, 1));
+  GUNRAR_TRY(gpu::create(emit_queue, 1));
+  GUNRAR_TRY(gpu::create(resolve_queue, 2));
+  GUNRAR_TRY(gpu::create(finish_queue, 3));
   for (Event& event : download_events) {
     GUNRAR_TRY(gpu::create(event));
   }

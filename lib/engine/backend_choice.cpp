@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/rar5_decoder.hpp"
+
 namespace gunrar {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr double kCpuNsPerMember = 20'000;
 constexpr double kGpuStartNs = 430e6;
 constexpr double kGpuLatencyNs = 0.8e6;
 constexpr double kGpuNsPerByte = 0.015;
-constexpr double kGpuNsPerMember = 1000;
+constexpr double kGpuNsPerMember = 300;
 constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
@@ -58,8 +60,13 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
        replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
        host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
       threads;
+  // Nothing is replayed until one thread has decoded the first chunk.
+  const double first_chunk_ns =
+      std::min(work.packed_bytes, static_cast<double>(cpu::Tuning().chunk_bytes)) *
+      kDecodeNsPerPackedByte;
   const double cpu_ns =
-      machine.cpu_backlog_ns + std::max({cpu_busy_ns, work.longest_replay_ns, write_ns, upload_ns});
+      machine.cpu_backlog_ns +
+      std::max({cpu_busy_ns, first_chunk_ns + work.longest_replay_ns, write_ns, upload_ns});
 
   const double gpu_busy_ns =
       work.members * kGpuNsPerMember +

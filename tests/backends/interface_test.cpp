@@ -81,7 +81,7 @@ TEST(BackendChoice, TakesTheGpuOnlyWhereItRepaysItsCost) {
     return choose_backend(work, GUNRAR_TO_NOTHING, machine).gpu;
   };
   EXPECT_FALSE(gpu_for(10 * kKiB, {16, true}));
-  EXPECT_TRUE(gpu_for(10 * kMiB, {16, true}));
+  EXPECT_TRUE(gpu_for(1 * kMiB, {16, true}));
   EXPECT_FALSE(gpu_for(100 * kMiB, {16, false}));
   EXPECT_TRUE(gpu_for(4 * kGiB, {16, false}));
   EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .cpu_backlog_ns = 1e7}));

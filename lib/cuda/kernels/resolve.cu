@@ -277,7 +277,7 @@ __global__ void __launch_bounds__(kResolveThreads, kResolveBlocksPerSm)
 }  // namespace
 
 cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, CellRing& ring,
-                            cudaStream_t stream) {
+                            bool yields, cudaStream_t stream) {
   const uint32_t tiles = blocks_for(slab.size, kTileBytes);
   const auto head = static_cast<int64_t>(history.head);
   const auto newest = reinterpret_cast<uintptr_t>(history.bytes) + history.head;
@@ -295,7 +295,7 @@ cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, Ce
   cudaError_t error = cudaMemsetAsync(ring.group_progress, 0,
                                       blocks_for(tiles, kGroupTiles) * sizeof(uint32_t), stream);
   if (error == cudaSuccess) {
-    error = launch(resolve_kernel, tiles, kResolveThreads, stream, args);
+    error = launch(resolve_kernel, tiles, kResolveThreads, {stream, yields}, args);
   }
   if (error == cudaSuccess) {
     // The ring runs on from slab to slab, so it never needs clearing.

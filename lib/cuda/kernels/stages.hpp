@@ -58,9 +58,9 @@ cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_byt
                          cudaStream_t stream);
 // Fills tokens, tile_tokens and filters, and marks faulty parts in results, which start as zeros.
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream);
-// Fills slab.bytes, and moves ring.origin on.
+// Fills slab.bytes, and moves ring.origin on. If it `yields`, other kernels go first.
 cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, CellRing& ring,
-                            cudaStream_t stream);
+                            bool yields, cudaStream_t stream);
 // Works in place. The tokens are spent by now, and their memory is the scratch.
 cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_t count,
                           cudaStream_t stream);

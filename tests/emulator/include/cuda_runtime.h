@@ -164,9 +164,15 @@ struct cudaPointerAttributes {
   cudaMemoryType type;
   int device;
 };
+enum cudaLaunchAttributeID { cudaLaunchAttributePriority };
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+};
 struct cudaLaunchConfig_t {
   dim3 gridDim{1}, blockDim{1};
   cudaStream_t stream = nullptr;
+  cudaLaunchAttribute* attrs = nullptr;
+  unsigned numAttrs = 0;
 };
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
