@@ -1,6 +1,7 @@
 // Damaged and hostile streams: every backend gives the plain decoder's verdict and bytes, and the
 // damage stays where it is.
 #include <deque>
+#include <thread>
 
 #include "archive/container_builder.hpp"
 #include "backends/harness.hpp"
@@ -54,7 +55,8 @@ struct Submitted {
 TEST_P(Damage, MutationsInBatchesAgreeWithThePlainDecoder) {
   constexpr uint32_t kBatch = 50;
   const size_t count = GetParam().tiny ? scaled(1000, 50) : scaled(on_gpu() ? 20'000 : 2000, 150);
-  for (uint32_t first = 0; first < count; first += kBatch) {
+  gunrar_context& shared = context();
+  const auto run_batch = [&](uint32_t first) {
     const Sample sample =
         random_sample(first, 2, {.symbols = 400 + first % 7 * 300, .rar70 = first % 4 == 0});
     std::deque<Submitted> batch;
@@ -70,12 +72,23 @@ TEST_P(Damage, MutationsInBatchesAgreeWithThePlainDecoder) {
       item.bytes = archive_of(item.streams);
     }
     for (Submitted& item : batch) {
-      item.submit(context());
+      item.submit(shared);
     }
     for (Submitted& item : batch) {
       ASSERT_TRUE(agrees(item.extraction->wait(), item.streams))
           << "in the batch from seed " << first;
     }
+  };
+  // The plain decoder takes most of the time.
+  constexpr uint32_t kThreads = 4;
+  std::vector<std::jthread> threads;
+  for (uint32_t thread = 0; thread < kThreads; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (uint32_t first = thread * kBatch; first < count && !HasFailure();
+           first += kThreads * kBatch) {
+        run_batch(first);
+      }
+    });
   }
 }
 
