@@ -110,7 +110,9 @@ def tiny_verdicts(results: Results) -> Iterator[Verdict]:
 def auto_verdicts(results: Results) -> Iterator[Verdict]:
     for label, section, programs in (
         ("command", "ladder", (GUNRAR, ON_CPU, ON_GPU)),
+        ("command, many archives", "large", (GUNRAR, ON_CPU, ON_GPU)),
         ("warm context", "ladder-library", ("auto", "cpu", "host")),
+        ("warm context, many archives", "batch", ("auto", "cpu", "gpu")),
     ):
         target = f"`auto`, {label}: within 10% of the better backend's time (0.91x its speed)"
         figures = leads(results, section, results.workloads(section), *programs)
