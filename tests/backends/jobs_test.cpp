@@ -140,6 +140,9 @@ TEST_P(Jobs, EightThreadsSubmitAndCancelOnOneArchive) {
 }
 
 TEST_P(Jobs, MemoryStaysFlatOverTenThousand) {
+  if (mallinfo2().uordblks == 0) {
+    GTEST_SKIP() << "a sanitizer has replaced the allocator that this measures";
+  }
   const Sample sample = random_sample(5, 1, {.symbols = 40});
   const std::string bytes = sample.archive();
   const auto run = [&](size_t count) {
@@ -225,12 +228,13 @@ INSTANTIATE_TEST_SUITE_P(gpu, GpuFailure,
                                            gpu::Checkpoint::kDownload));
 
 TEST_P(GpuFailure, UnderAutoGivesTheSameResultAndSaysSo) {
-  const Sample sample = random_sample(6, 3, {.symbols = 6000});
+  const Sample sample = random_sample(6, 3, {.symbols = scaled(6000, 3000)});
   const std::string archive = sample.archive();
   const std::vector sinks{Sink::kCallback, Sink::kHostBuffers, Sink::kDevicePacked,
                           Sink::kDirectory};
   const auto context = make_failing_context(GUNRAR_BACKEND_AUTO);
-  for (int moment = 1; moment <= (GetParam() == gpu::Checkpoint::kStart ? 1 : 8); ++moment) {
+  const auto moments = static_cast<int>(GetParam() == gpu::Checkpoint::kStart ? 1 : scaled(8, 4));
+  for (int moment = 1; moment <= moments; ++moment) {
     countdown = moment;
     const Outcome outcome = extract(*context, archive, sinks[moment % sinks.size()]);
     ASSERT_TRUE(holds(outcome, sample.contents)) << "at moment " << moment;
