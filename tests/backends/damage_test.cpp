@@ -54,7 +54,8 @@ struct Submitted {
 // Each mutated stream shares its archive with an intact one, and its waves with intact archives.
 TEST_P(Damage, MutationsInBatchesAgreeWithThePlainDecoder) {
   constexpr uint32_t kBatch = 50;
-  const size_t count = GetParam().tiny ? scaled(1000, 50) : scaled(on_gpu() ? 20'000 : 2000, 150);
+  const bool all_seeds = on_gpu() || std::getenv("GUNRAR_BIG_TESTS") != nullptr;
+  const size_t count = GetParam().tiny ? scaled(1000, 50) : scaled(all_seeds ? 20'000 : 2000, 150);
   gunrar_context& shared = context();
   const auto run_batch = [&](uint32_t first) {
     const Sample sample =
