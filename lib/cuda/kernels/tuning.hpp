@@ -14,9 +14,15 @@ inline constexpr uint32_t kAllLanes = 0xffffffff;
 // ---- Decoding: one thread block per RAR block, one thread per stretch of its bits ----
 
 inline constexpr uint32_t kMaxDecodeThreads = 4 * kWarpSize;
+// The compiler rejects a wish for more thread blocks than the chip can hold.
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900)
+inline constexpr uint32_t kMostBlocksPerSm = 32;
+#else
+inline constexpr uint32_t kMostBlocksPerSm = 16;
+#endif
 // Leaves each thread at least 56 registers, enough not to spill.
 constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
-  return threads == kWarpSize ? 32 : 1152 / threads;
+  return std::min(kMostBlocksPerSm, 1152 / threads);
 }
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;
