@@ -41,10 +41,10 @@ struct Item {
   }
 };
 
-inline Item item_of(gunrar_entry_type type, std::string name, std::string content = {}) {
+inline Item item_of(gunrar_entry_type type, std::string_view name, std::string content = {}) {
   Item item;
   item.entry.type = type;
-  item.entry.name = std::move(name);
+  item.entry.name = name;
   item.entry.flags = GUNRAR_ENTRY_UNIX_ATTRIBUTES;
   item.entry.attributes = type == GUNRAR_ENTRY_DIRECTORY ? 0755 : 0644;
   item.entry.has_data = type == GUNRAR_ENTRY_FILE;
@@ -52,29 +52,29 @@ inline Item item_of(gunrar_entry_type type, std::string name, std::string conten
   return item;
 }
 
-inline Item file(std::string name, std::string content = "x") {
-  return item_of(GUNRAR_ENTRY_FILE, std::move(name), std::move(content));
+inline Item file(const std::string& name, std::string content = "x") {
+  return item_of(GUNRAR_ENTRY_FILE, name, std::move(content));
 }
 
-inline Item folder(std::string name) {
-  return item_of(GUNRAR_ENTRY_DIRECTORY, std::move(name));
+inline Item folder(const std::string& name) {
+  return item_of(GUNRAR_ENTRY_DIRECTORY, name);
 }
 
-inline Item link_to(std::string name, std::string target) {
-  Item item = item_of(GUNRAR_ENTRY_SYMLINK, std::move(name));
+inline Item link_to(const std::string& name, std::string target) {
+  Item item = item_of(GUNRAR_ENTRY_SYMLINK, name);
   item.entry.link_target = std::move(target);
   return item;
 }
 
-inline Item old_link_to(std::string name, std::string target) {
-  Item item = item_of(GUNRAR_ENTRY_SYMLINK, std::move(name), std::move(target));
+inline Item old_link_to(const std::string& name, std::string target) {
+  Item item = item_of(GUNRAR_ENTRY_SYMLINK, name, std::move(target));
   item.entry.has_data = true;
   return item;
 }
 
 // Its bytes are "resent" if the destination declines to make it from `source`.
-inline Item reference(gunrar_entry_type type, std::string name, size_t source) {
-  Item item = item_of(type, std::move(name), "resent");
+inline Item reference(gunrar_entry_type type, const std::string& name, size_t source) {
+  Item item = item_of(type, name, "resent");
   item.source = source;
   return item;
 }
