@@ -11,8 +11,9 @@ namespace gunrar::archive {
 
 // Gives back the bytes that RAR for Unix stored as private characters because they were not valid
 // in its locale. They are all above 127, so no separator or dot can hide among them.
-bool has_mapped_bytes(std::string_view name);
 std::string restore_mapped_bytes(std::string_view name);
+// Only a name for which this holds may be restored.
+bool has_mapped_bytes(std::string_view name);
 
 // The name field of a RAR 3 header that has the Unicode flag: UTF-8, or else a name in some code
 // page, a NUL, and UTF-16 that is compressed with reference to that name.

@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t kAlignment = 512;
 constexpr size_t kSmallStagingBytes = 2 * kMiB;
-// How many are in flight if the budgets allow. H100, `host/` benchmarks: a pipeline this deep is a
-// tenth faster than one of three waves of twice the size.
+// How many are in flight if the budgets allow. H100, `host/` benchmarks with six slabs: six waves
+// are 4% faster than three of twice the size.
 constexpr size_t kMaxWaves = 6;
 constexpr size_t kMaxTallies = 3;
 constexpr size_t kMaxSlabs = 5;

@@ -77,8 +77,8 @@ struct alignas(16) Token {
   uint32_t position;  // in the slab
   uint32_t literals;  // the first in the lowest byte
   uint32_t distance_low;
-  uint32_t
-      sizes;  // bits 0-15 the match's length, 16-23 the literals, 24-31 the distance's high bits
+  // Bits 0-15 the match's length, 16-23 the literal count, 24-31 the distance's high bits.
+  uint32_t sizes;
 
   GUNRAR_HD static Token of(uint32_t position, uint32_t literals, uint32_t literal_count,
                             uint64_t distance, uint32_t length) {
