@@ -9,7 +9,7 @@
 
 #include "archive/headers.hpp"
 #include "archive/source.hpp"
-#include "archive/stable_vector.hpp"
+#include "base/stable_vector.hpp"
 
 namespace gunrar::archive {
 
@@ -110,7 +110,7 @@ class Catalog {
   void settle(Entry& entry);
   [[nodiscard]] Status broken_chain(const Status& damage) const;
 
-  std::pmr::monotonic_buffer_resource names_;
+  std::pmr::monotonic_buffer_resource names_{large_blocks()};
   StableVector<Member> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
   const bool is_read_while_fed_;

@@ -118,19 +118,23 @@ void Job::decode_into(size_t entry_index, size_t position) {
 Status Job::resolve_reference(size_t position) {
   GUNRAR_TRY(interruption());
   Slot& slot = slots_[position];
-  const auto earlier_end = slots_.begin() + static_cast<ptrdiff_t>(position);
-  const auto source_slot = std::partition_point(slots_.begin(), earlier_end, [&](const Slot& s) {
-    return s.entry_index < slot.source_index;
-  });
-  if (source_slot != earlier_end && source_slot->entry_index == slot.source_index &&
-      source_slot->outcome.ok()) {
+  size_t source_position = 0;
+  for (size_t past = position; source_position < past;) {
+    const size_t middle = (source_position + past) / 2;
+    if (slots_[middle].entry_index < slot.source_index) {
+      source_position = middle + 1;
+    } else {
+      past = middle;
+    }
+  }
+  const Slot& source_slot = slots_[source_position];
+  if (source_position != position && source_slot.entry_index == slot.source_index &&
+      source_slot.outcome.ok()) {
     const Result<bool> duplicated =
-        destination_->wants_bytes()
-            ? destination_->duplicate(position, source_slot - slots_.begin())
-            : true;
+        destination_->wants_bytes() ? destination_->duplicate(position, source_position) : true;
     GUNRAR_TRY(duplicated);
     if (*duplicated) {
-      slot.size = source_slot->size;
+      slot.size = source_slot.size;
       return {};
     }
   }
@@ -192,7 +196,7 @@ void Job::finish() noexcept {
 
   // Only the results outlive the work, and nobody need wait for the rest to be freed.
   plan_.clear();
-  streams_ = std::vector<Stream>();
+  streams_ = std::pmr::vector<Stream>(large_blocks());
   cpu_streams_ = std::vector<Stream*>();
   gpu_streams_ = std::vector<Stream*>();
 }

@@ -6,11 +6,11 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
 
+#include "base/stable_vector.hpp"
 #include "engine/context.hpp"
 #include "engine/references.hpp"
 #include "engine/stream_plan.hpp"
@@ -107,9 +107,9 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
   CallbackDestination* callback_ = nullptr;
   std::unique_ptr<References> references_;
 
-  std::deque<Slot> slots_;
+  StableVector<Slot> slots_;
   StreamPlan plan_;
-  std::vector<Stream> streams_;
+  std::pmr::vector<Stream> streams_{large_blocks()};
   std::vector<Stream*> cpu_streams_, gpu_streams_;
   std::atomic<size_t> next_cpu_stream_ = 0;
   // Posted work and streams on the GPU. The job finishes when the last of them does.
@@ -122,7 +122,7 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
   Counter bytes_total_ = 0;
   Status first_failure_;  // belongs to the thread taking turns
 
-  // Guards what follows, and the growth of slots_ while the job runs.
+  // Guards what follows.
   alignas(kCacheLineBytes) mutable std::mutex mutex_;
   std::condition_variable finished_changed_;
   std::atomic<bool> interrupted_ = false;

@@ -62,7 +62,7 @@ void Job::post(void (Job::*work)()) {
 }
 
 void Job::dispatch() {
-  if (!slots_.empty() && slots_.front().ready) {
+  if (slots_.size() != 0 && slots_[0].ready) {
     post(&Job::take_turns);
   }
   const size_t workers = std::min<size_t>(cpu_streams_.size(), pool->size());

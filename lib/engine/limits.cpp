@@ -37,6 +37,9 @@ Status Limits::check_dictionary(uint64_t size) const {
 }
 
 Status Limits::charge(uint64_t bytes) {
+  if (max_output_bytes_ == GUNRAR_UNLIMITED && max_ratio_ == GUNRAR_UNLIMITED) {
+    return {};
+  }
   uint64_t before = charged_.load(std::memory_order_relaxed);
   uint64_t after = 0;
   do {

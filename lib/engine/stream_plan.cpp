@@ -65,7 +65,7 @@ void StreamPlan::pass(size_t index, const Entry& entry) {
   }
 }
 
-std::vector<Stream> StreamPlan::take_streams() {
+std::pmr::vector<Stream> StreamPlan::take_streams() {
   for (size_t i = 0; i < stream_starts_.size(); ++i) {
     const size_t end = i + 1 < stream_starts_.size() ? stream_starts_[i + 1] : compressed_.size();
     streams_[i].members = {&compressed_[stream_starts_[i]], end - stream_starts_[i]};
@@ -77,8 +77,8 @@ std::vector<Stream> StreamPlan::take_streams() {
 }
 
 void StreamPlan::clear() {
-  compressed_ = std::vector<Member>();
-  stored_ = std::vector<Member>();
+  compressed_ = std::pmr::vector<Member>(large_blocks());
+  stored_ = std::pmr::vector<Member>(large_blocks());
   stream_starts_ = std::vector<size_t>();
   passed_ = std::vector<size_t>();
 }

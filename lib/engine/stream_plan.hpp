@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/large_blocks.hpp"
 #include "engine/limits.hpp"
 #include "work/member.hpp"
 
@@ -29,14 +30,14 @@ class StreamPlan {
 
   // The streams of the compressed members and then of the stored ones, each in archive order. They
   // point into this object. Call it once, last.
-  std::vector<Stream> take_streams();
+  std::pmr::vector<Stream> take_streams();
   [[nodiscard]] uint64_t announced_bytes() const { return announced_bytes_; }
   void clear();
 
  private:
   JobLink& job_;
-  std::vector<Member> compressed_, stored_;
-  std::vector<Stream> streams_;
+  std::pmr::vector<Member> compressed_{large_blocks()}, stored_{large_blocks()};
+  std::pmr::vector<Stream> streams_{large_blocks()};
   std::vector<size_t> stream_starts_;
   // The current solid run: whether any of it is taken, and what has been passed over since.
   bool run_taken_ = false;

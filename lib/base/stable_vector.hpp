@@ -1,20 +1,17 @@
 // A list that one thread extends while any number read it without locks.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
-#include <new>
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/large_blocks.hpp"
 
-namespace gunrar::archive {
+namespace gunrar {
 
 // Elements never move: they lie in segments, each twice as long as the one before.
 template <class T>
@@ -28,12 +25,13 @@ class StableVector {
       std::destroy_at(slot(index));
     }
     for (size_t segment = 0; segments_[segment] != nullptr; ++segment) {
-      std::free(segments_[segment]);
+      allocator().deallocate(segments_[segment], kFirstLength << segment);
     }
   }
 
   [[nodiscard]] size_t size() const { return size_.load(std::memory_order_acquire); }
   const T& operator[](size_t index) const { return *slot(index); }
+  T& operator[](size_t index) { return *slot(index); }
   T& back() { return *slot(size() - 1); }
 
   template <class... Arguments>
@@ -41,7 +39,12 @@ class StableVector {
     const size_t index = size();
     const size_t segment = segment_of(index);
     if (segments_[segment] == nullptr) {
-      segments_[segment] = allocate(sizeof(T) * (kFirstLength << segment));
+      segments_[segment] = allocator().allocate(kFirstLength << segment);
+    }
+    // The hardware's prefetcher would not keep up with stores alone.
+    const auto coming = reinterpret_cast<uintptr_t>(slot(index)) + kPrefetchBytes;
+    for (size_t line = 0; line < sizeof(T); line += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
     }
     T& element = *std::construct_at(slot(index), std::forward<Arguments>(arguments)...);
     size_.store(index + 1, std::memory_order_release);
@@ -50,22 +53,9 @@ class StableVector {
 
  private:
   static constexpr size_t kFirstLength = 4;
+  static constexpr size_t kPrefetchBytes = 2 * kKiB;
 
-  // Faulting in small pages would take longer than parsing the headers that fill them.
-  static T* allocate(size_t bytes) {
-    constexpr size_t kHugePageBytes = 2 * kMiB;
-    const bool is_large = bytes >= kHugePageBytes / 2;
-    bytes = is_large ? round_up(bytes, kHugePageBytes) : bytes;
-    void* memory = is_large ? std::aligned_alloc(kHugePageBytes, bytes) : std::malloc(bytes);
-    if (memory == nullptr) {
-      throw std::bad_alloc();
-    }
-    if (is_large) {
-      ::madvise(memory, bytes, MADV_HUGEPAGE);  // only advice
-    }
-    return static_cast<T*>(memory);
-  }
-
+  static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
   static size_t segment_of(size_t index) { return std::bit_width(index / kFirstLength + 1) - 1; }
 
   [[nodiscard]] T* slot(size_t index) const {
@@ -78,4 +68,4 @@ class StableVector {
   std::atomic<size_t> size_ = 0;
 };
 
-}  // namespace gunrar::archive
+}  // namespace gunrar

@@ -1,0 +1,87 @@
+#include "base/large_blocks.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "base/bytes.hpp"
+
+namespace gunrar {
+namespace {
+
+constexpr size_t kHugePageBytes = 2 * kMiB;
+constexpr size_t kMinLargeBytes = kHugePageBytes / 4;
+// Two archives of 40,000 members and their jobs.
+constexpr size_t kMaxIdleBytes = 64 * kMiB;
+
+class LargeBlocks final : public std::pmr::memory_resource {
+ public:
+  LargeBlocks() { idle_.reserve(kMaxIdleBytes / kHugePageBytes); }
+
+ private:
+  struct Block {
+    void* address;
+    size_t bytes;
+  };
+
+  void* do_allocate(size_t bytes, size_t alignment) override {
+    if (bytes < kMinLargeBytes) {
+      return heap_.allocate(bytes, alignment);
+    }
+    bytes = round_up(bytes, kHugePageBytes);
+    void* address = take_idle(bytes);
+    if (address == nullptr) {
+      address = heap_.allocate(bytes, kHugePageBytes);
+      ::madvise(address, bytes, MADV_HUGEPAGE);  // only advice
+    }
+    return address;
+  }
+
+  void do_deallocate(void* address, size_t bytes, size_t alignment) override {
+    if (bytes < kMinLargeBytes) {
+      return heap_.deallocate(address, bytes, alignment);
+    }
+    bytes = round_up(bytes, kHugePageBytes);
+    if (bytes > kMaxIdleBytes) {
+      return heap_.deallocate(address, bytes, kHugePageBytes);
+    }
+    const std::lock_guard lock(mutex_);
+    for (idle_bytes_ += bytes; idle_bytes_ > kMaxIdleBytes; idle_.erase(idle_.begin())) {
+      heap_.deallocate(idle_.front().address, idle_.front().bytes, kHugePageBytes);
+      idle_bytes_ -= idle_.front().bytes;
+    }
+    idle_.push_back({address, bytes});
+  }
+
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  void* take_idle(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(idle_, bytes, &Block::bytes);
+    if (found == idle_.end()) {
+      return nullptr;
+    }
+    void* address = found->address;
+    idle_.erase(found);
+    idle_bytes_ -= bytes;
+    return address;
+  }
+
+  std::pmr::memory_resource& heap_ = *std::pmr::new_delete_resource();
+  std::mutex mutex_;
+  std::vector<Block> idle_;  // the oldest first; it never has to grow
+  size_t idle_bytes_ = 0;
+};
+
+}  // namespace
+
+std::pmr::memory_resource* large_blocks() {
+  static auto* const only = new LargeBlocks();
+  return only;
+}
+
+}  // namespace gunrar

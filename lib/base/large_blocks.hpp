@@ -1,0 +1,14 @@
+// Memory for arrays with an element for each member of an archive.
+//
+// Faulting such an array in takes longer than filling it. So large blocks come in huge pages, and a
+// few freed ones are kept for the next archive, as malloc does with smaller ones.
+#pragma once
+
+#include <memory_resource>
+
+namespace gunrar {
+
+// Thread-safe, and never destroyed.
+std::pmr::memory_resource* large_blocks();
+
+}  // namespace gunrar
