@@ -181,7 +181,7 @@ std::optional<uint64_t> parse_rar5_encryption(FieldReader& fields, bool has_iv,
   return flags;
 }
 
-bool parse_rar5_file_header(FieldReader fields, Bytes extra_area, FileHeader& file) {
+bool parse_rar5_file_header(FieldReader& fields, Bytes extra_area, FileHeader& file) {
   Entry& entry = file.entry;
   const uint64_t flags = fields.varint();
   entry.type = (flags & kIsDirectory) != 0 ? GUNRAR_ENTRY_DIRECTORY : GUNRAR_ENTRY_FILE;

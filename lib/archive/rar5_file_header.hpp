@@ -7,7 +7,7 @@
 namespace gunrar::archive {
 
 // `fields` starts after those that all blocks have. Returns false if the header is malformed.
-bool parse_rar5_file_header(FieldReader fields, Bytes extra_area, FileHeader& file);
+bool parse_rar5_file_header(FieldReader& fields, Bytes extra_area, FileHeader& file);
 
 // The encryption record of a member or, without an IV, the body of the archive encryption header.
 // Returns the record's flags, or nothing if the cipher is unknown.

@@ -1,24 +1,19 @@
-// The blocks of RAR5 and RAR 7: a CRC32, the header's size, type and flags, the sizes of the extra
-// area and of the data, and then the fields of the type. The extra area ends the header.
+// The blocks of RAR5 and RAR 7.
 #include <vector>
 
 #include "archive/headers.hpp"
 #include "archive/limits.hpp"
+#include "archive/rar5_block.hpp"
 #include "archive/rar5_file_header.hpp"
+#include "archive/rar5_scout.hpp"
 
 namespace gunrar::archive {
 namespace {
 
 using Kind = Block::Kind;
 
-enum Type : uint8_t { kMain = 1, kFile, kService, kEncryption, kEnd };
-enum BlockFlag : uint8_t {
-  kHasExtraArea = 0x01,
-  kHasData = 0x02,
-  kSplitBefore = 0x08,
-  kSplitAfter = 0x10,
-  kAllBlockFlags = 0x7F,
-};
+using namespace rar5_block;
+
 enum MainFlag : uint8_t {
   kIsVolume = 1,
   kHasNumber = 2,
@@ -27,56 +22,12 @@ enum MainFlag : uint8_t {
   kIsLocked = 16
 };
 
-constexpr size_t kCrcBytes = 4;
-// The CRC and the longest size field. No header is shorter.
-constexpr size_t kPrefixBytes = kCrcBytes + 3;
-static_assert(kMaxHeaderBytes == uint64_t{1} << 7 * (kPrefixBytes - kCrcBytes));
-
-// The size of the whole header, or 0 if no header can start with `prefix`.
-size_t header_size(Bytes prefix) {
-  FieldReader fields(prefix.subspan(kCrcBytes, kPrefixBytes - kCrcBytes));
-  const uint64_t size = fields.varint();
-  return size < 2 ? 0 : kPrefixBytes - fields.remaining() + size;
-}
-
-struct CommonFields {
-  uint64_t type = 0, flags = 0, extra_size = 0, data_size = 0;
-};
-
-CommonFields read_common_fields(FieldReader& fields) {
-  fields.bytes(kCrcBytes);
-  fields.varint();
-  CommonFields common;
-  common.type = fields.varint();
-  common.flags = fields.varint();
-  common.extra_size = (common.flags & kHasExtraArea) != 0 ? fields.varint() : 0;
-  common.data_size = (common.flags & kHasData) != 0 ? fields.varint() : 0;
-  return common;
-}
-
-// Looks at 16 bytes at most. Few places in compressed data pass.
-bool resembles_header(Bytes start) {
-  if (start.size() < kPrefixBytes) {
-    return false;
-  }
-  FieldReader fields(start.subspan(kCrcBytes));
-  const uint64_t size = fields.varint();
-  const auto type = fields.fixed<uint8_t>();
-  if ((type != kMain && type != kFile && type != kEnd) || size < 3 ||
-      size > (type == kEnd ? 16 : 2 * kMaxNameBytes)) {
-    return false;
-  }
-  const auto flags = fields.fixed<uint8_t>();
-  if (flags > kAllBlockFlags || (type != kFile && (flags & (kHasData | kSplitBefore)) != 0)) {
-    return false;
-  }
-  return (flags & kHasExtraArea) == 0 || fields.varint() < size;
-}
-
 class Rar5Parser final : public HeaderParser {
  public:
   Rar5Parser(ParserContext& context, uint64_t start)
-      : context_(context), main_offset_(start + kRar5Signature.size()) {
+      : context_(context),
+        main_offset_(start + kRar5Signature.size()),
+        scout_(context.window.source().view()) {
     context.facts.has_numbered_names = true;
     context.facts.expects_end_header = true;
   }
@@ -177,6 +128,9 @@ class Rar5Parser final : public HeaderParser {
         block.kind = sound && file.entry.name == "CMT" ? Kind::kComment : Kind::kOther;
       } else if (sound) {
         block.kind = Kind::kFile;
+        if (keys_ == nullptr) {
+          scout_.advance(block.next, static_cast<uint8_t>(common.flags));
+        }
       }
     } else if (common.type == kMain) {
       block.kind = offset != main_offset_ || parse_main(fields) ? Kind::kMain : Kind::kDamaged;
@@ -228,6 +182,7 @@ class Rar5Parser final : public HeaderParser {
 
   ParserContext& context_;
   uint64_t main_offset_;
+  Rar5Scout scout_;
   const Keys* keys_ = nullptr;
   bool password_is_proven_ = false;
   std::vector<uint8_t> plain_;

@@ -27,10 +27,7 @@ class SourceWindow {
 
   // The next header is rarely in the cache, and its place is known before this one is parsed.
   void prefetch(uint64_t offset) const {
-    // A miss in the TLB costs as much again, so the pages that come next are touched too.
-    constexpr uint64_t kPageBytes = 4 * kKiB;
-    for (const uint64_t ahead :
-         {uint64_t{0}, kCacheLineBytes, 2 * kCacheLineBytes, 3 * kPageBytes, 4 * kPageBytes}) {
+    for (const uint64_t ahead : {uint64_t{0}, kCacheLineBytes, 2 * kCacheLineBytes}) {
       if (const uint64_t skipped = offset + ahead - start_; skipped < held_.size()) {
         __builtin_prefetch(&held_[skipped]);
       }
