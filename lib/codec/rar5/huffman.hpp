@@ -65,11 +65,17 @@ struct HuffmanTable {
     for (uint32_t& count : limit) {
       count = 0;
     }
+    // Until it is filled, the lookup lists the symbols that have a code.
+    static_assert(kSymbols <= kLookupSize);
+    uint32_t code_count = 0;
     for (uint32_t symbol = 0; symbol < kSymbols; ++symbol) {
-      ++limit[lengths[symbol]];
+      lookup[code_count] = symbol;
+      code_count += lengths[symbol] != 0 ? 1 : 0;
+    }
+    for (uint32_t i = 0; i < code_count; ++i) {
+      ++limit[lengths[lookup[i]]];
     }
     // Until the symbols are sorted, rank_base holds the next free rank of each length.
-    limit[0] = 0;
     uint32_t rank = 0;
     for (uint32_t length = 1; length <= kMaxCodeBits; ++length) {
       const uint32_t count = limit[length];
@@ -80,33 +86,33 @@ struct HuffmanTable {
     if (limit[kMaxCodeBits] > kCodeSpace) {
       return false;
     }
-    for (uint32_t symbol = 0; symbol < kSymbols; ++symbol) {
-      if (lengths[symbol] != 0) {
-        sorted[rank_base[lengths[symbol]]++] = symbol;
-      }
+    for (uint32_t i = 0; i < code_count; ++i) {
+      const uint16_t symbol = lookup[i];
+      sorted[rank_base[lengths[symbol]]++] = symbol;
     }
+    fill_lookup<1>(lookup, 0);
     for (uint32_t length = 1; length <= kMaxCodeBits; ++length) {
       rank_base[length] -= limit[length] >> (16 - length);
     }
-    fill_lookup(lengths, rank);
     return true;
   }
 
  private:
-  GUNRAR_HD void fill_lookup(const uint8_t* lengths, uint32_t code_count) {
-    uint32_t index = 0;
-    for (uint32_t rank = 0; rank < code_count && lengths[sorted[rank]] <= kLookupBits; ++rank) {
-      const uint32_t length = lengths[sorted[rank]];
-      const auto entry = static_cast<uint16_t>(sorted[rank] << 4 | length);
-      uint16_t* run = lookup + index;
-      const uint32_t run_size = kLookupSize >> length;
-      for (uint32_t i = 0; i < run_size; ++i) {
-        run[i] = entry;
+  // From the codes of kLength bits on. rank_base must hold the rank after each length's last.
+  template <uint32_t kLength>
+  GUNRAR_HD void fill_lookup(uint16_t* next, uint32_t rank) {
+    if constexpr (kLength <= kLookupBits) {
+      for (const uint32_t end_rank = rank_base[kLength]; rank < end_rank; ++rank) {
+        const auto entry = static_cast<uint16_t>(sorted[rank] << 4 | kLength);
+        for (uint32_t i = 0; i < kLookupSize >> kLength; ++i) {
+          *next++ = entry;
+        }
       }
-      index += run_size;
-    }
-    for (; index < kLookupSize; ++index) {
-      lookup[index] = 0;
+      fill_lookup<kLength + 1>(next, rank);
+    } else {
+      while (next != lookup + kLookupSize) {
+        *next++ = 0;
+      }
     }
   }
 };

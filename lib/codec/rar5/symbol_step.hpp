@@ -55,10 +55,10 @@ template <class Reader>
 GUNRAR_HD uint32_t read_filter_number(Reader& bits) {
   bits.fill();
   const uint32_t byte_count = bits.take(2) + 1;
-  uint32_t value = 0;
-  for (uint32_t byte = 0; byte < byte_count; ++byte) {
-    bits.fill();
-    value |= bits.take(8) << (8 * byte);
+  uint32_t value = bits.take(8);
+  bits.fill();
+  for (uint32_t byte = 1; byte < 4; ++byte) {
+    value |= bits.take(byte < byte_count ? 8 : 0) << (8 * byte);
   }
   return value;
 }

@@ -59,30 +59,32 @@ GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, Lev
     return false;
   }
   constexpr uint32_t kFirstRar70Only = kDistanceLengthsAt + kRar50DistanceSymbols;
+  const uint32_t unsent_from = rar70 ? kAllSymbols : kFirstRar70Only;
   uint32_t length = 0;
-  for (uint32_t symbol = 0; symbol < kAllSymbols;) {
-    bits.start_symbol();
-    // 0 to 15 are lengths. 16 and 17 repeat the last, 18 and 19 are zeros; the odd ones run longer.
-    const uint32_t code = level.table.decode(bits, level);
-    uint32_t run = 1;
-    if (code < 16) {
-      length = code;
-    } else {
-      run = code % 2 == 0 ? bits.take(3) + 3 : bits.take(7) + 11;
-      length = code < 18 ? length : 0;
-      if (code < 18 && symbol == 0) {
-        return false;
+  uint32_t run = 0;
+  // One length at each step and no early exit, so that the threads of a warp stay together.
+  for (uint32_t symbol = 0; symbol < kAllSymbols; ++symbol) {
+    const bool sent = symbol - unsent_from >= kLowBitLengthsAt - kFirstRar70Only;
+    if (sent && run == 0) {
+      bits.start_symbol();
+      // 0 to 15 are lengths. 16 and 17 repeat the last, 18 and 19 are zeros; the odd ones run
+      // longer.
+      const uint32_t code = level.table.decode(bits, level);
+      run = 1;
+      if (code < 16) {
+        length = code;
+      } else {
+        run = code % 2 == 0 ? bits.take(3) + 3 : bits.take(7) + 11;
+        length = code < 18 ? length : 0;
+        level.faulty |= code < 18 && symbol == 0;
+      }
+      if (GUNRAR_RARELY(bits.bit_offset() > end_bit)) {
+        level.fault();
+        run = kAllSymbols;
       }
     }
-    if (bits.bit_offset() > end_bit) {
-      return false;
-    }
-    for (; run > 0 && symbol < kAllSymbols; --run) {
-      while (!rar70 && symbol >= kFirstRar70Only && symbol < kLowBitLengthsAt) {
-        lengths[symbol++] = 0;
-      }
-      lengths[symbol++] = length;
-    }
+    lengths[symbol] = sent ? length : 0;
+    run -= sent ? 1 : 0;
   }
   return !level.faulty;
 }
