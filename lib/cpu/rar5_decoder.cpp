@@ -9,6 +9,8 @@ namespace {
 // One replaying thread keeps about this many decoding threads busy.
 constexpr size_t kMaxChunksAhead = 12;
 constexpr size_t kMaxBytesAhead = 16 * kMiB;
+// With fewer, reading on another thread would only take it from decoding.
+constexpr size_t kThreadsToFeedApart = 4;
 constexpr size_t kMaxBatchPieces = 1024;
 
 // Two batches, and the head of a filter that waits for its tail.
@@ -34,6 +36,8 @@ void Rar5Decoder::start_stream(const Stream& stream) {
 
 void Rar5Decoder::end_stream() noexcept {
   output_.abandon();
+  feeding_.abandon();
+  being_fed_.clear();
   chunks_.clear();
   for (const auto& chunk : spare_chunks_) {
     if (chunk->input.capacity() > 4 * Tuning().chunk_bytes) {
@@ -49,7 +53,8 @@ Status Rar5Decoder::decode(std::span<Member> members) {
   JobLink& job = members.front().job();
   last_member_ = &members.back();
   feed_.start_members(members);
-  while (!feed_.empty() || !chunks_.empty()) {
+  fed_all_ = false;
+  while (!fed_all_ || !chunks_.empty()) {
     GUNRAR_TRY(job.interruption());
     Chunk& chunk = next_chunk(job);
     GUNRAR_TRY(replay(chunk, job));
@@ -65,28 +70,73 @@ Status Rar5Decoder::decode(std::span<Member> members) {
   return {};
 }
 
+// Leaves at least one chunk in flight.
 void Rar5Decoder::read_ahead(JobLink& job) {
+  if (!being_fed_.empty()) {
+    if (!feeding_.done() && !chunks_.empty()) {
+      return;
+    }
+    collect_fed();
+  }
   const size_t threads = job.pool->size();
-  const size_t depth = threads == 1 ? 1 : std::min(2 * threads, kMaxChunksAhead);
+  const size_t depth = threads == 1 ? 1 : std::min<size_t>(2 * threads, kMaxChunksAhead);
   size_t bytes_ahead = 0;
   for (const ChunkInFlight& ahead : chunks_) {
     bytes_ahead += ahead.chunk->input_bytes;
   }
-  while (!feed_.empty() && chunks_.size() < depth && bytes_ahead < kMaxBytesAhead) {
+  if (fed_all_ || chunks_.size() >= depth || bytes_ahead >= kMaxBytesAhead) {
+    return;
+  }
+  // Most streams end within their first chunk.
+  const bool alone = chunks_.empty();
+  const size_t count = alone ? 1 : depth - chunks_.size();
+  for (size_t i = 0; i < count; ++i) {
     if (spare_chunks_.empty()) {
       spare_chunks_.push_back(std::make_unique<Chunk>());
     }
-    chunks_.push_back({std::move(spare_chunks_.back()), {}});
+    being_fed_.push_back({std::move(spare_chunks_.back()), {}});
     spare_chunks_.pop_back();
-    Chunk& chunk = *chunks_.back().chunk;
+  }
+  const size_t room = kMaxBytesAhead - bytes_ahead;
+  // A volume that is opened on demand is asked for on the stream's own thread.
+  if (alone || threads < kThreadsToFeedApart || job.archive->opens_volumes_on_demand()) {
+    feed(job, room, alone);
+    collect_fed();
+    if (alone) {
+      read_ahead(job);
+    }
+  } else {
+    feeding_ = job.pool->start([this, &job, room] { feed(job, room, false); });
+  }
+}
+
+// Fills chunks until they hold `room` bytes, and has each decoded.
+void Rar5Decoder::feed(JobLink& job, size_t room, bool alone) {
+  size_t bytes = 0;
+  for (fed_count_ = 0; fed_count_ < being_fed_.size() && bytes < room && !feed_.empty();
+       ++fed_count_) {
+    Chunk& chunk = *being_fed_[fed_count_].chunk;
     feed_.fill(chunk, tuning_.chunk_bytes);
-    bytes_ahead += chunk.input_bytes;
-    if (chunks_.size() == 1 && (feed_.empty() || depth == 1)) {
+    bytes += chunk.input_bytes;
+    if (alone && (feed_.empty() || job.pool->size() == 1)) {
       decode_timed(chunk, job);
     } else {
-      chunks_.back().task = job.pool->start([&chunk, &job] { decode_timed(chunk, job); });
+      being_fed_[fed_count_].task = job.pool->start([&chunk, &job] { decode_timed(chunk, job); });
     }
   }
+}
+
+void Rar5Decoder::collect_fed() {
+  feeding_.wait();
+  for (size_t i = 0; i < being_fed_.size(); ++i) {
+    if (i < fed_count_) {
+      chunks_.push_back(std::move(being_fed_[i]));
+    } else {
+      spare_chunks_.push_back(std::move(being_fed_[i].chunk));
+    }
+  }
+  being_fed_.clear();
+  fed_all_ = feed_.empty();
 }
 
 Chunk& Rar5Decoder::next_chunk(JobLink& job) {

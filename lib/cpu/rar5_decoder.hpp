@@ -35,6 +35,8 @@ class Rar5Decoder {
   };
 
   void read_ahead(JobLink& job);
+  void feed(JobLink& job, size_t room, bool alone);
+  void collect_fed();
   Chunk& next_chunk(JobLink& job);
   Status replay(const Chunk& chunk, JobLink& job);
   Status replay_until(Window::Replay& state, const Sequence* end, JobLink& job);
@@ -43,9 +45,14 @@ class Rar5Decoder {
   Status flush(JobLink& job);
 
   Tuning tuning_;
-  ChunkFeed feed_;
   std::vector<std::unique_ptr<Chunk>> spare_chunks_;
   std::deque<ChunkInFlight> chunks_;
+  // These belong to `feeding_` while it runs.
+  ChunkFeed feed_;
+  std::vector<ChunkInFlight> being_fed_;
+  size_t fed_count_ = 0;
+  ThreadPool::Task feeding_;
+  bool fed_all_ = true;
   Window window_;
   Recent recent_{};
 
