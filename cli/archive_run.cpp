@@ -39,7 +39,7 @@ std::string_view ArchiveRun::shown_path() const {
   return first_volume.empty() ? input_.front() : first_volume;
 }
 
-void ArchiveRun::start(bool among_others) {
+void ArchiveRun::start(bool among_others, uint64_t later_bytes) {
   try {
     const Archive& archive = archive_.emplace(
         shared_.opener.open(input_, on_demand() ? GUNRAR_OPEN_VOLUMES_ON_DEMAND : 0));
@@ -54,7 +54,8 @@ void ArchiveRun::start(bool among_others) {
       }
       all_chosen_ = true;
     }
-    submit();
+    // The later files may be this archive's own volumes.
+    submit(archive.info().volume_count == 1 ? later_bytes : 0);
   } catch (const Error& error) {
     job_failure_ = Opener::failure_of(error, input_);
   }
@@ -100,10 +101,11 @@ bool ArchiveRun::select(const gunrar_entry& entry, std::string& path) {
   return true;
 }
 
-void ArchiveRun::submit() {
+void ArchiveRun::submit(uint64_t following_bytes) {
   const Options& options = shared_.options;
   Request request;
   request.options = options.job;
+  request.options.following_bytes = following_bytes;
   if (options.command == Command::kExtract) {
     request.options.destination = GUNRAR_TO_DIRECTORY;
     request.options.overwrite = policy_for(options.overwrite);

@@ -36,7 +36,8 @@ class ArchiveRun {
   ArchiveRun(const Shared& shared, Input input) : shared_(shared), input_(std::move(input)) {}
 
   // Opens the archive and submits its job. A failure is kept for finish() to report.
-  void start(bool among_others);
+  // `later_bytes` is the size of the command's files after this input's.
+  void start(bool among_others, uint64_t later_bytes);
   // Reports until the job is over.
   void finish();
   void cancel();
@@ -59,7 +60,7 @@ class ArchiveRun {
   void choose(const gunrar_entry& entry);
   bool has_bytes_to_print(const gunrar_entry& entry);
   bool select(const gunrar_entry& entry, std::string& path);
-  void submit();
+  void submit(uint64_t following_bytes = 0);
   void follow_job(Job& job);
   void retry_failed_writes();
 

@@ -1,6 +1,7 @@
 #include "extraction.hpp"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -20,6 +21,19 @@ size_t archives_at_once() {
   const rlimit raised{files.rlim_max, files.rlim_max};
   const rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : files.rlim_cur;
   return std::clamp<rlim_t>(allowed / kDescriptorsEach, 1, kMost);
+}
+
+// For each input, the size of the files that are named after it.
+std::vector<uint64_t> bytes_after_each(const std::vector<Input>& inputs) {
+  std::vector<uint64_t> after(inputs.size());
+  for (size_t place = inputs.size(); place-- > 1;) {
+    after[place - 1] = after[place];
+    for (const std::string& path : inputs[place]) {
+      struct stat found {};
+      after[place - 1] += stat(path.c_str(), &found) == 0 ? found.st_size : 0;
+    }
+  }
+  return after;
 }
 
 }  // namespace
@@ -45,6 +59,7 @@ void Extraction::run(const std::vector<Input>& inputs) {
   const bool one_by_one = options.command == Command::kPrint || options.pause_before_volumes;
   const size_t at_once = one_by_one || inputs.size() == 1 ? 1 : archives_at_once();
   input_count_ = inputs.size();
+  const std::vector<uint64_t> later_bytes = bytes_after_each(inputs);
   for (size_t place = 0; place < inputs.size() && !stopping() && !selector_.quit(); ++place) {
     if (visited_.contains(inputs[place].front())) {
       continue;
@@ -53,7 +68,7 @@ void Extraction::run(const std::vector<Input>& inputs) {
     shared_.opener.before_volume = [current = run.get()](const std::string& path) {
       return current->wait_for_volume(path);
     };
-    run->start(inputs.size() > 1);
+    run->start(inputs.size() > 1, later_bytes[place]);
     const Archive* archive = run->archive();
     started_.emplace_back(place, std::move(run));
     if (started_.size() >= at_once) {

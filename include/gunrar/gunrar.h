@@ -367,6 +367,10 @@ typedef struct gunrar_job_options {
   uint64_t max_dictionary;      /* default 4 GiB */
   uint64_t max_expansion_ratio; /* decoded bytes per byte of archive; default none */
   uint64_t max_key_rounds;      /* hash rounds for one key; default 2^24 */
+
+  /* A hint for GUNRAR_BACKEND_AUTO: the total size of the archives that will be submitted straight
+   * after this one. Together they may repay starting CUDA where none would alone. */
+  uint64_t following_bytes;
 } gunrar_job_options;
 
 /* Queues an extraction, waiting while the queue is full. Jobs from all threads share the device's

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/rar5_decoder.hpp"
-
 namespace gunrar {
 namespace {
 
@@ -23,18 +21,52 @@ constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
 
+// A job for the CPU takes cores from the threads that feed the GPU. So while that is at work, a job
+// joins it if it is the faster, unless this much more lies ahead of the job there.
+constexpr double kPatienceNs = 20e6;
+
 // Writing one file does not get faster with more threads.
 constexpr double kFileWriteNsPerByte = 0.4;
 constexpr double kUploadNsPerByte = 0.2;
+
+constexpr double kTypicalRatio = 4;
+// A job smaller than this says little about how many members its followers have.
+constexpr double kFollowerBytes = 1e6;
 
 double replay_ns(double packed, double unpacked) {
   return packed * kReplayNsPerPackedByte + unpacked * kReplayNsPerByte;
 }
 
+// How long work keeps each backend busy.
+struct Cost {
+  double cpu_ns;
+  double cpu_output_ns;  // goes on beside cpu_ns
+  double gpu_ns;
+};
+
+Cost cost_of(const Workload& work, gunrar_destination destination, double threads) {
+  const bool to_host = destination != GUNRAR_TO_NOTHING && destination != GUNRAR_TO_DEVICE_MEMORY;
+  const double host_bytes = to_host ? work.unpacked_bytes : 0;
+  const double write_ns = destination == GUNRAR_TO_DIRECTORY
+                              ? host_bytes * kFileWriteNsPerByte / std::min(threads, work.members)
+                              : 0;
+  const double upload_ns =
+      destination == GUNRAR_TO_DEVICE_MEMORY ? work.unpacked_bytes * kUploadNsPerByte : 0;
+  const double cpu_ns =
+      (work.packed_bytes * kDecodeNsPerPackedByte +
+       replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
+       host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
+      threads;
+  const double gpu_ns =
+      work.members * kGpuNsPerMember +
+      std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
+                (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
+  return {cpu_ns, std::max(write_ns, upload_ns), gpu_ns};
+}
+
 }  // namespace
 
 void Workload::add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_count) {
-  constexpr double kTypicalRatio = 4;
   const auto packed_size = static_cast<double>(packed);
   const double size =
       unpacked == UINT64_MAX ? packed_size * kTypicalRatio : static_cast<double>(unpacked);
@@ -46,36 +78,26 @@ void Workload::add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_co
 
 Choice choose_backend(const Workload& work, gunrar_destination destination,
                       const Machine& machine) {
-  const double threads = machine.threads;
-  const bool to_host = destination != GUNRAR_TO_NOTHING && destination != GUNRAR_TO_DEVICE_MEMORY;
-  const double host_bytes = to_host ? work.unpacked_bytes : 0;
-  const double write_ns = destination == GUNRAR_TO_DIRECTORY
-                              ? host_bytes * kFileWriteNsPerByte / std::min(threads, work.members)
-                              : 0;
-  const double upload_ns =
-      destination == GUNRAR_TO_DEVICE_MEMORY ? work.unpacked_bytes * kUploadNsPerByte : 0;
+  const Cost own = cost_of(work, destination, machine.threads);
+  Workload with_followers = work;
+  with_followers.packed_bytes += work.following_packed_bytes;
+  with_followers.unpacked_bytes += work.following_packed_bytes * kTypicalRatio;
+  with_followers.members +=
+      work.members * work.following_packed_bytes / std::max(work.packed_bytes, kFollowerBytes);
+  const Cost all = cost_of(with_followers, destination, machine.threads);
 
-  const double cpu_busy_ns =
-      (work.packed_bytes * kDecodeNsPerPackedByte +
-       replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
-       host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
-      threads;
   // Nothing is replayed until one thread has decoded the first chunk.
   const double first_chunk_ns =
-      std::min(work.packed_bytes, static_cast<double>(cpu::Tuning().chunk_bytes)) *
+      std::min(work.packed_bytes, static_cast<double>(machine.chunk_bytes)) *
       kDecodeNsPerPackedByte;
   const double cpu_ns =
       machine.cpu_backlog_ns +
-      std::max({cpu_busy_ns, first_chunk_ns + work.longest_replay_ns, write_ns, upload_ns});
-
-  const double gpu_busy_ns =
-      work.members * kGpuNsPerMember +
-      std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
-                (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
-  const double gpu_ns = (machine.gpu_started ? 0 : kGpuStartNs) + machine.gpu_backlog_ns +
-                        kGpuLatencyNs + gpu_busy_ns;
-
-  return gpu_ns < cpu_ns ? Choice{true, gpu_busy_ns} : Choice{false, cpu_busy_ns};
+      std::max({all.cpu_ns, all.cpu_output_ns, first_chunk_ns + work.longest_replay_ns});
+  const double gpu_ns =
+      (machine.gpu_started ? 0 : kGpuStartNs) + machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
+  const bool joins =
+      machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
+  return gpu_ns < cpu_ns || joins ? Choice{true, own.gpu_ns} : Choice{false, own.cpu_ns};
 }
 
 }  // namespace gunrar

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "cpu/rar5_decoder.hpp"
 #include "gunrar/gunrar.h"
 
 namespace gunrar {
@@ -15,16 +16,19 @@ struct Workload {
   double members = 0;
   // Replaying a stream takes one thread, however many decode it.
   double longest_replay_ns = 0;
+  // Of the jobs that are about to follow.
+  double following_packed_bytes = 0;
 
   void add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_count);
 };
 
 struct Machine {
   unsigned threads = 1;
-  bool gpu_started = false;
+  bool gpu_started = false;  // or is starting for an earlier job
   // Predicted time for the work that each backend holds already.
   double cpu_backlog_ns = 0;
   double gpu_backlog_ns = 0;
+  size_t chunk_bytes = cpu::Tuning().chunk_bytes;
 };
 
 struct Choice {

@@ -39,7 +39,7 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
 
 Context::Context(const ContextConfig& config)
     : config_(config),
-      machine_{config.threads},
+      machine_{.threads = config.threads, .chunk_bytes = config.cpu.chunk_bytes},
       decoders_(config.cpu),
       pool_(config.threads),
       gpu_(gpu::make_backend(config.gpu, pool_)) {}
@@ -95,7 +95,8 @@ bool Context::choose_gpu(Job& job, const Workload& work, gunrar_destination dest
                          Status& fallback) {
   const std::lock_guard lock(mutex_);
   // Device buffers mean that the caller has paid for starting CUDA.
-  machine_.gpu_started = gpu_->started() || destination == GUNRAR_TO_DEVICE_MEMORY;
+  machine_.gpu_started =
+      gpu_->started() || gpu_jobs_ != 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
   Choice choice = choose_backend(work, destination, machine_);
   choice.gpu |= config_.prefer_gpu;
   if (choice.gpu && now_ns() < gpu_retry_ns_ && !config_.prefer_gpu) {
@@ -103,6 +104,7 @@ bool Context::choose_gpu(Job& job, const Workload& work, gunrar_destination dest
     return false;
   }
   (choice.gpu ? machine_.gpu_backlog_ns : machine_.cpu_backlog_ns) += choice.backlog_ns;
+  gpu_jobs_ += choice.gpu ? 1 : 0;
   jobs_.at(&job).choice = choice;
   return choice.gpu;
 }
@@ -118,10 +120,13 @@ std::shared_ptr<Job> Context::retire(Job& job) {
   auto node = jobs_.extract(&job);
   const Choice& choice = node.mapped().choice;
   (choice.gpu ? machine_.gpu_backlog_ns : machine_.cpu_backlog_ns) -= choice.backlog_ns;
-  if (jobs_.empty()) {
-    // Rounding must not accumulate.
-    machine_.cpu_backlog_ns = 0;
+  gpu_jobs_ -= choice.gpu ? 1 : 0;
+  // Rounding must not accumulate.
+  if (gpu_jobs_ == 0) {
     machine_.gpu_backlog_ns = 0;
+  }
+  if (jobs_.empty()) {
+    machine_.cpu_backlog_ns = 0;
   }
   job_retired_.notify_all();
   return std::move(node.mapped().job);

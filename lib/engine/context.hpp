@@ -64,6 +64,7 @@ class Context {
   std::condition_variable job_retired_;
   std::unordered_map<const Job*, Booking> jobs_;
   Machine machine_;
+  size_t gpu_jobs_ = 0;  // those that choose_gpu() sent there
   Status gpu_failure_;
   uint64_t gpu_retry_ns_ = 0;
   bool closing_ = false;

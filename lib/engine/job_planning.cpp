@@ -191,12 +191,7 @@ Status Job::make_memory_destination(const Selection& selection) {
 
 // The slot is left unready exactly if a stream is to produce its bytes.
 Job::Slot& Job::add_slot(size_t index, const Entry& entry, std::string_view path) {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (on_demand_) {
-    lock.lock();
-  }
   Slot& slot = slots_.emplace_back(index);
-  lock = {};
   slot.outcome = guarded([&] { return admit(slot, entry, path); });
   if (slot.outcome.code() == GUNRAR_BUFFER_TOO_SMALL) {
     slot.size = entry.size;
@@ -268,6 +263,10 @@ void Job::assign_backends() {
       work.add_stream(stream.packed_bytes, stream.unpacked_bytes, stream.members.size());
     }
   }
+  // As much of the following archives is taken to be wanted, and RAR5, as of this one.
+  work.following_packed_bytes =
+      static_cast<double>(options_.following_bytes) *
+      std::min(1.0, work.packed_bytes / static_cast<double>(archive_->stored_bytes() + 1));
   bool use_gpu = config.backend == GUNRAR_BACKEND_GPU;
   if (config.backend == GUNRAR_BACKEND_AUTO && gpu::compiled_in() && work.members != 0) {
     // A job never mixes backends for its compressed streams, which keeps them in order.
