@@ -111,7 +111,7 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
   view.plans = slab.plans.device;
   view.results = slab.results.device;
   view.tokens = slab.tokens;
-  view.tile_tokens = slab.tile_tokens;
+  view.tile_starts = slab.tile_starts;
   view.filters = slab.declared_filters.device;
   view.bytes = slab.bytes;
   return view;

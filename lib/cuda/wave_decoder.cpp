@@ -7,8 +7,6 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr uint64_t kHostSlabBytes = 32 * kMiB;
-// A transfer of its own pays for a run of about this size.
-constexpr size_t kMinDirectBytes = 512 * kKiB;
 
 bool is_pinned(const void* address) {
   cudaPointerAttributes attributes{};
@@ -85,7 +83,8 @@ Status WaveDecoder::resolve(const Wave& wave, Slab& slab, const SlabView& view) 
   // A download wants its bytes early. Without one, the GPU is fuller if this fills the gaps that
   // decoding leaves: on the H100, by a tenth.
   const bool yields = !wave.bound_for_host;
-  GUNRAR_TRY(check(resolve_matches(view, history_.view(), space_.ring, yields, queue.get())));
+  GUNRAR_TRY(
+      check(resolve_matches(view, history_.view(), space_.shared_cells, yields, queue.get())));
   // The history takes its bytes before the filters change them.
   if (const SlabPlanner::OpenEnd& open = planner_.open_end(); open.exists) {
     if (open.starts_here) {
@@ -167,7 +166,7 @@ void WaveDecoder::download_to_pinned(Slab& slab) {
          ++end) {
       size += end->size();
     }
-    if (size >= kMinDirectBytes && is_pinned(to) && is_pinned(to + size - 1)) {
+    if (size != 0 && is_pinned(to) && is_pinned(to + size - 1)) {
       // The run may span two allocations, which CUDA refuses; it is staged then.
       const Status copied = copy(to, slab.bytes + first->range.begin, size, space_.download_queue);
       std::for_each(first, end, [&](Piece& piece) { piece.placed = copied.ok(); });

@@ -180,6 +180,7 @@ void WavePacker::read_all(const Wave& wave) {
 void WavePacker::split_all(Wave& wave) {
   used_bytes_ = 0;
   short_block_count_ = 0;
+  kept_count_ = 0;
   if (cursor_.table_set != BlockRecord::kNoTables) {
     cursor_.table_set = BlockRecord::kCarriedTables;
   }
@@ -262,15 +263,21 @@ bool WavePacker::add_block(Wave& wave, const Part& part, size_t first_byte, uint
     wave.last_table_set = cursor_.table_set;
   }
   const auto first_bit = static_cast<uint32_t>(first_byte * 8);
+  const uint32_t wanted_rows = kept_rows(bit_count / stretches);
+  const uint32_t rows =
+      kept_count_ + stretches * wanted_rows <= space_.kept_capacity ? wanted_rows : 0;
   wave.blocks.host[wave.block_count++] = {first_bit,
                                           first_bit + bit_count,
                                           cursor_.table_set,
                                           wave.stretch_count,
                                           static_cast<uint32_t>(&part - wave.parts.data()),
+                                          kept_count_,
+                                          static_cast<uint16_t>(rows),
                                           static_cast<uint16_t>(stretches),
                                           !std::exchange(cursor_.stream_has_blocks, true),
                                           part.member->entry().codec == Codec::kRar70};
   wave.stretch_count += stretches;
+  kept_count_ += stretches * rows;
   short_block_count_ += stretches <= kWarpSize ? 1 : 0;
   return true;
 }

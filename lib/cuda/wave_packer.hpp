@@ -57,6 +57,7 @@ class WavePacker {
   std::vector<size_t> task_starts_;
   size_t planned_bytes_ = 0, used_bytes_ = 0;
   size_t short_block_count_ = 0;
+  uint32_t kept_count_ = 0;
 };
 
 }  // namespace gunrar::gpu

@@ -20,6 +20,10 @@ constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
+// Enough for a full wave of ordinary blocks, and for a few of them in the smallest workspace.
+constexpr size_t kMostKept =
+    kWaveBytes * 8 / kGoodStretchBits * kept_rows(kGoodStretchBits) * 9 / 8;
+constexpr size_t kLeastKept = 128 * kKiB;
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
                   std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));
@@ -56,7 +60,8 @@ WaveView Wave::view() const {
           short_blocks_apart,
           wide_distances,
           tally->table_sets,
-          tally->first_bits,
+          tally->stretches,
+          tally->kept,
           tally->effects,
           tally->totals.device};
 }
@@ -95,11 +100,10 @@ class Workspace::Carver {
 };
 
 void Workspace::carve(Carver& carver) {
-  constexpr size_t kMaxTiles = kMaxSlabBytes / kTileBytes + 1;
+  constexpr size_t kMaxTiles = kMaxSlabBytes / kMinTileBytes + 1;
   carver.on_device(carry, 1);
   carver.on_device(scan_scratch, scan_scratch_size);
-  carver.on_device(ring.cells, kRingCells);
-  carver.on_device(ring.group_progress, kMaxTiles / kGroupTiles + 1);
+  carver.on_device(shared_cells.cells, slab_capacity + kMaxTileBytes);
   carver.on_device(held_bytes, rar5::kMaxFilterLength);
   carver.mirrored(crc_tables, 1);
   for (Wave& wave : waves) {
@@ -108,16 +112,17 @@ void Workspace::carve(Carver& carver) {
   }
   for (Tally& tally : tallies) {
     carver.on_device(tally.table_sets, kMaxWaveBlocks + 1);
-    carver.on_device(tally.first_bits, kMaxWaveStretches);
+    carver.on_device(tally.stretches, kMaxWaveStretches);
+    carver.on_device(tally.kept, kept_capacity);
     carver.on_device(tally.effects, kMaxWaveStretches + 1);
     carver.mirrored(tally.totals, kMaxWaveStretches + 1);
   }
   for (Slab& slab : slabs) {
     uint8_t* margin = nullptr;
     carver.on_device(margin, rar5::kMaxFilterLength);
-    carver.on_device(slab.bytes, slab_capacity + kTileBytes);
+    carver.on_device(slab.bytes, slab_capacity + kMaxTileBytes);
     carver.on_device(slab.tokens, slab_token_capacity);
-    carver.on_device(slab.tile_tokens, kMaxTiles);
+    carver.on_device(slab.tile_starts, kMaxTiles);
     carver.mirrored(slab.plans, kMaxWaveParts);
     carver.mirrored(slab.ranges, kMaxWaveParts);
     carver.mirrored(slab.results, kMaxWaveParts);
@@ -143,7 +148,10 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
     return budget - std::min(budget, used);
   };
 
-  // The fixed parts come first, then the waves, and the slabs get the rest.
+  // The fixed parts come first, then the waves and their sequences, and the slabs get the rest.
+  const uint64_t for_sequences = left_of(config.workspace_bytes, kMinWorkspace) / 3;
+  space->kept_capacity = std::clamp(for_sequences / space->tallies.size() / sizeof(KeptSequence),
+                                    kLeastKept, kMostKept);
   space->download_capacity =
       std::min(kMaxDownloadBytes, config.pinned_bytes / 4 / kDownloadBuffers);
   const uint64_t pinned_for_waves = left_of(
@@ -151,11 +159,10 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   const size_t affordable_waves =
       std::clamp<size_t>(pinned_for_waves / (kWaveBytes + kMiB), 2, roomy ? kMaxWaves : 2);
   space->waves.resize(config.wave_count != 0 ? config.wave_count : affordable_waves);
-  const uint64_t per_slab =
-      left_of(config.workspace_bytes, measure().device_end) / space->slabs.size();
+  const uint64_t for_slabs = left_of(config.workspace_bytes, measure().device_end + kMiB);
   space->slab_capacity =
-      std::min({left_of(per_slab, 2 * kAlignment) / kSlabCostPerByte, uint64_t{kMaxSlabBytes},
-                std::max<uint64_t>(config.slab_bytes, kMaxStretchBytes)});
+      std::min({for_slabs / (space->slabs.size() * kSlabCostPerByte + sizeof(uint32_t)),
+                uint64_t{kMaxSlabBytes}, std::max<uint64_t>(config.slab_bytes, kMaxStretchBytes)});
   space->slab_token_capacity = space->slab_capacity / kBytesPerToken;
   if (space->slab_capacity < kMaxStretchBytes) {
     return Status(GUNRAR_INVALID_ARGUMENT, "the device workspace is too small");
@@ -175,8 +182,9 @@ Status Workspace::create_handles() {
   for (Queue* queue : {&upload_queue, &download_queue, &staging_queue}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
-  GUNRAR_TRY(gpu::create(count_queue, 1));
-  GUNRAR_TRY(gpu::create(emit_queue, 1));
+  GUNRAR_TRY(gpu::create(tables_carried));
+  GUNRAR_TRY(gpu::create(effect_carried));
+  GUNRAR_TRY(gpu::create(emit_queue, 2));
   GUNRAR_TRY(gpu::create(resolve_queue, 2));
   GUNRAR_TRY(gpu::create(finish_queue, 3));
   for (Event& event : download_events) {
@@ -188,6 +196,7 @@ Status Workspace::create_handles() {
     free_waves.send(wave);
   }
   for (Tally& tally : tallies) {
+    GUNRAR_TRY(gpu::create(tally.queue, 1));
     GUNRAR_TRY(gpu::create(tally.started));
     GUNRAR_TRY(gpu::create(tally.finished));
     free_tallies.send(tally);
@@ -203,9 +212,7 @@ Status Workspace::create_handles() {
 }
 
 Status Workspace::initialise() {
-  ring.origin = CellRing::kFirstOrigin;
-  GUNRAR_TRY(check(cudaMemsetAsync(ring.cells, CellRing::kInitialByte,
-                                   kRingCells * sizeof(uint32_t), resolve_queue.get())));
+  GUNRAR_TRY(check(prepare_resolving(shared_cells)));
   GUNRAR_TRY(check(cudaMemsetAsync(carry, 0, sizeof(Carry), resolve_queue.get())));
   fill_crc_tables(*crc_tables.host);
   GUNRAR_TRY(crc_tables.upload(1, resolve_queue));
@@ -213,8 +220,11 @@ Status Workspace::initialise() {
 }
 
 void Workspace::quiesce() const {
-  for (const Queue* queue : {&upload_queue, &count_queue, &emit_queue, &resolve_queue,
-                             &finish_queue, &download_queue, &staging_queue}) {
+  for (const Tally& tally : tallies) {
+    cudaStreamSynchronize(tally.queue.get());
+  }
+  for (const Queue* queue : {&upload_queue, &emit_queue, &resolve_queue, &finish_queue,
+                             &download_queue, &staging_queue}) {
     cudaStreamSynchronize(queue->get());
   }
   cudaGetLastError();

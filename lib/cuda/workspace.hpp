@@ -75,9 +75,12 @@ struct Part : Share {
 // What counting a wave finds out, and emitting it needs.
 struct Tally {
   TableSet* table_sets = nullptr;
-  uint32_t* first_bits = nullptr;
+  StretchRecord* stretches = nullptr;
+  KeptSequence* kept = nullptr;
   Effect* effects = nullptr;
   Mirrored<Totals> totals;
+  // One wave is too little to fill the GPU, so each is counted beside the others.
+  Queue queue;
   Event started, finished;
   Tally* next = nullptr;
 };
@@ -133,7 +136,7 @@ struct Slab {
 
   uint8_t* bytes = nullptr;
   Token* tokens = nullptr;
-  uint32_t* tile_tokens = nullptr;
+  TileStart* tile_starts = nullptr;
   // One of each for each piece.
   Mirrored<PartPlan> plans;
   Mirrored<ByteRange> ranges;
@@ -157,12 +160,13 @@ struct Workspace {
   // Waits for everything queued, so that no write to a caller's buffer is outstanding.
   void quiesce() const;
 
+  size_t kept_capacity = 0;
   size_t slab_capacity = 0;
   size_t slab_token_capacity = 0;
   size_t download_capacity = 0;
 
   // Counting, emitting and resolving work on different waves at once, and overlap the transfers.
-  Queue upload_queue, count_queue, emit_queue, resolve_queue, finish_queue;
+  Queue upload_queue, emit_queue, resolve_queue, finish_queue;
   Queue download_queue, staging_queue;
   std::deque<Wave> waves;
   std::deque<Tally> tallies;
@@ -172,9 +176,10 @@ struct Workspace {
   Channel<Slab> free_slabs, decoded_slabs;
 
   Carry* carry = nullptr;
+  Event tables_carried, effect_carried;
   uint8_t* scan_scratch = nullptr;
   size_t scan_scratch_size = 0;
-  CellRing ring{};
+  SharedCells shared_cells;
   uint8_t* held_bytes = nullptr;
   Mirrored<CrcTables> crc_tables;
   std::array<StagingBuffer, kDownloadBuffers> download_buffers;

@@ -38,11 +38,14 @@ class Processor {
     std::thread([this] { serve(); }).detach();
   }
 
-  void run(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
+  void run(unsigned blocks, unsigned threads, size_t shared_bytes,
+           const std::function<void()>& kernel) {
     const std::lock_guard one_grid_at_a_time(launch_mutex_);
     std::unique_lock lock(mutex_);
     gridDim = dim3(blocks);
     blockDim = dim3(threads);
+    // A fresh allocation, so that a sanitizer knows its end.
+    dynamic_shared = std::vector<uint4>(shared_bytes / sizeof(uint4), {~0U, ~0U, ~0U, ~0U});
     kernel_ = &kernel;
     changed_.notify_all();
     changed_.wait(lock, [this] { return kernel_ == nullptr; });
@@ -66,6 +69,7 @@ class Processor {
 
   std::array<Meeting<kWarpSize>, kMaxThreads / kWarpSize> warps;
   Meeting<kMaxThreads> block;
+  std::vector<uint4> dynamic_shared;
 
  private:
   struct Thread {
@@ -165,8 +169,13 @@ const uint64_t* exchange_in_block(uint64_t value) {
   return processor().meet(processor().block, threadIdx.x, blockDim.x, value);
 }
 
-void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
-  processor().run(blocks, threads, kernel);
+void* dynamic_shared() {
+  return processor().dynamic_shared.data();
+}
+
+void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+              const std::function<void()>& kernel) {
+  processor().run(blocks, threads, shared_bytes, kernel);
 }
 
 }  // namespace emulator

@@ -131,4 +131,23 @@ class Stretches {
   uint32_t first_bit_, end_bit_, step_;
 };
 
+// Where a stretch's sequences are kept: in a column of its warp's rows, so that the lanes' loads
+// and stores fall side by side.
+class KeptColumn {
+ public:
+  __device__ KeptColumn(const WaveView& wave, const BlockRecord& block, uint32_t stretch)
+      : rows_(block.kept_rows),
+        width_(min(uint32_t{block.stretches}, kWarpSize)),
+        first_(wave.kept +
+               (block.first_kept + stretch / kWarpSize * kWarpSize * rows_ + stretch % kWarpSize)) {
+  }
+
+  __device__ uint32_t rows() const { return rows_; }
+  __device__ KeptSequence& operator[](uint32_t row) const { return first_[row * width_]; }
+
+ private:
+  uint32_t rows_, width_;
+  KeptSequence* first_;
+};
+
 }  // namespace gunrar::gpu

@@ -1,4 +1,5 @@
-// Finds where each stretch's first symbol starts, and what the stretch does.
+// Finds where each stretch's first symbol starts and what the stretch does, and keeps its
+// sequences.
 //
 // A thread guesses its start by decoding from a little earlier, since Huffman codes fall into step
 // by themselves. The guess is then checked against where its neighbour really ended, and whoever
@@ -10,23 +11,26 @@ namespace gunrar::gpu {
 namespace {
 
 struct Counts {
-  uint32_t bytes = 0, tokens = 0, filters = 0, inherited_repeats = 0;
+  uint32_t bytes = 0, sequences = 0, filters = 0, inherited_repeats = 0;
 };
 
-// Faults are left to the emit, which runs only from confirmed starts.
+// Faults are left to the emit, which sees only what came from confirmed starts.
 template <uint32_t kThreads, class Distance>
 __device__ __forceinline__ uint32_t count_until(const rar5::Tables& tables,
                                                 RingReader<kThreads> bits, uint32_t stop_bit,
-                                                uint32_t end_bit,
+                                                uint32_t end_bit, const KeptColumn& kept,
                                                 rar5::RecentMatches<Distance>& recent,
                                                 Counts& counts) {
-  const auto count_filter = [&](const rar5::FilterCode&, uint32_t) { ++counts.filters; };
   while (bits.bit_offset() < stop_bit) {
-    const auto sequence = decode_sequence(tables, bits, stop_bit, end_bit, recent, count_filter);
+    const Sequence sequence = decode_sequence(tables, bits, stop_bit, end_bit, recent);
+    if (counts.sequences < kept.rows()) {
+      kept[counts.sequences] = sequence.packed();
+    }
     const bool inherited = sequence.length == Recent::kInheritedLength;
     counts.inherited_repeats += inherited ? 1 : 0;
     counts.bytes += sequence.literal_count + (inherited ? 0 : sequence.length);
-    ++counts.tokens;
+    counts.filters += sequence.has_filter() ? 1 : 0;
+    ++counts.sequences;
   }
   return bits.bit_offset();
 }
@@ -35,8 +39,10 @@ template <uint32_t kThreads>
 __device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables,
                                                RingReader<kThreads> bits, uint32_t stop_bit) {
   auto unused_matches = rar5::RecentMatches<uint32_t>::inherited();
-  Counts unused_counts;
-  return count_until(tables, bits, stop_bit, UINT32_MAX, unused_matches, unused_counts);
+  while (bits.bit_offset() < stop_bit) {
+    decode_sequence(tables, bits, stop_bit, UINT32_MAX, unused_matches);
+  }
+  return bits.bit_offset();
 }
 
 template <uint32_t kThreads>
@@ -107,6 +113,7 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
   Effect* effects = wave.effects + 1 + block.first_stretch;
   if (!build_tables(wave, block, tables)) {
     for (uint32_t stretch = threadIdx.x; stretch < block.stretches; stretch += blockDim.x) {
+      wave.stretches[block.first_stretch + stretch] = {0, StretchRecord::kUndecodable};
       effects[stretch] = {0, 0, 0, 0, state_before(stretch).template as<uint64_t>()};
     }
     return;
@@ -131,9 +138,9 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
       if (again) {
         recent = state_before(stretch);
         counts = {};
-        end_bits[threadIdx.x] =
-            count_until<kThreads>(tables, {rings, wave.lines, start_bit},
-                                  stretches.boundary(stretch + 1), block.end_bit, recent, counts);
+        end_bits[threadIdx.x] = count_until<kThreads>(
+            tables, {rings, wave.lines, start_bit}, stretches.boundary(stretch + 1), block.end_bit,
+            {wave, block, stretch}, recent, counts);
       }
       __syncthreads();
       again = active && threadIdx.x != 0 && end_bits[threadIdx.x - 1] != start_bit;
@@ -150,8 +157,8 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
       }
     }
     if (active) {
-      wave.first_bits[block.first_stretch + stretch] = start_bit;
-      effects[stretch] = {counts.bytes, blocks_for(counts.tokens, kTokenGroup) * kTokenGroup,
+      wave.stretches[block.first_stretch + stretch] = {start_bit, counts.sequences};
+      effects[stretch] = {counts.bytes, blocks_for(counts.sequences, kTokenGroup) * kTokenGroup,
                           counts.filters, counts.inherited_repeats, recent.template as<uint64_t>()};
     }
   }

@@ -1,4 +1,5 @@
-// Decodes each stretch again, now from its true state, and writes its tokens.
+// Turns each stretch's sequences into tokens, now that its true state and position are known. A
+// block with more sequences than the count could keep is decoded again.
 //
 // This is where a stream is made harmless: a token never passes its part's end, and its distance
 // never leaves its own stream. The later stages rely on that and check nothing.
@@ -16,6 +17,7 @@ class TokenMaker {
         token_(before.tokens - slab.first_token),
         filter_(before.filters - slab.first_filter),
         end_(plan.end),
+        start_in_slab_(plan.stream_start > 0 ? static_cast<int32_t>(plan.stream_start) : 0),
         dictionary_size_(static_cast<Distance>(plan.dictionary_size)) {
     const int64_t position = plan.origin + static_cast<int64_t>(before.bytes);
     position_ = position < end_ ? static_cast<uint32_t>(position) : end_;
@@ -26,32 +28,25 @@ class TokenMaker {
 
   __device__ uint32_t next_index() const { return token_; }
 
-  __device__ Token make_empty() {
-    ++token_;
-    return Token::of(position_, 0, 0, 1, 0);
-  }
-
-  template <class OnFilter>
-  __device__ Token make(const Sequence<Distance, OnFilter>& sequence) {
+  // Nothing in `sequence` may be inherited.
+  __device__ Token make(const Sequence<Distance>& sequence) {
     const uint32_t wanted = sequence.literal_count + sequence.length;
     const uint32_t size = min(wanted, end_ - position_);
     const uint32_t literal_count = min(sequence.literal_count, size);
     const bool reachable = sequence.distance <= dictionary_size_ &&
                            sequence.distance <= position_ + literal_count - stream_start_;
-    faulty_ |= sequence.faulty || size != wanted || (!reachable && sequence.length != 0);
+    faulty_ |= sequence.faulty() || size != wanted || (!reachable && sequence.length != 0);
     const Token token = Token::of(position_, sequence.literals, literal_count,
                                   reachable ? sequence.distance : 0, size - literal_count);
-    if ((0U - position_) % kTileBytes < size) {
-      slab_.tile_tokens[(position_ + kTileBytes - 1) / kTileBytes] = token_;
+    if ((0U - position_) % kMinTileBytes < size) {
+      slab_.tile_starts[(position_ + kMinTileBytes - 1) / kMinTileBytes] = {token_, start_in_slab_};
     }
     position_ += size;
     ++token_;
+    if (GUNRAR_RARELY(sequence.has_filter())) {
+      slab_.filters[filter_++] = {position_, sequence.filter_code()};
+    }
     return token;
-  }
-
-  // Comes before the make() of its sequence.
-  __device__ void declare(const rar5::FilterCode& code, uint32_t literal_count) {
-    slab_.filters[filter_++] = {min(position_ + literal_count, end_), code};
   }
 
   __device__ bool faulty() const { return faulty_; }
@@ -61,6 +56,7 @@ class TokenMaker {
   uint32_t token_, filter_;
   uint32_t position_ = 0;
   uint32_t end_;
+  int32_t start_in_slab_;
   Distance dictionary_size_;
   Distance stream_start_ = 0;  // modulo the range of Distance
   bool faulty_ = false;
@@ -72,6 +68,8 @@ template <uint32_t kThreads>
 struct TokenStage {
   // The padding spreads a group over the banks.
   Token rows[kTokenGroup][kThreads + 8 / kTokenGroup];
+
+  __device__ void put(uint32_t row, const Token& token) { rows[row][threadIdx.x] = token; }
 
   // The whole warp calls this. `owners` has a bit for each lane that staged a group.
   __device__ void store(Token* tokens, uint32_t first_index, uint32_t owners) const {
@@ -90,6 +88,101 @@ struct TokenStage {
   }
 };
 
+// The two sources of a stretch's sequences. A lane with no stretch has an empty one.
+template <class Distance>
+class KeptStretch {
+ public:
+  __device__ KeptStretch(const KeptColumn& column, uint32_t count,
+                         const rar5::RecentMatches<Distance>& inherited)
+      : column_(column), count_(count), inherited_(inherited) {}
+
+  __device__ bool empty() const { return next_ >= count_; }
+
+  template <class Stage>
+  __device__ void stage_group(TokenMaker<Distance>& maker, Stage& stage) {
+    KeptSequence group[kTokenGroup];
+#pragma unroll
+    for (uint32_t row = 0; row < kTokenGroup; ++row) {
+      group[row] = next_ + row < count_ ? column_[next_ + row] : Sequence<Distance>().packed();
+    }
+    next_ += kTokenGroup;
+#pragma unroll
+    for (uint32_t row = 0; row < kTokenGroup; ++row) {
+      auto sequence = Sequence<Distance>::unpack(group[row]);
+      // A filter's length is no distance.
+      if (sequence.length != 0) {
+        sequence.match(inherited_.bind_distance(sequence.distance),
+                       inherited_.bind_length(sequence.length));
+      }
+      stage.put(row, maker.make(sequence));
+    }
+  }
+
+ private:
+  KeptColumn column_;
+  uint32_t next_ = 0, count_;
+  rar5::RecentMatches<Distance> inherited_;
+};
+
+template <class Distance, uint32_t kThreads>
+struct PackedStretch {
+  __device__ bool empty() const { return bits.bit_offset() >= stop_bit; }
+
+  __device__ void stage_group(TokenMaker<Distance>& maker, TokenStage<kThreads>& stage) {
+#pragma unroll 1
+    for (uint32_t row = 0; row < kTokenGroup; ++row) {
+      stage.put(row,
+                maker.make(empty() ? Sequence<Distance>()
+                                   : decode_sequence(tables, bits, stop_bit, end_bit, recent)));
+    }
+  }
+
+  const rar5::Tables& tables;
+  RingReader<kThreads> bits;
+  uint32_t stop_bit, end_bit;
+  rar5::RecentMatches<Distance> recent;
+};
+
+// open(stretch, state before it, whether it is the lane's own) gives the source.
+template <class Distance, uint32_t kThreads, class Open>
+__device__ __forceinline__ void emit_stretches(const WaveView& wave, const SlabView& slab,
+                                               const BlockRecord& block,
+                                               TokenStage<kThreads>& stage, Open open) {
+  using Matches = rar5::RecentMatches<Distance>;
+  const uint32_t part = block.part - slab.first_part;
+  const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  for (uint32_t own = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
+       own - lane < end_stretch; own += kThreads) {
+    // A lane with no stretch stays, to help with the stores.
+    const uint32_t stretch = min(own, end_stretch - 1);
+    const Effect& before = wave.effects[stretch];
+    TokenMaker<Distance> maker(slab, slab.plans[part], before);
+    auto source =
+        open(stretch,
+             stretch == block.first_stretch && block.starts_stream ? Matches::at_stream_start()
+                                                                   : before.recent.as<Distance>(),
+             own == stretch);
+    while (const uint32_t owners = __ballot_sync(kAllLanes, !source.empty())) {
+      const uint32_t first_index = maker.next_index();
+      source.stage_group(maker, stage);
+      stage.store(slab.tokens, first_index, owners);
+    }
+    if (maker.faulty()) {
+      slab.results[part].faulty = 1;
+    }
+  }
+}
+
+// The whole thread block calls this, and gets one answer.
+__device__ __forceinline__ bool is_kept_whole(const WaveView& wave, const BlockRecord& block) {
+  bool overflows = false;
+  for (uint32_t stretch = threadIdx.x; stretch < block.stretches; stretch += blockDim.x) {
+    overflows |= wave.stretches[block.first_stretch + stretch].sequences > block.kept_rows;
+  }
+  return __syncthreads_or(overflows ? 1 : 0) == 0;
+}
+
 template <class Distance, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
@@ -102,45 +195,25 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
   if (!is_own_block(wave, block)) {
     return;
   }
-  const uint32_t part = block.part - slab.first_part;
-  if (!build_tables(wave, block, tables)) {
-    slab.results[part].faulty = 1;
-    return;
-  }
-
-  const Stretches stretches(wave, block, block_index);
-  const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
-  const uint32_t lane = threadIdx.x % kWarpSize;
-  for (uint32_t own = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
-       own - lane < end_stretch; own += kThreads) {
-    // A lane with no stretch stays, to help with the stores.
-    const uint32_t stretch = min(own, end_stretch - 1);
-    const Effect& before = wave.effects[stretch];
-    Matches recent = stretch == block.first_stretch && block.starts_stream
-                         ? Matches::at_stream_start()
-                         : before.recent.as<Distance>();
-    TokenMaker<Distance> maker(slab, slab.plans[part], before);
-    RingReader<kThreads> bits(rings, wave.lines, wave.first_bits[stretch]);
-    const uint32_t stop_bit =
-        own == stretch ? stretches.boundary(stretch - block.first_stretch + 1) : 0;
-    const auto declare = [&](const rar5::FilterCode& code, uint32_t literal_count) {
-      maker.declare(code, literal_count);
-    };
-    while (const uint32_t owners = __ballot_sync(kAllLanes, bits.bit_offset() < stop_bit)) {
-      const uint32_t first_index = maker.next_index();
-#pragma unroll 1
-      for (uint32_t row = 0; row < kTokenGroup; ++row) {
-        stage.rows[row][threadIdx.x] =
-            bits.bit_offset() < stop_bit
-                ? maker.make(
-                      decode_sequence(tables, bits, stop_bit, block.end_bit, recent, declare))
-                : maker.make_empty();
-      }
-      stage.store(slab.tokens, first_index, owners);
-    }
-    if (maker.faulty()) {
-      slab.results[part].faulty = 1;
-    }
+  if (is_kept_whole(wave, block)) {
+    emit_stretches<Distance>(
+        wave, slab, block, stage, [&](uint32_t stretch, const Matches& before, bool own) {
+          return KeptStretch<Distance>({wave, block, stretch - block.first_stretch},
+                                       own ? wave.stretches[stretch].sequences : 0, before);
+        });
+  } else if (build_tables(wave, block, tables)) {
+    const Stretches stretches(wave, block, block_index);
+    emit_stretches<Distance>(wave, slab, block, stage,
+                             [&](uint32_t stretch, const Matches& before, bool own) {
+                               return PackedStretch<Distance, kThreads>{
+                                   tables,
+                                   {rings, wave.lines, wave.stretches[stretch].first_bit},
+                                   own ? stretches.boundary(stretch - block.first_stretch + 1) : 0,
+                                   block.end_bit,
+                                   before};
+                             });
+  } else {
+    slab.results[block.part - slab.first_part].faulty = 1;
   }
 }
 

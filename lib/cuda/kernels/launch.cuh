@@ -12,11 +12,23 @@ constexpr uint32_t blocks_for(uint64_t items, uint32_t per_block) {
 
 // Where a kernel is queued, and whether it lets all others go first, whatever that queue's urgency.
 struct LaunchPlace {
-  LaunchPlace(cudaStream_t queue, bool yielding = false) : stream(queue), yields(yielding) {}
+  LaunchPlace(cudaStream_t queue, bool yielding = false, uint32_t shared = 0)
+      : stream(queue), yields(yielding), shared_bytes(shared) {}
 
   cudaStream_t stream;
   bool yields;
+  uint32_t shared_bytes;
 };
+
+// The thread block's `shared_bytes`, aligned to 16.
+__device__ __forceinline__ uint32_t* dynamic_shared_words() {
+#ifdef __CUDACC__
+  extern __shared__ uint4 dynamic_shared[];
+  return reinterpret_cast<uint32_t*>(dynamic_shared);
+#else
+  return static_cast<uint32_t*>(emulator::dynamic_shared());
+#endif
+}
 
 // An empty grid is no error.
 template <class... Parameters, class... Arguments>
@@ -30,6 +42,7 @@ cudaError_t launch(void (*kernel)(Parameters...), uint32_t blocks, uint32_t thre
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(blocks);
   config.blockDim = dim3(threads);
+  config.dynamicSmemBytes = place.shared_bytes;
   config.stream = place.stream;
   config.attrs = &least_priority;
   config.numAttrs = place.yields ? 1 : 0;

@@ -23,6 +23,8 @@ struct BlockRecord {
   uint32_t table_set;
   uint32_t first_stretch;
   uint32_t part;
+  uint32_t first_kept;
+  uint16_t kept_rows;  // 0 if the wave has no room left
   uint16_t stretches;
   bool starts_stream;
   bool rar70;
@@ -31,6 +33,21 @@ struct BlockRecord {
 struct alignas(16) TableSet {
   uint8_t lengths[rar5::kAllSymbols];
   uint16_t header_bits;  // how much of the defining block they took; 0 if they are invalid
+};
+
+// A sequence as the count decoded it. sequence_step.cuh has the layout.
+struct alignas(16) KeptSequence {
+  uint32_t literals;
+  uint32_t distance_low;
+  uint32_t shape;
+  uint32_t filter_gap;
+};
+
+struct alignas(8) StretchRecord {
+  static constexpr uint32_t kUndecodable = UINT32_MAX;
+
+  uint32_t first_bit;  // where its first symbol starts
+  uint32_t sequences;
 };
 
 // What a run of symbols does to the decoder. Effects compose associatively, so a scan turns each
@@ -71,7 +88,7 @@ struct PartPlan {
 // A few literals and then a match, either of which may be empty. Distance 0 stands for zeros.
 struct alignas(16) Token {
   static constexpr uint32_t kMaxLiterals = 4;
-  static_assert(kMaxLiterals + rar5::kMaxMatchLength < kTileBytes &&
+  static_assert(kMaxLiterals + rar5::kMaxMatchLength < kMinTileBytes &&
                 rar5::kMaxDictionary >> 32 <= UINT8_MAX);
 
   uint32_t position;  // in the slab
@@ -88,6 +105,13 @@ struct alignas(16) Token {
   GUNRAR_HD int32_t length() const { return static_cast<int32_t>(sizes & 0xffff); }
   GUNRAR_HD int32_t literal_count() const { return static_cast<int32_t>(sizes >> 16 & 0xff); }
   GUNRAR_HD uint32_t distance_high() const { return sizes >> 24; }
+};
+
+// For each place where a tile may start: the token that covers it, and where in the slab its stream
+// starts.
+struct alignas(8) TileStart {
+  uint32_t token;
+  int32_t stream_start;
 };
 
 struct DeclaredFilter {

@@ -16,7 +16,8 @@ struct WaveView {
   bool short_blocks_apart;
   bool wide_distances;  // whether any dictionary is over 2 GiB
   TableSet* table_sets;
-  uint32_t* first_bits;  // per stretch: where its first symbol starts
+  StretchRecord* stretches;
+  KeptSequence* kept;
   // stretch_count + 1 each. effects[0] is the state carried into the wave.
   Effect* effects;
   Totals* totals;
@@ -32,34 +33,34 @@ struct SlabView {
   const PartPlan* plans;
   PartResult* results;
   Token* tokens;
-  uint32_t* tile_tokens;  // per tile: the token that covers its first byte
+  TileStart* tile_starts;
   DeclaredFilter* filters;
   // Aligned to 512, with rar5::kMaxFilterLength of room before and a tile after.
   uint8_t* bytes;
 };
 
 // Scratch that all slabs share. See resolve.cu.
-struct CellRing {
-  static constexpr uint32_t kFirstOrigin = 1U << 30;
-  static constexpr int kInitialByte = 0xff;
-
-  uint32_t* cells;
-  uint32_t* group_progress;
-  uint32_t origin;
+struct SharedCells {
+  uint32_t* cells = nullptr;  // one for each byte of a slab, and a tile more
+  uint32_t tag = 0;           // of the latest slab
+  uint32_t usable = 0;        // this many hold no lower tag
+  uint32_t tile_bytes = 0;
 };
 
 // Fills table_sets.
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
-// Fills first_bits, and effects[i + 1] with the effect of stretch i.
+// Fills stretches and kept, and effects[i + 1] with the effect of stretch i.
 cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream);
 // Turns effects[i] into the state before stretch i, and fills totals.
 cudaError_t scan_scratch_bytes(uint32_t max_stretches, size_t& bytes);
 cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_bytes,
                          cudaStream_t stream);
-// Fills tokens, tile_tokens and filters, and marks faulty parts in results, which start as zeros.
+// Fills tokens, tile_starts and filters, and marks faulty parts in results, which start as zeros.
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream);
-// Fills slab.bytes, and moves ring.origin on. If it `yields`, other kernels go first.
-cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, CellRing& ring,
+// Picks the largest tile that the current device can hold.
+cudaError_t prepare_resolving(SharedCells& shared);
+// Fills slab.bytes. If it `yields`, other kernels go first.
+cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, SharedCells& shared,
                             bool yields, cudaStream_t stream);
 // Works in place. The tokens are spent by now, and their memory is the scratch.
 cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_t count,

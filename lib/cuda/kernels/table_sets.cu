@@ -8,8 +8,8 @@ namespace gunrar::gpu {
 namespace {
 
 // The work is serial and branchy, so threads share a warp only as far as there are too many warps.
-constexpr uint32_t kMaxThreads = 16;
-constexpr uint32_t kWantedWarps = 1500;
+constexpr uint32_t kMaxThreads = 32;
+constexpr uint32_t kWantedWarps = 400;
 
 __global__ void __launch_bounds__(kMaxThreads) table_sets_kernel(const WaveView wave) {
   __shared__ rar5::LevelCode level_codes[kMaxThreads];

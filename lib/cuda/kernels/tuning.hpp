@@ -20,9 +20,9 @@ inline constexpr uint32_t kMostBlocksPerSm = 32;
 #else
 inline constexpr uint32_t kMostBlocksPerSm = 16;
 #endif
-// Leaves each thread at least 56 registers, enough not to spill.
+// Leaves each thread at least 64 registers, enough not to spill.
 constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
-  return std::min(kMostBlocksPerSm, 1152 / threads);
+  return std::min(kMostBlocksPerSm, 1024 / threads);
 }
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;
@@ -47,17 +47,18 @@ constexpr uint32_t stretch_count(uint32_t bit_count) {
   return pieces(kMaxDecodeThreads * kMaxStretchBits) * kMaxDecodeThreads;
 }
 
+// How many sequences the count can keep for each stretch of a block. Typical data has one for every
+// 20 to 27 bits.
+constexpr uint32_t kept_rows(uint32_t stretch_bits) {
+  constexpr uint32_t kBitsPerRow = 12;
+  return (stretch_bits / (kBitsPerRow * kTokenGroup) + 2) * kTokenGroup;
+}
+
 // ---- Resolving: one thread block per tile of output ----
 
-inline constexpr uint32_t kTileBytes = 8192;
-// H100, table workload: 256 x 3 is 1% faster than 512 x 2, and 10% faster than 512 x 3 or 1024 x 2.
-inline constexpr uint32_t kResolveThreads = 256;
-inline constexpr uint32_t kResolveBlocksPerSm = 3;
-// Progress is counted in groups of tiles. A tile starts once the group kGroupLag before its own is
-// complete, so the lag must exceed what the GPU runs at once.
-inline constexpr uint32_t kGroupTiles = 32;
-inline constexpr uint32_t kGroupLag = kWarpSize / 2;
-inline constexpr uint32_t kRingCells = 4 * kGroupLag * kGroupTiles * kTileBytes;
-inline constexpr uint32_t kMaxSlabBytes = 1U << 28;
+// A tile is a multiple of the smallest. H100, `device/` benchmarks: the largest is 9% faster.
+inline constexpr uint32_t kMinTileBytes = 8192;
+inline constexpr uint32_t kMaxTileBytes = 4 * kMinTileBytes;
+inline constexpr uint32_t kMaxSlabBytes = 127U << 20;
 
 }  // namespace gunrar::gpu

@@ -7,6 +7,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): the names are CUDA's
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -45,7 +46,11 @@ namespace emulator {
 // Both wait for the rest of the warp or block, and return every thread's value.
 const uint64_t* exchange_in_warp(uint64_t value);
 const uint64_t* exchange_in_block(uint64_t value);
-void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
+void* dynamic_shared();
+// The most that a thread block may ask for. It differs from chip to chip, so tests may change it.
+inline std::atomic<int> shared_bytes_per_block = 227 * 1024;
+void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+              const std::function<void()>& kernel);
 // The bytes of device and pinned memory that are allocated now.
 size_t allocated_bytes();
 
@@ -164,12 +169,15 @@ struct cudaPointerAttributes {
   cudaMemoryType type;
   int device;
 };
+enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaLaunchAttributeID { cudaLaunchAttributePriority };
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
 };
 struct cudaLaunchConfig_t {
   dim3 gridDim{1}, blockDim{1};
+  size_t dynamicSmemBytes = 0;
   cudaStream_t stream = nullptr;
   cudaLaunchAttribute* attrs = nullptr;
   unsigned numAttrs = 0;
@@ -205,10 +213,21 @@ cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to);
 
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/,
+                                          int /*device*/) {
+  *value = emulator::shared_bytes_per_block;
+  return cudaSuccess;
+}
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel /*kernel*/, cudaFuncAttribute /*attribute*/, int value) {
+  return value <= emulator::shared_bytes_per_block ? cudaSuccess : cudaErrorInvalidValue;
+}
+
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
-  emulator::run_grid(config->gridDim.x, config->blockDim.x, [&] { kernel(arguments...); });
+  emulator::run_grid(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes,
+                     [&] { kernel(arguments...); });
   return cudaSuccess;
 }
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
