@@ -105,11 +105,11 @@ Run on_device(const Workload& work) {
   config.backend = GUNRAR_BACKEND_GPU;
   config.gpu.first_wave_bytes = UINT64_MAX;
   // The only change from a default context: room for the whole input, and the budget for that.
-  constexpr size_t kUsualWaves = 6;
+  // Many small members fill a wave's tables before its bytes.
   const size_t more_waves = work.archive.size() / (8 * kMiB);
-  config.gpu.wave_count = kUsualWaves + more_waves;
-  config.gpu.pinned_bytes += more_waves * 17 * kMiB;
-  config.gpu.workspace_bytes += more_waves * 17 * kMiB;
+  config.gpu.wave_count = gpu::kMaxWaves + more_waves;
+  config.gpu.pinned_bytes += more_waves * gpu::kWaveCost;
+  config.gpu.workspace_bytes += more_waves * gpu::kWaveCost;
   config.gpu.on_checkpoint = [gate](gpu::Checkpoint place) { return gate->on_checkpoint(place); };
   const std::shared_ptr context = make_context(config);
   const GpuBuffer output(GpuBuffer::kDevice, poison_for(work));

@@ -1,5 +1,6 @@
 set(host_sources device_memory.cpp history.cpp pipeline.cpp runtime.cpp slab_delivery.cpp
-                 slab_planner.cpp wave_counter.cpp wave_decoder.cpp wave_packer.cpp workspace.cpp)
+                 slab_finisher.cpp slab_planner.cpp wave_counter.cpp wave_decoder.cpp
+                 wave_packer.cpp workspace.cpp)
 set(kernel_sources count.cu crc32.cu emit.cu filters.cu gather.cu resolve.cu scan.cu table_sets.cu)
 list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")

@@ -14,10 +14,23 @@ namespace gunrar::gpu {
 
 inline constexpr uint64_t kMinWorkspace = 256 * kMiB;
 inline constexpr uint64_t kMinPinnedMemory = 64 * kMiB;
+// How many waves are in flight if the budgets allow. H100, `host/` benchmarks: six are 4% faster
+// than three of twice the size.
+inline constexpr size_t kMaxWaves = 6;
+// What a wave takes of the workspace, and as much of the pinned memory.
+inline constexpr uint64_t kWaveCost = 17 * kMiB;
 
 // Places in the pipeline where a test can make the device appear to fail, or a benchmark can hold
 // work back. A failure at kAllPacked, where the queue has run empty, is ignored.
-enum class Checkpoint : uint8_t { kStart, kUpload, kAllPacked, kDecode, kResolve, kDownload };
+enum class Checkpoint : uint8_t {
+  kStart,
+  kUpload,
+  kAllPacked,
+  kDecode,
+  kResolve,
+  kFinish,
+  kDownload
+};
 
 struct Config {
   int device = 0;
@@ -27,6 +40,7 @@ struct Config {
   // Tests shrink these to put boundaries everywhere; the budgets cap them.
   uint64_t wave_bytes = UINT64_MAX;
   uint64_t slab_bytes = UINT64_MAX;
+  uint32_t tile_bytes = UINT32_MAX;
   // Waves start at this size and double, so that the later stages get work early.
   uint64_t first_wave_bytes = 4 * kMiB;
   // A short block has work for one warp at most. With this many in a wave, they get launches of

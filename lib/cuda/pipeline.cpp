@@ -1,6 +1,7 @@
-// The GPU backend: four stages, each on a thread of its own.
+// The GPU backend: five stages, each on a thread of its own.
 //
-//   streams -> WavePacker -> waves -> queue_count -> WaveDecoder -> slabs -> SlabDelivery -> jobs
+//   streams -> WavePacker -> waves -> queue_count -> WaveDecoder
+//           -> slabs -> SlabFinisher -> SlabDelivery -> jobs
 //
 // Streams pass through in the order they were submitted, so at most one is open between two waves
 // or two slabs. A failure travels the same way as data, which keeps every stream's end in one
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "cuda/slab_delivery.hpp"
+#include "cuda/slab_finisher.hpp"
 #include "cuda/wave_counter.hpp"
 #include "cuda/wave_decoder.hpp"
 #include "cuda/wave_packer.hpp"
@@ -22,21 +24,20 @@ struct Stages {
       : space(std::move(workspace)),
         packer(config, *space, pool),
         decoder(config, *space),
+        finisher(config, *space),
         delivery(config, *space, pool) {}
 
   ~Stages() {
-    space->packed_waves.close();
-    if (counting.joinable()) {
-      counting.join();
-    }
-    space->counted_waves.close();
-    if (decoding.joinable()) {
-      decoding.join();
-    }
-    space->decoded_slabs.close();
-    if (delivering.joinable()) {
-      delivering.join();
-    }
+    const auto stop = [](auto& input, std::thread& stage) {
+      input.close();
+      if (stage.joinable()) {
+        stage.join();
+      }
+    };
+    stop(space->packed_waves, counting);
+    stop(space->counted_waves, decoding);
+    stop(space->decoded_slabs, finishing);
+    stop(space->finished_slabs, delivering);
   }
   Stages(const Stages&) = delete;
   Stages& operator=(const Stages&) = delete;
@@ -60,9 +61,16 @@ struct Stages {
         space->free_waves.send(*wave);
       }
     });
-    delivering = std::thread([this, device] {
+    finishing = std::thread([this, device] {
       cudaSetDevice(device);
       while (Slab* slab = space->decoded_slabs.receive()) {
+        finisher.finish(*slab);
+        space->finished_slabs.send(*slab);
+      }
+    });
+    delivering = std::thread([this, device] {
+      cudaSetDevice(device);
+      while (Slab* slab = space->finished_slabs.receive()) {
         delivery.deliver(*slab);
         space->free_slabs.send(*slab);
       }
@@ -72,8 +80,9 @@ struct Stages {
   std::unique_ptr<Workspace> space;
   WavePacker packer;
   WaveDecoder decoder;
+  SlabFinisher finisher;
   SlabDelivery delivery;
-  std::thread counting, decoding, delivering;
+  std::thread counting, decoding, finishing, delivering;
 };
 
 class Pipeline final : public Backend {

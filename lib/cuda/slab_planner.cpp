@@ -10,10 +10,6 @@ constexpr size_t kPrefetchParts = 16;
 
 }  // namespace
 
-SlabPlanner::SlabPlanner() {
-  extents_.reserve(kMaxWaveParts);
-}
-
 void SlabPlanner::start_wave(const Wave& wave) {
   wave_ = &wave;
   totals_ = wave.tally->totals.host;
@@ -36,11 +32,11 @@ void SlabPlanner::enter(const Part& part) {
   }
 }
 
-SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
+void SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
   slab.pieces.clear();
-  extents_.clear();
+  slab.extents.clear();
   const Totals start = totals_[next_stretch_];
-  SlabView view{};
+  SlabView& view = slab.view = {};
   view.first_stretch = next_stretch_;
   view.first_part = static_cast<uint32_t>(next_part_);
   view.first_token = start.tokens;
@@ -87,7 +83,8 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
     piece.starts_stream &= !inside_part_;
     piece.ends_member &= whole;
     piece.ends_stream &= whole;
-    extents_.push_back({view.size, totals_[end_stretch].filters - start.filters, member_bytes_});
+    slab.extents.push_back(
+        {view.size, totals_[end_stretch].filters - start.filters, member_bytes_});
     view.size += size;
     stream_bytes_ += size;
     member_bytes_ = piece.ends_member ? 0 : member_bytes_ + size;
@@ -103,7 +100,7 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
   open_end_ = {!last.ends_stream && last.failure.ok(), stream_start >= 0,
                static_cast<uint32_t>(std::max<int64_t>(stream_start, 0)),
                std::min(last.stream->dictionary_size, last.stream->unpacked_bytes)};
-  filter_count_ = totals_[next_stretch_].filters - start.filters;
+  slab.filter_count = totals_[next_stretch_].filters - start.filters;
   view.end_stretch = next_stretch_;
   view.token_count = totals_[next_stretch_].tokens - start.tokens;
   set_blocks(view, wave_->parts[view.first_part],
@@ -114,7 +111,6 @@ SlabView SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
   view.tile_starts = slab.tile_starts;
   view.filters = slab.declared_filters.device;
   view.bytes = slab.bytes;
-  return view;
 }
 
 void SlabPlanner::set_blocks(SlabView& view, const Part& first, const Part& last) const {
@@ -129,51 +125,6 @@ void SlabPlanner::set_blocks(SlabView& view, const Part& first, const Part& last
   });
   view.end_block = first_where_not(
       last, [&](const BlockRecord& block) { return block.first_stretch < view.end_stretch; });
-}
-
-SlabPlanner::Release SlabPlanner::release(Slab& slab, const SlabView& view) {
-  const Piece& first = slab.pieces.front();
-  if (first.starts_stream || !first.failure.ok()) {
-    static_cast<void>(filters_.finish());
-    held_bytes_ = 0;
-  }
-  Release release{0, held_bytes_, 0};
-  uint32_t next_filter = 0;
-  for (size_t i = 0; i < slab.pieces.size(); ++i) {
-    Piece& piece = slab.pieces[i];
-    const Extent& extent = extents_[i];
-    const uint32_t end = i + 1 < extents_.size() ? extents_[i + 1].begin : view.size;
-    // Add this to a position in the slab to get one in the member.
-    const uint64_t shift = extent.member_offset - extent.begin;
-    for (; next_filter < extent.end_filter; ++next_filter) {
-      const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
-      piece.bad_filter |=
-          piece.failure.ok() && !filters_.declare(declared.position + shift, declared.code);
-    }
-    ready_filters_.clear();
-    auto final_end = static_cast<int32_t>(filters_.release(end + shift, ready_filters_) - shift);
-    if (piece.ends_member || !piece.failure.ok()) {
-      piece.bad_filter |= !filters_.finish();
-      final_end = static_cast<int32_t>(end);
-    }
-    if (piece.wanted) {
-      for (const rar5::Filter& filter : ready_filters_) {
-        slab.filter_tasks.host[release.filter_tasks++] = {
-            static_cast<int32_t>(filter.start - shift), filter.length,
-            static_cast<uint32_t>(filter.start), filter.type, filter.channels};
-      }
-    }
-    piece.range = {static_cast<int32_t>(extent.begin - held_bytes_), final_end};
-    slab.ranges.host[i] = piece.range;
-    if (piece.failure.ok() && piece.placement.address != nullptr) {
-      piece.placement.address += extent.member_offset - held_bytes_;
-    } else {
-      piece.placement = {};
-    }
-    held_bytes_ = end - final_end;
-  }
-  release.held_after = held_bytes_;
-  return release;
 }
 
 void SlabPlanner::fail_slab(Slab& slab, const Status& cause) noexcept {

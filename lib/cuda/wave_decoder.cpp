@@ -8,15 +8,6 @@ namespace {
 
 constexpr uint64_t kHostSlabBytes = 32 * kMiB;
 
-bool is_pinned(const void* address) {
-  cudaPointerAttributes attributes{};
-  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
-    cudaGetLastError();
-    return false;
-  }
-  return attributes.type == cudaMemoryTypeHost;
-}
-
 }  // namespace
 
 void WaveDecoder::decode(Wave& wave) noexcept {
@@ -43,11 +34,10 @@ void WaveDecoder::decode(Wave& wave) noexcept {
                                    space_.slab_token_capacity};
   for (planner_.start_wave(wave); !planner_.wave_done();) {
     Slab& slab = *space_.free_slabs.receive();
-    const SlabView view = planner_.cut(slab, limits);
+    planner_.cut(slab, limits);
     const Status launched = guarded([&]() -> Status {
-      GUNRAR_TRY(emit(wave_view, slab, view));
-      GUNRAR_TRY(resolve(wave, slab, view));
-      return finalise(slab, view);
+      GUNRAR_TRY(emit(wave_view, slab));
+      return resolve(wave, slab);
     });
     if (!launched.ok()) {
       space_.quiesce();
@@ -57,22 +47,29 @@ void WaveDecoder::decode(Wave& wave) noexcept {
     slab.count_ns = std::exchange(count_ns, 0);
     space_.decoded_slabs.send(slab);
   }
-  // The last emit is the last to read the wave. A failure here shows in the slab as well.
-  static_cast<void>(cudaStreamSynchronize(space_.emit_queue.get()));
+  // The last emit is the last to read the wave and its tally, so their next uses wait for it.
+  const Status fenced = guarded([&]() -> Status {
+    GUNRAR_TRY(record(wave.emitted, space_.emit_queue));
+    return make_wait(tally.queue, wave.emitted);
+  });
+  if (!fenced.ok()) {
+    space_.quiesce();
+  }
 }
 
-Status WaveDecoder::emit(const WaveView& wave, Slab& slab, const SlabView& view) {
+Status WaveDecoder::emit(const WaveView& wave, Slab& slab) {
   const Queue& queue = space_.emit_queue;
   GUNRAR_TRY(slab.plans.upload(slab.pieces.size(), queue));
   GUNRAR_TRY(check(cudaMemsetAsync(slab.results.device, 0, slab.pieces.size() * sizeof(PartResult),
                                    queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kEmitStart], queue));
-  GUNRAR_TRY(check(emit_tokens(wave, view, queue.get())));
-  GUNRAR_TRY(slab.declared_filters.download(planner_.filter_count(), queue));
+  GUNRAR_TRY(check(emit_tokens(wave, slab.view, queue.get())));
+  GUNRAR_TRY(slab.declared_filters.download(slab.filter_count, queue));
   return record(slab.marks[Slab::kEmitted], queue);
 }
 
-Status WaveDecoder::resolve(const Wave& wave, Slab& slab, const SlabView& view) {
+Status WaveDecoder::resolve(const Wave& wave, Slab& slab) {
+  const SlabView& view = slab.view;
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kResolve));
   const Queue& queue = space_.resolve_queue;
   GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kEmitted]));
@@ -97,82 +94,6 @@ Status WaveDecoder::resolve(const Wave& wave, Slab& slab, const SlabView& view) 
     }
   }
   return record(slab.marks[Slab::kResolved], queue);
-}
-
-// Filters, checksums and delivers. The host checks the filters while the GPU resolves.
-Status WaveDecoder::finalise(Slab& slab, const SlabView& view) {
-  if (planner_.filter_count() != 0) {
-    GUNRAR_TRY(synchronize(slab.marks[Slab::kEmitted]));
-  }
-  const SlabPlanner::Release release = planner_.release(slab, view);
-  const auto pieces = static_cast<uint32_t>(slab.pieces.size());
-  const Queue& queue = space_.finish_queue;
-  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kResolved]));
-  GUNRAR_TRY(copy_by_kernel(slab.bytes - release.held_before, space_.held_bytes,
-                            release.held_before, queue));
-  GUNRAR_TRY(copy_by_kernel(space_.held_bytes, slab.bytes + view.size - release.held_after,
-                            release.held_after, queue));
-  GUNRAR_TRY(slab.filter_tasks.upload(release.filter_tasks, queue));
-  GUNRAR_TRY(
-      check(apply_filters(view, slab.filter_tasks.device, release.filter_tasks, queue.get())));
-  GUNRAR_TRY(record(slab.marks[Slab::kFiltered], queue));
-  GUNRAR_TRY(make_wait(space_.download_queue, slab.marks[Slab::kFiltered]));
-  download_to_pinned(slab);
-  GUNRAR_TRY(gather_to_device(slab));
-  GUNRAR_TRY(record(slab.marks[Slab::kDownloaded], space_.download_queue));
-
-  const ByteRange extent{slab.pieces.front().range.begin, slab.pieces.back().range.end};
-  GUNRAR_TRY(slab.ranges.upload(pieces, queue));
-  GUNRAR_TRY(check(compute_crcs(view, slab.ranges.device, pieces, extent, space_.crc_tables.device,
-                                queue.get())));
-  GUNRAR_TRY(record(slab.marks[Slab::kChecked], queue));
-  GUNRAR_TRY(slab.results.download(pieces, queue));
-  return record(slab.marks[Slab::kDone], queue);
-}
-
-Status WaveDecoder::gather_to_device(Slab& slab) {
-  uint32_t count = 0;
-  uint64_t total = 0;
-  const uint8_t* from_end = nullptr;
-  const uint8_t* to_end = nullptr;
-  for (Piece& piece : slab.pieces) {
-    if (!piece.placement.on_device) {
-      continue;
-    }
-    const uint8_t* from = slab.bytes + piece.range.begin;
-    if (count == 0 || from != from_end || piece.placement.address != to_end) {
-      slab.copies.host[count++] = {from, piece.placement.address, 0};
-    }
-    total += piece.size();
-    slab.copies.host[count - 1].end = total;
-    from_end = from + piece.size();
-    to_end = piece.placement.address + piece.size();
-    piece.placed = true;
-  }
-  GUNRAR_TRY(slab.copies.upload(count, space_.download_queue));
-  return check(gather_runs(slab.copies.device, count, total, space_.download_queue.get()));
-}
-
-// Neighbouring members that are neighbours in the caller's pinned memory travel as one.
-void WaveDecoder::download_to_pinned(Slab& slab) {
-  const auto to_host = [](const Piece& piece) {
-    return piece.placement.address && !piece.placement.on_device;
-  };
-  for (auto first = slab.pieces.begin(); first != slab.pieces.end();) {
-    uint8_t* to = first->placement.address;
-    size_t size = 0;
-    auto end = first;
-    for (; end != slab.pieces.end() && to_host(*end) && end->placement.address == to + size;
-         ++end) {
-      size += end->size();
-    }
-    if (size != 0 && is_pinned(to) && is_pinned(to + size - 1)) {
-      // The run may span two allocations, which CUDA refuses; it is staged then.
-      const Status copied = copy(to, slab.bytes + first->range.begin, size, space_.download_queue);
-      std::for_each(first, end, [&](Piece& piece) { piece.placed = copied.ok(); });
-    }
-    first = std::max(end, first + 1);
-  }
 }
 
 }  // namespace gunrar::gpu

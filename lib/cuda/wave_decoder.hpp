@@ -1,5 +1,4 @@
-// The third stage: runs the other kernels over a counted wave, and passes its output on slab by
-// slab.
+// The third stage: turns a counted wave into bytes, and passes them on slab by slab.
 #pragma once
 
 #include "cuda/history.hpp"
@@ -12,16 +11,13 @@ class WaveDecoder {
   WaveDecoder(const Config& config, Workspace& space)
       : config_(config), space_(space), history_(space.resolve_queue) {}
 
-  // Every part comes out in some slab, with a failure if need be. The wave and its tally are free
-  // afterwards.
+  // Every part comes out in some slab, with a failure if need be. The wave and its tally can be
+  // reused afterwards.
   void decode(Wave& wave) noexcept;
 
  private:
-  Status emit(const WaveView& wave, Slab& slab, const SlabView& view);
-  Status resolve(const Wave& wave, Slab& slab, const SlabView& view);
-  Status finalise(Slab& slab, const SlabView& view);
-  Status gather_to_device(Slab& slab);
-  void download_to_pinned(Slab& slab);
+  Status emit(const WaveView& wave, Slab& slab);
+  Status resolve(const Wave& wave, Slab& slab);
 
   const Config& config_;
   Workspace& space_;

@@ -297,6 +297,7 @@ void WavePacker::end_part(Part& part) {
 Status WavePacker::upload(Wave& wave) const {
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
   const Queue& queue = space_.upload_queue;
+  GUNRAR_TRY(make_wait(queue, wave.emitted));
   GUNRAR_TRY(copy(wave.device_input, wave.host_input.data(), used_bytes_, queue));
   GUNRAR_TRY(copy(wave.blocks.device, wave.blocks.host, wave.block_count, queue));
   return record(wave.uploaded, queue);

@@ -9,34 +9,43 @@
 namespace gunrar::gpu {
 namespace {
 
+static_assert(kWaveBytes + rar5::kInputPadding + kMaxWaveBlocks * sizeof(BlockRecord) <= kWaveCost);
 constexpr size_t kAlignment = 512;
 constexpr size_t kSmallStagingBytes = 2 * kMiB;
-// How many are in flight if the budgets allow. H100, `host/` benchmarks with six slabs: six waves
-// are 4% faster than three of twice the size.
-constexpr size_t kMaxWaves = 6;
+// How many are in flight if the budgets allow.
 constexpr size_t kMaxTallies = 3;
 constexpr size_t kMaxSlabs = 5;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
-// Enough for a full wave of ordinary blocks, and for a few of them in the smallest workspace.
+// Enough for a full wave of short blocks, and for a few blocks in the smallest workspace.
 constexpr size_t kMostKept =
-    kWaveBytes * 8 / kGoodStretchBits * kept_rows(kGoodStretchBits) * 9 / 8;
+    kWaveBytes * 8 / kGoodStretchBits * kept_rows(kGoodStretchBits) * 3 / 2;
 constexpr size_t kLeastKept = 128 * kKiB;
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
                   std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));
 
-void fill_crc_tables(CrcTables& tables) {
-  std::copy_n(get_crc_table(), std::size(tables.byte_step), tables.byte_step);
-  constexpr uLong kOne = 0x80000000;
-  for (uint32_t place = 0; place < kCrcPlaces; ++place) {
-    for (uint32_t digit = 0; digit < 1U << kCrcDigitBits; ++digit) {
-      tables.shift[place][digit] =
-          crc32_combine(kOne, 0, z_off_t{digit} << (kCrcDigitBits * place));
+void fill_crc_factor(CrcFactor& factor, z_off_t bytes) {
+  for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
+    auto& products = factor.products[place];
+    products[0] = 0;
+    for (uint32_t digit = 1; digit < std::size(products); ++digit) {
+      const uint32_t low_bit = digit & -digit;
+      products[digit] = digit == low_bit
+                            ? crc32_combine(digit << (CrcFactor::kDigitBits * place), 0, bytes)
+                            : products[low_bit] ^ products[digit - low_bit];
     }
   }
+}
+
+void fill_crc_tables(CrcTables& tables) {
+  for (uint32_t power = 0; power < kCrcPowers; ++power) {
+    fill_crc_factor(tables.forward[power], z_off_t{1} << power);
+  }
+  // The polynomial is primitive, so x^(2^32 - 1) is 1.
+  fill_crc_factor(tables.back, z_off_t{UINT32_MAX} - kCrcBackBytes);
 }
 
 }  // namespace
@@ -157,7 +166,7 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   const uint64_t pinned_for_waves = left_of(
       config.pinned_bytes, measure().pinned_end + kDownloadBuffers * space->download_capacity);
   const size_t affordable_waves =
-      std::clamp<size_t>(pinned_for_waves / (kWaveBytes + kMiB), 2, roomy ? kMaxWaves : 2);
+      std::clamp<size_t>(pinned_for_waves / kWaveCost, 2, roomy ? kMaxWaves : 2);
   space->waves.resize(config.wave_count != 0 ? config.wave_count : affordable_waves);
   const uint64_t for_slabs = left_of(config.workspace_bytes, measure().device_end + kMiB);
   space->slab_capacity =
@@ -174,6 +183,7 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   Carver carver(space->device_memory_.get(), space->pinned_memory_.get());
   space->carve(carver);
   GUNRAR_TRY(space->create_handles());
+  GUNRAR_TRY(check(prepare_resolving(config.tile_bytes, space->shared_cells)));
   GUNRAR_TRY(space->initialise());
   return space;
 }
@@ -192,6 +202,7 @@ Status Workspace::create_handles() {
   }
   for (Wave& wave : waves) {
     GUNRAR_TRY(gpu::create(wave.uploaded));
+    GUNRAR_TRY(gpu::create(wave.emitted));
     wave.parts.reserve(kMaxWaveParts);
     free_waves.send(wave);
   }
@@ -206,13 +217,13 @@ Status Workspace::create_handles() {
       GUNRAR_TRY(gpu::create(mark));
     }
     slab.pieces.reserve(kMaxWaveParts);
+    slab.extents.reserve(kMaxWaveParts);
     free_slabs.send(slab);
   }
   return {};
 }
 
 Status Workspace::initialise() {
-  GUNRAR_TRY(check(prepare_resolving(shared_cells)));
   GUNRAR_TRY(check(cudaMemsetAsync(carry, 0, sizeof(Carry), resolve_queue.get())));
   fill_crc_tables(*crc_tables.host);
   GUNRAR_TRY(crc_tables.upload(1, resolve_queue));

@@ -97,7 +97,7 @@ struct Wave {
   StagingBuffer host_input;
   uint8_t* device_input = nullptr;
   Mirrored<BlockRecord> blocks;
-  Event uploaded;
+  Event uploaded, emitted;
 
   std::vector<Part> parts;
   uint32_t block_count = 0;
@@ -119,6 +119,13 @@ struct Piece : Share {
   bool bad_filter = false;
 
   [[nodiscard]] size_t size() const { return range.end - range.begin; }
+};
+
+// Where a piece was decoded to.
+struct Extent {
+  uint32_t begin;
+  uint32_t end_filter;
+  uint64_t member_offset;  // of `begin`
 };
 
 struct Slab {
@@ -146,7 +153,10 @@ struct Slab {
   Mirrored<FilterTask> filter_tasks;
   std::array<Event, kMarks> marks;
 
+  SlabView view{};
   std::vector<Piece> pieces;
+  std::vector<Extent> extents;
+  uint32_t filter_count = 0;
   bool launched = false;  // whether the marks were recorded
   double count_ns = 0;
   Slab* next = nullptr;
@@ -173,7 +183,7 @@ struct Workspace {
   std::deque<Slab> slabs;
   Channel<Wave> free_waves, packed_waves, counted_waves;
   Channel<Tally> free_tallies;
-  Channel<Slab> free_slabs, decoded_slabs;
+  Channel<Slab> free_slabs, decoded_slabs, finished_slabs;
 
   Carry* carry = nullptr;
   Event tables_carried, effect_carried;

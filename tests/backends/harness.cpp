@@ -4,6 +4,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "cuda/kernels/tuning.hpp"
+
 namespace gunrar::test {
 namespace {
 
@@ -47,6 +49,7 @@ ContextConfig config_of(const Rig& rig) {
     config.cpu = {.chunk_bytes = 300, .batch_bytes = 1000};
     config.gpu.wave_bytes = 1500;
     config.gpu.slab_bytes = 20000;
+    config.gpu.tile_bytes = gpu::kMinTileBytes;
     config.gpu.many_short_blocks = 1;
   }
   return config;

@@ -225,7 +225,7 @@ class GpuFailure : public ::testing::TestWithParam<gpu::Checkpoint> {
 INSTANTIATE_TEST_SUITE_P(gpu, GpuFailure,
                          ::testing::Values(gpu::Checkpoint::kStart, gpu::Checkpoint::kUpload,
                                            gpu::Checkpoint::kDecode, gpu::Checkpoint::kResolve,
-                                           gpu::Checkpoint::kDownload));
+                                           gpu::Checkpoint::kFinish, gpu::Checkpoint::kDownload));
 
 TEST_P(GpuFailure, UnderAutoGivesTheSameResultAndSaysSo) {
   const Sample sample = random_sample(6, 3, {.symbols = scaled(6000, 3000)});

@@ -51,13 +51,9 @@ GUNRAR_HD bool read_level_code(Reader& bits, uint32_t end_bit, LevelCode& level)
   return level.table.build(level.lengths);
 }
 
-// Reads kAllSymbols lengths from the start of a block, leaving `bits` at its first symbol.
 template <class Reader>
-GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, LevelCode& level,
-                                 uint8_t* lengths) {
-  if (!read_level_code(bits, end_bit, level)) {
-    return false;
-  }
+GUNRAR_HD bool read_symbol_lengths(Reader& bits, uint32_t end_bit, bool rar70, LevelCode& level,
+                                   uint8_t* lengths) {
   constexpr uint32_t kFirstRar70Only = kDistanceLengthsAt + kRar50DistanceSymbols;
   const uint32_t unsent_from = rar70 ? kAllSymbols : kFirstRar70Only;
   uint32_t length = 0;
@@ -87,6 +83,14 @@ GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, Lev
     run -= sent ? 1 : 0;
   }
   return !level.faulty;
+}
+
+// Reads kAllSymbols lengths from the start of a block, leaving `bits` at its first symbol.
+template <class Reader>
+GUNRAR_HD bool read_code_lengths(Reader& bits, uint32_t end_bit, bool rar70, LevelCode& level,
+                                 uint8_t* lengths) {
+  return read_level_code(bits, end_bit, level) &&
+         read_symbol_lengths(bits, end_bit, rar70, level, lengths);
 }
 
 }  // namespace gunrar::rar5

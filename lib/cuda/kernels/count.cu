@@ -96,7 +96,7 @@ __device__ __forceinline__ uint32_t try_likely_starts(Shared<kThreads>& shared, 
 }
 
 template <class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Distance>(kThreads))
     count_kernel(const WaveView wave) {
   using Matches = rar5::RecentMatches<Distance>;
   __shared__ Shared<kThreads> shared;

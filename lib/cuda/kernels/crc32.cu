@@ -1,6 +1,6 @@
-// CRC32 of many ranges at once. A CRC is linear: each thread takes the CRC of its own piece of the
-// slab, multiplies it by x^(8n) for the n bytes that follow in the range, and the products are
-// xored.
+// CRC32 of many ranges at once. A CRC is linear: a word adds itself times x^(8n) to the register,
+// for the n bytes from the word to the end of its range. So a warp sums up one segment, which is
+// what a range has of one span of the slab, and the segments' sums are xored.
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
 
@@ -8,108 +8,134 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr uint32_t kThreads = 256;
-constexpr int32_t kPieceBytes = 512;
-constexpr int32_t kStepBytes = 2 * sizeof(uint4);
-constexpr uint32_t kPolynomial = 0xedb88320;
-static_assert(kMaxSlabBytes + rar5::kMaxFilterLength < 1U << (kCrcPlaces * kCrcDigitBits));
+constexpr int32_t kSpanBytes = 16 * 1024;
+constexpr int32_t kLaneBytes = sizeof(uint4);
+constexpr uint32_t kRowPower = 9;
+constexpr int32_t kRowBytes = 1 << kRowPower;
+static_assert(kRowBytes == kWarpSize * kLaneBytes && kRowBytes == kCrcBackBytes &&
+              kMaxSlabBytes + rar5::kMaxFilterLength + 2 * kRowBytes < 1U << kCrcPowers);
 
-// Polynomials are bit-reversed: x^0 is the top bit.
-__device__ __forceinline__ uint32_t multiply(uint32_t a, uint32_t b) {
-  uint32_t product = 0;
-#pragma unroll 8
-  for (uint32_t bit = 0; bit < 32; ++bit) {
-    product ^= a >> 31 != 0 ? b : 0;
-    a <<= 1;
-    b = b >> 1 ^ (b % 2 != 0 ? kPolynomial : 0);
-  }
-  return product;
-}
-
-// The table is repeated for each lane, so that lookups never meet in a bank.
-class LaneTable {
+// Each lane holds one product for each digit, so that a lookup is a shuffle. The whole warp calls.
+class Multiplier {
  public:
-  __device__ explicit LaneTable(const uint32_t* shared)
-      : entries_(shared + threadIdx.x % kWarpSize) {}
-
-  __device__ uint32_t step(uint32_t crc) const {
-    return crc >> 8 ^ entries_[(crc & 0xff) * kWarpSize];
-  }
-  __device__ uint32_t add_four(uint32_t crc, uint32_t four) const {
-    return step(step(step(step(crc ^ four))));
-  }
-  __device__ uint32_t add_word(uint32_t crc, const uint4& word) const {
-    return add_four(add_four(add_four(add_four(crc, word.x), word.y), word.z), word.w);
+  __device__ explicit Multiplier(const CrcFactor& factor) {
+#pragma unroll
+    for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
+      products_[place] = factor.products[place][threadIdx.x % kWarpSize];
+    }
   }
 
-  __device__ uint32_t add_range(uint32_t crc, const uint8_t* bytes, int32_t at, int32_t end) const {
-    for (; at < end && at % kStepBytes != 0; ++at) {
-      crc = step(crc ^ bytes[at]);
+  __device__ uint32_t operator()(uint32_t value) const {
+    uint32_t product = 0;
+#pragma unroll
+    for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
+      product ^= __shfl_sync(kAllLanes, products_[place],
+                             static_cast<int>(value >> (place * CrcFactor::kDigitBits)));
     }
-#pragma unroll 2
-    for (; at + kStepBytes <= end; at += kStepBytes) {
-      const uint4 first = reinterpret_cast<const uint4*>(bytes + at)[0];
-      const uint4 second = reinterpret_cast<const uint4*>(bytes + at)[1];
-      crc = add_word(add_word(crc, first), second);
-    }
-    for (; at < end; ++at) {
-      crc = step(crc ^ bytes[at]);
-    }
-    return crc;
+    return product;
   }
 
  private:
-  const uint32_t* entries_;
+  uint32_t products_[CrcFactor::kPlaces];
 };
 
-__global__ void __launch_bounds__(kThreads)
-    crc_kernel(const uint8_t* __restrict__ bytes, const ByteRange* __restrict__ ranges,
-               uint32_t count, int32_t first_byte, const CrcTables* __restrict__ tables,
-               PartResult* results) {
-  __shared__ uint32_t lane_tables[256 * kWarpSize];
-  for (uint32_t i = threadIdx.x; i < 256 * kWarpSize; i += kThreads) {
-    lane_tables[i] = tables->byte_step[i / kWarpSize];
+// The sum over the warp of each lane's value times x^(8 * bytes).
+__device__ __forceinline__ uint32_t advanced_sum(const CrcTables& tables, uint32_t value,
+                                                 uint32_t bytes) {
+  for (uint32_t powers = __reduce_or_sync(kAllLanes, bytes); powers != 0; powers &= powers - 1) {
+    const int power = __ffs(static_cast<int>(powers)) - 1;
+    const uint32_t product = Multiplier(tables.forward[power])(value);
+    value = (bytes >> power & 1) != 0 ? product : value;
   }
-  __syncthreads();
-  const LaneTable table(lane_tables);
-  const int32_t begin =
-      first_byte + static_cast<int32_t>(blockIdx.x * kThreads + threadIdx.x) * kPieceBytes;
-  const int32_t end = begin + kPieceBytes;
+  return __reduce_xor_sync(kAllLanes, value);
+}
 
+// The lane's bytes at `at`, with zeros for those outside the segment.
+__device__ __forceinline__ uint4 load_edge(const uint8_t* bytes, int32_t at, ByteRange segment) {
+  if (at + kLaneBytes <= segment.begin || at >= segment.end) {
+    return {0, 0, 0, 0};
+  }
+  const auto mask = [&](int32_t word_at) {
+    const auto before = [&](int32_t place) {
+      return static_cast<uint32_t>((uint64_t{1} << 8 * min(max(place - word_at, 0), 4)) - 1);
+    };
+    return before(segment.end) & ~before(segment.begin);
+  };
+  const uint4 words = *reinterpret_cast<const uint4*>(bytes + at);
+  return {words.x & mask(at), words.y & mask(at + 4), words.z & mask(at + 8),
+          words.w & mask(at + 12)};
+}
+
+// The segment as one word in the place of its last row's last word.
+__device__ __forceinline__ uint32_t fold_segment(const uint8_t* bytes, ByteRange segment,
+                                                 int32_t last_row, const CrcTables& tables) {
+  const auto lane_offset = static_cast<int32_t>(threadIdx.x % kWarpSize) * kLaneBytes;
+  const Multiplier by_row(tables.forward[kRowPower]);
+  int32_t row = segment.begin & -kRowBytes;
+  uint4 sums = load_edge(bytes, row + lane_offset, segment);
+  const auto add_row = [&](const uint4& words) {
+    sums = {by_row(sums.x) ^ words.x, by_row(sums.y) ^ words.y, by_row(sums.z) ^ words.z,
+            by_row(sums.w) ^ words.w};
+  };
+  if (row != last_row) {
+#pragma unroll 4
+    for (row += kRowBytes; row != last_row; row += kRowBytes) {
+      add_row(*reinterpret_cast<const uint4*>(bytes + row + lane_offset));
+    }
+    add_row(load_edge(bytes, row + lane_offset, segment));
+  }
+  const Multiplier by_word(tables.forward[2]);
+  const uint32_t lane_sum = by_word(by_word(by_word(sums.x) ^ sums.y) ^ sums.z) ^ sums.w;
+  return advanced_sum(tables, lane_sum, kRowBytes - kLaneBytes - lane_offset);
+}
+
+// The first range that ends after `position`, or else the last.
+__device__ __forceinline__ uint32_t find_range(const ByteRange* ranges, uint32_t count,
+                                               int32_t position) {
   uint32_t index = 0;
-  for (uint32_t past = count; index < past;) {
-    const uint32_t middle = (index + past) / 2;
-    if (ranges[middle].end <= begin) {
+  for (uint32_t last = count - 1; index < last;) {
+    const uint32_t middle = (index + last) / 2;
+    if (ranges[middle].end <= position) {
       index = middle + 1;
     } else {
-      past = middle;
+      last = middle;
     }
   }
-  const auto share_of = [&](uint32_t range_index) {
-    const ByteRange range = ranges[range_index];
-    const int32_t from = max(range.begin, begin);
-    const int32_t to = min(range.end, end);
-    uint32_t crc = table.add_range(from == range.begin ? 0xffffffff : 0, bytes, from, to);
-    auto following = static_cast<uint32_t>(range.end - to);
-    for (uint32_t place = 0; following != 0; ++place, following >>= kCrcDigitBits) {
-      crc = multiply(crc, tables->shift[place][following % (1U << kCrcDigitBits)]);
-    }
-    return from < to ? crc : 0;
-  };
-  const auto overlaps = [&](uint32_t range_index) {
-    return range_index < count && ranges[range_index].begin < end;
-  };
+  return index;
+}
 
-  // Within a large member the whole warp shares a range, and one atomic serves it.
-  const bool alone = __match_any_sync(kAllLanes, index) != kAllLanes;
-  uint32_t share = overlaps(index) ? share_of(index) : 0;
-  if (!alone) {
-    share = __reduce_xor_sync(kAllLanes, share);
+// The first warps each take a span, for the range that runs into it. Each of the others takes a
+// range's first segment.
+__global__ void __launch_bounds__(kThreads, 4)
+    crc_kernel(const uint8_t* __restrict__ bytes, const ByteRange* __restrict__ ranges,
+               uint32_t count, int32_t first_span, uint32_t span_count,
+               const CrcTables* __restrict__ tables, PartResult* results) {
+  const uint32_t warp = (blockIdx.x * kThreads + threadIdx.x) / kWarpSize;
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  if (warp >= span_count + count) {
+    return;
   }
-  if (share != 0 && (alone || threadIdx.x % kWarpSize == 0)) {
+  const bool starts_range = warp >= span_count;
+  const int32_t span = first_span + static_cast<int32_t>(min(warp, span_count)) * kSpanBytes;
+  const uint32_t index = starts_range ? warp - span_count : find_range(ranges, count, span);
+  const ByteRange range = ranges[index];
+  const int32_t begin = starts_range ? range.begin : span;
+  const ByteRange segment{begin, min(range.end, (begin | (kSpanBytes - 1)) + 1)};
+  if (segment.begin >= segment.end || (!starts_range && range.begin >= span)) {
+    return;
+  }
+
+  const int32_t last_row = (segment.end - 1) & -kRowBytes;
+  const uint32_t folded = fold_segment(bytes, segment, last_row, *tables);
+  // The register starts as all ones, which is like a word of ones at the range's start. The folded
+  // word may lie past the range's end, so both go a row too far and then back.
+  const bool is_start = lane == 1 && starts_range;
+  const int32_t word_at = is_start ? range.begin : last_row + kRowBytes - 4;
+  const uint32_t word = lane == 0 ? folded : is_start ? UINT32_MAX : 0;
+  const uint32_t share =
+      Multiplier(tables->back)(advanced_sum(*tables, word, range.end - word_at + kRowBytes));
+  if (lane == 0) {
     atomicXor(&results[index].crc_register, share);
-  }
-  for (++index; overlaps(index); ++index) {
-    atomicXor(&results[index].crc_register, share_of(index));
   }
 }
 
@@ -117,9 +143,10 @@ __global__ void __launch_bounds__(kThreads)
 
 cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t count,
                          ByteRange extent, const CrcTables* tables, cudaStream_t stream) {
-  const int32_t first_byte = extent.begin & -kPieceBytes;
-  return launch(crc_kernel, blocks_for(extent.end - first_byte, kThreads * kPieceBytes), kThreads,
-                stream, slab.bytes, ranges, count, first_byte, tables, slab.results);
+  const int32_t first_span = extent.begin & -kSpanBytes;
+  const uint32_t span_count = blocks_for(extent.end - first_span, kSpanBytes);
+  return launch(crc_kernel, blocks_for(span_count + count, kThreads / kWarpSize), kThreads, stream,
+                slab.bytes, ranges, count, first_span, span_count, tables, slab.results);
 }
 
 }  // namespace gunrar::gpu

@@ -184,7 +184,7 @@ __device__ __forceinline__ bool is_kept_whole(const WaveView& wave, const BlockR
 }
 
 template <class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm(kThreads))
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Distance>(kThreads))
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
   using Matches = rar5::RecentMatches<Distance>;
   __shared__ rar5::Tables tables;

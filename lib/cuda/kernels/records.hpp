@@ -154,12 +154,19 @@ struct HistoryView {
   uint64_t reach;  // no match goes further back than this
 };
 
-// x^(8n) modulo the CRC32 polynomial, for n = digit << (kCrcDigitBits * place).
-inline constexpr uint32_t kCrcDigitBits = 10;
-inline constexpr uint32_t kCrcPlaces = 3;
+// A polynomial modulo that of CRC32, as its product with each value of each digit of a word.
+struct CrcFactor {
+  static constexpr uint32_t kDigitBits = 5;
+  static constexpr uint32_t kPlaces = 7;
+
+  uint32_t products[kPlaces][1U << kDigitBits];
+};
+
+inline constexpr uint32_t kCrcPowers = 28;
+inline constexpr uint32_t kCrcBackBytes = 512;
 struct CrcTables {
-  uint32_t byte_step[256];
-  uint32_t shift[kCrcPlaces][1U << kCrcDigitBits];
+  CrcFactor forward[kCrcPowers];  // x^(8 * 2^i)
+  CrcFactor back;                 // x^(-8 * kCrcBackBytes)
 };
 
 }  // namespace gunrar::gpu

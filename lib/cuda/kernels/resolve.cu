@@ -301,7 +301,7 @@ cudaError_t renew(SharedCells& shared, uint32_t count, cudaStream_t stream) {
 
 }  // namespace
 
-cudaError_t prepare_resolving(SharedCells& shared) {
+cudaError_t prepare_resolving(uint32_t max_tile_bytes, SharedCells& shared) {
   int device = 0;
   int available_bytes = 0;
   cudaError_t error = cudaGetDevice(&device);
@@ -309,12 +309,14 @@ cudaError_t prepare_resolving(SharedCells& shared) {
     error =
         cudaDeviceGetAttribute(&available_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   }
-  const uint32_t cells = static_cast<uint32_t>(available_bytes) / kCellBytes;
-  shared.tile_bytes = std::min(cells - cells % kMinTileBytes, kMaxTileBytes);
+  const uint32_t most =
+      std::min(static_cast<uint32_t>(available_bytes) / kCellBytes, kMaxTileBytes);
+  shared.tile_bytes = std::min(most, max_tile_bytes) / kMinTileBytes * kMinTileBytes;
+  // The attribute is shared with every other context.
   return error != cudaSuccess
              ? error
              : cudaFuncSetAttribute(resolve_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    static_cast<int>(shared.tile_bytes * kCellBytes));
+                                    static_cast<int>(most * kCellBytes));
 }
 
 cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, SharedCells& shared,

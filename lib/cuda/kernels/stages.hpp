@@ -57,8 +57,8 @@ cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_byt
                          cudaStream_t stream);
 // Fills tokens, tile_starts and filters, and marks faulty parts in results, which start as zeros.
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream);
-// Picks the largest tile that the current device can hold.
-cudaError_t prepare_resolving(SharedCells& shared);
+// Picks the largest tile that the current device can hold, up to `max_tile_bytes`.
+cudaError_t prepare_resolving(uint32_t max_tile_bytes, SharedCells& shared);
 // Fills slab.bytes. If it `yields`, other kernels go first.
 cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, SharedCells& shared,
                             bool yields, cudaStream_t stream);

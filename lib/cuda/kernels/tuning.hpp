@@ -20,9 +20,12 @@ inline constexpr uint32_t kMostBlocksPerSm = 32;
 #else
 inline constexpr uint32_t kMostBlocksPerSm = 16;
 #endif
-// Leaves each thread at least 64 registers, enough not to spill.
+// Leaves each thread enough registers not to spill.
+template <class Distance>
 constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
-  return std::min(kMostBlocksPerSm, 1024 / threads);
+  constexpr uint32_t kRegistersPerSm = 64 * 1024;
+  constexpr uint32_t kRegisters = sizeof(Distance) == sizeof(uint32_t) ? 64 : 128;
+  return std::min(kMostBlocksPerSm, kRegistersPerSm / kRegisters / threads);
 }
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;

@@ -7,7 +7,6 @@
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): the names are CUDA's
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -47,8 +46,7 @@ namespace emulator {
 const uint64_t* exchange_in_warp(uint64_t value);
 const uint64_t* exchange_in_block(uint64_t value);
 void* dynamic_shared();
-// The most that a thread block may ask for. It differs from chip to chip, so tests may change it.
-inline std::atomic<int> shared_bytes_per_block = 227 * 1024;
+inline constexpr int kSharedBytesPerBlock = 227 * 1024;
 void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
               const std::function<void()>& kernel);
 // The bytes of device and pinned memory that are allocated now.
@@ -91,6 +89,12 @@ template <class T>
 T __shfl_up_sync(unsigned mask, T value, unsigned delta) {
   const unsigned lane = threadIdx.x % 32;
   return __shfl_sync(mask, value, static_cast<int>(lane >= delta ? lane - delta : lane));
+}
+inline uint32_t __reduce_or_sync(unsigned /*mask*/, uint32_t value) {
+  const uint64_t* values = emulator::exchange_in_warp(value);
+  uint32_t result = 0;
+  std::for_each(values, values + 32, [&](uint64_t other) { result |= other; });
+  return result;
 }
 inline uint32_t __reduce_xor_sync(unsigned /*mask*/, uint32_t value) {
   const uint64_t* values = emulator::exchange_in_warp(value);
@@ -215,12 +219,12 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEven
 
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/,
                                           int /*device*/) {
-  *value = emulator::shared_bytes_per_block;
+  *value = emulator::kSharedBytesPerBlock;
   return cudaSuccess;
 }
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel /*kernel*/, cudaFuncAttribute /*attribute*/, int value) {
-  return value <= emulator::shared_bytes_per_block ? cudaSuccess : cudaErrorInvalidValue;
+  return value <= emulator::kSharedBytesPerBlock ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 template <class... Parameters, class... Arguments>
