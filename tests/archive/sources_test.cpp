@@ -70,6 +70,26 @@ TEST(Sources, MemoryIsNotCopied) {
   EXPECT_EQ(archive->volume_path(1), nullptr);
 }
 
+// In memory, the parser looks ahead for headers. It must believe none that it only guessed.
+TEST(Sources, HeadersInsideStoredMembersAreNotMembers) {
+  const std::string decoys =
+      rar5::member({.name = "decoy", .data = "x", .packed_size = 3}) +
+      rar5::member({.name = "endless", .data = "x", .packed_size = UINT64_MAX}) + rar5::end();
+  std::string bytes = rar5::start();
+  Names names;
+  for (size_t i = 0; i < 1000; ++i) {
+    names.push_back(std::string(1 + i % 200, 'n') + std::to_string(i));
+    bytes += rar5::member({.name = names.back(), .data = numbers(i % 50) + decoys});
+  }
+  EXPECT_EQ(names_of(*must(open_bytes(bytes + rar5::end()))), names);
+  for (size_t cut = 0; cut < 400; cut += 3) {
+    Server server{bytes.substr(0, bytes.size() - cut)};
+    ASSERT_EQ(names_of(*must(open_bytes(server.bytes))),
+              names_of(*must(open_source(server.seekable()))))
+        << "cut by " << cut;
+  }
+}
+
 TEST(Sources, CallbacksMayReturnFewBytes) {
   for (const auto kind : {&Server::seekable, &Server::stream}) {
     Server server{.bytes = read_fixture("rar4-kinds.rar"), .limit = 7};

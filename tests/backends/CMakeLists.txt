@@ -15,8 +15,9 @@ if(NOT GUNRAR_TESTS)
   return()
 endif()
 
-add_library(gunrar_backend_tests OBJECT damage_test.cpp destinations_test.cpp harness.cpp
-                                        interface_test.cpp jobs_test.cpp valid_streams_test.cpp)
+add_library(gunrar_backend_tests OBJECT
+  backend_choice_test.cpp damage_test.cpp destinations_test.cpp harness.cpp interface_test.cpp
+  jobs_test.cpp valid_streams_test.cpp)
 target_link_libraries(gunrar_backend_tests PUBLIC gunrar_test_streams GTest::gtest)
 target_compile_options(gunrar_backend_tests PRIVATE -O1)
 
@@ -36,7 +37,7 @@ gunrar_add_test(emulated device.cpp ${emulated_sources})
 target_link_libraries(emulated_test PRIVATE gunrar_backend_tests gunrar_emulated_gpu)
 # ThreadSanitizer cannot see into the kernels and makes them crawl, so it gets the threaded host code.
 if(GUNRAR_SANITIZE MATCHES thread)
-  set(emulated_tests "Jobs.Eight*/gpu:Jobs.Full*/gpu:Destinations.Selection*/gpu:gpu/GpuFailure.*/4")
+  set(emulated_tests "Jobs.Eight*/gpu:Jobs.Full*/gpu:Destinations.Selection*/gpu:gpu/GpuFailure.*/4:gpu/GpuFailure.*/5")
 else()
   set(emulated_tests "*gpu*:Destinations*/cpu")
 endif()

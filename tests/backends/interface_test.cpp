@@ -2,7 +2,6 @@
 #include <set>
 
 #include "backends/harness.hpp"
-#include "engine/backend_choice.hpp"
 
 namespace gunrar::test {
 namespace {
@@ -72,19 +71,6 @@ TEST(Interface, EveryStatusHasItsOwnNameAndMessage) {
     texts.insert(gunrar_status_message(static_cast<gunrar_status>(status)));
   }
   EXPECT_EQ(texts.size(), 2U * (GUNRAR_SKIPPED + 1));
-}
-
-TEST(BackendChoice, TakesTheGpuOnlyWhereItRepaysItsCost) {
-  const auto gpu_for = [](uint64_t size, const Machine& machine) {
-    Workload work;
-    work.add_stream(size / 4, size, 1);
-    return choose_backend(work, GUNRAR_TO_NOTHING, machine).gpu;
-  };
-  EXPECT_FALSE(gpu_for(10 * kKiB, {16, true}));
-  EXPECT_TRUE(gpu_for(1 * kMiB, {16, true}));
-  EXPECT_FALSE(gpu_for(100 * kMiB, {16, false}));
-  EXPECT_TRUE(gpu_for(4 * kGiB, {16, false}));
-  EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .cpu_backlog_ns = 1e7}));
 }
 
 }  // namespace

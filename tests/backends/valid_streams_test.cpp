@@ -5,6 +5,7 @@
 
 #include "archive/container_builder.hpp"
 #include "backends/harness.hpp"
+#include "cuda/kernels/tuning.hpp"
 #include "streams/libarchive.hpp"
 
 namespace gunrar::test {
@@ -87,12 +88,61 @@ TEST_P(ValidStreams, LongRandomOnesOutgrowTheirDictionary) {
 
 TEST_P(ValidStreams, SizesAroundEveryBoundary) {
   Sample sample;
-  for (const uint32_t boundary : {1, 4, 32, 512, 4096, 8192, 16384}) {
+  for (const uint32_t boundary : {1, 4, 32, 512, 4096, 8192, 16384, 32768}) {
     for (const uint32_t size : {boundary - 1, boundary, boundary + 1}) {
       sample.add({{{{noise(size, size)}}}});
     }
   }
   EXPECT_TRUE(holds(extract(context(), sample.archive()), sample.contents));
+}
+
+// Each member starts where the last ended, so these meet every alignment at both ends.
+TEST_P(ValidStreams, ChecksumsOfShortMembersAtEveryAlignment) {
+  Sample sample;
+  for (uint32_t i = 0; i < scaled(5000, 200); ++i) {
+    sample.add({{{{noise(i % 23, i)}}}});
+  }
+  EXPECT_TRUE(holds(extract(context(), sample.archive()), sample.contents));
+}
+
+// The GPU tags its scratch with a count of slabs, which wraps. A small slab then leaves most of the
+// scratch as a large one left it.
+TEST_P(ValidStreams, ChainsCrossTilesOfEverySizeInSlabAfterSlab) {
+  const auto chains = [](uint32_t seed, size_t matches) {
+    std::mt19937 random(seed);
+    BlockScript block{noise(3000, seed)};
+    for (size_t i = 0; i < matches; ++i) {
+      block.symbols.push_back(Symbol::match(1000, 1 + random() % (3000 + 1000 * i)));
+    }
+    Sample sample;
+    sample.add({{{block}}});
+    return sample;
+  };
+  for (uint32_t tile = gpu::kMinTileBytes; tile <= gpu::kMaxTileBytes; tile += gpu::kMinTileBytes) {
+    ContextConfig config = config_of(GetParam());
+    config.gpu.tile_bytes = tile;
+    const auto fresh = make_context(config);
+    for (uint32_t job = 0; job < (tile == gpu::kMinTileBytes ? 70 : 2); ++job) {
+      const Sample sample = chains(job, job % 9 == 0 ? scaled(3000, 100) : 7);
+      ASSERT_TRUE(holds(extract(*fresh, sample.archive()), sample.contents))
+          << "tile " << tile << ", job " << job;
+    }
+  }
+}
+
+// The GPU keeps the sequences of ordinary blocks, and decodes denser ones a second time.
+TEST_P(ValidStreams, DenseAndOrdinaryBlocksInheritFromEachOther) {
+  MemberScript member{{noise(2000, 1)}};
+  for (uint32_t i = 0; i < 6; ++i) {
+    BlockScript ordinary{noise(1500, i), CodeShape::kFlat};
+    ordinary.symbols.insert(ordinary.symbols.begin(), Symbol::repeat());
+    ordinary.symbols.push_back(Symbol::match(5 + i, 1000 + i));
+    BlockScript dense{std::vector(3000, Symbol::repeat()), CodeShape::kFlat};
+    dense.symbols.insert(dense.symbols.end(),
+                         {Symbol::filter(i % 4, 0, 9), Symbol::recent(i / 2, 9)});
+    member.insert(member.end(), {ordinary, dense});
+  }
+  expect_exact({{member}});
 }
 
 TEST_P(ValidStreams, CodesOfOneSymbol) {

@@ -1,0 +1,35 @@
+#include "engine/backend_choice.hpp"
+
+#include <gtest/gtest.h>
+
+namespace gunrar::test {
+namespace {
+
+bool gpu_for(uint64_t size, const Machine& machine, uint64_t followers = 0) {
+  const uint64_t packed = size / 4;
+  Workload work;
+  work.add_stream(packed, size, 1);
+  work.following_packed_bytes = static_cast<double>(followers * packed);
+  return choose_backend(work, GUNRAR_TO_NOTHING, machine).gpu;
+}
+
+TEST(BackendChoice, TakesTheGpuOnlyWhereItRepaysItsCost) {
+  EXPECT_FALSE(gpu_for(10 * kKiB, {16, true}));
+  EXPECT_TRUE(gpu_for(1 * kMiB, {16, true}));
+  EXPECT_FALSE(gpu_for(100 * kMiB, {16, false}));
+  EXPECT_TRUE(gpu_for(4 * kGiB, {16, false}));
+  EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .cpu_backlog_ns = 1e7}));
+}
+
+TEST(BackendChoice, ArchivesRepayTheStartTogether) {
+  EXPECT_FALSE(gpu_for(100 * kMiB, {16, false}, 1));
+  EXPECT_TRUE(gpu_for(100 * kMiB, {16, false}, 40));
+}
+
+TEST(BackendChoice, JoinsABusyGpuUnlessTheWaitIsLong) {
+  EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .gpu_backlog_ns = 5e6}));
+  EXPECT_FALSE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .gpu_backlog_ns = 1e9}));
+}
+
+}  // namespace
+}  // namespace gunrar::test

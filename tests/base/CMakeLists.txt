@@ -1,0 +1,1 @@
+gunrar_add_test(base large_blocks_test.cpp)
