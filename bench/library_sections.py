@@ -12,7 +12,8 @@ from testbed import Testbed
 
 # Google Benchmark repeats a row's whole preparation each time it raises the iteration count, so
 # these are as low as still gives several iterations.
-DECODE_SECONDS = 0.05
+DECODE_SECONDS = 0.15
+LADDER_SECONDS = 0.05
 COPY_SECONDS = 0.002
 LIBARCHIVE_TIMEOUT = 15
 SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -64,10 +65,12 @@ def measure(line: Command, timeout: float, workload: str, program: str = "proces
     return rows
 
 
-def each_archive(bed: Testbed, names: Iterable[str], groups: str, *flags: str) -> Iterator[Row]:
+def each_archive(
+    bed: Testbed, names: Iterable[str], groups: str, *flags: str, seconds: float = DECODE_SECONDS
+) -> Iterator[Row]:
     # A process for each, so that one failure costs no other archive its figures.
     for name in names:
-        line = [*benchmark(bed, f"^({groups})/"), *flags, bed.workloads.path(name)]
+        line = [*benchmark(bed, f"^({groups})/", seconds), *flags, bed.workloads.path(name)]
         yield from measure(line, bed.timeout, name)
 
 
@@ -90,7 +93,7 @@ def ladder(bed: Testbed) -> Iterator[Row]:
         # Preparing gigabytes takes far longer than decoding them.
         repetitions = 1 if name == "text" or name in REPEATS else bed.runs
         flag = f"--benchmark_repetitions={repetitions}"
-        yield from each_archive(bed, [name], "host|auto|cpu", flag)
+        yield from each_archive(bed, [name], "host|auto|cpu", flag, seconds=LADDER_SECONDS)
 
 
 def batch(bed: Testbed) -> Iterator[Row]:
