@@ -7,9 +7,9 @@ namespace {
 
 // Thread time on the CPU.
 constexpr double kDecodeNsPerPackedByte = 12;
-constexpr double kReplayNsPerPackedByte = 1.9;
-constexpr double kReplayNsPerByte = 0.42;
-constexpr double kOtherNsPerByte = 0.9;
+constexpr double kReplayNsPerPackedByte = 1.3;
+constexpr double kReplayNsPerByte = 0.3;
+constexpr double kOtherNsPerByte = 0.6;
 constexpr double kCpuNsPerMember = 20'000;
 
 // Elapsed time on the GPU.
