@@ -29,6 +29,9 @@ constexpr double kPatienceNs = 20e6;
 constexpr double kFileWriteNsPerByte = 0.4;
 constexpr double kUploadNsPerByte = 0.2;
 
+// A header may claim any size, and the backlogs must not overflow.
+constexpr double kMaxBookedNs = 1e12;
+
 constexpr double kTypicalRatio = 4;
 // A job smaller than this says little about how many members its followers have.
 constexpr double kFollowerBytes = 1e6;
@@ -97,7 +100,8 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
       (machine.gpu_started ? 0 : kGpuStartNs) + machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
   const bool joins =
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
-  return gpu_ns < cpu_ns || joins ? Choice{true, own.gpu_ns} : Choice{false, own.cpu_ns};
+  const bool gpu = gpu_ns < cpu_ns || joins;
+  return {gpu, static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBookedNs))};
 }
 
 }  // namespace gunrar

@@ -33,7 +33,7 @@ struct Machine {
 
 struct Choice {
   bool gpu = false;
-  double backlog_ns = 0;  // what the job adds to its backend's backlog
+  uint64_t backlog_ns = 0;  // what the job adds to its backend's backlog
 };
 
 Choice choose_backend(const Workload& work, gunrar_destination destination, const Machine& machine);

@@ -39,7 +39,6 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
 
 Context::Context(const ContextConfig& config)
     : config_(config),
-      machine_{.threads = config.threads, .chunk_bytes = config.cpu.chunk_bytes},
       decoders_(config.cpu),
       pool_(config.threads),
       gpu_(gpu::make_backend(config.gpu, pool_)) {}
@@ -56,8 +55,8 @@ Context::~Context() {
   std::unique_lock lock(mutex_);
   closing_ = true;
   job_retired_.notify_all();
-  for (const auto& [job, booking] : jobs_) {
-    booking.job->cancel();
+  for (const auto& [address, job] : jobs_) {
+    job->cancel();
   }
   job_retired_.wait(lock, [this] { return jobs_.empty(); });
 }
@@ -87,26 +86,28 @@ Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block) {
   if (closing_) {
     return {GUNRAR_CANCELLED, "the context is being destroyed"};
   }
-  jobs_.emplace(job.get(), Booking{job, {}});
+  jobs_.emplace(job.get(), job);
   return {};
 }
 
-bool Context::choose_gpu(Job& job, const Workload& work, gunrar_destination destination,
-                         Status& fallback) {
-  const std::lock_guard lock(mutex_);
+Choice Context::book(const Workload& work, gunrar_destination destination, Status& fallback) {
+  const uint64_t gpu_backlog_ns = gpu_backlog_ns_;
   // Device buffers mean that the caller has paid for starting CUDA.
-  machine_.gpu_started =
-      gpu_->started() || gpu_jobs_ != 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
-  Choice choice = choose_backend(work, destination, machine_);
+  const Machine machine{.threads = config_.threads,
+                        .gpu_started = gpu_->started() || gpu_backlog_ns != 0 ||
+                                       destination == GUNRAR_TO_DEVICE_MEMORY,
+                        .cpu_backlog_ns = static_cast<double>(cpu_backlog_ns_),
+                        .gpu_backlog_ns = static_cast<double>(gpu_backlog_ns),
+                        .chunk_bytes = config_.cpu.chunk_bytes};
+  Choice choice = choose_backend(work, destination, machine);
   choice.gpu |= config_.prefer_gpu;
-  if (choice.gpu && now_ns() < gpu_retry_ns_ && !config_.prefer_gpu) {
+  if (choice.gpu && !config_.prefer_gpu && now_ns() < gpu_retry_ns_) {
+    const std::lock_guard lock(mutex_);
     fallback = gpu_failure_;
-    return false;
+    return {};
   }
-  (choice.gpu ? machine_.gpu_backlog_ns : machine_.cpu_backlog_ns) += choice.backlog_ns;
-  gpu_jobs_ += choice.gpu ? 1 : 0;
-  jobs_.at(&job).choice = choice;
-  return choice.gpu;
+  (choice.gpu ? gpu_backlog_ns_ : cpu_backlog_ns_) += choice.backlog_ns;
+  return choice;
 }
 
 void Context::note_gpu_failure(const Status& cause) {
@@ -116,20 +117,10 @@ void Context::note_gpu_failure(const Status& cause) {
 }
 
 std::shared_ptr<Job> Context::retire(Job& job) {
+  (job.booking().gpu ? gpu_backlog_ns_ : cpu_backlog_ns_) -= job.booking().backlog_ns;
   const std::lock_guard lock(mutex_);
-  auto node = jobs_.extract(&job);
-  const Choice& choice = node.mapped().choice;
-  (choice.gpu ? machine_.gpu_backlog_ns : machine_.cpu_backlog_ns) -= choice.backlog_ns;
-  gpu_jobs_ -= choice.gpu ? 1 : 0;
-  // Rounding must not accumulate.
-  if (gpu_jobs_ == 0) {
-    machine_.gpu_backlog_ns = 0;
-  }
-  if (jobs_.empty()) {
-    machine_.cpu_backlog_ns = 0;
-  }
   job_retired_.notify_all();
-  return std::move(node.mapped().job);
+  return std::move(jobs_.extract(&job).mapped());
 }
 
 }  // namespace gunrar

@@ -1,6 +1,7 @@
 // The long-lived owner of threads, backends and the queue of jobs.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -45,28 +46,24 @@ class Context {
   gpu::Backend& gpu() { return *gpu_; }
   // Picks a backend under auto, and books the job's work on it. If the GPU would have been better
   // but failed a moment ago, `fallback` gets the reason.
-  bool choose_gpu(Job& job, const Workload& work, gunrar_destination destination, Status& fallback);
+  Choice book(const Workload& work, gunrar_destination destination, Status& fallback);
   void note_gpu_failure(const Status& cause);
-  // Frees the job's place in the queue, and returns the reference that kept it alive.
+  // Frees the job's place in the queue and its booking, and returns the reference that kept it
+  // alive.
   std::shared_ptr<Job> retire(Job& job);
 
  private:
-  struct Booking {
-    std::shared_ptr<Job> job;
-    Choice choice;
-  };
-
   explicit Context(const ContextConfig& config);
   Status enqueue(const std::shared_ptr<Job>& job, bool may_block);
 
   const ContextConfig config_;
+  // Booking takes no lock, for which the submitting thread would have to fight the finishing ones.
+  std::atomic<uint64_t> cpu_backlog_ns_ = 0, gpu_backlog_ns_ = 0;
+  std::atomic<uint64_t> gpu_retry_ns_ = 0;
   std::mutex mutex_;
   std::condition_variable job_retired_;
-  std::unordered_map<const Job*, Booking> jobs_;
-  Machine machine_;
-  size_t gpu_jobs_ = 0;  // those that choose_gpu() sent there
+  std::unordered_map<const Job*, std::shared_ptr<Job>> jobs_;
   Status gpu_failure_;
-  uint64_t gpu_retry_ns_ = 0;
   bool closing_ = false;
   // Each of these is used by the threads of the next.
   cpu::DecoderShelf decoders_;

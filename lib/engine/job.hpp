@@ -28,6 +28,7 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
 
   // Reads everything that the options point to. A failure here means that there is no job.
   Status plan();
+  [[nodiscard]] const Choice& booking() const { return booking_; }
   // From here on every failure is a result, and the job ends by retiring from its context.
   void start() noexcept;
 
@@ -109,6 +110,7 @@ class Job final : public gunrar_job, public JobLink, public std::enable_shared_f
 
   StableVector<Slot> slots_;
   StreamPlan plan_;
+  Choice booking_;
   std::pmr::vector<Stream> streams_{large_blocks()};
   std::vector<Stream*> cpu_streams_, gpu_streams_;
   std::atomic<size_t> next_cpu_stream_ = 0;

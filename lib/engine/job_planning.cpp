@@ -273,7 +273,8 @@ void Job::assign_backends() {
     if (over_budget) {
       fallback_ = Status(GUNRAR_LIMIT_EXCEEDED, "the dictionary is over the device's budget");
     } else {
-      use_gpu = context_.choose_gpu(*this, work, options_.destination, fallback_);
+      booking_ = context_.book(work, options_.destination, fallback_);
+      use_gpu = booking_.gpu;
     }
   }
   (use_gpu ? gpu_streams_ : cpu_streams_).reserve(streams_.size());

@@ -31,5 +31,13 @@ TEST(BackendChoice, JoinsABusyGpuUnlessTheWaitIsLong) {
   EXPECT_FALSE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .gpu_backlog_ns = 1e9}));
 }
 
+TEST(BackendChoice, AbsurdClaimsCannotOverflowABacklog) {
+  Workload work;
+  work.add_stream(UINT64_MAX, UINT64_MAX, 1);
+  const uint64_t booked_ns = choose_backend(work, GUNRAR_TO_DIRECTORY, {}).backlog_ns;
+  EXPECT_GT(booked_ns, 1'000'000'000U);
+  EXPECT_LT(booked_ns, UINT64_MAX / 1'000'000);
+}
+
 }  // namespace
 }  // namespace gunrar::test
