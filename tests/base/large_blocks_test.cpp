@@ -13,10 +13,13 @@ namespace {
 using Block = std::pmr::vector<uint8_t>;
 
 TEST(LargeBlocks, AFreedBlockServesTheNextOfItsSize) {
-  const auto address_of_new_block = [](size_t size) {
-    return reinterpret_cast<uintptr_t>(Block(size, large_blocks()).data());
-  };
-  EXPECT_EQ(address_of_new_block(21 * kMiB), address_of_new_block(21 * kMiB - 5));
+  uintptr_t freed = 0;
+  {
+    const Block first(21 * kMiB, large_blocks());
+    freed = reinterpret_cast<uintptr_t>(first.data());
+  }
+  const Block second(21 * kMiB - 5, large_blocks());
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(second.data()), freed);
 }
 
 TEST(LargeBlocks, LiveBlocksNeverOverlapWhileIdleOnesAreDropped) {
