@@ -12,6 +12,7 @@ option(GUNRAR_INSTALL "Add the install and package targets" ${PROJECT_IS_TOP_LEV
 option(GUNRAR_STATIC_DEPENDENCIES "Link programs to static libraries, so that they start faster"
        ${PROJECT_IS_TOP_LEVEL})
 option(GUNRAR_WERROR "Treat warnings as errors" OFF)
+option(GUNRAR_ASSERTIONS "Check invariants while running, which costs speed" OFF)
 set(GUNRAR_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -2,10 +2,13 @@ find_package(nlohmann_json 3.10 REQUIRED)
 include(GNUInstallDirs)
 
 add_executable(gunrar_command
-  about.cpp archive_run.cpp arguments.cpp complaints.cpp console.cpp extraction.cpp failure.cpp
+  about.cpp archive_reporter.cpp archive_run.cpp arguments.cpp batch_claims.cpp complaints.cpp
+  console.cpp extraction.cpp failure.cpp overwrite_prompt.cpp selection.cpp
   folder_survey.cpp inputs.cpp json_report.cpp list_file.cpp listing.cpp listing_format.cpp main.cpp
   masks.cpp numbers.cpp progress_bar.cpp selector.cpp stop.cpp switches.cpp text.cpp text_report.cpp)
 set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
+# Of the library's own headers, the command includes only those in common/.
+target_include_directories(gunrar_command PRIVATE "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(gunrar_command PRIVATE gunrar::static nlohmann_json::nlohmann_json)
 
 install(TARGETS gunrar_command)

@@ -27,8 +27,10 @@ const char* hint_for(Fault fault) {
       return "the command e extracts members without their folders.";
     case Fault::kLimit:
       return "if you trust the archive, raise the limit with -mdx or the matching --max- option.";
+    case Fault::kTimeout:
+      return "allow more time with --timeout.";
     case Fault::kMemory:
-      return "fewer --threads need less memory.";
+      return "--max-memory, or fewer --threads, needs less memory.";
     case Fault::kDevice:
       return "`gunrar info` says which GPUs are usable; --backend=cpu needs none.";
     default:
@@ -53,6 +55,10 @@ bool Complaints::print_common(const Failure& failure, const std::string& subject
       return true;
     case Fault::kCreate:
       console_.complain("Cannot create " + path + '\n' + reason);
+      // The file is there, and it is something else about it that failed.
+      if (!failure.message.starts_with("cannot create")) {
+        console_.complain("Cause: " + printable(failure.message));
+      }
       return true;
     case Fault::kWrite:
       console_.complain("Write error in the file " + path + '\n' + reason);

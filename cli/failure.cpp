@@ -46,6 +46,8 @@ Fault fault_of(const gunrar_error& error, bool is_rar5, const gunrar_entry* entr
                                                                      : Fault::kUnsafePath;
     case GUNRAR_LIMIT_EXCEEDED:
       return Fault::kLimit;
+    case GUNRAR_TIMED_OUT:
+      return Fault::kTimeout;
     case GUNRAR_IO:
       // Clients know a full disk by the write error, whichever call ran into it.
       return is_disk_full(error) ? Fault::kWrite : io_fault(error.operation);
@@ -94,6 +96,10 @@ Failure::Failure(const Error& error, bool is_rar5)
                error.path().c_str()},
               is_rar5) {}
 
+Failure Failure::of_stopped_run() {
+  return {{GUNRAR_CANCELLED, GUNRAR_IO_NONE, 0, "the run was stopped", ""}, true};
+}
+
 ExitCode Failure::exit_code() const {
   switch (fault) {
     case Fault::kNoSuchArchive:
@@ -125,12 +131,12 @@ ExitCode Failure::exit_code() const {
   }
 }
 
-void Tally::count_error(ExitCode code) {
+void Totals::count_error(ExitCode code) {
   ++errors_;
   raise(code);
 }
 
-void Tally::raise(ExitCode code) {
+void Totals::raise(ExitCode code) {
   if (weight_of(code) >= weight_of(code_)) {
     code_ = code;
   }

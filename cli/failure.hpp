@@ -40,6 +40,7 @@ enum class Fault : uint8_t {
   kUnsafeLink,
   kUnsafePath,
   kLimit,
+  kTimeout,
   kMemory,
   kDevice,
   kOther
@@ -49,6 +50,8 @@ struct Failure {
   // `entry` is the member at fault, if one is.
   Failure(const gunrar_error& error, bool is_rar5, const gunrar_entry* entry = nullptr);
   explicit Failure(const Error& error, bool is_rar5 = true);
+
+  static Failure of_stopped_run();
 
   [[nodiscard]] ExitCode exit_code() const;
 
@@ -60,7 +63,7 @@ struct Failure {
 };
 
 // The outcome of the whole run.
-class Tally {
+class Totals {
  public:
   void count_member() { ++members_; }
   void count_error(ExitCode code);

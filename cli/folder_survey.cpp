@@ -1,12 +1,10 @@
 #include "folder_survey.hpp"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
-#include <algorithm>
+#include <cerrno>
 #include <climits>
-#include <cstring>
 
 namespace gunrar::cli {
 namespace {
@@ -25,29 +23,6 @@ void for_each_level(std::string_view folder, Visit visit) {
 
 }  // namespace
 
-PathHash::PathHash() {
-  static const uint64_t seed = [] {
-    uint64_t random = 0;
-    std::memcpy(&random, reinterpret_cast<const void*>(getauxval(AT_RANDOM)), sizeof random);
-    return random;
-  }();
-  value_ = seed;
-}
-
-void PathHash::extend(std::string_view more) {
-  constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
-  const auto mix = [&](uint64_t word) {
-    const __uint128_t product = static_cast<__uint128_t>(value_ ^ word) * kOddMultiplier;
-    value_ = static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
-  };
-  // Paths have no NUL, so padding the last word with zeros is unambiguous.
-  for (size_t offset = 0; offset < more.size(); offset += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    std::memcpy(&word, more.data() + offset, std::min(sizeof word, more.size() - offset));
-    mix(word);
-  }
-}
-
 bool FolderSurvey::existed(std::string_view folder, size_t root_size) {
   if (folder == last_surveyed_) {
     return last_existed_;
@@ -56,11 +31,13 @@ bool FolderSurvey::existed(std::string_view folder, size_t root_size) {
   for_each_level(folder, [&](std::string_view level, uint64_t hash) {
     const auto [state, is_new] = states_.try_emplace(hash, State::kAbsent);
     struct stat found {};
-    if (is_new && present &&
-        fstatat(AT_FDCWD, std::string(level).c_str(), &found,
-                level.size() < root_size ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISDIR(found.st_mode)) {
-      state->second = State::kPresent;
+    if (is_new && present) {
+      const bool seen = fstatat(AT_FDCWD, std::string(level).c_str(), &found,
+                                level.size() < root_size ? 0 : AT_SYMLINK_NOFOLLOW) == 0;
+      // A folder that could not be looked at may well be there.
+      if (seen ? S_ISDIR(found.st_mode) : errno != ENOENT && errno != ENOTDIR) {
+        state->second = State::kPresent;
+      }
     }
     present = state->second == State::kPresent;
   });

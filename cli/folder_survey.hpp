@@ -7,21 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/path_hash.hpp"
+
 namespace gunrar::cli {
-
-// Stands for a path in tables. Seeded, so that no archive can be built to crowd one bucket.
-class PathHash {
- public:
-  PathHash();
-  explicit PathHash(std::string_view path) : PathHash() { extend(path); }
-
-  // The result also depends on how a path is cut into pieces.
-  void extend(std::string_view more);
-  [[nodiscard]] uint64_t value() const { return value_; }
-
- private:
-  uint64_t value_;
-};
 
 // It spares the search for a file in a folder that is not there, and tells which folders to report
 // as created. Folders are given with their final slash; the empty one is the working directory.

@@ -1,6 +1,5 @@
 #include "inputs.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,11 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 enum class Signature : uint8_t { kNone, kBeforeRar5, kRar5 };
-
-bool is_file(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 Signature signature_of(const std::string& path) {
   std::string start(7, '\0');
@@ -119,15 +113,18 @@ std::optional<Input> as_volume_set(const std::vector<std::string>& names, bool m
   return std::nullopt;
 }
 
-std::optional<std::pair<dev_t, ino_t>> identity_of(const std::string& path) {
-  struct stat found {};
-  if (stat(path.c_str(), &found) != 0) {
-    return std::nullopt;
-  }
-  return std::pair(found.st_dev, found.st_ino);
+std::optional<std::string> identity_of(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? std::nullopt : std::optional(real.string());
 }
 
 }  // namespace
+
+bool is_file(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
 
 Opener::Opener(const Options& options, Console& console)
     : options_(options), console_(console), password_(options.password) {
@@ -172,9 +169,10 @@ int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* sour
   return source->path != nullptr && static_cast<Opener*>(user)->before_volume(source->path) ? 0 : 1;
 }
 
-Archive Opener::open(const Input& input, uint32_t flags) {
+Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
   OpenOptions settings;
   settings.flags = flags;
+  settings.timeout_ms = timeout_ms != 0 ? timeout_ms : options_.job.timeout_ms;
   settings.user = this;
   settings.on_password = supply_password;
   settings.on_volume = (flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0 ? announce_volume : nullptr;

@@ -1,8 +1,6 @@
 // From the names on the command line to opened archives.
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -20,14 +18,16 @@ namespace gunrar::cli {
 // One archive: a single file, or all the volumes of a set whose names say nothing.
 using Input = std::vector<std::string>;
 
+bool is_file(const std::string& path);
+
 // Opens archives with one password for the whole run, which is asked for when first needed.
 class Opener {
  public:
   // Reads --password-file, and throws gunrar::Error if it cannot.
   Opener(const Options& options, Console& console);
 
-  // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*.
-  Archive open(const Input& input, uint32_t flags = 0);
+  // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*. With no `timeout_ms`, --timeout holds.
+  Archive open(const Input& input, uint32_t flags = 0, uint64_t timeout_ms = 0);
 
   // Whether the user has yet to be asked for the password, and may be.
   [[nodiscard]] bool would_ask();
@@ -63,7 +63,8 @@ class VisitedVolumes {
   [[nodiscard]] bool contains(const std::string& path) const;
 
  private:
-  std::set<std::pair<dev_t, ino_t>> files_;
+  // Real paths, since FUSE filesystems change and reuse inode numbers.
+  std::set<std::string> files_;
 };
 
 }  // namespace gunrar::cli

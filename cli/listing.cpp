@@ -27,12 +27,12 @@ ExitCode listing_exit_code(const Failure& failure) {
 class Lister {
  public:
   Lister(const Options& options, const MemberFilter& filter, Console& console, Opener& opener,
-         Tally& tally)
+         Totals& totals)
       : options_(options),
         filter_(filter),
         console_(console),
         opener_(opener),
-        tally_(tally),
+        run_totals_(totals),
         complaints_(console),
         json_(options.json ? make_json_report(options, console) : nullptr) {}
 
@@ -71,10 +71,10 @@ class Lister {
   void fail(const Failure& failure, std::string_view path) {
     if (json_) {
       json_->archive_finished(path, nullptr, &failure, nullptr);
-      tally_.raise(failure.exit_code());
+      run_totals_.raise(failure.exit_code());
     } else {
       complaints_.about_archive(failure, path);
-      tally_.raise(listing_exit_code(failure));
+      run_totals_.raise(listing_exit_code(failure));
     }
   }
 
@@ -89,7 +89,8 @@ class Lister {
     }
     std::optional<Failure> damage;
     if (const ArchiveInfo info = archive.info(); info.damage != nullptr) {
-      tally_.raise(damage.emplace(*info.damage, info.format == GUNRAR_FORMAT_RAR5).exit_code());
+      run_totals_.raise(
+          damage.emplace(*info.damage, info.format == GUNRAR_FORMAT_RAR5).exit_code());
     }
     json_->archive_finished(path, &archive, damage ? &*damage : nullptr, nullptr);
   }
@@ -123,7 +124,7 @@ class Lister {
       say_comment(volume, options_, console_);
       console_.say(archive_heading(path, info));
     }
-    Totals totals;
+    ListTotals totals;
     bool any = false;
     for (const Entry& entry : volume) {
       const std::string name = filter_.name_of(entry);
@@ -157,19 +158,19 @@ class Lister {
   const MemberFilter& filter_;
   Console& console_;
   Opener& opener_;
-  Tally& tally_;
+  Totals& run_totals_;
   Complaints complaints_;
   const std::unique_ptr<Report> json_;
   VisitedVolumes visited_;
-  Totals grand_totals_;
+  ListTotals grand_totals_;
   size_t volumes_listed_ = 0;
 };
 
 }  // namespace
 
 void list_archives(const std::vector<Input>& inputs, const Options& options,
-                   const MemberFilter& filter, Console& console, Opener& opener, Tally& tally) {
-  Lister lister(options, filter, console, opener, tally);
+                   const MemberFilter& filter, Console& console, Opener& opener, Totals& totals) {
+  Lister lister(options, filter, console, opener, totals);
   for (const Input& input : inputs) {
     if (!stopping()) {
       lister.list(input);
@@ -177,7 +178,7 @@ void list_archives(const std::vector<Input>& inputs, const Options& options,
   }
   lister.finish();
   if (inputs.empty() && options.json) {
-    tally.raise(ExitCode::kNoFiles);
+    totals.raise(ExitCode::kNoFiles);
   }
 }
 

@@ -9,6 +9,6 @@
 namespace gunrar::cli {
 
 void list_archives(const std::vector<Input>& inputs, const Options& options,
-                   const MemberFilter& filter, Console& console, Opener& opener, Tally& tally);
+                   const MemberFilter& filter, Console& console, Opener& opener, Totals& totals);
 
 }  // namespace gunrar::cli

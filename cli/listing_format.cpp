@@ -175,7 +175,7 @@ std::string technical_block(const gunrar_entry& entry, std::string_view name,
 
 }  // namespace
 
-void Totals::add(const gunrar_entry& entry) {
+void ListTotals::add(const gunrar_entry& entry) {
   // A member counts in the volume where it starts.
   if (!has(entry, GUNRAR_ENTRY_SPLIT_BEFORE)) {
     ++members;
@@ -216,7 +216,7 @@ std::string table_rule(ListStyle style) {
              : "----------- ---------  ---------- -----  ----\n";
 }
 
-std::string table_totals(ListStyle style, const Totals& totals, const std::string& note) {
+std::string table_totals(ListStyle style, const ListTotals& totals, const std::string& note) {
   std::string line = formatted("%21" PRIu64, totals.size);
   if (style == ListStyle::kVerbose) {
     line += formatted(" %9" PRIu64 " %3" PRIu64 "%%", totals.packed_size,

@@ -8,7 +8,7 @@
 
 namespace gunrar::cli {
 
-struct Totals {
+struct ListTotals {
   void add(const gunrar_entry& entry);
 
   uint64_t members = 0, size = 0, packed_size = 0;
@@ -18,7 +18,7 @@ struct Totals {
 std::string archive_heading(std::string_view path, const ArchiveInfo& info);
 std::string table_heading(ListStyle style);
 std::string table_rule(ListStyle style);
-std::string table_totals(ListStyle style, const Totals& totals, const std::string& note = {});
+std::string table_totals(ListStyle style, const ListTotals& totals, const std::string& note = {});
 std::string member_lines(ListStyle style, const gunrar_entry& entry, std::string_view name,
                          gunrar_format format);
 

@@ -24,25 +24,23 @@ void occupy_closed_streams() {
 }
 
 // Runs no destructors: taking down the threads and the device costs more than many a whole run.
-[[noreturn]] void leave(Console& console, Tally& tally) {
+[[noreturn]] void leave(Console& console, Totals& totals) {
   console.flush();
   if (const int error = console.stdout_error(); error != 0) {
     console.complain(std::string("Write error in the file stdout\n") + std::strerror(error));
     console.flush();
   }
-  if (stop_reason() == Stop::kClosedPipe) {
-    die_of_closed_pipe();
-  }
+  die_of_deferred_signal();
   if (stopping()) {
-    tally.raise(stop_reason() == Stop::kWriteFailed ? ExitCode::kWrite : ExitCode::kUserBreak);
+    totals.raise(stop_reason() == Stop::kWriteFailed ? ExitCode::kWrite : ExitCode::kUserBreak);
     console.end_line();
     console.say("Program aborted\n");
     console.flush();
   }
-  std::_Exit(static_cast<int>(tally.exit_code()));
+  std::_Exit(static_cast<int>(totals.exit_code()));
 }
 
-void process_archives(Options& options, Console& console, Tally& tally) {
+void process_archives(Options& options, Console& console, Totals& totals) {
   if (options.json || options.command == Command::kPrint || options.command == Command::kList) {
     console.insist_on_stdout();
   }
@@ -53,15 +51,15 @@ void process_archives(Options& options, Console& console, Tally& tally) {
   const std::vector<Input> inputs = find_inputs(options, opener);
   const MemberFilter filter(options);
   if (options.command == Command::kList) {
-    list_archives(inputs, options, filter, console, opener, tally);
+    list_archives(inputs, options, filter, console, opener, totals);
     return;
   }
-  Extraction extraction(options, filter, console, opener, tally);
+  Extraction extraction(options, filter, console, opener, totals);
   extraction.run(inputs);
-  leave(console, tally);
+  leave(console, totals);
 }
 
-void run(Options& options, Console& console, Tally& tally) {
+void run(Options& options, Console& console, Totals& totals) {
   switch (options.command) {
     case Command::kUsage:
       console.say(banner() + '\n' + help());
@@ -79,7 +77,7 @@ void run(Options& options, Console& console, Tally& tally) {
       console.say(describe_machine());
       break;
     default:
-      process_archives(options, console, tally);
+      process_archives(options, console, totals);
   }
 }
 
@@ -92,27 +90,28 @@ int main(int argc, char** argv) {
   handle_signals();
   Options options;
   Console console(options.messages);
-  Tally tally;
+  Totals totals;
   try {
     parse_arguments(std::span(argv, argc).subspan(argc > 0 ? 1 : 0), options);
-    run(options, console, tally);
+    run(options, console, totals);
   } catch (const UsageError& error) {
     console.complain("ERROR: " + printable(error.what()), true);
     console.complain("Hint: `gunrar --help` shows the commands and options.", true);
-    tally.raise(ExitCode::kUsage);
+    totals.raise(ExitCode::kUsage);
   } catch (const gunrar::Error& error) {
     const Failure failure(error);
     Complaints complaints(console);
     complaints.about_archive(failure, "");
     complaints.give_hints();
     console.say("Program aborted\n");
-    tally.raise(failure.status == GUNRAR_INVALID_ARGUMENT ? ExitCode::kUsage : failure.exit_code());
+    totals.raise(failure.status == GUNRAR_INVALID_ARGUMENT ? ExitCode::kUsage
+                                                           : failure.exit_code());
   } catch (const std::bad_alloc&) {
     console.complain("ERROR: out of memory");
-    tally.raise(ExitCode::kMemory);
+    totals.raise(ExitCode::kMemory);
   } catch (const std::exception& error) {
     console.complain(std::string("ERROR: ") + error.what());
-    tally.raise(ExitCode::kFatal);
+    totals.raise(ExitCode::kFatal);
   }
-  leave(console, tally);
+  leave(console, totals);
 }

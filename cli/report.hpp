@@ -35,7 +35,7 @@ class Report {
   // `failure` is the first of any kind. `archive` and `stats` are null if it never got that far.
   virtual void archive_finished(std::string_view path, const Archive* archive,
                                 const Failure* failure, const JobStats* stats) = 0;
-  virtual void run_finished(const Tally& /*tally*/) {}
+  virtual void run_finished(const Totals& /*totals*/) {}
 };
 
 std::unique_ptr<Report> make_text_report(const Options& options, Console& console,

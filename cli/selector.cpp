@@ -1,11 +1,8 @@
 #include "selector.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cinttypes>
-#include <tuple>
 
+#include "stop.hpp"
 #include "text.hpp"
 
 namespace gunrar::cli {
@@ -36,23 +33,14 @@ std::string_view without_folder(std::string_view name, std::string_view folder) 
   return is_inside ? name.substr(folder.size()) : name;
 }
 
-bool is_later(const gunrar_time& a, const gunrar_time& b) {
-  return std::tie(a.seconds, a.nanoseconds) > std::tie(b.seconds, b.nanoseconds);
-}
-
-std::string describe(uint64_t size, const gunrar_time& modified) {
-  return formatted("%6" PRIu64 " bytes, modified on %s\n", size,
-                   local_time(modified.seconds).c_str());
-}
-
 }  // namespace
 
-std::string Selector::begin_archive(std::string_view archive_path, size_t members,
+std::string Selector::begin_archive(const Archive& archive, std::string_view archive_path,
                                     bool among_others) {
-  if (chosen_.empty() && options_.command == Command::kExtract) {
-    chosen_.reserve(members);
+  chosen_.clear();
+  if (options_.command == Command::kExtract && prompt_.needs_to_look()) {
+    chosen_.reserve(archive.size());
   }
-  ++archive_number_;
   among_others_ = among_others;
   named_files_found_.clear();
   const std::string_view leaf = leaf_of(archive_path);
@@ -72,6 +60,13 @@ std::string Selector::begin_archive(std::string_view archive_path, size_t member
     case ArchiveFolder::kArchivesOwn:
       root_ = folder_of(archive_path);
       break;
+  }
+  if (among_others && options_.command == Command::kExtract) {
+    claims_.begin_archive(root_);
+    // A later archive must not replace a volume that this one has yet to read.
+    for (uint32_t volume = 0; volume < archive.info().volume_count; ++volume) {
+      claims_.claim_input(std::string(archive.volume_path(volume)));
+    }
   }
   return root_;
 }
@@ -102,7 +97,7 @@ std::string Selector::path_for(std::string_view name, std::string_view mask) con
   return tidied(name);
 }
 
-std::optional<std::string> Selector::choose(const gunrar_entry& entry) {
+std::optional<Choice> Selector::choose(const gunrar_entry& entry) {
   const std::string name = filter_.name_of(entry);
   const std::optional<std::string_view> mask = filter_.match(entry, name);
   if (quit_ || !mask || !wants_version(entry, name)) {
@@ -122,17 +117,18 @@ std::optional<std::string> Selector::choose(const gunrar_entry& entry) {
     return std::nullopt;
   }
   if (options_.command != Command::kExtract) {
-    return std::string();
+    return Choice{entry.index};
   }
-  std::string path = path_for(name, *mask);
+  Choice choice{entry.index, path_for(name, *mask)};
+  const std::string& path = choice.path;
   if (path.empty() && is_directory) {
     return std::nullopt;
   }
   if (path.empty() || climbs(path)) {
     // The library will refuse it, and there is nothing to look for on disk.
-    return path.empty() ? "." : path;
+    return Choice{entry.index, path.empty() ? "." : path};
   }
-  return make_room(entry, path) ? std::optional(std::move(path)) : std::nullopt;
+  return make_room(entry, choice) ? std::optional(std::move(choice)) : std::nullopt;
 }
 
 // Left to the library, the question would name whichever member a thread happened to reach first.
@@ -144,76 +140,101 @@ bool Selector::have_password_for(const gunrar_entry& entry) {
   return opener_.ask_password_for(entry.name);
 }
 
-std::optional<Selector::Occupant> Selector::find_occupant(const std::string& full_path) {
-  const bool folder_existed = folders_.existed(folder_of(full_path), root_.size());
-  const bool needs_answer = overwrite_ == Overwrite::kAsk || overwrite_ != options_.overwrite ||
-                            options_.refresh != Refresh::kAll;
-  if (!needs_answer && !among_others_) {
-    return std::nullopt;
+void Selector::wait_for_conflicts(const gunrar_entry& entry, const std::string& path) {
+  if (!among_others_) {
+    return;
   }
-  const auto chosen = chosen_.find(PathHash(full_path).value());
-  if (chosen != chosen_.end() && chosen->second.archive == archive_number_) {
-    return chosen->second;
+  // Where a link leads depends on all that is on disk, and so does the number that -or picks.
+  const bool could_match_renamed =
+      options_.overwrite == Overwrite::kRename && path.find(')') != std::string::npos;
+  bool conflicts = claims_.claim_member(path);
+  if (entry.type == GUNRAR_ENTRY_SYMLINK || could_match_renamed) {
+    conflicts |= claims_.claim_everything();
   }
-  if (chosen != chosen_.end()) {
+  if (conflicts) {
     finish_earlier_();
   }
-  struct stat found {};
-  if (!needs_answer || (!folder_existed && chosen == chosen_.end()) ||
-      lstat(full_path.c_str(), &found) != 0 || S_ISDIR(found.st_mode)) {
-    return std::nullopt;
-  }
-  return Occupant{static_cast<uint64_t>(found.st_size),
-                  {found.st_mtim.tv_sec, static_cast<uint32_t>(found.st_mtim.tv_nsec)}};
 }
 
-bool Selector::make_room(const gunrar_entry& entry, std::string& path) {
+Sighting Selector::find_occupant(const std::string& path) {
+  const std::string full_path = root_ + path;
+  // The report needs the survey too. In a batch, an earlier archive may have made the folder since.
+  const bool may_exist = folders_.existed(folder_of(full_path), root_.size()) || among_others_;
+  if (!prompt_.needs_to_look()) {
+    return {};
+  }
+  if (const auto chosen = chosen_.find(PathHash(path).value()); chosen != chosen_.end()) {
+    return {Sighting::kPresent, chosen->second};
+  }
+  return may_exist ? look_at(root_, path) : Sighting{};
+}
+
+bool Selector::make_room(const gunrar_entry& entry, Choice& choice) {
+  using Verdict = OverwritePrompt::Verdict;
+  std::string& path = choice.path;
+  wait_for_conflicts(entry, path);
   const bool is_directory = entry.type == GUNRAR_ENTRY_DIRECTORY;
-  std::string full_path = root_ + path;
-  if (is_directory && folders_.existed(full_path + '/', root_.size())) {
+  if (is_directory && folders_.existed(root_ + path + '/', root_.size())) {
     return true;
   }
-  std::optional<Occupant> old = find_occupant(full_path);
-  if (old ? options_.refresh != Refresh::kAll && !is_later(entry.modified, old->modified)
-          : options_.refresh == Refresh::kNewerOnly) {
+  Sighting old = find_occupant(path);
+  if ((old.kind == Sighting::kAbsent || old.kind == Sighting::kFolder) &&
+      options_.refresh == Refresh::kNewerOnly) {
     return false;
   }
-  while (old && overwrite_ == Overwrite::kAsk) {
-    const char answer = ask_to_replace(full_path, *old, entry);
-    if (answer == 'y') {
+  while (old.kind == Sighting::kPresent) {
+    if (prompt_.would_ask(old.occupant, entry)) {
+      finish_earlier_();
+    }
+    const Verdict verdict = prompt_.decide(root_ + path, old.occupant, entry);
+    // Under -or it is the library that picks the number.
+    if (verdict == Verdict::kReplace ||
+        (verdict == Verdict::kRename && options_.overwrite == Overwrite::kRename)) {
+      choice.may_replace = verdict == Verdict::kReplace;
       break;
     }
-    if (answer == 'a' || answer == 'e') {
-      overwrite_ = answer == 'a' ? Overwrite::kReplace : Overwrite::kSkip;
-    } else if (const auto name = answer == 'r' ? console_.ask("Enter new name: ") : std::nullopt) {
-      path = tidied(name->find('/') == std::string::npos ? std::string(folder_of(path)) + *name
-                                                         : *name);
-      full_path = root_ + path;
-      old = find_occupant(full_path);
-    } else {
-      quit_ = answer != 'n';
+    const auto name = verdict == Verdict::kRename ? console_.ask("Enter new name: ") : std::nullopt;
+    if (!name) {
+      quit_ = verdict != Verdict::kKeep;
       return false;
     }
+    path =
+        tidied(name->find('/') == std::string::npos ? std::string(folder_of(path)) + *name : *name);
+    wait_for_conflicts(entry, path);
+    old = find_occupant(path);
   }
-  if (old && overwrite_ == Overwrite::kSkip) {
-    return false;
-  }
-  const bool will_be_consulted =
-      among_others_ || options_.overwrite == Overwrite::kAsk || options_.refresh != Refresh::kAll;
-  if (will_be_consulted && !is_directory) {
-    chosen_[PathHash(full_path).value()] = {entry.size, entry.modified, archive_number_};
+  if (prompt_.needs_to_look() && !is_directory) {
+    chosen_[PathHash(path).value()] = {entry.size, entry.modified};
   }
   return true;
 }
 
-char Selector::ask_to_replace(const std::string& full_path, const Occupant& old,
-                              const gunrar_entry& entry) {
-  finish_earlier_();
-  const std::string question = "\nWould you like to replace the existing file " +
-                               printable(full_path) + '\n' + describe(old.size, old.modified) +
-                               "with a new one\n" + describe(entry.size, entry.modified) + '\n';
-  return console_.choose(question, "[Y]es, [N]o, [A]ll, n[E]ver, [R]ename, [Q]uit ", "ynaerq")
-      .value_or('q');
+gunrar_overwrite Selector::decide_overwrite(const std::string& root, const Choice& choice,
+                                            const gunrar_entry& entry) {
+  if (choice.may_replace && options_.refresh == Refresh::kAll) {
+    return GUNRAR_OVERWRITE_REPLACE;
+  }
+  const Sighting old = look_at(root, choice.path);
+  // Replacing a folder fails, and that failure is the member's result.
+  if (old.kind == Sighting::kFolder && options_.overwrite != Overwrite::kRename) {
+    return GUNRAR_OVERWRITE_REPLACE;
+  }
+  if (choice.may_replace && old.kind == Sighting::kPresent) {
+    return prompt_.is_fresh_enough(old.occupant, entry) ? GUNRAR_OVERWRITE_SKIP
+                                                        : GUNRAR_OVERWRITE_REPLACE;
+  }
+  const auto occupant = old.kind == Sighting::kPresent ? std::optional(old.occupant) : std::nullopt;
+  switch (prompt_.decide(root + choice.path, occupant, entry)) {
+    case OverwritePrompt::Verdict::kReplace:
+      return GUNRAR_OVERWRITE_REPLACE;
+    case OverwritePrompt::Verdict::kRename:
+      return GUNRAR_OVERWRITE_RENAME;
+    case OverwritePrompt::Verdict::kQuit:
+      request_stop(Stop::kUserBreak);
+      return GUNRAR_OVERWRITE_SKIP;
+    default:
+      return GUNRAR_OVERWRITE_SKIP;
+  }
 }
 
 }  // namespace gunrar::cli

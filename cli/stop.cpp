@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <vector>
 
 #include "failure.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 std::atomic<Stop> first_reason = Stop::kNone;
 std::atomic<bool> deferring = false;
-std::atomic<bool> signalled = false;
+std::atomic<int> fatal_signal = 0;
 std::atomic<bool> typing_hidden = false;
 termios usual_terminal;
 
@@ -23,22 +24,50 @@ void show_typing() {
   }
 }
 
-void on_signal(int /*number*/) {
-  if (deferring && !signalled.exchange(true)) {
+bool is_user_break(int number) {
+  return number == SIGINT || number == SIGTERM || number == SIGHUP;
+}
+
+// Dies as the signal would have had it.
+[[noreturn]] void die_of(int number) {
+  std::signal(number, SIG_DFL);
+  sigset_t just_it;
+  sigemptyset(&just_it);
+  sigaddset(&just_it, number);
+  pthread_sigmask(SIG_UNBLOCK, &just_it, nullptr);
+  std::raise(number);
+  _exit(128 + number);
+}
+
+// A second signal does not cut the cleaning up short, which would leave hidden files behind.
+void on_signal(int number) {
+  if (deferring) {
+    if (!is_user_break(number) && !stopping()) {
+      fatal_signal = number;
+    }
     request_stop(Stop::kUserBreak);
     return;
   }
   show_typing();
+  if (!is_user_break(number)) {
+    die_of(number);
+  }
   _exit(static_cast<int>(ExitCode::kUserBreak));
 }
 
 }  // namespace
 
 void handle_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+  // All that end a process and come from outside it.
+  std::vector<int> numbers{SIGINT,  SIGTERM, SIGHUP,    SIGQUIT, SIGUSR1, SIGUSR2,  SIGALRM,
+                           SIGXCPU, SIGIO,   SIGVTALRM, SIGPROF, SIGPWR,  SIGSTKFLT};
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+    numbers.push_back(number);
+  }
+  for (const int number : numbers) {
     struct sigaction action {};
-    // What nohup or a shell's & chose to ignore stays ignored.
-    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) {
+    // What nohup or a shell's & chose to ignore stays ignored, and a profiler keeps its handler.
+    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
       // No SA_RESTART: a write that a full pipe has blocked must notice.
       action = {};
       action.sa_handler = on_signal;
@@ -63,10 +92,11 @@ Stop stop_reason() {
   return first_reason;
 }
 
-void die_of_closed_pipe() {
-  std::signal(SIGPIPE, SIG_DFL);
-  std::raise(SIGPIPE);
-  _exit(128 + SIGPIPE);
+void die_of_deferred_signal() {
+  if (const int number = stop_reason() == Stop::kClosedPipe ? SIGPIPE : fatal_signal.load();
+      number != 0) {
+    die_of(number);
+  }
 }
 
 HiddenTyping::HiddenTyping() {

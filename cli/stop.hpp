@@ -8,7 +8,7 @@ enum class Stop : int { kNone, kUserBreak, kClosedPipe, kWriteFailed };
 // From here on SIGINT, SIGTERM and SIGHUP end the process with the exit code for a user's break.
 void handle_signals();
 
-// While jobs have something to clean up, the first signal only requests a stop.
+// While jobs have something to clean up, a signal only requests a stop.
 void defer_signals(bool defer);
 
 // The first reason stands.
@@ -18,8 +18,9 @@ inline bool stopping() {
   return stop_reason() != Stop::kNone;
 }
 
-// Ends the way a closed pipe ends any program, which shells keep quiet about.
-[[noreturn]] void die_of_closed_pipe();
+// If a closed pipe or a signal other than those three stopped the run, ends the way that it ends
+// any program.
+void die_of_deferred_signal();
 
 // Hides typing on the terminal. A signal that ends the process shows it again.
 class HiddenTyping {

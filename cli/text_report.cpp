@@ -109,15 +109,15 @@ class TextReport final : public Report {
     }
   }
 
-  void run_finished(const Tally& tally) override {
+  void run_finished(const Totals& totals) override {
     complaints_.give_hints();
     if (stopping()) {
       return;
     }
-    if (tally.members() == 0 && tally.exit_code() != ExitCode::kPassword) {
+    if (totals.members() == 0 && totals.exit_code() != ExitCode::kPassword) {
       console_.say("No files to extract\n");
-    } else if (tally.errors() != 0) {
-      console_.say(formatted("Total errors: %" PRIu64 "\n", tally.errors()));
+    } else if (totals.errors() != 0) {
+      console_.say(formatted("Total errors: %" PRIu64 "\n", totals.errors()));
     } else if (options_.messages.all_ok) {
       console_.say("All OK\n");
     }

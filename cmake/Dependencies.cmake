@@ -7,13 +7,9 @@ find_package(ZLIB REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_path(GUNRAR_DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
 find_library(GUNRAR_DEFLATE_LIBRARY deflate REQUIRED)
-find_path(GUNRAR_B2_INCLUDE_DIR blake2.h REQUIRED)
-find_library(GUNRAR_B2_LIBRARY b2 REQUIRED)
 
-set(gunrar_include_folders ${ZLIB_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR}
-                           ${GUNRAR_DEFLATE_INCLUDE_DIR} ${GUNRAR_B2_INCLUDE_DIR})
-set(gunrar_libraries ${OPENSSL_CRYPTO_LIBRARY} ${GUNRAR_B2_LIBRARY} ${GUNRAR_DEFLATE_LIBRARY}
-                     ${ZLIB_LIBRARIES})
+set(gunrar_include_folders ${ZLIB_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR} ${GUNRAR_DEFLATE_INCLUDE_DIR})
+set(gunrar_libraries ${OPENSSL_CRYPTO_LIBRARY} ${GUNRAR_DEFLATE_LIBRARY} ${ZLIB_LIBRARIES})
 
 add_library(gunrar_shared_dependencies INTERFACE)
 target_link_libraries(gunrar_shared_dependencies INTERFACE ${gunrar_libraries} Threads::Threads)
@@ -26,13 +22,11 @@ function(gunrar_find_static_dependencies result)
   set(CMAKE_REQUIRED_INCLUDES ${gunrar_include_folders})
   set(CMAKE_REQUIRED_LIBRARIES ${archives} Threads::Threads)
   check_cxx_source_compiles([[
-    #include <blake2.h>
     #include <libdeflate.h>
     #include <openssl/evp.h>
     #include <zlib.h>
     int main() {
-      blake2s_state state;
-      return blake2s_init(&state, 32) + libdeflate_crc32(0, "", 0) + crc32_combine(0, 0, 0) +
+      return libdeflate_crc32(0, "", 0) + crc32_combine(0, 0, 0) +
              (EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr) == nullptr);
     }]] GUNRAR_STATIC_DEPENDENCIES_LINK)
   if(GUNRAR_STATIC_DEPENDENCIES_LINK)

@@ -62,6 +62,9 @@ if(GUNRAR_WERROR)
                       "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
+if(GUNRAR_ASSERTIONS)
+  add_compile_definitions(GUNRAR_ASSERTIONS)
+endif()
 if(GUNRAR_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GUNRAR_SANITIZE}>"
                       "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-sanitize-recover=all;-fno-omit-frame-pointer>")

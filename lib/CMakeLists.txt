@@ -25,6 +25,9 @@ set_target_properties(gunrar_shared PROPERTIES
   LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(gunrar_shared PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+# dlclose must not take the code away from under a worker or an exit handler. The same goes for a
+# plugin that the static library is linked into.
+target_link_options(gunrar_shared PRIVATE LINKER:-z,nodelete)
 if(NOT GUNRAR_SANITIZE AND NOT GUNRAR_FUZZERS)
   target_link_options(gunrar_shared PRIVATE LINKER:--no-undefined)
 endif()
@@ -33,6 +36,7 @@ target_link_libraries(gunrar_shared PRIVATE gunrar_shared_dependencies)
 add_library(gunrar_static STATIC ${objects})
 add_library(gunrar::static ALIAS gunrar_static)
 set_target_properties(gunrar_static PROPERTIES EXPORT_NAME static)
+target_link_options(gunrar_static INTERFACE $<HOST_LINK:LINKER:-z,nodelete>)
 # Once installed, it gets its dependencies from gunrarConfig.cmake.
 target_link_libraries(gunrar_static PRIVATE $<BUILD_INTERFACE:gunrar_dependencies>)
 # A parent project that has not enabled C++ links with the C compiler.

@@ -9,8 +9,13 @@
  * - Every function is thread-safe, except that a handle must not be used once it is released.
  * - Callbacks may run on the library's threads and must return normally. They may query, cancel and
  *   release jobs and query archives, but must not wait for a job, submit without
- *   GUNRAR_JOB_NO_BLOCK, or destroy the context.
- * - The library never prints, prompts, exits or changes process-wide state.
+ *   GUNRAR_JOB_NO_BLOCK, or destroy the context. A query that needs the callback's own answer
+ *   fails, as does asking for an encrypted comment from on_password.
+ * - The library never prints, prompts or exits, and leaves signals, limits and the calling thread's
+ *   CUDA state alone. A context may be destroyed from an exit handler, or not at all.
+ * - A callback may block for as long as it likes. It holds up only the jobs that need its answer.
+ * - After fork, contexts and archives work in the child, on the CPU. Jobs that were unfinished stay
+ *   with the parent, and in the child count as cancelled.
  * - Text is UTF-8 and ends in NUL. Names come from the archive: escape them before display. */
 #ifndef GUNRAR_GUNRAR_H
 #define GUNRAR_GUNRAR_H
@@ -62,7 +67,8 @@ typedef enum gunrar_status {
   GUNRAR_INVALID_ARGUMENT = 16,
   GUNRAR_QUEUE_FULL = 17, /* try again once a job has finished */
   GUNRAR_PENDING = 18,    /* not finished yet */
-  GUNRAR_SKIPPED = 19     /* left out by the overwrite policy or a flag; not a failure */
+  GUNRAR_SKIPPED = 19,    /* left out by the overwrite policy or a flag; not a failure */
+  GUNRAR_TIMED_OUT = 20   /* timeout_ms ran out */
 } gunrar_status;
 
 typedef enum gunrar_io_operation {
@@ -77,7 +83,8 @@ typedef enum gunrar_io_operation {
 typedef struct gunrar_error {
   gunrar_status status;
   gunrar_io_operation operation; /* what failed, for GUNRAR_IO */
-  int system_error;              /* the errno value, or 0 */
+  int system_error;              /* the errno value, or 0. ENOTRECOVERABLE with
+                                  * GUNRAR_DEVICE_FAILURE: only a new process can use the GPU */
   const char* message;           /* the cause in words; never null */
   const char* path;              /* the volume or output file at fault; empty if none */
 } gunrar_error;
@@ -112,8 +119,11 @@ enum {
   /* Read only the given file, even if it belongs to a volume set. */
   GUNRAR_OPEN_SINGLE_VOLUME = 1,
   /* Open each later volume only when extraction reaches it, for sets that are still arriving. The
-   * entry count grows meanwhile. Jobs on such an archive take members one by one on the CPU. */
-  GUNRAR_OPEN_VOLUMES_ON_DEMAND = 2
+   * entry count grows meanwhile. */
+  GUNRAR_OPEN_VOLUMES_ON_DEMAND = 2,
+  /* Read only the first headers now, and the rest while a job decodes. The entry count grows
+   * meanwhile, and damage is found only when it is reached. */
+  GUNRAR_OPEN_HEADERS_ON_DEMAND = 4
 };
 
 typedef struct gunrar_open_options {
@@ -131,6 +141,7 @@ typedef struct gunrar_open_options {
   void* user;
   uint64_t max_members;    /* default 16,777,216 */
   uint64_t max_key_rounds; /* hash rounds for the keys of encrypted headers; default 2^24 */
+  uint64_t timeout_ms;     /* for gunrar_archive_open, which then fails; default none */
 } gunrar_open_options;
 
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
@@ -156,7 +167,7 @@ enum {
   GUNRAR_ARCHIVE_SELF_EXTRACTING = 8,
   GUNRAR_ARCHIVE_LOCKED = 16,
   GUNRAR_ARCHIVE_RECOVERY_RECORD = 32,
-  GUNRAR_ARCHIVE_CONTINUES = 64 /* a later volume exists and has not been opened */
+  GUNRAR_ARCHIVE_CONTINUES = 64 /* a later volume or header exists and has not been read */
 };
 
 /* Pointers in this struct and in gunrar_entry live as long as the archive. */
@@ -249,12 +260,18 @@ typedef struct gunrar_context_options {
   size_t struct_size;
   gunrar_backend backend;
   int32_t device;    /* CUDA device number */
-  uint32_t threads;  /* CPU workers; default: the cores this process may use */
+  uint32_t threads;  /* CPU workers; default: the cores this process may use, within its
+                      * cgroup's CPU quota. Fewer run if RLIMIT_NOFILE is too low for them */
   uint32_t max_jobs; /* unfinished jobs before gunrar_submit pushes back; default 4096 */
-  /* Budgets in bytes. They are ceilings: memory is taken as work needs it, then reused. */
+  /* Budgets in bytes. They are ceilings: the workspace and the pinned memory are taken when the
+   * GPU starts, and less of them if less is free. A dictionary is taken as work needs it. */
   uint64_t device_workspace;  /* default 2 GiB; at least 256 MiB */
   uint64_t device_dictionary; /* beside the workspace; default 4 GiB */
   uint64_t pinned_memory;     /* default 256 MiB; at least 64 MiB */
+  /* For windows, PPMd models and queued output. Under it fewer streams run at once, and a member
+   * that would not fit alone fails with GUNRAR_LIMIT_EXCEEDED. At least 16 MiB. The default is half
+   * of what the process may use, and refuses nothing: a larger stream runs alone. */
+  uint64_t max_memory;
 } gunrar_context_options;
 
 /* A context owns the threads, the device and its buffers. Keep one for the life of the process.
@@ -263,7 +280,8 @@ typedef struct gunrar_context_options {
 GUNRAR_API gunrar_status gunrar_context_create(const gunrar_context_options* options,
                                                gunrar_context** context);
 
-/* Cancels the unfinished jobs and waits for them. Job handles stay valid. Null is ignored. */
+/* Cancels the unfinished jobs and waits for them, and for the calls of gunrar_submit that are under
+ * way, which fail with GUNRAR_CANCELLED. Job handles stay valid. Null is ignored. */
 GUNRAR_API void gunrar_context_destroy(gunrar_context* context);
 
 typedef struct gunrar_device_info {
@@ -347,12 +365,14 @@ typedef struct gunrar_job_options {
 
   /* Memory: either `buffers`, one for each selected member, or `packed`, filled end to end. If
    * `offsets` is set, gunrar_submit writes there where each member starts in `packed`, then the
-   * total size needed: one value more than there are members. It is host memory. */
+   * total size needed: one value more than there are members. It is host memory. If opening
+   * volumes on demand brings more members than gunrar_archive_get_info last counted, gunrar_submit
+   * writes none and fails with GUNRAR_INVALID_ARGUMENT: count again, and submit again. */
   const gunrar_buffer* buffers;
   uint64_t buffer_count;
   gunrar_buffer packed;
   uint64_t* offsets;
-  void* cuda_stream; /* a cudaStream_t; null is the default stream */
+  void* cuda_stream; /* a cudaStream_t that is not being captured; null is the default stream */
 
   /* on_data and on_member run in archive order and never overlap for one job. A nonzero return
    * from on_data cancels the job. on_done runs last, once, before gunrar_job_wait returns. */
@@ -366,11 +386,22 @@ typedef struct gunrar_job_options {
   uint64_t max_members;         /* selected; default none */
   uint64_t max_dictionary;      /* default 4 GiB */
   uint64_t max_expansion_ratio; /* decoded bytes per byte of archive; default none */
-  uint64_t max_key_rounds;      /* hash rounds for one key; default 2^24 */
+  uint64_t max_key_rounds;      /* hash rounds for one key, and for what all of the
+                                 * archive's keys take beyond 2^16 each; default 2^24 */
 
   /* A hint for GUNRAR_BACKEND_AUTO: the total size of the archives that will be submitted straight
    * after this one. Together they may repay starting CUDA where none would alone. */
   uint64_t following_bytes;
+
+  /* Decides for one member in place of `overwrite`. It is called in archive order, at the moment a
+   * verified member proves unable to take `path`, so it also sees a file that appeared during the
+   * job, and one that the filesystem knows by another spelling. */
+  gunrar_overwrite (*on_exists)(void* user, const gunrar_entry* entry, const char* path);
+
+  /* From gunrar_submit on; default none. Members unfinished by then end as GUNRAR_TIMED_OUT. */
+  uint64_t timeout_ms;
+  /* Jobs of one priority take turns. One of a higher priority goes first whenever it can. */
+  int64_t priority;
 } gunrar_job_options;
 
 /* Queues an extraction, waiting while the queue is full. Jobs from all threads share the device's
@@ -383,7 +414,8 @@ GUNRAR_API gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* 
  * first failure: that of a member, of the archive's headers, or of the destination. */
 GUNRAR_API gunrar_status gunrar_job_wait(gunrar_job* job, uint64_t timeout_ms);
 
-/* Asks the job to stop and returns at once. Unfinished members end as GUNRAR_CANCELLED. */
+/* Asks the job to stop and returns at once. Unfinished members end as GUNRAR_CANCELLED, within
+ * milliseconds unless one of the job's or its archive's callbacks is still running. */
 GUNRAR_API void gunrar_job_cancel(gunrar_job* job);
 
 /* Gives up the handle. An unfinished job runs on. Null is ignored. */

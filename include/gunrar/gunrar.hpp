@@ -217,6 +217,7 @@ struct Request {
   DataHandler on_data;
   std::function<void(const gunrar_result& result)> on_member;
   std::function<void(gunrar_status status)> on_done;
+  std::function<gunrar_overwrite(const gunrar_entry& entry, std::string_view path)> on_exists;
 
  private:
   static Request to(gunrar_destination destination) {
@@ -304,6 +305,7 @@ class Job {
     options.on_data = request.on_data ? deliver : nullptr;
     options.on_member = request.on_member ? report_member : nullptr;
     options.on_done = request.on_done ? report_done : nullptr;
+    options.on_exists = request.on_exists ? decide : nullptr;
     detail::check(gunrar_submit(context, archive.get(), &options, &state_->handle));
   }
 
@@ -320,6 +322,9 @@ class Job {
   static int deliver(void* user, uint64_t index, const void* data, size_t size) noexcept {
     const std::span bytes(static_cast<const std::byte*>(data), size);
     return state_of(user).request.on_data(index, bytes) ? 0 : 1;
+  }
+  static gunrar_overwrite decide(void* user, const gunrar_entry* entry, const char* path) noexcept {
+    return state_of(user).request.on_exists(*entry, path);
   }
   static void report_member(void* user, const gunrar_result* result) noexcept {
     state_of(user).request.on_member(*result);

@@ -3,12 +3,24 @@
 namespace gunrar::api {
 namespace {
 
-thread_local Status last_error;
+// exit() destroys the main thread's variables before it runs the exit handlers, which may still
+// call the library. So the status itself is never destroyed, only emptied.
+union LastError {
+  constexpr LastError() : status() {}
+  ~LastError() {}  // NOLINT(modernize-use-equals-default): a union's would be deleted
+  Status status;
+};
+thread_local LastError last_error;
+
+struct Emptier {
+  ~Emptier() { last_error.status = {}; }
+};
 
 }  // namespace
 
 void set_last_error(const Status& status) noexcept {
-  last_error = status;
+  last_error.status = status;
+  thread_local const Emptier at_thread_exit;
 }
 
 }  // namespace gunrar::api
@@ -27,6 +39,6 @@ const char* gunrar_status_message(gunrar_status status) {
 
 const gunrar_error* gunrar_last_error() {
   static constexpr gunrar_error kNone{GUNRAR_OK, GUNRAR_IO_NONE, 0, "success", ""};
-  const gunrar::Status& last = gunrar::api::last_error;
+  const gunrar::Status& last = gunrar::api::last_error.status;
   return last.ok() ? &kNone : last.error();
 }

@@ -72,14 +72,19 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
   Result<const char*> comment() override {
-    const std::lock_guard lock(comment_mutex_);
+    std::unique_lock lock(state_mutex_);
     if (comment_ != nullptr && !comment_text_) {
+      // Reading may call on_password or read_at, which may ask for the comment in their turn.
+      lock.unlock();
       Result<std::unique_ptr<PackedReader>> packed =
-          open_reader(*comment_, keyring_.max_header_rounds());
+          open_reader(*comment_, keyring_.max_header_rounds(), {});
       GUNRAR_TRY(packed);
       Result<std::string> text = read_comment(comment_->header, **packed);
       GUNRAR_TRY(text);
-      comment_text_ = std::move(*text);
+      lock.lock();
+      if (!comment_text_) {
+        comment_text_ = std::move(*text);
+      }
     }
     return comment_text_ ? comment_text_->c_str() : "";
   }
@@ -105,19 +110,23 @@ class VolumeSet final : public Archive, private VolumeLoader {
     return index < entry_count();
   }
 
-  Result<std::unique_ptr<PackedReader>> open_packed(size_t index,
-                                                    uint64_t max_key_rounds) override {
-    return open_reader(catalog_.member(index), max_key_rounds);
+  Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
+                                                    const Interruption& interruption) override {
+    return open_reader(catalog_.member(index), max_key_rounds, interruption);
   }
 
  private:
-  Result<std::unique_ptr<PackedReader>> open_reader(const Member& member, uint64_t max_key_rounds) {
+  Result<std::unique_ptr<PackedReader>> open_reader(const Member& member, uint64_t max_key_rounds,
+                                                    const Interruption& interruption) {
     const ReaderContext context{member, catalog_.volume(member.header.entry.first_volume), *this,
                                 first_facts_.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)};
-    return open_member(context, keyring_, max_key_rounds);
+    return open_member(context, keyring_, max_key_rounds, interruption);
   }
 
   void load_until(const std::function<bool()>& is_enough) override {
+    if (loading_mutex_.is_held_by_this_thread()) {
+      return;  // called from on_volume, whose volume is the next one
+    }
     const std::lock_guard lock(loading_mutex_);
     while (next_number_ && !is_enough()) {
       if (const Status status = guarded([&] { return load_next(); }); !status.ok()) {
@@ -209,7 +218,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   Keyring keyring_;
 
   // Held while a volume is opened, which may wait for the caller's callback. Queries never take it.
-  std::mutex loading_mutex_;
+  OwnedMutex loading_mutex_;
   VolumeFinder finder_;
   Catalog catalog_;
   std::unique_ptr<Member> comment_;  // fixed too, but its name lies in the catalog
@@ -219,8 +228,6 @@ class VolumeSet final : public Archive, private VolumeLoader {
   mutable std::mutex state_mutex_;
   Status damage_;
   bool continues_ = false;
-
-  std::mutex comment_mutex_;
   std::optional<std::string> comment_text_;
 };
 

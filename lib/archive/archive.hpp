@@ -6,6 +6,7 @@
 
 #include "archive/entry.hpp"
 #include "base/bytes.hpp"
+#include "base/interruption.hpp"
 #include "base/status.hpp"
 #include "crypto/digest.hpp"
 
@@ -62,8 +63,8 @@ class Archive {
   virtual bool reach_entry(size_t index) = 0;
 
   // Derives the member's key or finds it cached, and checks the password where the format can.
-  virtual Result<std::unique_ptr<PackedReader>> open_packed(size_t index,
-                                                            uint64_t max_key_rounds) = 0;
+  virtual Result<std::unique_ptr<PackedReader>> open_packed(
+      size_t index, uint64_t max_key_rounds, const Interruption& interruption = {}) = 0;
 };
 
 }  // namespace gunrar

@@ -1,6 +1,7 @@
 #include "archive/keyring.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <tuple>
 
@@ -41,6 +42,9 @@ Keyring::Keyring(const gunrar_open_options& options)
 }
 
 Result<const Password*> Keyring::password(const char* member) {
+  if (password_mutex_.is_held_by_this_thread()) {
+    return Status(GUNRAR_PASSWORD_NEEDED, "on_password has not given the password yet");
+  }
   const std::lock_guard lock(password_mutex_);
   if (password_ == nullptr && ask_ != nullptr) {
     // Larger than any password that counts, so that callers need not shorten theirs.
@@ -58,7 +62,17 @@ Result<const Password*> Keyring::password(const char* member) {
 }
 
 Result<const Keys*> Keyring::member_keys(const Encryption& encryption, const char* member,
-                                         uint64_t max_rounds) {
+                                         uint64_t max_rounds, const Interruption& interruption) {
+  const KeyRecipe& recipe = encryption.recipe;
+  const uint64_t rounds = recipe.cipher == Cipher::kAes128 ? 0 : rounds_of(recipe);
+  return checked_keys(encryption, member, max_rounds,
+                      rounds - std::min(rounds, kUsualRar5KeyRounds), interruption);
+}
+
+// `unusual_rounds` is what the key takes of the members' budget, unless it is known already.
+Result<const Keys*> Keyring::checked_keys(const Encryption& encryption, const char* member,
+                                          uint64_t max_rounds, uint64_t unusual_rounds,
+                                          const Interruption& interruption) {
   const KeyRecipe& recipe = encryption.recipe;
   const uint64_t rounds = rounds_of(recipe);
   if (rounds > limit_or_default(max_rounds) || rounds == UINT64_MAX) {
@@ -68,17 +82,36 @@ Result<const Keys*> Keyring::member_keys(const Encryption& encryption, const cha
   const Result<const Password*> secret = password(member);
   GUNRAR_TRY(secret);
 
-  std::unique_lock slots_lock(slots_mutex_);
+  std::unique_lock lock(slots_mutex_);
   Slot& slot = slots_[recipe];
-  slots_lock.unlock();
-
-  std::unique_lock slot_lock(slot.mutex);
-  if (!slot.keys) {
-    const Bytes salt = Bytes(recipe.salt).first(recipe.salt_size);
-    slot.keys = recipe.cipher == Cipher::kAes128 ? derive_rar3_keys(**secret, salt)
-                                                 : derive_rar5_keys(**secret, salt, rounds);
+  while (slot.is_being_derived) {
+    GUNRAR_TRY(interruption.interruption());
+    derivation_ended_.wait_for(lock, std::chrono::milliseconds(5));
   }
-  slot_lock.unlock();
+  if (!slot.keys) {
+    if (saturating_add(unusual_rounds_spent_, unusual_rounds) > limit_or_default(max_rounds) &&
+        unusual_rounds != 0) {
+      return Status(GUNRAR_LIMIT_EXCEEDED,
+                    "the keys of the members together take more hash rounds than the limit");
+    }
+    unusual_rounds_spent_ += unusual_rounds;
+    slot.is_being_derived = true;
+    lock.unlock();
+    const Bytes salt = Bytes(recipe.salt).first(recipe.salt_size);
+    const Result<Keys> derived = recipe.cipher == Cipher::kAes128
+                                     ? derive_rar3_keys(**secret, salt, interruption)
+                                     : derive_rar5_keys(**secret, salt, rounds, interruption);
+    lock.lock();
+    slot.is_being_derived = false;
+    derivation_ended_.notify_all();
+    if (!derived.ok()) {
+      // Another job may want this key, and must find the budget as it was.
+      unusual_rounds_spent_ -= unusual_rounds;
+      return derived.status();
+    }
+    slot.keys = *derived;
+  }
+  lock.unlock();
 
   if (!passes(*slot.keys, encryption.check) && is_usable(encryption.check)) {
     return Status(GUNRAR_WRONG_PASSWORD);
@@ -100,7 +133,7 @@ Result<const Keys*> Keyring::header_keys(const Encryption& encryption) {
     }
     header_rounds_left_ -= rounds;
   }
-  return member_keys(encryption, nullptr, max_header_rounds_);
+  return checked_keys(encryption, nullptr, max_header_rounds_, 0, {});
 }
 
 void Keyring::allow_for_another_volume() {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "base/owned_mutex.hpp"
 #include "base/status.hpp"
 #include "crypto/keys.hpp"
 
@@ -42,9 +44,10 @@ class Keyring {
   // `member` names what the password is for, and is null for headers.
   Result<const Password*> password(const char* member);
 
-  // For the AES ciphers. They check the password where `encryption` allows it.
+  // For the AES ciphers. They check the password where `encryption` allows it. `max_rounds` bounds
+  // one key, and also what all the members' keys together cost beyond the usual.
   Result<const Keys*> member_keys(const Encryption& encryption, const char* member,
-                                  uint64_t max_rounds);
+                                  uint64_t max_rounds, const Interruption& interruption);
   // The keys of all headers share one budget of rounds. One thread at a time.
   Result<const Keys*> header_keys(const Encryption& encryption);
   // Lets each volume have a key of its own at the usual cost, however many volumes there are.
@@ -53,17 +56,23 @@ class Keyring {
 
  private:
   struct Slot {
-    std::mutex mutex;
+    bool is_being_derived = false;
     std::optional<Keys> keys;
   };
 
-  std::mutex password_mutex_;
+  Result<const Keys*> checked_keys(const Encryption& encryption, const char* member,
+                                   uint64_t max_rounds, uint64_t unusual_rounds,
+                                   const Interruption& interruption);
+
+  OwnedMutex password_mutex_;
   std::unique_ptr<Password> password_;
   decltype(gunrar_open_options::on_password) ask_;  // null once it has been asked
   void* user_;
 
   std::mutex slots_mutex_;
+  std::condition_variable derivation_ended_;
   std::map<KeyRecipe, Slot> slots_;
+  uint64_t unusual_rounds_spent_ = 0;
 
   const uint64_t max_header_rounds_;
   uint64_t header_rounds_left_;

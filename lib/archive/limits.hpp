@@ -9,6 +9,10 @@ namespace gunrar::archive {
 
 inline constexpr uint64_t kDefaultMaxMembers = uint64_t{1} << 24;
 inline constexpr uint64_t kDefaultMaxKeyRounds = uint64_t{1} << 24;
+// What one RAR5 key may cost without drawing on the budget that all keys share: twice what RAR asks
+// for, so an archive whose every member has its own salt draws nothing. RAR 3 keys have a fixed
+// cost.
+inline constexpr uint64_t kUsualRar5KeyRounds = uint64_t{1} << 16;
 
 inline constexpr uint64_t kMaxHeaderBytes = 2 * kMiB;  // the format's own limit
 inline constexpr uint64_t kMaxNameBytes = 64 * kKiB;   // also for link targets
@@ -21,8 +25,5 @@ inline constexpr int kMaxFalseSignatures = 16;
 inline constexpr uint32_t kMaxVolumes = 1U << 20;
 // How many volumes in a row may be missing before the search for a later one ends.
 inline constexpr uint32_t kMaxVolumeGap = 1000;
-// Descriptors of one archive: the first files stay open, and the others take turns.
-inline constexpr size_t kPermanentDescriptors = 4;
-inline constexpr size_t kSharedDescriptors = 8;
 
 }  // namespace gunrar::archive

@@ -151,9 +151,7 @@ class PlainReader : public PackedReader {
       return {};
     }
     if (stored.is_keyed && keys_ != nullptr) {
-      const Result<Digest> keyed = key_digest(*keys_, stored.kind, computed);
-      GUNRAR_TRY(keyed);
-      computed = *keyed;
+      computed = key_digest(*keys_, stored.kind, computed);
     }
     const bool matches = stored.kind == DigestKind::kBlake2sp
                              ? computed.blake2 == stored.value.blake2
@@ -252,7 +250,8 @@ class AesReader final : public DecryptingReader {
     if (offset != 0) {
       GUNRAR_TRY(read_stored(offset - previous.size(), previous, previous.size()));
     }
-    return decrypt_aes_cbc(keys().key(), previous, blocks);
+    decrypt_aes_cbc(keys().key(), previous, blocks);
+    return {};
   }
 };
 
@@ -300,7 +299,8 @@ Result<std::unique_ptr<SerialCipher>> make_serial_cipher(Cipher cipher, Keyring&
 }  // namespace
 
 Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, Keyring& keyring,
-                                                  uint64_t max_key_rounds) {
+                                                  uint64_t max_key_rounds,
+                                                  const Interruption& interruption) {
   const Entry& entry = context.member.entry();
   GUNRAR_TRY(entry.fault);
   const Encryption* encryption = context.member.header.encryption.get();
@@ -310,7 +310,7 @@ Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, 
   const Cipher cipher = encryption->recipe.cipher;
   if (cipher == Cipher::kAes128 || cipher == Cipher::kAes256) {
     const Result<const Keys*> keys =
-        keyring.member_keys(*encryption, entry.name.c_str(), max_key_rounds);
+        keyring.member_keys(*encryption, entry.name.c_str(), max_key_rounds, interruption);
     GUNRAR_TRY(keys);
     return {std::make_unique<AesReader>(context, *keys)};
   }

@@ -29,6 +29,7 @@ struct ReaderContext {
 };
 
 Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, Keyring& keyring,
-                                                  uint64_t max_key_rounds);
+                                                  uint64_t max_key_rounds,
+                                                  const Interruption& interruption);
 
 }  // namespace gunrar::archive

@@ -160,7 +160,8 @@ class Rar4Parser final : public HeaderParser {
     const Result<const Keys*> keys = context_.keyring.header_keys({recipe_});
     GUNRAR_TRY(keys);
     plain_.assign(stored.begin() + kRar3SaltBytes, stored.end());
-    return decrypt_aes_cbc((*keys)->key(), (*keys)->iv, plain_);
+    decrypt_aes_cbc((*keys)->key(), (*keys)->iv, plain_);
+    return {};
   }
 
   Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {

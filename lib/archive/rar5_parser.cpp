@@ -51,8 +51,11 @@ class Rar5Parser final : public HeaderParser {
     }
     return find_offset(context_.window, offset, alignment(), 2 * kCipherBlockBytes,
                        [&](Bytes stored) {
-                         return stored.size() == 2 * kCipherBlockBytes && decrypt(stored).ok() &&
-                                resembles_header(plain_);
+                         if (stored.size() != 2 * kCipherBlockBytes) {
+                           return false;
+                         }
+                         decrypt(stored);
+                         return resembles_header(plain_);
                        });
   }
 
@@ -84,9 +87,7 @@ class Rar5Parser final : public HeaderParser {
     if (stored.size() < 2 * kCipherBlockBytes) {
       return {Kind::kCutOff};
     }
-    if (Status status = decrypt(stored); !status.ok()) {
-      return refuse(status);
-    }
+    decrypt(stored);
     const size_t size = header_size(plain_);
     if (size == 0) {
       return {Kind::kDamaged};
@@ -96,15 +97,13 @@ class Rar5Parser final : public HeaderParser {
         (stored = context_.window.at(offset, stored_size)).size() < stored_size) {
       return {.kind = Kind::kCutOff, .header_bytes = kCipherBlockBytes};
     }
-    if (Status status = decrypt(stored); !status.ok()) {
-      return refuse(status);
-    }
+    decrypt(stored);
     return interpret(Bytes(plain_).first(size), offset, offset + stored_size, file);
   }
 
-  Status decrypt(Bytes stored) {
+  void decrypt(Bytes stored) {
     plain_.assign(stored.begin() + kCipherBlockBytes, stored.end());
-    return decrypt_aes_cbc(keys_->key(), load_le<CipherBlock>(stored.data()), plain_);
+    decrypt_aes_cbc(keys_->key(), load_le<CipherBlock>(stored.data()), plain_);
   }
 
   Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {

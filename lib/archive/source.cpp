@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <vector>
 
 #include "archive/spool.hpp"
+#include "base/owned_mutex.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -34,6 +37,9 @@ class CallbackSource final : public Source {
       : Source(description.size, {}, {}), read_at_(description.read_at), user_(description.user) {}
 
   Status read(uint64_t offset, MutableBytes into) const override {
+    if (mutex_.is_held_by_this_thread()) {
+      return {GUNRAR_INVALID_ARGUMENT, "a source cannot be read from inside its own read_at"};
+    }
     const std::lock_guard lock(mutex_);
     while (!into.empty()) {
       const int64_t count = read_at_(user_, offset, into.data(), into.size());
@@ -52,7 +58,7 @@ class CallbackSource final : public Source {
  private:
   decltype(gunrar_source::read_at) read_at_;
   void* user_;
-  mutable std::mutex mutex_;
+  mutable OwnedMutex mutex_;
 };
 
 class SpooledSource final : public Source {
@@ -110,15 +116,23 @@ Result<OpenedFile> open_file(const char* location, int extra_flags, const std::s
   return file;
 }
 
+bool is_same_time(const timespec& a, const timespec& b) {
+  return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+// Many FUSE filesystems give a file a new inode number whenever the kernel has forgotten it. There
+// the size and the times have to do; the members' checksums still guard the bytes.
+bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev &&
+         (a.st_ino == b.st_ino || (a.st_size == b.st_size && is_same_time(a.st_mtim, b.st_mtim) &&
+                                   is_same_time(a.st_ctim, b.st_ctim)));
+}
+
 class ReopenedFileSource final : public Source {
  public:
   ReopenedFileSource(DescriptorCache& cache, size_t file_number, const struct stat& facts,
                      const std::string& path)
-      : Source(facts.st_size, {}, path),
-        cache_(cache),
-        file_number_(file_number),
-        device_(facts.st_dev),
-        inode_(facts.st_ino) {
+      : Source(facts.st_size, {}, path), cache_(cache), file_number_(file_number), facts_(facts) {
     // The process may change its working folder before the file is opened again.
     std::error_code error;
     location_ = std::filesystem::absolute(path, error);
@@ -133,7 +147,7 @@ class ReopenedFileSource final : public Source {
       // O_NONBLOCK, in case a pipe has taken the file's name.
       Result<OpenedFile> file = open_file(location_.c_str(), O_NONBLOCK, path());
       GUNRAR_TRY(file);
-      if (file->facts.st_dev != device_ || file->facts.st_ino != inode_) {
+      if (!is_same_file(file->facts, facts_)) {
         return Status::io(GUNRAR_IO_OPEN, ESTALE, path());
       }
       lease = cache_.add(file_number_, std::move(file->descriptor));
@@ -144,8 +158,7 @@ class ReopenedFileSource final : public Source {
  private:
   DescriptorCache& cache_;
   size_t file_number_;
-  dev_t device_;
-  ino_t inode_;
+  struct stat facts_;
   std::string location_;
 };
 
@@ -236,7 +249,7 @@ Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path)
     return drain_pipe(file->descriptor, path);
   }
   const size_t file_number = file_count_++;
-  if (file_number < kPermanentDescriptors) {
+  if (file_number < plan_.permanent_volumes) {
     return {
         std::make_unique<OpenFileSource>(std::move(file->descriptor), file->facts.st_size, path)};
   }

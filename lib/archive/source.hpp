@@ -1,14 +1,14 @@
 // The bytes of one archive file or volume, wherever they come from.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
-#include "archive/descriptor.hpp"
 #include "archive/limits.hpp"
 #include "base/bytes.hpp"
+#include "base/descriptor.hpp"
 #include "base/status.hpp"
 
 namespace gunrar::archive {
@@ -45,6 +45,8 @@ class DescriptorCache {
  public:
   using Lease = std::shared_ptr<const Descriptor>;
 
+  explicit DescriptorCache(size_t capacity) : slots_(capacity) {}
+
   // Null if the file has to be opened again.
   Lease find(size_t file_number);
   Lease add(size_t file_number, Descriptor descriptor);
@@ -56,7 +58,7 @@ class DescriptorCache {
   };
 
   std::mutex mutex_;
-  std::array<Slot, kSharedDescriptors> slots_;
+  std::vector<Slot> slots_;
   size_t added_ = 0;
 };
 
@@ -67,7 +69,8 @@ class SourceOpener {
   Result<std::unique_ptr<Source>> open_path(const std::string& path);
 
  private:
-  DescriptorCache cache_;
+  const DescriptorPlan plan_ = DescriptorPlan::for_this_process();
+  DescriptorCache cache_{plan_.shared_volumes};
   size_t file_count_ = 0;
 };
 

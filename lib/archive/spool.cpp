@@ -1,15 +1,17 @@
 #include "archive/spool.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <string>
+
+#include "crypto/aes.hpp"
 
 namespace gunrar {
 namespace {
-
-using archive::Descriptor;
 
 std::string temporary_folder() {
   const char* folder = std::getenv("TMPDIR");
@@ -42,22 +44,52 @@ Status Spool::append(Bytes bytes) {
   }
   memory_.insert(memory_.end(), fitting.begin(), fitting.end());
   bytes = bytes.subspan(fitting.size());
+  if (bytes.empty()) {
+    return {};
+  }
+  // After a failed write it is not known where the file ends, so the first failure stands.
+  GUNRAR_TRY(file_failure_);
+  file_failure_ = append_to_file(bytes);
+  return file_failure_;
+}
 
-  if (!bytes.empty() && !file_.is_open()) {
+Status Spool::append_to_file(Bytes bytes) {
+  if (!file_.is_open()) {
+    if (contents_ == Contents::kDecoded && getentropy(key_.data(), key_.size()) != 0) {
+      const int error = errno;
+      return Status::io(GUNRAR_IO_CREATE, error, temporary_folder());
+    }
     Result<Descriptor> file = create_nameless_file();
     GUNRAR_TRY(file);
     file_ = std::move(*file);
   }
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(file_.number(), bytes.data(), bytes.size());
-    if (count >= 0) {
-      file_bytes_ += count;
-      bytes = bytes.subspan(count);
-    } else if (const int error = errno; error != EINTR) {
-      return Status::io(GUNRAR_IO_WRITE, error, temporary_folder());
-    }
+  std::vector<uint8_t> encrypted;
+  if (contents_ == Contents::kDecoded) {
+    encrypted.assign(bytes.begin(), bytes.end());
+    apply_key_stream(file_bytes_, encrypted);
+    bytes = encrypted;
   }
+  if (const int error = file_.write(bytes); error != 0) {
+    return Status::io(GUNRAR_IO_WRITE, error, temporary_folder());
+  }
+  file_bytes_ += bytes.size();
   return {};
+}
+
+// Counter mode, out of the one AES operation that gunrar has. Decrypting the blocks 1, 2, 3... in
+// CBC mode gives AES's inverse of each number, mixed with the number before it: a key stream that
+// can be entered anywhere.
+void Spool::apply_key_stream(uint64_t file_offset, MutableBytes bytes) const {
+  const size_t skipped = file_offset % kCipherBlockBytes;
+  uint64_t counter = file_offset / kCipherBlockBytes;
+  CipherBlock previous{};
+  store_le(previous.data(), counter);
+  std::vector<uint8_t> stream(round_up(skipped + bytes.size(), kCipherBlockBytes));
+  for (size_t at = 0; at < stream.size(); at += kCipherBlockBytes) {
+    store_le(&stream[at], ++counter);
+  }
+  decrypt_aes_cbc(key_, previous, stream);
+  std::transform(bytes.begin(), bytes.end(), &stream[skipped], bytes.begin(), std::bit_xor());
 }
 
 Status Spool::read(uint64_t offset, MutableBytes into) const {
@@ -75,7 +107,13 @@ Status Spool::read(uint64_t offset, MutableBytes into) const {
   }
   const Result<size_t> count = file_.read_at(offset - memory_.size(), into, {});
   GUNRAR_TRY(count);
-  return *count == into.size() ? Status() : Status::io(GUNRAR_IO_READ, EIO, {});
+  if (*count != into.size()) {
+    return Status::io(GUNRAR_IO_READ, EIO, {});
+  }
+  if (contents_ == Contents::kDecoded) {
+    apply_key_stream(offset - memory_.size(), into);
+  }
+  return {};
 }
 
 }  // namespace gunrar

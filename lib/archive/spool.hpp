@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "archive/descriptor.hpp"
 #include "base/bytes.hpp"
+#include "base/descriptor.hpp"
 #include "base/status.hpp"
+#include "crypto/secret.hpp"
 
 namespace gunrar {
 
@@ -16,6 +17,13 @@ class Spool {
  public:
   static constexpr uint64_t kMaxMemoryBytes = 64 * kMiB;
 
+  // What was decoded may have been decrypted, so it reaches the file only under a random key that
+  // never leaves this object.
+  enum class Contents : uint8_t { kArchive, kDecoded };
+
+  explicit Spool(Contents contents = Contents::kArchive) : contents_(contents) {}
+
+  // After a failure, what was appended before can still be read.
   Status append(Bytes bytes);
   [[nodiscard]] uint64_t size() const { return memory_.size() + file_bytes_; }
   // Fills `into`, which must end within size().
@@ -24,9 +32,15 @@ class Spool {
   [[nodiscard]] Bytes view() const { return file_bytes_ == 0 ? Bytes(memory_) : Bytes(); }
 
  private:
+  Status append_to_file(Bytes bytes);
+  void apply_key_stream(uint64_t file_offset, MutableBytes bytes) const;
+
+  Contents contents_;
   std::vector<uint8_t> memory_;
-  archive::Descriptor file_;
+  Descriptor file_;
   uint64_t file_bytes_ = 0;
+  Status file_failure_;
+  SecretBytes<32> key_;
 };
 
 }  // namespace gunrar

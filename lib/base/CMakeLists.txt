@@ -1,1 +1,1 @@
-gunrar_add_layer(base large_blocks.cpp pages.cpp status.cpp thread_pool.cpp)
+gunrar_add_layer(base cores.cpp descriptor.cpp large_blocks.cpp pages.cpp status.cpp thread_pool.cpp)

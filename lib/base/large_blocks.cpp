@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/red_zone.hpp"
 
 namespace gunrar {
 namespace {
@@ -30,12 +32,14 @@ class LargeBlocks final : public std::pmr::memory_resource {
     if (bytes < kMinLargeBytes) {
       return heap_.allocate(bytes, alignment);
     }
-    bytes = round_up(bytes, kHugePageBytes);
+    const size_t used_bytes = std::exchange(bytes, round_up(bytes, kHugePageBytes));
     void* address = take_idle(bytes);
     if (address == nullptr) {
       address = heap_.allocate(bytes, kHugePageBytes);
       ::madvise(address, bytes, MADV_HUGEPAGE);  // only advice
     }
+    unpoison(address, used_bytes);
+    poison(static_cast<uint8_t*>(address) + used_bytes, bytes - used_bytes);
     return address;
   }
 
@@ -47,6 +51,7 @@ class LargeBlocks final : public std::pmr::memory_resource {
     if (bytes > kMaxIdleBytes) {
       return heap_.deallocate(address, bytes, kHugePageBytes);
     }
+    poison(address, bytes);
     const std::lock_guard lock(mutex_);
     for (idle_bytes_ += bytes; idle_bytes_ > kMaxIdleBytes; idle_.erase(idle_.begin())) {
       heap_.deallocate(idle_.front().address, idle_.front().bytes, kHugePageBytes);

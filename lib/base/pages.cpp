@@ -2,9 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 
 #include "base/bytes.hpp"
+#include "base/red_zone.hpp"
 
 namespace gunrar {
 namespace {
@@ -15,20 +17,28 @@ constexpr size_t kHugePage = 2 * kMiB;
 }  // namespace
 
 void Pages::reserve(size_t size) {
-  if (size <= capacity_) {
-    return;
+  unpoison(data_ + size_, red_zone_bytes());
+  if (size > capacity_) {
+    release();
+    map(round_up(size, kGranule));
   }
-  release();
-  const size_t capacity = round_up(size, kGranule);
-  // One granule more, which is never accessible, so that an overrun faults.
-  void* mapping = mmap(nullptr, capacity + kGranule, PROT_READ | PROT_WRITE,
+  size_ = size;
+  poison(data_ + size_, red_zone_bytes());
+}
+
+void Pages::map(size_t capacity) {
+  // The granule on either side is never accessible, so that an overrun faults.
+  void* mapping = mmap(nullptr, capacity + 2 * kGranule, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
     throw std::bad_alloc();
   }
-  data_ = static_cast<uint8_t*>(mapping);
+  data_ = static_cast<uint8_t*>(mapping) + kGranule;
   capacity_ = capacity;
-  mprotect(data_ + capacity, kGranule, PROT_NONE);
+  if (mprotect(data_, capacity, PROT_READ | PROT_WRITE) != 0) {
+    release();
+    throw std::bad_alloc();
+  }
   if (capacity >= 4 * kHugePage) {
     // Far matches miss the TLB otherwise. Only advice: failure changes nothing but speed.
     madvise(data_, capacity, MADV_HUGEPAGE);
@@ -37,10 +47,16 @@ void Pages::reserve(size_t size) {
 
 void Pages::release() noexcept {
   if (data_ != nullptr) {
-    munmap(data_, capacity_ + kGranule);
+    unpoison(data_ + size_, red_zone_bytes());
+    munmap(data_ - kGranule, capacity_ + 2 * kGranule);
   }
   data_ = nullptr;
+  size_ = 0;
   capacity_ = 0;
+}
+
+size_t Pages::red_zone_bytes() const {
+  return std::min(capacity_ - size_, kGranule);
 }
 
 }  // namespace gunrar

@@ -14,6 +14,7 @@ class Pages {
   Pages& operator=(const Pages&) = delete;
 
   // Makes room for `size` bytes, or throws std::bad_alloc. The contents are lost if it has to grow.
+  // Only the size that was last asked for may be used: a red zone follows it.
   void reserve(size_t size);
   void release() noexcept;
 
@@ -21,7 +22,11 @@ class Pages {
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
  private:
+  void map(size_t capacity);
+  [[nodiscard]] size_t red_zone_bytes() const;
+
   uint8_t* data_ = nullptr;
+  size_t size_ = 0;
   size_t capacity_ = 0;
 };
 

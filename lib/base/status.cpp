@@ -1,6 +1,7 @@
 #include "base/status.hpp"
 
 #include <array>
+#include <cerrno>
 #include <system_error>
 
 namespace gunrar {
@@ -12,7 +13,7 @@ struct Wording {
 };
 
 // Indexed by gunrar_status.
-constexpr std::array<Wording, GUNRAR_SKIPPED + 1> kWordings{{
+constexpr std::array<Wording, GUNRAR_TIMED_OUT + 1> kWordings{{
     {"ok", "success"},
     {"not_rar", "not a RAR archive"},
     {"truncated", "the archive ends too early"},
@@ -33,6 +34,7 @@ constexpr std::array<Wording, GUNRAR_SKIPPED + 1> kWordings{{
     {"queue_full", "the job queue is full"},
     {"pending", "not finished yet"},
     {"skipped", "skipped as asked"},
+    {"timed_out", "the time ran out"},
 }};
 
 constexpr auto kPlainErrors = [] {
@@ -79,13 +81,20 @@ Status::Status(const gunrar_error& fields, std::string message, std::string path
   error_ = {owned, &owned->fields};
 }
 
-Status Status::io(gunrar_io_operation operation, int system_error, std::string path) {
+Status Status::io(gunrar_io_operation operation, int system_error, std::string path,
+                  const char* verb) {
   static constexpr std::array kVerbs{"use", "open", "read", "create", "write"};
-  std::string message = std::string("cannot ") + kVerbs[operation] + " " +
-                        (path.empty() ? "the data" : path) + ": " +
+  std::string message = std::string("cannot ") + (verb != nullptr ? verb : kVerbs[operation]) +
+                        " " + (path.empty() ? "the data" : path) + ": " +
                         std::generic_category().message(system_error);
   return {
       {GUNRAR_IO, operation, system_error, nullptr, nullptr}, std::move(message), std::move(path)};
+}
+
+Status Status::device_lost(std::string message) {
+  return {{GUNRAR_DEVICE_FAILURE, GUNRAR_IO_NONE, ENOTRECOVERABLE, nullptr, nullptr},
+          std::move(message),
+          {}};
 }
 
 }  // namespace gunrar

@@ -20,7 +20,11 @@ class [[nodiscard]] Status {
   explicit Status(gunrar_status code) noexcept;
   // `message` is a lower-case clause without a full stop; `path` is the file at fault.
   Status(gunrar_status code, std::string message, std::string path = {});
-  static Status io(gunrar_io_operation operation, int system_error, std::string path);
+  // `verb` says what could not be done, where the operation's name does not.
+  static Status io(gunrar_io_operation operation, int system_error, std::string path,
+                   const char* verb = nullptr);
+  // A GPU failure that lasts as long as the process does.
+  static Status device_lost(std::string message);
 
   [[nodiscard]] bool ok() const { return error_ == nullptr; }
   [[nodiscard]] gunrar_status code() const { return ok() ? GUNRAR_OK : error_->status; }

@@ -1,7 +1,5 @@
 #include "base/thread_pool.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <system_error>
 
@@ -57,19 +55,11 @@ ThreadPool::~ThreadPool() {
   }
 }
 
-unsigned ThreadPool::available_cores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    return static_cast<unsigned>(CPU_COUNT(&allowed));
-  }
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
 void ThreadPool::post(std::function<void()> work) {
   std::unique_lock lock(mutex_);
   if (threads_.empty()) {
     // Posted work has nobody else to run it, so a failure to start this thread must propagate.
-    threads_.emplace_back([this] { run_worker(); });
+    add_thread();
     ++idle_threads_;
   }
   posted_.push_back(std::move(work));
@@ -108,11 +98,16 @@ void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& body)
   }
 }
 
+void ThreadPool::add_thread() {
+  threads_.reserve(threads_.size() + 1);
+  threads_.push_back(cores_.start_thread([this] { run_worker(); }));
+}
+
 void ThreadPool::wake_worker(std::unique_lock<std::mutex>& lock) {
   if (idle_threads_ < posted_.size() + errands_.size() && threads_.size() < max_threads_ &&
       !stopping_) {
     try {
-      threads_.emplace_back([this] { run_worker(); });
+      add_thread();
       ++idle_threads_;
     } catch (const std::exception&) {
       // The threads that exist will get to the work.

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/cores.hpp"
 #include "base/status.hpp"
 
 namespace gunrar {
@@ -28,8 +29,7 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  // The cores this process may run on.
-  static unsigned available_cores();
+  [[nodiscard]] const Cores& cores() const { return cores_; }
   [[nodiscard]] unsigned size() const { return max_threads_; }
 
   // Runs `work`, which must not throw, on a worker. Posted work starts in the order given.
@@ -42,10 +42,12 @@ class ThreadPool {
  private:
   struct Errand;
 
+  void add_thread();
   void wake_worker(std::unique_lock<std::mutex>& lock);
   void run_worker();
 
   const unsigned max_threads_;
+  const Cores cores_ = Cores::of_this_process();
   std::mutex mutex_;
   std::condition_variable work_ready_;
   std::deque<std::function<void()>> posted_;

@@ -228,6 +228,8 @@ Status Rar5Decoder::flush(JobLink& job) {
   batch_bytes_ = 0;
   if (output_.failed_member() == last_member_ && !job.archive->opens_volumes_on_demand()) {
     // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
+    // Finishing frees its reader, which the feeding task must have left by then.
+    feeding_.abandon();
     output_.drain(*job.pool);
     member_->finish();
     return Status(GUNRAR_CANCELLED);

@@ -82,8 +82,7 @@ Status StreamDecoder::decode(const Stream& stream, bool continues) {
 void StreamDecoder::copy_stored(Member& member) {
   JobLink& job = member.job();
   const Bytes view = member.view();
-  stored_buffer_.reserve(2 * kStoredStep);
-  // One half of the buffer is read while the other is delivered.
+  // One buffer is read while the other is delivered.
   ThreadPool::Task delivery;
   uint64_t offset = 0;
   for (size_t half = 0; offset < member.room() && job.interruption().ok(); half ^= 1) {
@@ -93,7 +92,8 @@ void StreamDecoder::copy_stored(Member& member) {
       bytes = view.subspan(offset, std::min<size_t>(wanted, view.size() - offset));
     } else {
       const StageTimer timer(job.counters.read_ns);
-      const MutableBytes space(stored_buffer_.data() + half * kStoredStep, wanted);
+      stored_buffers_[half].reserve(kStoredStep);
+      const MutableBytes space(stored_buffers_[half].data(), wanted);
       bytes = space.first(member.read(offset, space));
     }
     delivery.wait();

@@ -33,7 +33,7 @@ class StreamDecoder {
   bool rar5_stream_open_ = false;
   std::array<std::unique_ptr<legacy::Decoder>, 3> legacy_;
   Codec legacy_in_use_ = Codec::kUnknown;
-  Pages stored_buffer_;
+  std::array<Pages, 2> stored_buffers_;
 };
 
 // A context's idle decoders.

@@ -1,42 +1,93 @@
+// libcrypto's fast AES is behind its EVP interface, which uses global state that libcrypto frees in
+// an exit handler. Workers may still be decrypting then, for a context that a later handler or a
+// static destructor destroys. So EVP is closed to them first, and they go on with the older
+// interface, which is slower and has no state.
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "crypto/aes.hpp"
 
+#include <openssl/aes.h>
 #include <openssl/evp.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <memory>
+#include <thread>
+
+#include "crypto/secret.hpp"
 
 namespace gunrar {
 namespace {
 
-// Fetched once, because each look-up by name takes a lock that all threads share.
-const EVP_CIPHER* cipher_for(Bytes key) {
-  static const EVP_CIPHER* const aes128 = EVP_CIPHER_fetch(nullptr, "AES-128-CBC", nullptr);
-  static const EVP_CIPHER* const aes256 = EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr);
-  return key.size() == 16 ? aes128 : aes256;
+// Each side stores before it loads, so either the exit handler sees a user or the user sees it.
+std::atomic<unsigned> evp_users = 0;
+std::atomic<bool> evp_is_closed = false;
+
+void close_evp() {
+  evp_is_closed = true;
+  while (evp_users != 0) {
+    std::this_thread::yield();
+  }
+}
+
+struct Ciphers {
+  const EVP_CIPHER* aes128 = nullptr;
+  const EVP_CIPHER* aes256 = nullptr;
+};
+
+// If the host program started libcrypto, its exit handler is older than ours and runs after it.
+// If not, a handler of its own would be the younger, so it is asked to install none.
+Ciphers start_evp() {
+  // A forked child has none of the threads that were counted.
+  if (pthread_atfork(nullptr, nullptr, [] { evp_users = 0; }) != 0 || std::atexit(close_evp) != 0 ||
+      OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) != 1) {
+    return {};
+  }
+  return {EVP_CIPHER_fetch(nullptr, "AES-128-CBC", nullptr),
+          EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr)};
+}
+
+// Returns false, with the blocks as they were, if EVP cannot be used.
+bool decrypt_by_evp(Bytes key, const CipherBlock& previous, MutableBytes blocks) {
+  // Fetched once, because each look-up by name takes a lock that all threads share.
+  static const Ciphers ciphers = start_evp();
+  const EVP_CIPHER* cipher = key.size() == 16 ? ciphers.aes128 : ciphers.aes256;
+  // Freeing the context wipes the key schedule.
+  const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> context(
+      cipher != nullptr ? EVP_CIPHER_CTX_new() : nullptr, EVP_CIPHER_CTX_free);
+  if (context == nullptr ||
+      EVP_DecryptInit_ex2(context.get(), cipher, key.data(), previous.data(), nullptr) != 1 ||
+      EVP_CIPHER_CTX_set_padding(context.get(), 0) != 1) {
+    return false;
+  }
+  // With a key set and whole blocks, nothing is left that could fail.
+  while (!blocks.empty()) {
+    const int size = static_cast<int>(std::min(blocks.size(), kGiB));
+    int written = 0;
+    EVP_DecryptUpdate(context.get(), blocks.data(), &written, blocks.data(), size);
+    blocks = blocks.subspan(size);
+  }
+  return true;
 }
 
 }  // namespace
 
-Status decrypt_aes_cbc(Bytes key, const CipherBlock& previous, MutableBytes blocks) {
-  const EVP_CIPHER* cipher = cipher_for(key);
-  if (cipher == nullptr) {
-    return {GUNRAR_UNSUPPORTED, "this system's OpenSSL offers no AES"};
+void decrypt_aes_cbc(Bytes key, const CipherBlock& previous, MutableBytes blocks) {
+  bool done = false;
+  if (!evp_is_closed) {
+    ++evp_users;
+    done = !evp_is_closed && decrypt_by_evp(key, previous, blocks);
+    --evp_users;
   }
-  // Freeing the context wipes the key schedule.
-  const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> context(
-      EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
-  bool working =
-      context != nullptr &&
-      EVP_DecryptInit_ex2(context.get(), cipher, key.data(), previous.data(), nullptr) == 1 &&
-      EVP_CIPHER_CTX_set_padding(context.get(), 0) == 1;
-  while (working && !blocks.empty()) {
-    const int size = static_cast<int>(std::min(blocks.size(), kGiB));
-    int written = 0;
-    working = EVP_DecryptUpdate(context.get(), blocks.data(), &written, blocks.data(), size) == 1;
-    blocks = blocks.subspan(size);
+  if (!done) {
+    Secret<AES_KEY> schedule;
+    CipherBlock chain = previous;
+    AES_set_decrypt_key(key.data(), static_cast<int>(8 * key.size()), &schedule);
+    AES_cbc_encrypt(blocks.data(), blocks.data(), blocks.size(), &schedule, chain.data(),
+                    AES_DECRYPT);
   }
-  // With a sound cipher and whole blocks, only an allocation can fail.
-  return working ? Status() : Status(GUNRAR_OUT_OF_MEMORY);
 }
 
 }  // namespace gunrar

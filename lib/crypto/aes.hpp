@@ -5,7 +5,6 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/status.hpp"
 
 namespace gunrar {
 
@@ -14,6 +13,7 @@ using CipherBlock = std::array<uint8_t, kCipherBlockBytes>;
 
 // Decrypts whole blocks in place with a key of 16 or 32 bytes. `previous` is the ciphertext block
 // before them, or the initialisation vector, so any stretch of a stream decrypts on its own.
-Status decrypt_aes_cbc(Bytes key, const CipherBlock& previous, MutableBytes blocks);
+// It works at any time, also while the process exits.
+void decrypt_aes_cbc(Bytes key, const CipherBlock& previous, MutableBytes blocks);
 
 }  // namespace gunrar

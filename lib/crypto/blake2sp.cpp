@@ -8,26 +8,13 @@ namespace {
 // About 40 microseconds of work for each leaf.
 constexpr size_t kMinSpreadBytes = 256 * kKiB;
 
-blake2s_state start_node(uint8_t depth, uint8_t position, bool last_of_its_level) {
-  blake2s_param parameters{};
-  parameters.digest_length = BLAKE2S_OUTBYTES;
-  parameters.fanout = Blake2sp::kLeafCount;
-  parameters.depth = 2;
-  parameters.node_offset[0] = position;
-  parameters.node_depth = depth;
-  parameters.inner_length = BLAKE2S_OUTBYTES;
-  // libb2 declares its state packed, yet its vector code may expect natural alignment.
-  alignas(64) blake2s_state state;
-  blake2s_init_param(&state, &parameters);
-  state.last_node = last_of_its_level ? 1 : 0;
-  return state;
-}
-
-// Feeds a leaf its share of `bytes`, which start at a stripe.
-void feed_leaf(blake2s_state& state, size_t leaf, Bytes bytes) {
-  for (size_t at = leaf * Blake2sp::kBlockBytes; at < bytes.size(); at += Blake2sp::kStripeBytes) {
-    blake2s_update(&state, &bytes[at], std::min(Blake2sp::kBlockBytes, bytes.size() - at));
+// Feeds a node every `stride`-th block of `bytes` but the last, and finishes it with that.
+Blake2s::Value finish_node(Blake2s node, Bytes bytes, size_t stride, bool is_last_of_its_level) {
+  for (; bytes.size() > stride; bytes = bytes.subspan(stride)) {
+    node.absorb(bytes.data());
   }
+  return node.finish(bytes.first(std::min(bytes.size(), Blake2s::kBlockBytes)),
+                     is_last_of_its_level);
 }
 
 }  // namespace
@@ -43,7 +30,7 @@ Blake2sp::Method Blake2sp::fastest_method() {
 
 Blake2sp::Blake2sp(Method method) : method_(method) {
   for (size_t leaf = 0; leaf < kLeafCount; ++leaf) {
-    leaves_[leaf] = start_node(0, leaf, leaf == kLeafCount - 1);
+    leaves_[leaf] = Blake2s::node(kLeafCount, 0, leaf);
   }
 }
 
@@ -76,8 +63,10 @@ void Blake2sp::absorb(Bytes stripes, ThreadPool* pool) {
 #endif
   const auto absorb_leaf = [&](size_t leaf) {
     // A copy, because neighbouring leaves share cache lines.
-    alignas(64) blake2s_state state = leaves_[leaf];
-    feed_leaf(state, leaf, stripes);
+    Blake2s state = leaves_[leaf];
+    for (size_t at = leaf * kBlockBytes; at < stripes.size(); at += kStripeBytes) {
+      state.absorb(&stripes[at]);
+    }
     leaves_[leaf] = state;
   };
   if (pool != nullptr && stripes.size() >= kMinSpreadBytes) {
@@ -89,17 +78,15 @@ void Blake2sp::absorb(Bytes stripes, ThreadPool* pool) {
   }
 }
 
-std::array<uint8_t, BLAKE2S_OUTBYTES> Blake2sp::finish() const {
-  std::array<uint8_t, BLAKE2S_OUTBYTES> digest{};
-  alignas(64) blake2s_state root = start_node(1, 0, true);
+Blake2s::Value Blake2sp::finish() const {
+  const Bytes held = Bytes(held_).first(held_bytes_);
+  std::array<uint8_t, kLeafCount * Blake2s::kDigestBytes> digests{};
   for (size_t leaf = 0; leaf < kLeafCount; ++leaf) {
-    alignas(64) blake2s_state state = leaves_[leaf];
-    feed_leaf(state, leaf, Bytes(held_).first(held_bytes_));
-    blake2s_final(&state, digest.data(), digest.size());
-    blake2s_update(&root, digest.data(), digest.size());
+    const Bytes share = held.subspan(std::min(held.size(), leaf * kBlockBytes));
+    std::ranges::copy(finish_node(leaves_[leaf], share, kStripeBytes, leaf == kLeafCount - 1),
+                      &digests[leaf * Blake2s::kDigestBytes]);
   }
-  blake2s_final(&root, digest.data(), digest.size());
-  return digest;
+  return finish_node(Blake2s::node(kLeafCount, 1, 0), digests, kBlockBytes, true);
 }
 
 }  // namespace gunrar

@@ -12,22 +12,6 @@ namespace {
 
 using Word = uint32_t __attribute__((vector_size(32)));
 
-constexpr uint32_t kInitialWords[8] = {0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A,
-                                       0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19};
-
-constexpr uint8_t kSchedule[10][16] = {
-    {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    {14, 10, 4, 8, 9, 15, 13, 6, 1, 12, 0, 2, 11, 7, 5, 3},
-    {11, 8, 12, 0, 5, 2, 15, 13, 10, 14, 3, 6, 7, 1, 9, 4},
-    {7, 9, 3, 1, 13, 12, 11, 14, 2, 6, 5, 10, 4, 0, 15, 8},
-    {9, 0, 5, 7, 2, 4, 10, 15, 14, 1, 11, 12, 6, 8, 3, 13},
-    {2, 12, 6, 10, 0, 11, 8, 3, 4, 13, 7, 5, 15, 14, 1, 9},
-    {12, 5, 1, 15, 14, 13, 4, 10, 0, 7, 6, 3, 9, 2, 8, 11},
-    {13, 11, 7, 14, 12, 1, 3, 9, 5, 0, 15, 4, 8, 6, 2, 10},
-    {6, 15, 14, 9, 11, 3, 0, 8, 12, 2, 13, 7, 1, 4, 10, 5},
-    {10, 2, 8, 4, 7, 6, 1, 5, 15, 11, 9, 14, 3, 12, 13, 0},
-};
-
 template <int kBits>
 GUNRAR_AVX2_INLINE Word rotate_right(Word word) {
   if constexpr (kBits % 8 == 0) {
@@ -87,12 +71,12 @@ GUNRAR_AVX2_INLINE void compress(Word (&chain)[8], const uint8_t* stripe, uint64
 #pragma GCC unroll 8
   for (size_t word = 0; word < 8; ++word) {
     v[word] = chain[word];
-    v[word + 8] = Word{} + kInitialWords[word];
+    v[word + 8] = Word{} + Blake2s::kInitialWords[word];
   }
   v[12] ^= static_cast<uint32_t>(leaf_bytes);
   v[13] ^= static_cast<uint32_t>(leaf_bytes >> 32);
 #pragma GCC unroll 10
-  for (const auto& picks : kSchedule) {
+  for (const auto& picks : Blake2s::kSchedule) {
     mix<0, 16, 12>(v, message, picks);
     mix<0, 8, 7>(v, message, picks + 1);
     mix<1, 16, 12>(v, message, picks + 8);
@@ -108,20 +92,19 @@ GUNRAR_AVX2_INLINE void compress(Word (&chain)[8], const uint8_t* stripe, uint64
   Word chain[8] = {};
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     for (size_t word = 0; word < 8; ++word) {
-      chain[word][leaf] = leaves[leaf].h[word];
+      chain[word][leaf] = leaves[leaf].chain[word];
     }
   }
-  uint64_t leaf_bytes = uint64_t{leaves[0].t[1]} << 32 | leaves[0].t[0];
+  uint64_t leaf_bytes = leaves[0].hashed_bytes;
   for (size_t at = 0; at < stripes.size(); at += Blake2sp::kStripeBytes) {
     leaf_bytes += Blake2sp::kBlockBytes;
     compress(chain, &stripes[at], leaf_bytes);
   }
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     for (size_t word = 0; word < 8; ++word) {
-      leaves[leaf].h[word] = chain[word][leaf];
+      leaves[leaf].chain[word] = chain[word][leaf];
     }
-    leaves[leaf].t[0] = static_cast<uint32_t>(leaf_bytes);
-    leaves[leaf].t[1] = static_cast<uint32_t>(leaf_bytes >> 32);
+    leaves[leaf].hashed_bytes = leaf_bytes;
   }
 }
 

@@ -1,11 +1,9 @@
 // The SHA*_CTX interface is deprecated, but it alone copies a hash state without allocating, which
-// both derivations do in their inner loops.
+// both derivations do in their inner loops. It also has no global state to lose at exit.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "crypto/keys.hpp"
 
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -46,33 +44,29 @@ Sha256Digest sha256(Bytes bytes) {
   return digest;
 }
 
-// PBKDF2-HMAC-SHA256 that can be continued. RAR5 takes three values from one chain, and libcrypto's
-// PBKDF2 would have to run the whole chain for each.
-class Pbkdf2Chain {
+// HMAC-SHA256, with the two hash states that depend only on the key worked out once.
+class Hmac {
  public:
-  // Runs the first round.
-  Pbkdf2Chain(Bytes password, Bytes salt) {
+  explicit Hmac(Bytes secret) {
     SecretBytes<kHashBlockBytes> key;
-    if (password.size() > key.size()) {
-      std::ranges::copy(sha256(password), key.begin());
+    if (secret.size() > key.size()) {
+      std::ranges::copy(sha256(secret), key.begin());
     } else {
-      std::ranges::copy(password, key.begin());
+      std::ranges::copy(secret, key.begin());
     }
     start_hash(inner_, key, 0x36);
     start_hash(outer_, key, 0x5C);
-
-    constexpr std::array<uint8_t, 4> kFirstBlockNumber{0, 0, 0, 1};
-    scratch_ = inner_;
-    SHA256_Update(&scratch_, salt.data(), salt.size());
-    finish_round(kFirstBlockNumber);
   }
 
-  const Sha256Digest& advance(uint64_t rounds) {
-    for (; rounds != 0; --rounds) {
-      scratch_ = inner_;
-      finish_round(link_);
-    }
-    return sum_;
+  // The message is `head` followed by `tail`. It may lie in `code`.
+  void sign(Bytes head, Bytes tail, Sha256Digest& code) {
+    scratch_ = inner_;
+    SHA256_Update(&scratch_, head.data(), head.size());
+    SHA256_Update(&scratch_, tail.data(), tail.size());
+    SHA256_Final(code.data(), &scratch_);
+    scratch_ = outer_;
+    SHA256_Update(&scratch_, code.data(), code.size());
+    SHA256_Final(code.data(), &scratch_);
   }
 
  private:
@@ -84,18 +78,32 @@ class Pbkdf2Chain {
     SHA256_Update(&state, key.data(), key.size());
   }
 
-  void finish_round(Bytes message) {
-    SHA256_Update(&scratch_, message.data(), message.size());
-    SHA256_Final(link_.data(), &scratch_);
-    scratch_ = outer_;
-    SHA256_Update(&scratch_, link_.data(), link_.size());
-    SHA256_Final(link_.data(), &scratch_);
-    for (size_t i = 0; i < sum_.size(); ++i) {
-      sum_[i] ^= link_[i];
-    }
+  Secret<SHA256_CTX> inner_, outer_, scratch_;
+};
+
+// PBKDF2-HMAC-SHA256 that can be continued. RAR5 takes three values from one chain, and libcrypto's
+// PBKDF2 would have to run the whole chain for each.
+class Pbkdf2Chain {
+ public:
+  // Runs the first round.
+  Pbkdf2Chain(Bytes password, Bytes salt) : hmac_(password) {
+    constexpr std::array<uint8_t, 4> kFirstBlockNumber{0, 0, 0, 1};
+    hmac_.sign(salt, kFirstBlockNumber, link_);
+    sum_ = link_;
   }
 
-  Secret<SHA256_CTX> inner_, outer_, scratch_;
+  const Sha256Digest& advance(uint64_t rounds) {
+    for (; rounds != 0; --rounds) {
+      hmac_.sign(link_, {}, link_);
+      for (size_t i = 0; i < sum_.size(); ++i) {
+        sum_[i] ^= link_[i];
+      }
+    }
+    return sum_;
+  }
+
+ private:
+  Hmac hmac_;
   Sha256Digest link_, sum_;
 };
 
@@ -110,7 +118,8 @@ std::array<uint8_t, kSize> fold(Bytes bytes) {
 
 }  // namespace
 
-Keys derive_rar3_keys(const Password& password, Bytes salt) {
+Result<Keys> derive_rar3_keys(const Password& password, Bytes salt,
+                              const Interruption& interruption) {
   constexpr uint32_t kRounds = 1U << kRar3Log2Rounds;
   constexpr uint32_t kRoundsPerIvByte = kRounds / kCipherBlockBytes;
   constexpr size_t kCounterBytes = 3;
@@ -141,6 +150,7 @@ Keys derive_rar3_keys(const Password& password, Bytes salt) {
       SHA1_Update(&state, batch.data(), std::exchange(batch_size, 0));
     }
     if (yields_iv_byte) {
+      GUNRAR_TRY(interruption.interruption());
       keys.iv[round / kRoundsPerIvByte] = digest_so_far(state).back();
     }
   }
@@ -154,9 +164,15 @@ Keys derive_rar3_keys(const Password& password, Bytes salt) {
   return keys;
 }
 
-Keys derive_rar5_keys(const Password& password, Bytes salt, uint64_t rounds) {
+Result<Keys> derive_rar5_keys(const Password& password, Bytes salt, uint64_t rounds,
+                              const Interruption& interruption) {
+  constexpr uint64_t kRoundsBetweenQuestions = 4096;
   constexpr uint64_t kRoundsBetweenValues = 16;
   Pbkdf2Chain chain(password.utf8(), salt);
+  for (; rounds > kRoundsBetweenQuestions; rounds -= kRoundsBetweenQuestions) {
+    GUNRAR_TRY(interruption.interruption());
+    chain.advance(kRoundsBetweenQuestions);
+  }
   Keys keys;
   keys.key_size = 32;
   std::ranges::copy(chain.advance(rounds - 1), keys.key_storage.begin());
@@ -175,15 +191,12 @@ bool passes(const Keys& keys, const PasswordCheck& stored) {
   return std::equal(keys.check.begin(), keys.check.end(), stored.begin());
 }
 
-Result<Digest> key_digest(const Keys& keys, DigestKind kind, const Digest& plain) {
+Digest key_digest(const Keys& keys, DigestKind kind, const Digest& plain) {
   std::array<uint8_t, 4> crc{};
   store_le(crc.data(), plain.sum);
   const Bytes message = kind == DigestKind::kBlake2sp ? Bytes(plain.blake2) : Bytes(crc);
-  std::array<uint8_t, SHA256_DIGEST_LENGTH> code{};
-  if (HMAC(EVP_sha256(), keys.checksum_key.data(), keys.checksum_key.size(), message.data(),
-           message.size(), code.data(), nullptr) == nullptr) {
-    return Status(GUNRAR_OUT_OF_MEMORY);
-  }
+  Sha256Digest code;
+  Hmac(keys.checksum_key).sign(message, {}, code);
   if (kind == DigestKind::kBlake2sp) {
     return Digest{.blake2 = code};
   }

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/status.hpp"
+#include "base/interruption.hpp"
 #include "crypto/aes.hpp"
 #include "crypto/digest.hpp"
 #include "crypto/password.hpp"
@@ -27,8 +27,11 @@ inline constexpr uint8_t kRar3Log2Rounds = 18;
 inline constexpr size_t kRar3SaltBytes = 8;
 
 // `salt` has kRar3SaltBytes bytes, or none.
-Keys derive_rar3_keys(const Password& password, Bytes salt);
-Keys derive_rar5_keys(const Password& password, Bytes salt, uint64_t rounds);
+// Both ask `interruption` about once a millisecond, and give up with its failure.
+Result<Keys> derive_rar3_keys(const Password& password, Bytes salt,
+                              const Interruption& interruption = {});
+Result<Keys> derive_rar5_keys(const Password& password, Bytes salt, uint64_t rounds,
+                              const Interruption& interruption = {});
 
 // Eight bytes derived from the password, then four of their SHA-256.
 using PasswordCheck = std::array<uint8_t, 12>;
@@ -38,6 +41,6 @@ bool is_usable(const PasswordCheck& stored);
 bool passes(const Keys& keys, const PasswordCheck& stored);
 
 // The form in which an encrypted RAR5 member stores its checksum, so that it betrays no content.
-Result<Digest> key_digest(const Keys& keys, DigestKind kind, const Digest& plain);
+Digest key_digest(const Keys& keys, DigestKind kind, const Digest& plain);
 
 }  // namespace gunrar

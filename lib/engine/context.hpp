@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/descriptor.hpp"
 #include "cpu/stream_decoder.hpp"
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
@@ -17,7 +18,8 @@ class Job;
 
 struct ContextConfig {
   gunrar_backend backend = GUNRAR_BACKEND_AUTO;
-  unsigned threads = ThreadPool::available_cores();
+  unsigned threads = std::min(Cores::of_this_process().usable_count(),
+                              DescriptorPlan::for_this_process().most_workers);
   size_t max_jobs = 4096;
   cpu::Tuning cpu;
   gpu::Config gpu;

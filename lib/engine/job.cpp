@@ -10,6 +10,25 @@ bool is_failure(const Status& outcome) {
   return !outcome.ok() && outcome.code() != GUNRAR_SKIPPED;
 }
 
+class ChecksumCheck final : public ContentCheck {
+ public:
+  ChecksumCheck(Archive& archive, size_t index, JobLink& job)
+      : reader_(archive.open_packed(index, job.max_key_rounds)),
+        hasher_(reader_.ok() ? (*reader_)->digest_kind() : DigestKind::kNone),
+        job_(job) {}
+
+  Status update(Bytes bytes) override {
+    hasher_.update(bytes, nullptr);
+    return job_.interruption();
+  }
+  bool matches() override { return reader_.ok() && (*reader_)->verify(hasher_.finish()).ok(); }
+
+ private:
+  Result<std::unique_ptr<PackedReader>> reader_;
+  Hasher hasher_;
+  JobLink& job_;
+};
+
 }  // namespace
 
 gunrar_job* Job::make_handle() {
@@ -130,8 +149,12 @@ Status Job::resolve_reference(size_t position) {
   const Slot& source_slot = slots_[source_position];
   if (source_position != position && source_slot.entry_index == slot.source_index &&
       source_slot.outcome.ok()) {
+    ChecksumCheck check(*archive_, slot.source_index, *this);
+    const bool is_link = archive_->entry(slot.entry_index).type == GUNRAR_ENTRY_HARD_LINK;
     const Result<bool> duplicated =
-        destination_->wants_bytes() ? destination_->duplicate(position, source_position) : true;
+        destination_->wants_bytes()
+            ? destination_->duplicate(position, {source_position, is_link, check})
+            : true;
     GUNRAR_TRY(duplicated);
     if (*duplicated) {
       slot.size = source_slot.size;

@@ -128,8 +128,16 @@ Status Job::make_destination(const Selection& selection) {
   if (to_memory(options_)) {
     GUNRAR_TRY(make_memory_destination(selection));
   } else if (options_.destination == GUNRAR_TO_DIRECTORY) {
-    destination_ =
-        make_directory_destination(options_.directory, options_.overwrite, options_.flags);
+    DirectoryOptions directory{
+        .root = options_.directory, .overwrite = options_.overwrite, .flags = options_.flags};
+    if (options_.on_exists != nullptr) {
+      directory.on_exists = [this](size_t slot, const std::string& path) {
+        const size_t index = slots_[slot].entry_index;
+        const gunrar_entry described = describe(archive_->entry(index), index);
+        return options_.on_exists(options_.user, &described, path.c_str());
+      };
+    }
+    destination_ = make_directory_destination(std::move(directory));
   } else if (options_.destination == GUNRAR_TO_CALLBACK) {
     const auto receive = [this](size_t slot, Bytes bytes) {
       if (interruption().ok() && options_.on_data(options_.user, slots_[slot].entry_index,

@@ -18,6 +18,23 @@ struct Placement {
   bool on_device = false;
 };
 
+// Tells whether some bytes are those of a member, by its checksum.
+class ContentCheck {
+ public:
+  virtual ~ContentCheck() = default;
+  // Fails if the job has been interrupted.
+  virtual Status update(Bytes bytes) = 0;
+  virtual bool matches() = 0;
+};
+
+// Where the bytes of a hard link or a file copy can be had without decoding them again.
+struct Duplicate {
+  size_t source;  // a committed slot that holds them
+  // Whether the slot is to be the same file as the source, rather than a copy of it.
+  bool is_link;
+  ContentCheck& check;
+};
+
 // A job's selected members are its slots, numbered from 0 in archive order. Each goes through
 // admit, then write and close if it has bytes, then commit. A slot that fails to be admitted gets
 // no further calls. The defaults discard everything, which is what testing an archive needs.
@@ -25,7 +42,8 @@ class Destination {
  public:
   virtual ~Destination() = default;
 
-  // Called in slot order, and never while another call runs. `entry` outlives the destination.
+  // Called in slot order, one at a time, while earlier slots are being written.
+  // `entry` outlives the destination.
   // `path` is the entry's name or the caller's replacement. GUNRAR_SKIPPED is a possible result.
   virtual Status admit(size_t /*slot*/, const Entry& /*entry*/, std::string_view /*path*/) {
     return {};
@@ -40,9 +58,9 @@ class Destination {
   // Ends a slot's bytes, of which there may have been none. `outcome` is OK if they were verified.
   virtual Status close(size_t /*slot*/, const Status& /*outcome*/) { return {}; }
 
-  // For a hard link or file copy, in its turn just before commit: makes it from the committed slot
-  // `source`, and says whether it did. If not, its bytes arrive through write and close.
-  virtual Result<bool> duplicate(size_t /*slot*/, size_t /*source*/) { return false; }
+  // For a hard link or file copy, in its turn just before commit: makes it from another slot, and
+  // says whether it did. If not, its bytes arrive through write and close.
+  virtual Result<bool> duplicate(size_t /*slot*/, const Duplicate& /*how*/) { return false; }
 
   // Called in slot order, one at a time, while later slots are being written. `outcome` is the
   // member's result so far; the return value counts only if that was OK.

@@ -4,17 +4,21 @@
 #include "output/directory.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <atomic>
 #include <cerrno>
-#include <deque>
 #include <map>
-#include <vector>
 
+#include "base/assert.hpp"
+#include "base/stable_vector.hpp"
+#include "output/folder_metadata.hpp"
 #include "output/folder_tree.hpp"
+#include "output/link_guard.hpp"
 #include "output/member_path.hpp"
 #include "output/metadata.hpp"
 #include "output/name_claims.hpp"
+#include "output/original.hpp"
 #include "output/staged_file.hpp"
 
 namespace gunrar {
@@ -33,7 +37,10 @@ struct Member {
   const Entry* entry = nullptr;
   std::string path;
   std::unique_ptr<StagedFile> file;
+  FileIdentity identity;  // once it is placed
   Stage stage = Stage::kUnfinished;
+  // Whether the file on disk was read back and found right, which is done once for all its links.
+  bool is_rechecked = false;
   bool waits_for_turn = false;
   // Its own folder may not be made before its turn.
   bool staged_in_root = false;
@@ -49,22 +56,28 @@ bool is_damage(const Status& outcome) {
          outcome.code() == GUNRAR_TRUNCATED || outcome.code() == GUNRAR_MISSING_VOLUME;
 }
 
+// A file that is cut short because the job was stopped, or because the disk would not take it,
+// belongs to a member that may well be sound. Keeping it would pass it off as the best to be had.
+bool is_worth_keeping(const Status& outcome, bool has_bytes) {
+  const gunrar_io_operation operation = outcome.error()->operation;
+  return is_damage(outcome) || (has_bytes && outcome.code() != GUNRAR_CANCELLED &&
+                                operation != GUNRAR_IO_WRITE && operation != GUNRAR_IO_CREATE);
+}
+
 bool is_file_in_the_way(const Status& failure) {
   return failure.code() == GUNRAR_IO && failure.error()->system_error == ENOTDIR;
 }
 
 class DirectoryDestination final : public Destination {
  public:
-  DirectoryDestination(std::string root, gunrar_overwrite overwrite, uint32_t flags,
-                       UnverifiedFiles unverified)
-      : tree_(std::move(root)), overwrite_(overwrite), flags_(flags), unverified_(unverified) {}
+  explicit DirectoryDestination(DirectoryOptions options) : options_(std::move(options)) {}
   ~DirectoryDestination() override { discard_unfinished(); }
 
   Status admit(size_t slot, const Entry& entry, std::string_view path) override;
   [[nodiscard]] bool wants_bytes() const override { return true; }
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
   Status close(size_t slot, const Status& outcome) override;
-  Result<bool> duplicate(size_t slot, size_t source) override;
+  Result<bool> duplicate(size_t slot, const Duplicate& how) override;
   Status commit(size_t slot, const Status& outcome) override;
   [[nodiscard]] const char* final_path(size_t slot) const override {
     return slot < members_.size() ? members_[slot].path.c_str() : "";
@@ -72,32 +85,42 @@ class DirectoryDestination final : public Destination {
   Status finish() override;
 
  private:
-  [[nodiscard]] bool asked(uint32_t flag) const { return (flags_ & flag) != 0; }
-  [[nodiscard]] Metadata metadata_of(const Member& member) const { return {*member.entry, flags_}; }
+  [[nodiscard]] bool asked(uint32_t flag) const { return (options_.flags & flag) != 0; }
+  [[nodiscard]] Metadata metadata_of(const Member& member) const {
+    return {*member.entry, options_.flags};
+  }
   // `error` is 0 or an errno value.
   Status check(gunrar_io_operation operation, int error, const Member& member) const {
     return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(member.path));
   }
+
+  // Whether the policy is known without asking.
+  [[nodiscard]] bool always(gunrar_overwrite overwrite) const {
+    return !options_.on_exists && options_.overwrite == overwrite;
+  }
+  [[nodiscard]] gunrar_overwrite decide(size_t slot) const {
+    return options_.on_exists ? options_.on_exists(slot, members_[slot].path) : options_.overwrite;
+  }
+  Status check_naming(int error, Member& member);
 
   bool exists(const std::string& path);
   Status begin_file(Member& member);
   Status end_file(Member& member, bool verified);
   Status park(Member& member, Stage stage);
   Status collect_link_target(size_t slot, Bytes bytes);
-  Status make_symlink(size_t slot);
-  Status make_directory(const Member& member);
+  Result<bool> link_to(Member& member, const Original& original);
+  Result<std::string> make_symlink(size_t slot);
+  Status make_directory(size_t slot);
   Status take_turn(size_t slot, const Status& outcome);
-  Status publish(size_t slot, gunrar_overwrite overwrite);
+  Status publish(size_t slot, std::string_view link_target);
   void discard(Member& member) noexcept;
   void discard_unfinished() noexcept;
-  void restore_directory_metadata();
 
-  FolderTree tree_;
-  const gunrar_overwrite overwrite_;
-  const uint32_t flags_;
-  const UnverifiedFiles unverified_;
-  // Grows only in admit(), which runs alone. A member is touched by one thread at a time.
-  std::deque<Member> members_;
+  const DirectoryOptions options_;
+  FolderTree tree_{options_.root};
+  std::atomic<bool> prefers_nameless_ = options_.unverified == UnverifiedFiles::kNameless;
+  // A member is touched by one thread at a time.
+  StableVector<Member> members_;
   NameClaims claims_;
 
   std::mutex link_targets_mutex_;
@@ -106,11 +129,16 @@ class DirectoryDestination final : public Destination {
   // Used only in slot order.
   std::map<std::string, size_t> latest_holder_;
   std::map<std::string, uint64_t> latest_number_;
-  std::vector<const Member*> directories_;
+  LinkGuard links_{tree_};
+  FolderMetadata folders_;
+  Status left_behind_;
 };
 
 Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_view path) {
-  members_.resize(slot + 1);
+  GUNRAR_ASSERT(slot >= members_.size());
+  while (members_.size() <= slot) {
+    members_.emplace_back();
+  }
   Member& member = members_[slot];
   member.entry = &entry;
   Result<std::string> clean = clean_path(path);
@@ -131,12 +159,12 @@ Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_
   if (member.path.size() > kMaxPathBytes) {
     return check(GUNRAR_IO_CREATE, ENAMETOOLONG, member);
   }
-  if (overwrite_ == GUNRAR_OVERWRITE_SKIP && !is_directory && exists(member.path)) {
+  if (always(GUNRAR_OVERWRITE_SKIP) && !is_directory && exists(member.path)) {
     return Status(GUNRAR_SKIPPED);
   }
   const Contest contest = claims_.claim(member.path, is_directory);
   const bool could_match_renamed =
-      overwrite_ == GUNRAR_OVERWRITE_RENAME && member.path.find(')') != std::string::npos;
+      always(GUNRAR_OVERWRITE_RENAME) && member.path.find(')') != std::string::npos;
   member.waits_for_turn = contest != Contest::kNone || could_match_renamed;
   member.staged_in_root = contest == Contest::kParent;
   return {};
@@ -145,7 +173,8 @@ Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_
 bool DirectoryDestination::exists(const std::string& path) {
   const Result<Folder> folder = tree_.find(parent_of(path));
   struct stat found {};
-  return folder.ok() && fstatat((*folder)->get(), leaf_of(path), &found, AT_SYMLINK_NOFOLLOW) == 0;
+  return folder.ok() &&
+         fstatat((*folder)->number(), leaf_of(path), &found, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 Status DirectoryDestination::begin_file(Member& member) {
@@ -156,9 +185,12 @@ Status DirectoryDestination::begin_file(Member& member) {
     folder = tree_.find_or_create(member.staging_folder());
   }
   GUNRAR_TRY(folder);
-  auto file = std::make_unique<StagedFile>(std::move(*folder));
-  const int error =
-      file->make_file(metadata_of(member).creation_mode, unverified_ == UnverifiedFiles::kNameless);
+  auto file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
+  int error = file->make_file(prefers_nameless_);
+  if (error == EMFILE) {
+    tree_.empty_cache();
+    error = file->make_file(prefers_nameless_);
+  }
   GUNRAR_TRY(check(GUNRAR_IO_CREATE, error, member));
   member.file = std::move(file);
   return {};
@@ -194,7 +226,8 @@ Status DirectoryDestination::close(size_t slot, const Status& outcome) {
     return {};
   }
   Status status;
-  if (outcome.ok() || (asked(GUNRAR_JOB_KEEP_BROKEN) && (member.file || is_damage(outcome)))) {
+  if (outcome.ok() ||
+      (asked(GUNRAR_JOB_KEEP_BROKEN) && is_worth_keeping(outcome, member.file != nullptr))) {
     status = end_file(member, outcome.ok());
   }
   if (member.stage == Stage::kUnfinished) {
@@ -207,65 +240,83 @@ Status DirectoryDestination::end_file(Member& member, bool verified) {
   if (!member.file) {
     GUNRAR_TRY(begin_file(member));
   }
-  member.file->set_metadata(metadata_of(member));
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, member.file->seal(), member));
   if (verified && !member.waits_for_turn) {
-    const bool replace = overwrite_ == GUNRAR_OVERWRITE_REPLACE;
-    const int error = member.file->publish_in_place(leaf_of(member.path), replace);
-    if (error == 0) {
+    const int error =
+        member.file->publish_in_place(leaf_of(member.path), always(GUNRAR_OVERWRITE_REPLACE));
+    if (error != EEXIST) {
+      GUNRAR_TRY(check_naming(error, member));
       member.file.reset();
       member.stage = Stage::kPlaced;
-    }
-    if (error != EEXIST) {
-      return check(GUNRAR_IO_CREATE, error, member);
+      return {};
     }
   }
   return park(member, verified ? Stage::kParked : Stage::kParkedBroken);
 }
 
+// Takes note of what giving the member's file a name, hidden or final, has shown.
+Status DirectoryDestination::check_naming(int error, Member& member) {
+  if (member.file->was_refused_a_name()) {
+    prefers_nameless_ = false;
+  }
+  member.identity = member.file->identity();
+  return check(member.file->failed_to_close() ? GUNRAR_IO_WRITE : GUNRAR_IO_CREATE, error, member);
+}
+
 Status DirectoryDestination::park(Member& member, Stage stage) {
-  GUNRAR_TRY(check(GUNRAR_IO_WRITE, member.file->park(), member));
+  GUNRAR_TRY(check_naming(member.file->park(), member));
   member.stage = stage;
   return {};
 }
 
-Result<bool> DirectoryDestination::duplicate(size_t slot, size_t source) {
+Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) {
   // Only a regular file that this job verified will do. A second link to a symlink would have its
   // target judged from the wrong folder.
-  const Member& original = members_[source];
-  const auto holder = latest_holder_.find(original.path);
-  if (original.stage != Stage::kPlaced ||
-      (holder != latest_holder_.end() && holder->second != source)) {
+  Member& source = members_[how.source];
+  const auto holder = latest_holder_.find(source.path);
+  if (source.stage != Stage::kPlaced ||
+      (holder != latest_holder_.end() && holder->second != how.source)) {
     return false;
   }
-  const Result<Folder> from = tree_.find(parent_of(original.path));
-  struct stat found {};
-  if (!from.ok() ||
-      fstatat((*from)->get(), leaf_of(original.path), &found, AT_SYMLINK_NOFOLLOW) != 0 ||
-      !S_ISREG(found.st_mode)) {
+  const std::optional<Original> original = Original::open(tree_, source.path, source.identity);
+  if (!original) {
     return false;
   }
-
   Member& member = members_[slot];
   member.waits_for_turn = true;
-  if (member.is(GUNRAR_ENTRY_HARD_LINK)) {
-    Result<Folder> folder = tree_.find_or_create(member.staging_folder());
-    GUNRAR_TRY(folder);
-    auto link = std::make_unique<StagedFile>(std::move(*folder));
-    if (link->make_hard_link(**from, leaf_of(original.path)) == 0) {
-      member.file = std::move(link);
-      GUNRAR_TRY(park(member, Stage::kParked));
-      return true;
+  if (how.is_link) {
+    if (!source.is_rechecked && original->is_readable()) {
+      Result<bool> is_right = original->read(how.check, nullptr);
+      if (!is_right.ok() || !*is_right) {
+        return is_right;
+      }
     }
-    // The filesystem has no hard links, or the file has too many; a copy is the next best.
+    source.is_rechecked = member.is_rechecked = true;
+    return link_to(member, *original);
   }
-  const Descriptor contents(openat((*from)->get(), leaf_of(original.path),
-                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (!contents.valid()) {
+  if (!original->is_readable()) {
     return false;
   }
-  GUNRAR_TRY(begin_file(member));
-  GUNRAR_TRY(check(GUNRAR_IO_WRITE, member.file->append_file(contents), member));
+  Result<bool> is_right =
+      original->read(how.check, [&](Bytes bytes) { return write(slot, 0, bytes); });
+  if (!is_right.ok() || !*is_right) {
+    member.file.reset();
+    return is_right;
+  }
   GUNRAR_TRY(end_file(member, true));
+  return true;
+}
+
+// Says no if the filesystem has no hard links, or the file has too many.
+Result<bool> DirectoryDestination::link_to(Member& member, const Original& original) {
+  Result<Folder> folder = tree_.find_or_create(member.staging_folder());
+  GUNRAR_TRY(folder);
+  auto link = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
+  if (original.link_into(*link) != 0) {
+    return false;
+  }
+  member.file = std::move(link);
+  GUNRAR_TRY(park(member, Stage::kParked));
   return true;
 }
 
@@ -284,27 +335,28 @@ Status DirectoryDestination::commit(size_t slot, const Status& outcome) {
 Status DirectoryDestination::take_turn(size_t slot, const Status& outcome) {
   Member& member = members_[slot];
   if (member.stage == Stage::kParkedBroken) {
-    // A damaged file never replaces another.
-    return publish(slot, overwrite_ == GUNRAR_OVERWRITE_SKIP ? GUNRAR_OVERWRITE_SKIP
-                                                             : GUNRAR_OVERWRITE_RENAME);
+    return publish(slot, {});
   }
   if (!outcome.ok()) {
     return {};
   }
   if (member.is(GUNRAR_ENTRY_DIRECTORY)) {
-    return make_directory(member);
+    return make_directory(slot);
   }
+  Result<std::string> link_target = std::string();
   if (member.is(GUNRAR_ENTRY_SYMLINK)) {
-    GUNRAR_TRY(make_symlink(slot));
+    link_target = make_symlink(slot);
+    GUNRAR_TRY(link_target);
   } else if (member.stage != Stage::kParked) {
     return {GUNRAR_CORRUPT, "the member has no contents"};
   }
-  GUNRAR_TRY(publish(slot, overwrite_));
+  GUNRAR_TRY(publish(slot, *link_target));
   member.stage = Stage::kPlaced;
   return {};
 }
 
-Status DirectoryDestination::make_symlink(size_t slot) {
+// Returns the link's target.
+Result<std::string> DirectoryDestination::make_symlink(size_t slot) {
   Member& member = members_[slot];
   std::string target = member.entry->link_target;
   if (member.entry->has_data) {
@@ -315,41 +367,42 @@ Status DirectoryDestination::make_symlink(size_t slot) {
   if (!member.entry->has(GUNRAR_ENTRY_UNIX_ATTRIBUTES)) {
     target = from_windows_target(std::move(target));
   }
-  const Result<std::string> resolved = resolve_link_target(member.path, target);
-  GUNRAR_TRY(resolved);
-  // Links from the archive cannot lead out, but one that was already on disk can.
-  if (tree_.leads_outside(*resolved)) {
-    return {GUNRAR_UNSAFE_PATH, "the link leads outside the destination through another link"};
-  }
+  GUNRAR_TRY(resolve_link_target(member.path, target));
   // Even under its hidden name, the link must stand in the folder that it was judged from.
   member.staged_in_root = false;
   Result<Folder> folder = tree_.find_or_create(member.staging_folder());
   GUNRAR_TRY(folder);
-  member.file = std::make_unique<StagedFile>(std::move(*folder));
-  return check(GUNRAR_IO_CREATE, member.file->make_symlink(target, metadata_of(member)), member);
+  GUNRAR_TRY(links_.admit(member.path, target));
+  member.file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, member.file->make_symlink(target), member));
+  return target;
 }
 
-Status DirectoryDestination::make_directory(const Member& member) {
+Status DirectoryDestination::make_directory(size_t slot) {
+  const Member& member = members_[slot];
   Result<Folder> folder = tree_.find_or_create(member.path);
   if (is_file_in_the_way(folder.status()) && exists(member.path)) {
-    if (overwrite_ == GUNRAR_OVERWRITE_SKIP) {
+    const gunrar_overwrite overwrite = decide(slot);
+    if (overwrite == GUNRAR_OVERWRITE_SKIP) {
       return Status(GUNRAR_SKIPPED);
     }
     const Result<Folder> parent = tree_.find(parent_of(member.path));
-    if (overwrite_ == GUNRAR_OVERWRITE_REPLACE && parent.ok() &&
-        unlinkat((*parent)->get(), leaf_of(member.path), 0) == 0) {
+    if (overwrite == GUNRAR_OVERWRITE_REPLACE && parent.ok() &&
+        unlinkat((*parent)->number(), leaf_of(member.path), 0) == 0) {
       folder = tree_.find_or_create(member.path);
     }
   }
   GUNRAR_TRY(folder);
   // The root's own mode and times are the caller's business.
   if (!member.path.empty()) {
-    directories_.push_back(&member);
+    folders_.add(member.path, metadata_of(member));
   }
   return {};
 }
 
-Status DirectoryDestination::publish(size_t slot, gunrar_overwrite overwrite) {
+// Names a parked file, or a symlink to `link_target`. Whether the name is taken is learnt by trying
+// to take it, so that nothing can come between looking and deciding.
+Status DirectoryDestination::publish(size_t slot, std::string_view link_target) {
   Member& member = members_[slot];
   Result<Folder> staging = tree_.find(member.staging_folder());
   GUNRAR_TRY(staging);
@@ -357,17 +410,28 @@ Status DirectoryDestination::publish(size_t slot, gunrar_overwrite overwrite) {
   const Result<Folder> folder = tree_.find_or_create(parent_of(member.path));
   GUNRAR_TRY(folder);
 
+  // A damaged file never replaces another.
+  const bool is_broken = member.stage == Stage::kParkedBroken;
   std::string path = member.path;
-  int error = member.file->publish(**folder, leaf_of(path), overwrite == GUNRAR_OVERWRITE_REPLACE);
-  if (error == EEXIST && overwrite == GUNRAR_OVERWRITE_SKIP) {
-    return Status(GUNRAR_SKIPPED);
+  int error =
+      member.file->publish(**folder, leaf_of(path), always(GUNRAR_OVERWRITE_REPLACE) && !is_broken);
+  if (error == EEXIST) {
+    const gunrar_overwrite overwrite = !is_broken                      ? decide(slot)
+                                       : always(GUNRAR_OVERWRITE_SKIP) ? GUNRAR_OVERWRITE_SKIP
+                                                                       : GUNRAR_OVERWRITE_RENAME;
+    if (overwrite == GUNRAR_OVERWRITE_REPLACE) {
+      error = member.file->publish(**folder, leaf_of(path), true);
+    } else if (overwrite != GUNRAR_OVERWRITE_RENAME) {
+      return Status(GUNRAR_SKIPPED);
+    }
+    while (error == EEXIST && overwrite == GUNRAR_OVERWRITE_RENAME) {
+      // Counting on from the last number keeps many members of one name linear.
+      path = numbered_path(member.path, ++latest_number_[member.path]);
+      GUNRAR_TRY(link_target.empty() ? Status() : links_.admit(path, link_target));
+      error = member.file->publish(**folder, leaf_of(path), false);
+    }
   }
-  while (error == EEXIST && overwrite == GUNRAR_OVERWRITE_RENAME) {
-    // Counting on from the last number keeps many members of one name linear.
-    path = numbered_path(member.path, ++latest_number_[member.path]);
-    error = member.file->publish(**folder, leaf_of(path), false);
-  }
-  GUNRAR_TRY(check(GUNRAR_IO_CREATE, error, member));
+  GUNRAR_TRY(check_naming(error, member));
   member.file.reset();
   latest_holder_[path] = slot;
   member.path = std::move(path);
@@ -376,11 +440,12 @@ Status DirectoryDestination::publish(size_t slot, gunrar_overwrite overwrite) {
 
 void DirectoryDestination::discard(Member& member) noexcept {
   if (member.file && member.stage != Stage::kUnfinished) {
-    // Without memory for this, a hidden file stays behind; there is nothing better to do.
-    static_cast<void>(guarded([&] {
+    // If its folder cannot be reached, the hidden file stays behind, and the job must say so.
+    left_behind_.update(guarded([&]() -> Status {
       Result<Folder> staging = tree_.find(member.staging_folder());
+      GUNRAR_TRY(staging);
       member.file->resume(std::move(*staging));
-      return Status();
+      return {};
     }));
   }
   member.file.reset();
@@ -388,42 +453,17 @@ void DirectoryDestination::discard(Member& member) noexcept {
 }
 
 void DirectoryDestination::discard_unfinished() noexcept {
-  for (Member& member : members_) {
-    if (member.file) {
-      discard(member);
-    }
-  }
-}
-
-// Last of all, because filling a directory changes its time and its mode may forbid filling it.
-void DirectoryDestination::restore_directory_metadata() {
-  // Children sort before their parents, which may lose the right to be searched. Of several members
-  // with one name the last comes first, and is the one kept.
-  std::reverse(directories_.begin(), directories_.end());
-  std::stable_sort(directories_.begin(), directories_.end(),
-                   [](const Member* a, const Member* b) { return a->path > b->path; });
-  const Member* previous = nullptr;
-  for (const Member* member : directories_) {
-    if (previous != nullptr && previous->path == member->path) {
-      continue;
-    }
-    previous = member;
-    if (const Result<Folder> parent = tree_.find(parent_of(member->path)); parent.ok()) {
-      const Descriptor directory(openat((*parent)->get(), leaf_of(member->path),
-                                        O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-      if (directory.valid()) {
-        metadata_of(*member).apply(directory.get());
-      }
+  for (size_t slot = 0; slot < members_.size(); ++slot) {
+    if (members_[slot].file) {
+      discard(members_[slot]);
     }
   }
 }
 
 Status DirectoryDestination::finish() {
   discard_unfinished();
-  Status status = guarded([&] {
-    restore_directory_metadata();
-    return Status();
-  });
+  Status status = left_behind_;
+  status.update(guarded([&] { return folders_.restore(tree_); }));
   tree_.close_all();
   return status;
 }
@@ -431,11 +471,8 @@ Status DirectoryDestination::finish() {
 }  // namespace
 }  // namespace output
 
-std::unique_ptr<Destination> make_directory_destination(std::string root,
-                                                        gunrar_overwrite overwrite, uint32_t flags,
-                                                        UnverifiedFiles unverified) {
-  return std::make_unique<output::DirectoryDestination>(std::move(root), overwrite, flags,
-                                                        unverified);
+std::unique_ptr<Destination> make_directory_destination(DirectoryOptions options) {
+  return std::make_unique<output::DirectoryDestination>(std::move(options));
 }
 
 }  // namespace gunrar

@@ -1,6 +1,7 @@
 // Extraction into a directory, and nowhere outside it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -11,10 +12,16 @@ namespace gunrar {
 // How a file is kept until it is verified. Filesystems without O_TMPFILE get hidden names anyway.
 enum class UnverifiedFiles : uint8_t { kNameless, kHiddenNames };
 
-// `flags` are GUNRAR_JOB_*. Touches the disk only once there is something to put there.
-// Under GUNRAR_OVERWRITE_SKIP, commit too can return GUNRAR_SKIPPED.
-std::unique_ptr<Destination> make_directory_destination(
-    std::string root, gunrar_overwrite overwrite, uint32_t flags,
-    UnverifiedFiles unverified = UnverifiedFiles::kNameless);
+struct DirectoryOptions {
+  std::string root;
+  gunrar_overwrite overwrite = GUNRAR_OVERWRITE_REPLACE;
+  // If set, it decides in place of `overwrite`, in the slot's turn, once its path proves taken.
+  std::function<gunrar_overwrite(size_t slot, const std::string& path)> on_exists{};
+  uint32_t flags = 0;  // GUNRAR_JOB_*
+  UnverifiedFiles unverified = UnverifiedFiles::kNameless;
+};
+
+// Touches the disk only once there is something to put there. commit too can return GUNRAR_SKIPPED.
+std::unique_ptr<Destination> make_directory_destination(DirectoryOptions options);
 
 }  // namespace gunrar

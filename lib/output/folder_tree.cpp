@@ -1,9 +1,8 @@
 #include "output/folder_tree.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -64,19 +63,31 @@ Result<Folder> FolderTree::open(std::string_view path, bool create) {
 }
 
 Result<Folder> FolderTree::open_child(const Descriptor& parent, std::string_view path,
-                                      bool create) const {
+                                      bool create) {
   const std::string name(path.substr(path.rfind('/') + 1));
-  int number = openat(parent.get(), name.c_str(), kFolderFlags | O_NOFOLLOW);
-  if (number < 0 && errno == ENOENT && create &&
-      (mkdirat(parent.get(), name.c_str(), kFolderMode) == 0 || errno == EEXIST)) {
-    number = openat(parent.get(), name.c_str(), kFolderFlags | O_NOFOLLOW);
+  const auto try_open = [&] {
+    return openat(parent.number(), name.c_str(), kFolderFlags | O_NOFOLLOW);
+  };
+  int number = try_open();
+  if (number < 0 && errno == EMFILE) {
+    empty_cache();
+    number = try_open();
   }
-  if (Descriptor child(number); child.valid()) {
-    return std::make_shared<const Descriptor>(std::move(child));
+  bool made = false;
+  if (number < 0 && errno == ENOENT && create) {
+    made = mkdirat(parent.number(), name.c_str(), kFolderMode) == 0;
+    number = made || errno == EEXIST ? try_open() : -1;
   }
   const int error = errno;
+  if (Descriptor child(number); child.is_open()) {
+    if (struct stat facts{};
+        made && !owner_is_known_.exchange(true) && fstat(number, &facts) == 0) {
+      has_owners_ = facts.st_uid == geteuid();
+    }
+    return std::make_shared<const Descriptor>(std::move(child));
+  }
   struct stat found {};
-  if (error != ENOENT && fstatat(parent.get(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 &&
+  if (error != ENOENT && fstatat(parent.number(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 &&
       S_ISLNK(found.st_mode)) {
     return Status(GUNRAR_UNSAFE_PATH,
                   full_path(path) + " is a symbolic link, and nothing is extracted through one",
@@ -114,26 +125,6 @@ void FolderTree::remember(std::string_view path, Folder folder) {
   next_evicted_ = (next_evicted_ + 1) % cache_.size();
 }
 
-bool FolderTree::leads_outside(const std::string& path) {
-  const Result<Folder> root = find({});
-  if (!root.ok() || path.empty()) {
-    return false;
-  }
-  open_how how{};
-  how.flags = O_PATH | O_CLOEXEC;
-  how.resolve = RESOLVE_BENEATH;
-  // EAGAIN means that a rename somewhere raced with a "..".
-  constexpr int kAttempts = 16;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    const Descriptor reached(
-        static_cast<int>(syscall(SYS_openat2, (*root)->get(), path.c_str(), &how, sizeof how)));
-    if (reached.valid() || errno != EAGAIN) {
-      return !reached.valid() && errno == EXDEV;
-    }
-  }
-  return false;
-}
-
 std::string FolderTree::full_path(std::string_view path) const {
   std::string full = root_path_;
   if (!full.empty() && full.back() != '/') {
@@ -142,10 +133,15 @@ std::string FolderTree::full_path(std::string_view path) const {
   return full.append(path);
 }
 
+void FolderTree::empty_cache() {
+  const std::lock_guard lock(mutex_);
+  std::ranges::fill(cache_, Cached{});
+}
+
 void FolderTree::close_all() {
+  empty_cache();
   const std::lock_guard lock(mutex_);
   root_.reset();
-  cache_ = {};
 }
 
 }  // namespace gunrar::output

@@ -1,15 +1,20 @@
 // The directories under a root, reached one component at a time and never through a symlink.
 #pragma once
 
-#include <array>
+#include <atomic>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/descriptor.hpp"
 #include "base/status.hpp"
-#include "output/descriptor.hpp"
 
 namespace gunrar::output {
+
+// An open directory, shared so that the cache may drop it while a writer still needs it.
+using Folder = std::shared_ptr<const Descriptor>;
 
 // All paths are clean (member_path.hpp). Every method is thread-safe. The descriptors serve only as
 // the base of *at() calls.
@@ -21,13 +26,15 @@ class FolderTree {
   Result<Folder> find(std::string_view path) { return open(path, false); }
   Result<Folder> find_or_create(std::string_view path) { return open(path, true); }
 
-  // Whether following `path` on disk, symlinks included, leaves the root. Kernels before Linux 5.6
-  // cannot tell, and there the answer is no.
-  bool leads_outside(const std::string& path);
+  // False once a folder that this process made has turned out to belong to somebody else, as all
+  // do on filesystems that keep no owners. Modes and times cannot be set there.
+  [[nodiscard]] bool has_owners() const { return has_owners_; }
 
   // `path` as the caller would spell it, for messages.
   [[nodiscard]] std::string full_path(std::string_view path) const;
 
+  // For when the process has run out of descriptors.
+  void empty_cache();
   void close_all();
 
  private:
@@ -35,18 +42,17 @@ class FolderTree {
     std::string path;
     Folder folder;
   };
-  // Each writer needs its current folder and that folder's parent.
-  static constexpr size_t kCachedFolders = 32;
 
   Result<Folder> open(std::string_view path, bool create);
-  Result<Folder> open_child(const Descriptor& parent, std::string_view path, bool create) const;
+  Result<Folder> open_child(const Descriptor& parent, std::string_view path, bool create);
   Status open_root(bool create);
   void remember(std::string_view path, Folder folder);
 
   const std::string root_path_;
   std::mutex mutex_;
   Folder root_;
-  std::array<Cached, kCachedFolders> cache_;
+  std::vector<Cached> cache_{DescriptorPlan::for_this_process().cached_folders};
+  std::atomic<bool> has_owners_ = true, owner_is_known_ = false;
   size_t next_evicted_ = 0;
 };
 

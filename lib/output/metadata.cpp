@@ -1,14 +1,17 @@
 #include "output/metadata.hpp"
 
+#include <cerrno>
+
 namespace gunrar::output {
 namespace {
 
 constexpr uint64_t kWindowsReadOnly = 1;
 
-timespec time_or_omitted(const gunrar_time& time, bool wanted) {
+// Not UTIME_OMIT: libfuse 2 drops the whole request if either time is left out.
+timespec time_or_now(const gunrar_time& time, bool wanted) {
   constexpr uint32_t kNanosecondsPerSecond = 1'000'000'000;
   if (!wanted) {
-    return {0, UTIME_OMIT};
+    return {0, UTIME_NOW};
   }
   return {time.seconds, time.nanoseconds < kNanosecondsPerSecond ? time.nanoseconds : 0};
 }
@@ -17,10 +20,11 @@ timespec time_or_omitted(const gunrar_time& time, bool wanted) {
 
 Metadata::Metadata(const Entry& entry, uint32_t job_flags) {
   const auto asked = [&](uint32_t flag) { return (job_flags & flag) != 0; };
-  times[0] = time_or_omitted(
-      entry.accessed, entry.has(GUNRAR_ENTRY_HAS_ACCESSED) && asked(GUNRAR_JOB_RESTORE_ACCESSED));
-  times[1] = time_or_omitted(
-      entry.modified, entry.has(GUNRAR_ENTRY_HAS_MODIFIED) && !asked(GUNRAR_JOB_IGNORE_MODIFIED));
+  const bool accessed = entry.has(GUNRAR_ENTRY_HAS_ACCESSED) && asked(GUNRAR_JOB_RESTORE_ACCESSED);
+  const bool modified = entry.has(GUNRAR_ENTRY_HAS_MODIFIED) && !asked(GUNRAR_JOB_IGNORE_MODIFIED);
+  if (accessed || modified) {
+    times = {time_or_now(entry.accessed, accessed), time_or_now(entry.modified, modified)};
+  }
   if (asked(GUNRAR_JOB_IGNORE_ATTRIBUTES)) {
     return;
   }
@@ -33,11 +37,14 @@ Metadata::Metadata(const Entry& entry, uint32_t job_flags) {
   }
 }
 
-void Metadata::apply(int descriptor) const {
-  if (exact_mode) {
-    fchmod(descriptor, *exact_mode);
-  }
-  futimens(descriptor, times.data());
+int Metadata::apply(const Descriptor& file, const struct stat& facts) const {
+  const auto failure_of = [](int result) {
+    return result == 0 || errno == EOPNOTSUPP || errno == ENOSYS || errno == EINVAL ? 0 : errno;
+  };
+  const bool mode_differs = exact_mode && *exact_mode != (facts.st_mode & ALLPERMS);
+  const int mode_error = mode_differs ? failure_of(fchmod(file.number(), *exact_mode)) : 0;
+  const int time_error = times ? failure_of(futimens(file.number(), times->data())) : 0;
+  return mode_error != 0 ? mode_error : time_error;
 }
 
 }  // namespace gunrar::output

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "archive/entry.hpp"
+#include "base/descriptor.hpp"
 
 namespace gunrar::output {
 
@@ -14,15 +15,16 @@ struct Metadata {
   // `job_flags` are GUNRAR_JOB_*.
   Metadata(const Entry& entry, uint32_t job_flags);
 
-  // Failures are ignored: some filesystems have neither, and the contents are what matters.
-  void apply(int descriptor) const;
+  // `facts` describe `file`. Returns 0 or an errno value. That the filesystem has no such thing as
+  // modes or times is no failure.
+  [[nodiscard]] int apply(const Descriptor& file, const struct stat& facts) const;
 
   // For open(), which subtracts the umask.
   mode_t creation_mode = 0666;
   // Set as it stands, where the archive records one.
   std::optional<mode_t> exact_mode;
   // Accessed, then modified, as futimens() takes them.
-  std::array<timespec, 2> times{};
+  std::optional<std::array<timespec, 2>> times;
 };
 
 }  // namespace gunrar::output

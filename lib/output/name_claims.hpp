@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "output/random.hpp"
+#include "common/path_hash.hpp"
 
 namespace gunrar::output {
 
@@ -24,15 +24,13 @@ class NameClaims {
  private:
   void enter(std::string_view folder);
 
-  // Seeded, so that no archive can be built to crowd one bucket.
-  const uint64_t seed_ = unpredictable_number();
   // Whether any claimant of the path was something other than a directory.
   std::unordered_map<uint64_t, bool> claimed_by_file_;
 
   // The latest member's folder, with its final slash. Only a member in another folder can change
   // what is known of it.
   std::string folder_;
-  uint64_t folder_hash_ = seed_;
+  PathHash folder_hash_{{}, PathHash::Case::kIsFolded};
   bool folder_is_contested_ = false;
 };
 

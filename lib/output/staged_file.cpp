@@ -1,12 +1,13 @@
 #include "output/staged_file.hpp"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <vector>
 
-#include "output/random.hpp"
+#include "common/random.hpp"
 
 namespace gunrar::output {
 namespace {
@@ -15,30 +16,29 @@ int error_of(long result) {
   return result < 0 ? errno : 0;
 }
 
-// Before Linux 6.10, an ordinary user can name a nameless file only through /proc.
-bool can_name_nameless_files() {
-  static const bool has_proc = access("/proc/self/fd", X_OK) == 0;
-  return has_proc;
-}
-
-int rename_without_replacing(int from_folder, const char* from, int to_folder, const char* to) {
-  const int error = error_of(renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE));
-  if (error != EINVAL && error != ENOSYS) {
+int link_open_file(const Descriptor& file, const Descriptor& folder, const char* name) {
+  const int error = error_of(linkat(file.number(), "", folder.number(), name, AT_EMPTY_PATH));
+  if (error != ENOENT && error != EPERM) {
     return error;
   }
-  // NFS and some FUSE filesystems lack the flag.
-  struct stat existing {};
-  if (fstatat(to_folder, to, &existing, AT_SYMLINK_NOFOLLOW) == 0) {
-    return EEXIST;
-  }
-  return error_of(renameat(from_folder, from, to_folder, to));
+  // Before Linux 6.10, an ordinary user can do that only through /proc.
+  const std::string through_proc = "/proc/self/fd/" + std::to_string(file.number());
+  return error_of(linkat(AT_FDCWD, through_proc.c_str(), folder.number(), name, AT_SYMLINK_FOLLOW));
+}
+
+// inotify reports the close of a nameless file under a made-up name, and a new link only as a
+// creation. Watchers wait for a close after writing, so the file is opened and closed once more
+// under its own name. That changes nothing, so a failure is no loss.
+void announce(const Descriptor& folder, const char* name) {
+  const Descriptor file(
+      openat(folder.number(), name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 }
 
 }  // namespace
 
 StagedFile::~StagedFile() {
   if (folder_ && !hidden_name_.empty()) {
-    unlinkat(folder_->get(), hidden_name_.c_str(), 0);
+    unlinkat(folder_->number(), hidden_name_.c_str(), 0);
   }
 }
 
@@ -53,97 +53,165 @@ int StagedFile::take_hidden_name(Make make) {
   return error;
 }
 
-int StagedFile::make_file(mode_t mode, bool prefer_nameless) {
-  constexpr int kFlags = O_WRONLY | O_CLOEXEC;
-  if (prefer_nameless && can_name_nameless_files()) {
-    file_ = Descriptor(openat(folder_->get(), ".", kFlags | O_TMPFILE, mode));
-    if (file_.valid()) {
+int StagedFile::make_file(bool prefer_nameless) {
+  if (prefer_nameless) {
+    // Readable, in case it has to be copied.
+    file_ = Descriptor(
+        openat(folder_->number(), ".", O_RDWR | O_CLOEXEC | O_TMPFILE, metadata_.creation_mode));
+    needs_announcing_ = file_.is_open();
+    if (file_.is_open()) {
       return 0;
     }
   }
   return take_hidden_name([&](const char* name) {
-    file_ = Descriptor(openat(folder_->get(), name, kFlags | O_CREAT | O_EXCL, mode));
-    return error_of(file_.get());
+    file_ = Descriptor(openat(folder_->number(), name, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL,
+                              metadata_.creation_mode));
+    return error_of(file_.number());
   });
 }
 
-int StagedFile::make_symlink(const std::string& target, const Metadata& metadata) {
-  const int error = take_hidden_name(
-      [&](const char* name) { return error_of(symlinkat(target.c_str(), folder_->get(), name)); });
-  if (error == 0) {
-    utimensat(folder_->get(), hidden_name_.c_str(), metadata.times.data(), AT_SYMLINK_NOFOLLOW);
+int StagedFile::make_symlink(const std::string& target) {
+  const int error = take_hidden_name([&](const char* name) {
+    return error_of(symlinkat(target.c_str(), folder_->number(), name));
+  });
+  if (error == 0 && metadata_.times) {
+    // Many filesystems keep no times for links.
+    utimensat(folder_->number(), hidden_name_.c_str(), metadata_.times->data(),
+              AT_SYMLINK_NOFOLLOW);
   }
   return error;
 }
 
-int StagedFile::make_hard_link(const Descriptor& source_folder, const char* source_name) {
-  is_hard_link_ = true;
-  return take_hidden_name([&](const char* name) {
-    return error_of(linkat(source_folder.get(), source_name, folder_->get(), name, 0));
-  });
-}
-
-int StagedFile::append(Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
-    if (written > 0) {
-      bytes = bytes.subspan(written);
-    } else if (written == 0 || errno != EINTR) {
-      return written == 0 ? ENOSPC : errno;
-    }
+int StagedFile::make_hard_link(const Descriptor& source, const Descriptor& source_folder,
+                               const char* source_name) {
+  // Renaming one link of a file onto another succeeds and leaves both.
+  keeps_hidden_name_ = true;
+  struct stat facts {};
+  if (fstat(source.number(), &facts) != 0) {
+    return errno;
   }
-  return 0;
-}
-
-int StagedFile::append_file(const Descriptor& source) {
-  // copy_file_range shares extents where the filesystem can; sendfile works on all of them.
-  while (copy_file_range(source.get(), nullptr, file_.get(), nullptr, kGiB, 0) > 0) {
-  }
-  while (true) {
-    const ssize_t copied = sendfile(file_.get(), source.get(), nullptr, kGiB);
-    if (copied == 0 || (copied < 0 && errno != EINTR)) {
-      return error_of(copied);
-    }
-  }
-}
-
-int StagedFile::link_nameless(const Descriptor& folder, const char* name) const {
-  const int error = error_of(linkat(file_.get(), "", folder.get(), name, AT_EMPTY_PATH));
-  if (error != ENOENT && error != EPERM) {
+  identity_ = FileIdentity::of(facts);
+  const auto link_by_descriptor = [&](const char* name) {
+    return link_open_file(source, *folder_, name);
+  };
+  const auto link_by_name = [&](const char* name) {
+    return error_of(linkat(source_folder.number(), source_name, folder_->number(), name, 0));
+  };
+  if (const int error = take_hidden_name(link_by_descriptor); error != ENOENT) {
     return error;
   }
-  const std::string through_proc = "/proc/self/fd/" + std::to_string(file_.get());
-  return error_of(linkat(AT_FDCWD, through_proc.c_str(), folder.get(), name, AT_SYMLINK_FOLLOW));
+  // There is no /proc, and the name may have passed to another file since it was opened.
+  if (const int error = take_hidden_name(link_by_name); error != 0) {
+    return error;
+  }
+  return fstatat(folder_->number(), hidden_name_.c_str(), &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+                 FileIdentity::of(facts) == identity_
+             ? 0
+             : ESTALE;
+}
+
+int StagedFile::seal() {
+  struct stat facts {};
+  if (fstat(file_.number(), &facts) != 0) {
+    return errno;
+  }
+  identity_ = FileIdentity::of(facts);
+  // The file is this process's own, so a refusal says that the filesystem has no owners. It was
+  // created with no more rights than it should have.
+  const int error = metadata_.apply(file_, facts);
+  return error == EPERM || error == EACCES ? 0 : error;
+}
+
+int StagedFile::copy_to_hidden_file() {
+  was_refused_a_name_ = true;
+  const Descriptor nameless = std::move(file_);
+  int error = make_file(false);
+  std::vector<uint8_t> buffer(kMiB);
+  for (uint64_t offset = 0; error == 0;) {
+    const Result<size_t> count = nameless.read_at(offset, buffer, {});
+    if (!count.ok()) {
+      return count.status().error()->system_error;
+    }
+    if (*count == 0) {
+      return seal();
+    }
+    error = append(Bytes(buffer).first(*count));
+    offset += *count;
+  }
+  return error;
+}
+
+int StagedFile::close() {
+  const int error = file_.close();
+  failed_to_close_ = error != 0;
+  return error;
 }
 
 int StagedFile::close_under_hidden_name() {
-  if (hidden_name_.empty()) {
-    const int error =
-        take_hidden_name([&](const char* name) { return link_nameless(*folder_, name); });
-    if (error != 0) {
+  const auto link = [&](const char* name) { return link_open_file(file_, *folder_, name); };
+  // Some sandboxes refuse linkat. If the fault lies with the disk, the copy runs into it too.
+  if (hidden_name_.empty() && take_hidden_name(link) != 0) {
+    if (const int error = copy_to_hidden_file(); error != 0) {
       return error;
     }
   }
-  // A network filesystem may report a full disk only here.
-  return file_.valid() && ::close(file_.release()) != 0 && errno != EINTR ? errno : 0;
+  return close();
+}
+
+int StagedFile::rename_without_replacing(const Descriptor& folder, const char* name) {
+  const int from = folder_->number();
+  const char* hidden = hidden_name_.c_str();
+  int error = error_of(renameat2(from, hidden, folder.number(), name, RENAME_NOREPLACE));
+  if (error == 0 || error == EEXIST) {
+    return error;
+  }
+  // NFS and many FUSE filesystems lack the flag, and sandboxes may refuse the call. A new link
+  // never replaces anything either.
+  error = error_of(linkat(from, hidden, folder.number(), name, 0));
+  if (error == 0) {
+    keeps_hidden_name_ = true;
+    needs_announcing_ = true;
+  }
+  if (error == 0 || error == EEXIST) {
+    return error;
+  }
+  // With neither, looking just before renaming is the best that can be done.
+  struct stat existing {};
+  error = error_of(fstatat(folder.number(), name, &existing, AT_SYMLINK_NOFOLLOW));
+  if (error != ENOENT) {
+    return error == 0 ? EEXIST : error;
+  }
+  return error_of(renameat(from, hidden, folder.number(), name));
 }
 
 int StagedFile::publish(const Descriptor& folder, const char* name, bool replace) {
-  if (hidden_name_.empty()) {
-    if (const int error = link_nameless(folder, name); error != EEXIST || !replace) {
+  // A read-only file cannot be announced, so it is renamed, which watchers see as well.
+  if (hidden_name_.empty() && (metadata_.creation_mode & S_IWUSR) != 0) {
+    const int error = link_open_file(file_, folder, name);
+    if (error == 0) {
+      const int lost = close();
+      if (lost != 0) {
+        unlinkat(folder.number(), name, 0);  // nothing had the name before
+      } else {
+        announce(folder, name);
+      }
+      return lost;
+    }
+    if (error == EEXIST && !replace) {
       return error;
     }
   }
   int error = close_under_hidden_name();
-  if (error != 0) {
-    return error;
+  if (error == 0) {
+    error = replace
+                ? error_of(renameat(folder_->number(), hidden_name_.c_str(), folder.number(), name))
+                : rename_without_replacing(folder, name);
   }
-  const char* hidden = hidden_name_.c_str();
-  error = replace ? error_of(renameat(folder_->get(), hidden, folder.get(), name))
-                  : rename_without_replacing(folder_->get(), hidden, folder.get(), name);
-  // Renaming one link of a file onto another succeeds and leaves both.
-  if (error == 0 && !is_hard_link_) {
+  if (error == 0 && !keeps_hidden_name_) {
     hidden_name_.clear();
+  }
+  if (error == 0 && needs_announcing_) {
+    announce(folder, name);
   }
   return error;
 }

@@ -4,10 +4,22 @@
 #include <string>
 
 #include "base/bytes.hpp"
-#include "output/descriptor.hpp"
+#include "output/folder_tree.hpp"
 #include "output/metadata.hpp"
 
 namespace gunrar::output {
+
+// Tells a file from another that has taken its name.
+struct FileIdentity {
+  dev_t device = 0;
+  ino_t inode = 0;
+  off_t size = -1;  // matches no file
+
+  static FileIdentity of(const struct stat& facts) {
+    return {facts.st_dev, facts.st_ino, facts.st_size};
+  }
+  bool operator==(const FileIdentity&) const = default;
+};
 
 // A nameless file (O_TMPFILE) vanishes even if the process is killed. Otherwise it has a hidden
 // random name, which the destructor removes unless the file was published.
@@ -15,21 +27,24 @@ namespace gunrar::output {
 // Methods return 0 or an errno value. Start with exactly one of the three make_*.
 class StagedFile {
  public:
-  explicit StagedFile(Folder folder) : folder_(std::move(folder)) {}
+  StagedFile(Folder folder, const Metadata& metadata)
+      : folder_(std::move(folder)), metadata_(metadata) {}
   ~StagedFile();
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
 
-  [[nodiscard]] int make_file(mode_t mode, bool prefer_nameless);
-  [[nodiscard]] int make_symlink(const std::string& target, const Metadata& metadata);
-  [[nodiscard]] int make_hard_link(const Descriptor& source_folder, const char* source_name);
+  [[nodiscard]] int make_file(bool prefer_nameless);
+  [[nodiscard]] int make_symlink(const std::string& target);
+  // Links to what has the name `source_name`, and fails unless that is the open file `source`.
+  [[nodiscard]] int make_hard_link(const Descriptor& source, const Descriptor& source_folder,
+                                   const char* source_name);
 
-  [[nodiscard]] int append(Bytes bytes);
-  [[nodiscard]] int append_file(const Descriptor& source);
-  void set_metadata(const Metadata& metadata) { metadata.apply(file_.get()); }
+  [[nodiscard]] int append(Bytes bytes) { return file_.write(bytes); }
+  // Ends a file's contents and gives it its mode and times.
+  [[nodiscard]] int seal();
 
   // Never writes through or follows what has the name already: that is replaced as a whole, or the
-  // result is EEXIST. May be tried again after a failure.
+  // result is EEXIST. May be tried again after that.
   [[nodiscard]] int publish(const Descriptor& folder, const char* name, bool replace);
   [[nodiscard]] int publish_in_place(const char* name, bool replace) {
     return publish(*folder_, name, replace);
@@ -40,16 +55,31 @@ class StagedFile {
   [[nodiscard]] int park();
   void resume(Folder folder) { folder_ = std::move(folder); }
 
+  // Of a sealed file or a hard link.
+  [[nodiscard]] const FileIdentity& identity() const { return identity_; }
+  // Whether the file had to be copied because a nameless one cannot be named here.
+  [[nodiscard]] bool was_refused_a_name() const { return was_refused_a_name_; }
+  // Whether closing failed, which means that the contents were not written.
+  [[nodiscard]] bool failed_to_close() const { return failed_to_close_; }
+
  private:
   template <class Make>
   int take_hidden_name(Make make);
+  int copy_to_hidden_file();
+  int close();
   int close_under_hidden_name();
-  [[nodiscard]] int link_nameless(const Descriptor& folder, const char* name) const;
+  int rename_without_replacing(const Descriptor& folder, const char* name);
 
   Folder folder_;
+  Metadata metadata_;
   Descriptor file_;
+  FileIdentity identity_;
   std::string hidden_name_;
-  bool is_hard_link_ = false;
+  // Whether the hidden name may still be there after publishing.
+  bool keeps_hidden_name_ = false;
+  bool needs_announcing_ = false;
+  bool was_refused_a_name_ = false;
+  bool failed_to_close_ = false;
 };
 
 }  // namespace gunrar::output

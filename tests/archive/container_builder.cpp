@@ -91,7 +91,7 @@ std::string encryption_header(uint8_t log2_rounds) {
 
 std::string encrypted(std::string header, std::string_view password) {
   const std::string iv(kCipherBlockBytes, 'v');
-  const Keys keys = derive_rar5_keys(Password(password), view_of(kRar5Salt), 1);
+  const Keys keys = *derive_rar5_keys(Password(password), view_of(kRar5Salt), 1);
   return iv + encrypt(std::move(header), keys.key(), view_of(iv));
 }
 
@@ -133,7 +133,7 @@ std::string end(bool announces_volume) {
 }
 
 std::string encrypted(std::string header, std::string_view password, const std::string& salt) {
-  const Keys keys = derive_rar3_keys(Password(password), view_of(salt));
+  const Keys keys = *derive_rar3_keys(Password(password), view_of(salt));
   return salt + encrypt(std::move(header), keys.key(), keys.iv);
 }
 

@@ -66,11 +66,11 @@ TEST(Interface, MistakesAreNamed) {
 
 TEST(Interface, EveryStatusHasItsOwnNameAndMessage) {
   std::set<std::string> texts;
-  for (int status = GUNRAR_OK; status <= GUNRAR_SKIPPED; ++status) {
+  for (int status = GUNRAR_OK; status <= GUNRAR_TIMED_OUT; ++status) {
     texts.insert(gunrar_status_name(static_cast<gunrar_status>(status)));
     texts.insert(gunrar_status_message(static_cast<gunrar_status>(status)));
   }
-  EXPECT_EQ(texts.size(), 2U * (GUNRAR_SKIPPED + 1));
+  EXPECT_EQ(texts.size(), 2U * (GUNRAR_TIMED_OUT + 1));
 }
 
 }  // namespace

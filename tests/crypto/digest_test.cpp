@@ -1,5 +1,6 @@
 #include "crypto/digest.hpp"
 
+#include <blake2.h>
 #include <gtest/gtest.h>
 #include <zlib.h>
 

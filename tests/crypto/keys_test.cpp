@@ -32,7 +32,7 @@ TEST(Rar5Keys, AreThreeValuesOfPbkdf2) {
   for (const size_t length : {1, 64, 65, 127}) {
     for (const int rounds : {1, 2, 256}) {
       const std::string password(length, 'p');
-      const Keys keys = derive_rar5_keys(Password(password), salt, rounds);
+      const Keys keys = *derive_rar5_keys(Password(password), salt, rounds);
       EXPECT_EQ(copy_of(keys.key()), pbkdf2(password, salt, rounds));
       EXPECT_EQ(copy_of(keys.checksum_key), pbkdf2(password, salt, rounds + 16));
       const ByteVector check = pbkdf2(password, salt, rounds + 32);

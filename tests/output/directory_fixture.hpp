@@ -102,6 +102,20 @@ inline Tree tree_of(const std::filesystem::path& root) {
   return tree;
 }
 
+class ExactCheck final : public ContentCheck {
+ public:
+  explicit ExactCheck(std::string expected) : expected_(std::move(expected)) {}
+
+  Status update(Bytes bytes) override {
+    seen_.append(bytes.begin(), bytes.end());
+    return {};
+  }
+  bool matches() override { return seen_ == expected_; }
+
+ private:
+  std::string expected_, seen_;
+};
+
 class DirectoryFixture : public testing::TestWithParam<UnverifiedFiles> {
  protected:
   void SetUp() override {
@@ -134,7 +148,7 @@ class DirectoryFixture : public testing::TestWithParam<UnverifiedFiles> {
   }
 
   Statuses admit(std::vector<Item> members) {
-    destination = make_directory_destination(root, overwrite, flags, GetParam());
+    destination = make_directory_destination({root, overwrite, on_exists, flags, GetParam()});
     items = std::move(members);
     Statuses statuses;
     for (size_t slot = 0; slot < items.size(); ++slot) {
@@ -162,7 +176,10 @@ class DirectoryFixture : public testing::TestWithParam<UnverifiedFiles> {
   gunrar_status commit(size_t slot, gunrar_status so_far) {
     Status status(so_far);
     if (const auto source = items[slot].source) {
-      const Result<bool> made = destination->duplicate(slot, *source);
+      ExactCheck check(items[*source].source ? items[*items[*source].source].content
+                                             : items[*source].content);
+      const bool is_link = items[slot].entry.type == GUNRAR_ENTRY_HARD_LINK;
+      const Result<bool> made = destination->duplicate(slot, {*source, is_link, check});
       status = made.ok() && !*made ? Status(send(slot)) : made.status();
     }
     status.update(destination->commit(slot, status));
@@ -195,6 +212,7 @@ class DirectoryFixture : public testing::TestWithParam<UnverifiedFiles> {
   const std::filesystem::path root = sandbox_.path() / "root";
   const std::filesystem::path outside = sandbox_.path() / "outside";
   gunrar_overwrite overwrite = GUNRAR_OVERWRITE_REPLACE;
+  decltype(DirectoryOptions::on_exists) on_exists;
   uint32_t flags = 0;
   std::vector<Item> items;
   std::unique_ptr<Destination> destination;

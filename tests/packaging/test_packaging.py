@@ -167,6 +167,6 @@ def test_debian_package(tmp_path: Path) -> None:
     make_package("DEB", tmp_path)
     (package,) = tmp_path.glob("gunrar_*.deb")
     dependencies = run("dpkg-deb", "--field", package, "Depends")
-    assert all(name in dependencies for name in ("libssl3", "libb2-1", "libdeflate0"))
+    assert all(name in dependencies for name in ("libssl3", "libdeflate0"))
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_complete(tmp_path / "root/usr", tmp_path / "out")

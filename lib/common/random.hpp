@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
-namespace gunrar::output {
+namespace gunrar {
 
 inline uint64_t unpredictable_number() {
   uint64_t number = 0;
@@ -16,4 +16,4 @@ inline uint64_t unpredictable_number() {
   return number;
 }
 
-}  // namespace gunrar::output
+}  // namespace gunrar

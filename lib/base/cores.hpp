@@ -1,0 +1,41 @@
+// The cores that the library's threads may use.
+#pragma once
+
+#include <sched.h>
+
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+
+namespace gunrar {
+
+class Cores {
+ public:
+  // Those of the process's main thread and of the calling one, as they are now.
+  static Cores of_this_process();
+
+  // How many threads they can keep busy, which a cgroup's CPU quota may make fewer.
+  [[nodiscard]] unsigned usable_count() const;
+
+  // A new thread inherits the affinity of whichever thread starts it, and that may be one that the
+  // host program has pinned. This one runs on these cores instead.
+  template <class Body>
+  [[nodiscard]] std::thread start_thread(Body body) const {
+    return std::thread([cores = *this, body = std::move(body)] {
+      cores.apply_to_this_thread();
+      body();
+    });
+  }
+
+ private:
+  void apply_to_this_thread() const;
+
+  cpu_set_t allowed_{};
+};
+
+// The tightest CPU quota of the process's cgroup and of those above it, in cores, rounded up. It
+// reads cgroup v1 and v2 at their usual mount points under `root`, which only tests set.
+std::optional<unsigned> cgroup_cpu_quota(const std::string& root = "");
+
+}  // namespace gunrar
