@@ -22,6 +22,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 
 add_subdirectory(lib)
 if(GUNRAR_CLI OR GUNRAR_TESTS)

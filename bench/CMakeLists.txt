@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
-add_executable(gunrar-bench archives.cpp batch.cpp common.cpp main.cpp)
+add_executable(gunrar-bench archives.cpp batch.cpp common.cpp latency.cpp main.cpp)
 target_link_libraries(gunrar-bench PRIVATE gunrar_test_streams benchmark::benchmark)
+gunrar_precompile(gunrar-bench product)
 if(GUNRAR_WITH_CUDA)
   target_sources(gunrar-bench PRIVATE copy.cu ../tests/backends/device.cpp)
   target_compile_definitions(gunrar-bench PRIVATE GUNRAR_BENCH_CUDA)

@@ -18,6 +18,8 @@ using test::ByteVector;
 void add_archive_benchmarks(const std::filesystem::path& archive);
 // batch/, over every .rar in the folder.
 void add_batch_benchmarks(const std::filesystem::path& folder);
+// latency/
+void add_latency_benchmarks(const std::filesystem::path& small, const std::filesystem::path& large);
 // copy/
 void add_copy_benchmarks();
 
@@ -31,7 +33,7 @@ using Run = std::function<gunrar_job_stats()>;
 gunrar_job_stats timed(uint64_t start_ns, uint64_t bytes, gunrar_job_stats stats = {});
 // `prepare` sets up, checks the output and warms up. It is called once, however often Google
 // Benchmark comes back, and what its result holds is freed when the next benchmark starts.
-void add(const std::string& name, const std::function<Run()>& prepare);
+benchmark::internal::Benchmark* add(const std::string& name, const std::function<Run()>& prepare);
 
 bool has_gpu();
 std::unique_ptr<gunrar_context> make_context(const ContextConfig& config);
@@ -41,6 +43,7 @@ gunrar_context& context_for(gunrar_backend backend);
 // Opens the archive and submits it to fill `output` end to end.
 gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination destination,
                    MutableBytes output);
+gunrar_job* submit(gunrar_context& context, Bytes archive, const gunrar_job_options& options);
 gunrar_job_stats finish(gunrar_job* job);
 // All members end to end, decoded on the CPU and verified against the archive's checksums.
 ByteVector expected_output(Bytes archive);

@@ -53,7 +53,7 @@ void require_ok(gunrar_status status) {
   require(status == GUNRAR_OK, gunrar_last_error()->message);
 }
 
-void add(const std::string& name, const std::function<Run()>& prepare) {
+benchmark::internal::Benchmark* add(const std::string& name, const std::function<Run()>& prepare) {
   const auto body = [name, prepare](benchmark::State& state) {
     // Never destroyed, like the contexts.
     static auto& latest = *new std::pair<std::string, Run>();
@@ -67,7 +67,9 @@ void add(const std::string& name, const std::function<Run()>& prepare) {
       state.SkipWithError(error.what());
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);
+  return benchmark::RegisterBenchmark(name.c_str(), body)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
 }
 
 bool has_gpu() {
@@ -100,6 +102,10 @@ gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination de
   gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
   options.destination = destination;
   options.packed = {output.data(), output.size()};
+  return submit(context, archive, options);
+}
+
+gunrar_job* submit(gunrar_context& context, Bytes archive, const gunrar_job_options& options) {
   gunrar_job* job = nullptr;
   require_ok(gunrar_submit(&context, open(archive).get(), &options, &job));
   return job;

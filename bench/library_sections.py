@@ -26,7 +26,7 @@ def parse_rows(report: str) -> list[Row]:
         record = json.loads(text)
         if record["run_type"] != "iteration":
             continue
-        name = record["name"].removesuffix("/manual_time")
+        name = record["name"].removesuffix("/manual_time").removesuffix("/iterations:1")
         group, _, rest = name.partition("/")
         if group == "copy":
             workload, _, program = rest.partition("/")
@@ -99,6 +99,14 @@ def ladder(bed: Testbed) -> Iterator[Row]:
 def batch(bed: Testbed) -> Iterator[Row]:
     line = [*benchmark(bed, "^batch/"), bed.workloads.path("batch")]
     yield from measure(line, bed.timeout, "batch")
+
+
+def latency(bed: Testbed) -> Iterator[Row]:
+    for pattern, small in (("[^t]", "text-1m"), ("two", "text-200k")):
+        archives = (bed.workloads.path(name) for name in (small, "text"))
+        if pattern == "two" or not bed.gpu_error:
+            line = [*benchmark(bed, f"^latency/{pattern}"), "--latency", *archives]
+            yield from measure(line, bed.timeout, "latency")
 
 
 def copy(bed: Testbed) -> Iterator[Row]:

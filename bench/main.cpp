@@ -1,12 +1,18 @@
-// gunrar-bench [benchmark flags] [ARCHIVE | FOLDER]...
+// gunrar-bench [benchmark flags] [--latency SMALL LARGE] [ARCHIVE | FOLDER]...
 #include <cstdio>
+#include <string_view>
 
 #include "benchmarks.hpp"
 
 int main(int argc, char** argv) {
   namespace bench = gunrar::bench;
   benchmark::Initialize(&argc, argv);
-  for (const char* argument : std::span(argv + 1, argv + argc)) {
+  std::span<char*> arguments(argv + 1, argv + argc);
+  if (arguments.size() >= 3 && std::string_view(arguments[0]) == "--latency") {
+    bench::add_latency_benchmarks(arguments[1], arguments[2]);
+    arguments = arguments.subspan(3);
+  }
+  for (const char* argument : arguments) {
     std::error_code error;
     if (std::filesystem::is_directory(argument, error)) {
       bench::add_batch_benchmarks(argument);
@@ -15,7 +21,8 @@ int main(int argc, char** argv) {
     } else {
       std::fprintf(stderr,
                    "%s is no file or folder\n"
-                   "usage: gunrar-bench [benchmark flags] [ARCHIVE | FOLDER OF ARCHIVES]...\n",
+                   "usage: gunrar-bench [benchmark flags] [--latency SMALL LARGE] "
+                   "[ARCHIVE | FOLDER OF ARCHIVES]...\n",
                    argument);
       return 2;
     }

@@ -35,6 +35,7 @@ HELD_OUT = {"level1": "-m1", "level5": "-m5", "dictionary-1g": "-md1g"}
 CUTS = {"text-10k": 10_000, "text-100k": 100_000} | {
     f"text-{size}m": size * MEGABYTE for size in (1, 3, 10, 30, 100)
 }
+LATENCY_CUT = {"text-200k": 200_000}
 REPEATS = {"text-x3": 3, "text-x10": 10}
 CONTENT_WRITERS = {
     "text.dat": contents.write_text,
@@ -102,8 +103,8 @@ class Workloads:
         elif name in HELD_OUT:
             # RAR shrinks the dictionary to fit a file, but cannot for standard input.
             self._run_rar(path, [HELD_OUT[name], "-sitext.dat"], [], self._text(self.size // 2))
-        elif name in CUTS:
-            self._pack(path, self._text(CUTS[name]))
+        elif name in (cuts := CUTS | LATENCY_CUT):
+            self._pack(path, self._text(cuts[name]))
         elif name in REPEATS:
             repeat_members(self._archive("text"), path, REPEATS[name])
         elif name == "batch":
@@ -164,7 +165,7 @@ def main() -> None:
             "variants": VARIANTS,
             "held-out": HELD_OUT,
             "ladder": workloads.ladder,
-            "all": (*MAIN, "batch", *VARIANTS, *HELD_OUT, *workloads.ladder),
+            "all": (*MAIN, "batch", *LATENCY_CUT, *VARIANTS, *HELD_OUT, *workloads.ladder),
         }
         words = arguments.only.split(",")
         workloads.make(name for word in words for name in groups.get(word, [word]))

@@ -52,6 +52,14 @@ PLANS = {
         libraries.batch,
         lambda _: ["batch"],
     ),
+    "latency": Plan(
+        "Library, a small job beside others",
+        "Warm context. The time is the 99th percentile over two seconds of small jobs, one every "
+        "3 ms. The large jobs are `text`; the slow reader takes 200 MB/s of it. On two threads the "
+        "backend is the CPU, and otherwise `auto`.",
+        libraries.latency,
+        lambda _: ["text", "text-1m", "text-200k"],
+    ),
     "copy": Plan(
         "Concatenation copy",
         "In GPU memory. `gather` is gunrar's; `misaligned_S_D` gives the source's and the "

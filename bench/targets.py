@@ -107,6 +107,22 @@ def tiny_verdicts(results: Results) -> Iterator[Verdict]:
     yield Verdict("10 KB archive: CUDA never started", cuda, cuda != "started" if cuda else None)
 
 
+def latency_verdicts(results: Results) -> Iterator[Verdict]:
+    names = results.workloads("latency")
+    for label, on_two_threads, most_ms in (("1 MB", False, 10), ("200 KB on two threads", True, 50)):
+        rows = (
+            results.find("latency", name, "latency")
+            for name in names
+            if name.startswith("two") == on_two_threads
+        )
+        worst_ms = max((row.median * 1e3 for row in rows if row and row.median), default=None)
+        yield Verdict(
+            f"A job of {label} beside others: 99% within {most_ms} ms",
+            f"{worst_ms:.1f} ms at worst" if worst_ms else "",
+            worst_ms <= most_ms if worst_ms else None,
+        )
+
+
 def auto_verdicts(results: Results) -> Iterator[Verdict]:
     for label, section, programs in (
         ("command", "ladder", (GUNRAR, ON_CPU, ON_GPU)),
@@ -123,5 +139,6 @@ def auto_verdicts(results: Results) -> Iterator[Verdict]:
 
 
 def verdicts(results: Results) -> Iterator[Verdict]:
-    for group in (library_verdicts, command_verdicts, tiny_verdicts, auto_verdicts):
+    groups = (library_verdicts, latency_verdicts, command_verdicts, tiny_verdicts, auto_verdicts)
+    for group in groups:
         yield from group(results)

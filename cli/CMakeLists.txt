@@ -10,6 +10,7 @@ set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
 # Of the library's own headers, the command includes only those in common/.
 target_include_directories(gunrar_command PRIVATE "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(gunrar_command PRIVATE gunrar::static nlohmann_json::nlohmann_json)
+gunrar_precompile(gunrar_command product)
 
 install(TARGETS gunrar_command)
 install(FILES gunrar.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")

@@ -33,10 +33,10 @@ Usage: gunrar COMMAND [OPTION...] ARCHIVE [MASK...] [@LIST...] [DESTINATION/]
   -pPASSWORD, --password-file=FILE   -p-  never ask   -vp  wait for volumes
   -idq     errors only   -inul  no messages       -si  archive on stdin
   --backend=auto|cpu|gpu   --threads=N   --device=N   --stats   --json
-  --batch  every name is an archive
+  --batch  every name is an archive   --timeout=SECONDS   --max-memory=SIZE
   --max-output=SIZE  --max-members=N  --max-ratio=N  --max-dictionary=SIZE
 
-UnRAR's other switches, the memory budgets and the exit codes: man gunrar
+UnRAR's other switches, the GPU's budgets and the exit codes: man gunrar
 )";
 }
 

@@ -87,6 +87,8 @@ void ArchiveRun::submit(uint64_t following_bytes) {
   Request request;
   request.options = options.job;
   request.options.following_bytes = following_bytes;
+  // Archives are reported in order, so later ones get only what the earlier leave idle.
+  request.options.priority = -static_cast<int64_t>(place_);
   if (uint64_t& timeout_ms = request.options.timeout_ms; timeout_ms != 0) {
     timeout_ms -= std::min<uint64_t>(timeout_ms - 1, time_to_open_.count());
   }

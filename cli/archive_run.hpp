@@ -14,7 +14,9 @@ namespace gunrar::cli {
 // members are chosen and volumes asked for on the thread that has reached them.
 class ArchiveRun {
  public:
-  ArchiveRun(const RunContext& run, Input input) : run_(run), input_(std::move(input)) {}
+  // `place` counts the command's inputs from 0.
+  ArchiveRun(const RunContext& run, Input input, size_t place)
+      : run_(run), input_(std::move(input)), place_(place) {}
 
   // A failure is kept for finish() to report. With `patience_ms`, it gives up after that long and
   // returns false, and may be called again.
@@ -42,6 +44,7 @@ class ArchiveRun {
 
   const RunContext& run_;
   const Input input_;
+  const size_t place_;
   std::optional<Archive> archive_;
   std::chrono::milliseconds time_to_open_{};
   std::string root_;

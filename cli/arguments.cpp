@@ -76,6 +76,8 @@ constexpr LongOption kLongOptions[] = {
      [](Options& o, auto v) { return set_positive(o.job.max_key_rounds, parse_count(v)); }},
     {"max-members", kCount,
      [](Options& o, auto v) { return set_positive(o.job.max_members, parse_count(v)); }},
+    {"max-memory", kSize,
+     [](Options& o, auto v) { return set_positive(o.context.max_memory, parse_size(v)); }},
     {"max-output", kSize,
      [](Options& o, auto v) { return set_positive(o.job.max_output_bytes, parse_size(v)); }},
     {"max-ratio", kCount,
@@ -85,6 +87,8 @@ constexpr LongOption kLongOptions[] = {
      [](Options& o, auto v) { return set_positive(o.context.pinned_memory, parse_size(v)); }},
     {"threads", "a number from 1 to 1024",
      [](Options& o, auto v) { return set_in_range(o.context.threads, v, 1, kMaxThreads); }},
+    {"timeout", "seconds above zero, such as 30 or 0.5",
+     [](Options& o, auto v) { return set_positive(o.job.timeout_ms, parse_milliseconds(v)); }},
 };
 
 // Takes the value from `rest` unless it follows an equals sign.

@@ -69,7 +69,7 @@ void Extraction::run(const std::vector<Input>& inputs) {
     if (visited_.contains(inputs[place].front())) {
       continue;
     }
-    auto run = std::make_unique<ArchiveRun>(run_, inputs[place]);
+    auto run = std::make_unique<ArchiveRun>(run_, inputs[place], place);
     run_.opener.before_volume = [current = run.get()](const std::string& path) {
       return current->wait_for_volume(path);
     };

@@ -1,9 +1,11 @@
 #include "inputs.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
 
@@ -16,6 +18,7 @@ namespace gunrar::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
 
 enum class Signature : uint8_t { kNone, kBeforeRar5, kRar5 };
 
@@ -32,7 +35,16 @@ Signature signature_of(const std::string& path) {
                                                                         : Signature::kNone;
 }
 
-int64_t read_stdin(void* /*user*/, void* buffer, size_t size) {
+// `user` is the time at which to give up, if there is one. The library cannot end a call that
+// blocks.
+int64_t read_stdin(void* user, void* buffer, size_t size) {
+  constexpr int kPollMs = 20;
+  const auto& deadline = *static_cast<const std::optional<Clock::time_point>*>(user);
+  for (pollfd input{STDIN_FILENO, POLLIN, 0}; deadline && poll(&input, 1, kPollMs) <= 0;) {
+    if (Clock::now() > *deadline) {
+      return -1;
+    }
+  }
   ssize_t count = 0;
   while ((count = read(STDIN_FILENO, buffer, size)) < 0 && errno == EINTR) {
   }
@@ -182,11 +194,18 @@ Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
     const std::lock_guard lock(mutex_);
     being_opened_ = input.front();
   }
+  // It is later than the library's, which then reports the failed read as a timeout.
+  constexpr std::chrono::milliseconds kGrace{50};
+  std::optional<Clock::time_point> deadline;
+  if (settings.timeout_ms != 0) {
+    deadline = Clock::now() + std::chrono::milliseconds(settings.timeout_ms) + kGrace;
+  }
   std::vector<gunrar_source> sources;
   for (const std::string& path : input) {
     gunrar_source& source = sources.emplace_back(Sized<gunrar_source>());
     if (options_.from_stdin) {
       source.read = read_stdin;
+      source.user = &deadline;
     } else {
       source.path = path.c_str();
     }

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "common/to_utf8.hpp"
 #include "gunrar/gunrar.hpp"
 #include "text.hpp"
 
@@ -32,24 +33,8 @@ std::string read_bytes(const std::string& path) {
 }
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](size_t offset) -> char32_t {
-    if (offset + 1 >= bytes.size()) {
-      return 0;
-    }
-    const auto first = static_cast<uint8_t>(bytes[offset]);
-    const auto second = static_cast<uint8_t>(bytes[offset + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t offset = 0; offset + 1 < bytes.size(); offset += 2) {
-    char32_t code = unit_at(offset);
-    if ((code & 0xFC00) == 0xD800 && (unit_at(offset + 2) & 0xFC00) == 0xDC00) {
-      offset += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(offset) & 0x3FF));
-    }
-    append_utf8(text, code);
-  }
-  return text;
+  ToUtf8 converter(big_endian ? "UTF-16BE" : "UTF-16LE");
+  return utf16_to_utf8(bytes, converter, big_endian);
 }
 
 std::string decode(std::string bytes, bool assume_utf16) {
@@ -66,14 +51,7 @@ std::string decode(std::string bytes, bool assume_utf16) {
 }
 
 std::string from_windows_1252(std::string_view bytes) {
-  // It differs from Latin-1 only from 0x80 to 0x9F.
-  constexpr std::u32string_view kFrom0x80 = U"€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-  std::string text;
-  for (const char byte : bytes) {
-    const char32_t code = static_cast<uint8_t>(byte);
-    append_utf8(text, code >= 0x80 && code < 0xA0 ? kFrom0x80[code - 0x80] : code);
-  }
-  return text;
+  return ToUtf8("WINDOWS-1252").convert(bytes, 1, [](std::string_view) { return U'?'; });
 }
 
 std::string_view trimmed(std::string_view text) {

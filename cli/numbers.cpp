@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "text.hpp"
 
@@ -28,6 +29,16 @@ std::optional<uint64_t> parse_size(std::string_view text, uint64_t default_unit)
   }
   const std::optional<uint64_t> count = parse_count(digits);
   return count && *count <= UINT64_MAX / unit ? std::optional(*count * unit) : std::nullopt;
+}
+
+std::optional<uint64_t> parse_milliseconds(std::string_view text) {
+  constexpr double kMostSeconds = 1e9;
+  double seconds = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, seconds, std::chars_format::fixed);
+  const bool is_valid =
+      error == std::errc() && stop == end && seconds >= 0 && seconds <= kMostSeconds;
+  return is_valid ? std::optional<uint64_t>(std::ceil(seconds * 1000)) : std::nullopt;
 }
 
 std::string readable_size(double bytes) {

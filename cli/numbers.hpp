@@ -12,6 +12,8 @@ std::optional<uint64_t> parse_count(std::string_view text);
 
 // "512", "64k", "2G" or "2GiB", in powers of 1024. A bare number counts `default_unit`s.
 std::optional<uint64_t> parse_size(std::string_view text, uint64_t default_unit = 1);
+// Reads seconds, which may have a fraction, and rounds up.
+std::optional<uint64_t> parse_milliseconds(std::string_view text);
 
 // "12.3 MB", in powers of 1000.
 std::string readable_size(double bytes);

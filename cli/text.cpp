@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <clocale>
 #include <cstdarg>
 #include <cstdio>
 #include <ctime>
 #include <cwctype>
+
+#include "common/utf8.hpp"
 
 namespace gunrar::cli {
 namespace {
@@ -26,36 +27,11 @@ bool is_control(char32_t code) {
 }  // namespace
 
 Character first_character(std::string_view text) {
-  constexpr std::array<char32_t, 5> kSmallestOfLength{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(lead);
-  const Character single{lead, 1, length == 0};
-  if (length < 2 || length > 4 || length > text.size()) {
-    return single;
+  const Utf8Character decoded = decode_utf8(text);
+  if (decoded.size == 0 || decoded.is_surrogate()) {
+    return {static_cast<uint8_t>(text[0]), 1, false};
   }
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) {
-      return single;
-    }
-    code = code << 6 | (byte & 0x3F);
-  }
-  if (code < kSmallestOfLength[length] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) {
-    return single;
-  }
-  return {code, length, true};
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int continuations = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80U >> continuations) | (code >> (6 * continuations)));
-  for (int left = continuations - 1; left >= 0; --left) {
-    text += static_cast<char>(0x80 | ((code >> (6 * left)) & 0x3F));
-  }
+  return {decoded.value, decoded.size, true};
 }
 
 bool is_utf8(std::string_view text) {

@@ -17,7 +17,6 @@ struct Character {
 
 // `text` is not empty.
 Character first_character(std::string_view text);
-void append_utf8(std::string& text, char32_t code);
 bool is_utf8(std::string_view text);
 
 // Spells as \xNN the bytes of whatever could steer a terminal, end a line or reorder one.

@@ -40,12 +40,26 @@ else()
 endif()
 
 if(GUNRAR_WITH_CUDA)
+  # A parent project may be built for chips that are too old for the kernels. This is a variable of
+  # gunrar's own folder, so the parent keeps its list.
+  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    # 90 without a suffix also embeds PTX, which the driver compiles for later chips.
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90)
+    set(architectures $ENV{CUDAARCHS})
+  endif()
+  list(FILTER architectures EXCLUDE REGEX "^([1-7][0-9](-.*)?|all.*)$")
+  if(NOT architectures)
+    set(CMAKE_CUDA_ARCHITECTURES 90)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
+  if(NOT architectures)
+    # 90 without a suffix also embeds PTX, which the driver compiles for chips that are not listed.
+    set(architectures 80-real 89-real 90)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND architectures 100-real 120-real)
+    endif()
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures})
   # CMake before 3.25.2 does not know that nvcc has C++20.
   if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

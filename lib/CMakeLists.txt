@@ -7,6 +7,7 @@ function(gunrar_add_layer name)
   target_include_directories(gunrar_${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib"
                                                    "${PROJECT_SOURCE_DIR}/include")
   target_link_libraries(gunrar_${name} PUBLIC gunrar_dependencies)
+  gunrar_precompile(gunrar_${name} product)
   set_property(GLOBAL APPEND PROPERTY GUNRAR_OBJECTS $<TARGET_OBJECTS:gunrar_${name}>)
 endfunction()
 
@@ -46,6 +47,8 @@ foreach(library gunrar_static gunrar_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME gunrar LINKER_LANGUAGE CXX)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # For gunrar.hpp. A project that has not enabled C++ would not know what this asks for.
+  target_compile_features(${library} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   if(GUNRAR_WITH_CUDA)
     # The static runtime loads the driver on first use, so programs start where there is none.
     target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:CUDA::cudart_static>)

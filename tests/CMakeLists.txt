@@ -1,18 +1,42 @@
 # The folders mirror lib/. Each adds its own test programs and fuzzers with the functions below.
 find_package(GTest REQUIRED)
 
-# gunrar_add_test(<name> <source>...) makes the GoogleTest program <name>_test, which sees the
-# library's internals.
+# Test code is not what is measured, and optimising it doubles the build time.
+function(gunrar_compile_as_test target)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  gunrar_precompile(${target} test <gtest/gtest.h> <future> <random>)
+  if(TARGET gunrar_test_headers)
+    target_link_libraries(gunrar_test_headers PRIVATE GTest::gtest)
+  endif()
+endfunction()
+
+# gunrar_add_test(<name> [SHARDS <count>] [FILTER <pattern>] [NOT_UNDER <regex>] <source>...) makes
+# the GoogleTest program <name>_test, which sees the library's internals. Shards run side by side.
+# Under the sanitizers that NOT_UNDER matches, it is neither built nor run.
 function(gunrar_add_test name)
-  if(NOT GUNRAR_TESTS)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "SHARDS;FILTER;NOT_UNDER" "")
+  if(NOT GUNRAR_TESTS OR (test_NOT_UNDER AND GUNRAR_SANITIZE MATCHES "${test_NOT_UNDER}"))
     return()
   endif()
-  add_executable(${name}_test ${ARGN})
+  add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   target_link_libraries(${name}_test PRIVATE gunrar_test_support gunrar_static GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-  # Test code is not what is measured, and optimising it doubles the build time.
-  target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  gunrar_compile_as_test(${name}_test)
+  if(NOT test_SHARDS)
+    add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    return()
+  endif()
+  set(environment GTEST_TOTAL_SHARDS=${test_SHARDS} "GTEST_FILTER=${test_FILTER}")
+  if(GUNRAR_SANITIZE)
+    list(APPEND environment GUNRAR_SHORT_TESTS=1)
+  endif()
+  foreach(shard RANGE 1 ${test_SHARDS})
+    math(EXPR index "${shard} - 1")
+    add_test(NAME ${name}_${shard} COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    # The cost has them started first, so that none runs alone at the end.
+    set_tests_properties(${name}_${shard} PROPERTIES
+                         ENVIRONMENT "${environment};GTEST_SHARD_INDEX=${index}" COST 100)
+  endforeach()
 endfunction()
 
 # gunrar_add_fuzzer(<name> <source>...) makes the libFuzzer program <name>_fuzzer.

@@ -14,8 +14,8 @@ _gunrar() {
     choices='auto cpu gpu'
   elif [[ $word == -* ]]; then
     choices='--backend --batch --device --gpu-dictionary --gpu-workspace --help --json --keep-setuid
-      --max-dictionary --max-key-rounds --max-members --max-output --max-ratio --password-file
-      --pinned-memory --stats --threads --version
+      --max-dictionary --max-key-rounds --max-members --max-memory --max-output --max-ratio
+      --password-file --pinned-memory --stats --threads --timeout --version
       -ad -ai -c- -cl -cu -ep -ep1 -f -idp -idq -ierr -inul -kb -o+ -o- -ol- -or -p- -r -si -u -v
       -ver -vp -y'
   elif ((COMP_CWORD == 1)); then

@@ -20,12 +20,14 @@ _arguments -S \
   '--max-dictionary=[limit the dictionary]:size' \
   '--max-key-rounds=[limit key derivation]:rounds' \
   '--max-members=[limit the members]:count' \
+  '--max-memory=[limit the memory for windows, models and queued output]:size' \
   '--max-output=[limit the decoded bytes]:size' \
   '--max-ratio=[limit decoded bytes per byte of archive]:ratio' \
   '--password-file=[read the password from a file]:file:_files' \
   '--pinned-memory=[host memory for transfers]:size' \
   '--stats[print the backend, bytes and times]' \
   '--threads=[CPU threads]:count' \
+  '--timeout=[limit the time for each archive]:seconds' \
   '--version[print the version]' \
   '-ad[a folder for each archive]' \
   '-ai[ignore permissions]' \

@@ -281,7 +281,8 @@ GUNRAR_API gunrar_status gunrar_context_create(const gunrar_context_options* opt
                                                gunrar_context** context);
 
 /* Cancels the unfinished jobs and waits for them, and for the calls of gunrar_submit that are under
- * way, which fail with GUNRAR_CANCELLED. Job handles stay valid. Null is ignored. */
+ * way; one that is waiting for room fails with GUNRAR_CANCELLED. Job handles stay valid. Null is
+ * ignored. */
 GUNRAR_API void gunrar_context_destroy(gunrar_context* context);
 
 typedef struct gunrar_device_info {

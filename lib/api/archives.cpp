@@ -14,7 +14,7 @@ gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_co
     GUNRAR_TRY(api::require(source_count != 0 ? sources : nullptr, "sources"));
     gunrar_open_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
-    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_VOLUMES_ON_DEMAND));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_HEADERS_ON_DEMAND));
     // The array's stride is the caller's size of the struct.
     std::vector<gunrar_source> full_sources(source_count);
     const auto* given = reinterpret_cast<const uint8_t*>(sources);
@@ -36,7 +36,9 @@ void gunrar_archive_close(gunrar_archive* archive) {
 gunrar_status gunrar_archive_get_info(const gunrar_archive* archive, gunrar_archive_info* info) {
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(archive, "archive"));
-    return api::write_struct(archive->archive->info(), info);
+    const gunrar_archive_info found = archive->archive->info();
+    archive->counted_entries = found.entry_count;
+    return api::write_struct(found, info);
   });
 }
 
@@ -60,7 +62,8 @@ gunrar_status gunrar_archive_get_entry(const gunrar_archive* archive, uint64_t i
                                        gunrar_entry* entry) {
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(archive, "archive"));
-    if (index >= archive->archive->entry_count()) {
+    if (const size_t count = archive->archive->entry_count(); index >= count) {
+      archive->counted_entries = count;
       return {GUNRAR_INVALID_ARGUMENT, "the index is past the last entry"};
     }
     return api::write_struct(gunrar::describe(archive->archive->entry(index), index), entry);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <type_traits>
@@ -13,9 +14,11 @@
 // NOLINTBEGIN(readability-identifier-naming): the C interface names them
 struct gunrar_archive {
   std::shared_ptr<gunrar::Archive> archive;
+  // The latest count of entries that the caller was given, and may have sized an array by.
+  mutable std::atomic<uint64_t> counted_entries = GUNRAR_UNLIMITED;
 };
 struct gunrar_context {
-  std::unique_ptr<gunrar::Context> context;
+  gunrar::Context::Pointer context;
 };
 // NOLINTEND(readability-identifier-naming)
 

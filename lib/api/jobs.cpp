@@ -49,7 +49,7 @@ gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* archive,
     GUNRAR_TRY(api::require_known(full_options.overwrite, GUNRAR_OVERWRITE_RENAME,
                                   "the overwrite policy"));
     GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_JOB_RESTORE_ACCESSED));
-    return context->context->submit(archive->archive, full_options, job);
+    return context->context->submit(archive->archive, full_options, archive->counted_entries, job);
   });
 }
 
@@ -62,7 +62,7 @@ gunrar_status gunrar_job_wait(gunrar_job* job, uint64_t timeout_ms) {
 
 void gunrar_job_cancel(gunrar_job* job) {
   if (job != nullptr) {
-    static_cast<Job*>(job)->cancel();
+    static_cast<Job*>(job)->interrupt(Status(GUNRAR_CANCELLED));
   }
 }
 

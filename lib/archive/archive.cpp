@@ -8,52 +8,48 @@
 #include "archive/comment.hpp"
 #include "archive/limits.hpp"
 #include "archive/member_reader.hpp"
+#include "archive/reference_index.hpp"
 #include "archive/volume_finder.hpp"
+#include "base/fork.hpp"
+#include "base/work_queue.hpp"
 
 namespace gunrar {
 namespace archive {
 namespace {
 
-using Sequel = HeaderScanner::Sequel;
+using NextVolume = HeaderScanner::NextVolume;
+
+// Enough that a job's planning is spread thinly, and few enough that decoding starts at once.
+constexpr size_t kHeadersOnDemand = 256;
 
 // A lone archive is a set of one volume.
 class VolumeSet final : public Archive, private VolumeLoader {
  public:
   explicit VolumeSet(const gunrar_open_options& options)
       : single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
-        on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0),
+        volumes_on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0),
+        headers_on_demand_((options.flags & GUNRAR_OPEN_HEADERS_ON_DEMAND) != 0),
+        asks_for_volumes_(options.on_volume != nullptr),
         max_members_(options.max_members != 0 ? options.max_members : kDefaultMaxMembers),
-        keyring_(options),
+        deadline_(options.timeout_ms),
+        keyring_(options, deadline_),
         finder_(options, keyring_),
-        catalog_(on_demand_) {}
+        catalog_(volumes_on_demand_ || headers_on_demand_) {}
 
-  Status open_sources(std::span<const gunrar_source> sources) {
-    Result<OpenedVolume> first = finder_.open_first(sources);
-    GUNRAR_TRY(first);
-    const HeaderScanner& scanner = *first->scanner;
-    first_facts_ = scanner.facts();
-    first_number_ = first->number;
-    note(finder_.damage());
-    if (first_number_ != 0) {
-      catalog_.interrupt(finder_.missing(first_number_ - 1));
-    }
-    GUNRAR_TRY(load(*first));
-    // Without a sound start, there has to be something to recover.
-    if (catalog_.member_count() == 0 && (!first_facts_.has_main_header || scanner.was_refused())) {
-      GUNRAR_TRY(scanner.damage());
-    }
-    on_demand_ = on_demand_ && next_number_.has_value();
-    while (!on_demand_ && next_number_) {
-      GUNRAR_TRY(load_next());
-    }
-    return {};
+  Status open(std::span<const gunrar_source> sources) {
+    Status opened = open_sources(sources);
+    // Whatever else went wrong may have come of running out of time.
+    GUNRAR_TRY(std::exchange(deadline_, Deadline()).interruption());
+    return opened;
   }
 
   [[nodiscard]] gunrar_archive_info info() const override {
+    // In this order, an archive that does not continue has its final count.
+    const bool continues = unread_ != Unread::kNothing || continues_unread_;
     const std::lock_guard lock(state_mutex_);
     return {.struct_size = 0,
             .format = first_facts_.format,
-            .flags = first_facts_.flags | (continues_ ? GUNRAR_ARCHIVE_CONTINUES : 0),
+            .flags = first_facts_.flags | (continues ? GUNRAR_ARCHIVE_CONTINUES : 0),
             .entry_count = catalog_.member_count(),
             .volume_count = static_cast<uint32_t>(catalog_.volume_count()),
             .first_volume_number = first_number_,
@@ -91,23 +87,39 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   [[nodiscard]] size_t entry_count() const override { return catalog_.member_count(); }
   [[nodiscard]] const Entry& entry(size_t index) const override {
-    // Entries are nearly always walked in order, and lie too far apart for the hardware to notice.
-    constexpr size_t kPrefetchEntries = 12;
-    if (index + kPrefetchEntries < catalog_.member_count()) {
-      const Member& coming = catalog_.member(index + kPrefetchEntries);
-      __builtin_prefetch(&coming);
-      __builtin_prefetch(&coming.header.entry.name);
-    }
     return catalog_.member(index).entry();
   }
 
-  [[nodiscard]] bool opens_volumes_on_demand() const override { return on_demand_; }
+  void prefetch_entry(size_t index) const override {
+    if (index < catalog_.member_count()) {
+      const CatalogRecord& record = catalog_.member(index);
+      __builtin_prefetch(&record);
+      __builtin_prefetch(&record.header.entry.name);
+    }
+  }
+
+  std::optional<Referent> find_referent(size_t index) override { return references_.find(index); }
+
+  [[nodiscard]] bool opens_volumes_on_demand() const override { return volumes_on_demand_; }
+
+  [[nodiscard]] bool reads_through_callbacks() const override {
+    // The source is noted before the archive counts as read, so this order misses none.
+    return (unread_ != Unread::kNothing && (volumes_on_demand_ || asks_for_volumes_)) ||
+           has_callback_source_;
+  }
+
+  [[nodiscard]] Unread unread() const override { return unread_; }
 
   bool reach_entry(size_t index) override {
-    if (on_demand_ && index >= entry_count()) {
+    if (unread_ != Unread::kNothing && index >= entry_count()) {
       load_until([&] { return index < entry_count(); });
     }
     return index < entry_count();
+  }
+
+  void read_more() override {
+    bool has_read = false;
+    load_until([&] { return std::exchange(has_read, true); });
   }
 
   Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
@@ -116,7 +128,34 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
  private:
-  Result<std::unique_ptr<PackedReader>> open_reader(const Member& member, uint64_t max_key_rounds,
+  Status open_sources(std::span<const gunrar_source> sources) {
+    Result<OpenedVolume> first = finder_.open_first(sources);
+    GUNRAR_TRY(first);
+    first_facts_ = first->scanner->facts();
+    first_number_ = first->number;
+    note(finder_.damage());
+    if (first_number_ != 0) {
+      catalog_.interrupt(finder_.missing(first_number_ - 1));
+    }
+    begin_volume(*first);
+    while (entry_count() == 0 && is_inside_volume_) {
+      GUNRAR_TRY(read_headers());
+    }
+    // Without a sound start, there has to be something to recover.
+    if (entry_count() == 0 && (!first_facts_.has_main_header || scanner_->was_refused())) {
+      GUNRAR_TRY(scanner_->damage());
+    }
+    volumes_on_demand_ = volumes_on_demand_ && has_more();
+    while (!volumes_on_demand_ && !headers_on_demand_ && has_more()) {
+      GUNRAR_TRY(deadline_.interruption());
+      GUNRAR_TRY(load_next());
+    }
+    publish_progress();
+    return {};
+  }
+
+  Result<std::unique_ptr<PackedReader>> open_reader(const CatalogRecord& member,
+                                                    uint64_t max_key_rounds,
                                                     const Interruption& interruption) {
     const ReaderContext context{member, catalog_.volume(member.header.entry.first_volume), *this,
                                 first_facts_.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)};
@@ -127,75 +166,109 @@ class VolumeSet final : public Archive, private VolumeLoader {
     if (loading_mutex_.is_held_by_this_thread()) {
       return;  // called from on_volume, whose volume is the next one
     }
+    const Blocking blocking;
     const std::lock_guard lock(loading_mutex_);
-    while (next_number_ && !is_enough()) {
+    if (loading_mutex_.take_was_abandoned()) {
+      // The scanner may be half-way through a change, so it cannot even be freed.
+      static_cast<void>(scanner_.release());
+      give_up({GUNRAR_CANCELLED, "the process forked while the archive's headers were being read"});
+    }
+    while (has_more() && !is_enough()) {
       if (const Status status = guarded([&] { return load_next(); }); !status.ok()) {
-        note(status);
-        end_set(status);
+        give_up(status);
       }
     }
+    publish_progress();
   }
+
+  [[nodiscard]] bool has_more() const { return is_inside_volume_ || next_number_.has_value(); }
 
   // Fails only if the archive as a whole is refused.
   Status load_next() {
-    const uint32_t number = *next_number_;
-    Result<OpenedVolume> volume = finder_.open(number);
-    if (volume.ok()) {
-      return load(*volume);
+    if (!is_inside_volume_) {
+      const uint32_t number = *next_number_;
+      Result<OpenedVolume> volume = finder_.open(number);
+      if (!volume.ok()) {
+        note(volume.status());
+        catalog_.interrupt(volume.status());
+        next_number_ = finder_.find_from(number + 1);
+        return {};
+      }
+      begin_volume(*volume);
     }
-    note(volume.status());
-    catalog_.interrupt(volume.status());
-    next_number_ = finder_.find_from(number + 1);
-    set_continues(next_number_.has_value());
-    return {};
+    return read_headers();
   }
 
-  Status load(OpenedVolume& volume) {
-    HeaderScanner& scanner = *volume.scanner;
+  void begin_volume(OpenedVolume& volume) {
     stored_bytes_ = saturating_add(stored_bytes_, volume.source->size());
-    catalog_.begin_volume(std::move(volume.source), scanner.facts().has(GUNRAR_ARCHIVE_SOLID));
+    has_callback_source_ = has_callback_source_ || volume.source->is_callback();
+    catalog_.begin_volume(std::move(volume.source),
+                          volume.scanner->facts().has(GUNRAR_ARCHIVE_SOLID));
+    scanner_ = std::move(volume.scanner);
+    number_ = volume.number;
+    next_number_.reset();
+    is_inside_volume_ = true;
+  }
+
+  // Reads the rest of the volume's headers, or the next few if they come on demand.
+  Status read_headers() {
     FileHeader header(catalog_.names());
-    for (Block::Kind kind{}; (kind = scanner.next(header)) != Block::Kind::kEnd;) {
+    for (size_t count = 0; !headers_on_demand_ || count < kHeadersOnDemand; ++count) {
+      const Block::Kind kind = scanner_->next(header);
+      if (kind == Block::Kind::kEnd) {
+        end_volume();
+        break;
+      }
       if (kind == Block::Kind::kComment) {
         keep_if_archive_comment(std::move(header));
       } else if (entry_count() < max_members_ || catalog_.continues_member(header)) {
-        catalog_.add(std::move(header), scanner.damage());
+        catalog_.add(std::move(header), scanner_->damage());
       } else {
         return {GUNRAR_LIMIT_EXCEEDED,
                 "the archive has more than " + std::to_string(max_members_) + " members"};
       }
     }
-    catalog_.end_volume(scanner.damage());
-    note(scanner.damage());
-
-    const uint32_t next = volume.number + 1;
-    const Sequel sequel = scanner.sequel();
-    if (single_volume_ && sequel != Sequel::kNone) {
-      end_set(finder_.missing(next));
-      set_continues(sequel == Sequel::kAnnounced);
-    } else if (sequel != Sequel::kNone || finder_.has_listed_from(next)) {
-      next_number_ = next;
-      set_continues(true);
-    } else if (catalog_.awaits_part()) {
-      end_set({GUNRAR_CORRUPT, "the member continues, but the archive has no further volume"});
-    } else {
-      next_number_.reset();
-      set_continues(false);
-    }
+    note(scanner_->damage());
     return {};
+  }
+
+  void end_volume() {
+    is_inside_volume_ = false;
+    catalog_.end_volume(scanner_->damage());
+    const uint32_t next = number_ + 1;
+    const NextVolume next_volume = scanner_->next_volume();
+    if (single_volume_ && next_volume != NextVolume::kNone) {
+      catalog_.interrupt(finder_.missing(next));
+      continues_unread_ = next_volume == NextVolume::kAnnounced;
+    } else if (next_volume != NextVolume::kNone || finder_.has_listed_from(next)) {
+      next_number_ = next;
+    } else if (catalog_.awaits_part()) {
+      catalog_.interrupt(
+          {GUNRAR_CORRUPT, "the member continues, but the archive has no further volume"});
+    }
   }
 
   // A comment that follows a member belongs to that member.
   void keep_if_archive_comment(FileHeader&& header) {
     if (catalog_.volume_count() == 1 && entry_count() == 0 && comment_ == nullptr) {
-      comment_ = std::make_unique<Member>(std::move(header), nullptr);
+      comment_ = std::make_unique<CatalogRecord>(std::move(header), nullptr);
     }
   }
 
-  void end_set(const Status& reason) {
+  void give_up(const Status& reason) {
+    note(reason);
     catalog_.interrupt(reason);
     next_number_.reset();
-    set_continues(false);
+    is_inside_volume_ = false;
+  }
+
+  void publish_progress() {
+    if (!is_inside_volume_) {
+      scanner_.reset();
+    }
+    unread_ = !has_more()                                ? Unread::kNothing
+              : volumes_on_demand_ && !is_inside_volume_ ? Unread::kVolumeOnDemand
+                                                         : Unread::kHeaders;
   }
 
   void note(const Status& fault) {
@@ -203,31 +276,38 @@ class VolumeSet final : public Archive, private VolumeLoader {
     damage_.update(fault);
   }
 
-  void set_continues(bool continues) {
-    const std::lock_guard lock(state_mutex_);
-    continues_ = continues;
-  }
-
   // Fixed once the archive is open.
   const bool single_volume_;
-  bool on_demand_;
+  bool volumes_on_demand_;
+  const bool headers_on_demand_;
+  const bool asks_for_volumes_;
   const uint64_t max_members_;
   VolumeFacts first_facts_;
   uint32_t first_number_ = 0;
 
+  Deadline deadline_;  // none once the archive is open
   Keyring keyring_;
 
   // Held while a volume is opened, which may wait for the caller's callback. Queries never take it.
   OwnedMutex loading_mutex_;
   VolumeFinder finder_;
   Catalog catalog_;
-  std::unique_ptr<Member> comment_;  // fixed too, but its name lies in the catalog
+  std::unique_ptr<CatalogRecord> comment_;  // fixed too, but its name lies in the catalog
+  std::unique_ptr<HeaderScanner> scanner_;  // of volume `number_`
+  uint32_t number_ = 0;
+  bool is_inside_volume_ = false;
   std::optional<uint32_t> next_number_;
+
+  // Written under that mutex, and read without it.
+  std::atomic<Unread> unread_ = Unread::kNothing;
+  std::atomic<bool> continues_unread_ = false;  // in a volume that is never to be opened
+  std::atomic<bool> has_callback_source_ = false;
   std::atomic<uint64_t> stored_bytes_ = 0;
 
-  mutable std::mutex state_mutex_;
+  ReferenceIndex references_{catalog_};
+
+  mutable LeafMutex state_mutex_;
   Status damage_;
-  bool continues_ = false;
   std::optional<std::string> comment_text_;
 };
 
@@ -237,7 +317,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
 Result<std::shared_ptr<Archive>> Archive::open(std::span<const gunrar_source> sources,
                                                const gunrar_open_options& options) {
   auto set = std::make_shared<archive::VolumeSet>(options);
-  GUNRAR_TRY(set->open_sources(sources));
+  GUNRAR_TRY(set->open(sources));
   return {std::move(set)};
 }
 

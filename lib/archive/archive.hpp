@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "archive/entry.hpp"
@@ -36,6 +37,12 @@ class PackedReader {
   virtual Status explain(Status failure) = 0;
 };
 
+// What a hard link or file copy stands for, as entry indices.
+struct Referent {
+  size_t source;  // the ordinary file whose packed data holds the bytes
+  size_t file;    // what it is one file with on disk: the source, or a copy, perhaps itself
+};
+
 // Every method is thread-safe.
 class Archive {
  public:
@@ -58,9 +65,23 @@ class Archive {
   // read.
   [[nodiscard]] virtual const Entry& entry(size_t index) const = 0;
 
+  // Entries lie too far apart for the hardware to foresee a walk over them. Any index will do.
+  static constexpr size_t kPrefetchEntries = 12;
+  virtual void prefetch_entry(size_t index) const = 0;
+  // For an entry that is a reference.
+  virtual std::optional<Referent> find_referent(size_t index) = 0;
+
   [[nodiscard]] virtual bool opens_volumes_on_demand() const = 0;
-  // Opens further volumes until entry `index` exists, and says whether it does.
+  // Whether reading a member may have to wait for one of the caller's callbacks.
+  [[nodiscard]] virtual bool reads_through_callbacks() const = 0;
+
+  // What has to be read for the list of entries to grow.
+  enum class Unread : uint8_t { kNothing, kHeaders, kVolumeOnDemand };
+  [[nodiscard]] virtual Unread unread() const = 0;
+  // Reads on until entry `index` exists, and says whether it does.
   virtual bool reach_entry(size_t index) = 0;
+  // Reads the next few hundred headers if they come on demand, and otherwise the next volume.
+  virtual void read_more() = 0;
 
   // Derives the member's key or finds it cached, and checks the password where the format can.
   virtual Result<std::unique_ptr<PackedReader>> open_packed(

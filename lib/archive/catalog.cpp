@@ -56,7 +56,7 @@ void SplitMember::cut(const Status& reason) {
   progress_.fault.update(reason);
 }
 
-std::pair<Part, SplitMember::Progress> SplitMember::locate(uint64_t offset) const {
+std::pair<VolumePart, SplitMember::Progress> SplitMember::locate(uint64_t offset) const {
   const std::lock_guard lock(mutex_);
   const auto found = std::partition_point(
       parts_.begin(), parts_.end() - 1,

@@ -9,6 +9,7 @@
 
 #include "archive/headers.hpp"
 #include "archive/source.hpp"
+#include "base/fork.hpp"
 #include "base/stable_vector.hpp"
 
 namespace gunrar::archive {
@@ -23,7 +24,7 @@ struct StoredDigest {
 };
 
 // The share of one volume in a member's packed bytes.
-struct Part {
+struct VolumePart {
   const Source* volume = nullptr;
   uint64_t offset = 0;  // in the volume
   uint64_t size = 0;    // as the header claims; the volume may be shorter
@@ -38,7 +39,7 @@ struct Part {
 class SplitMember {
  public:
   struct CheckedPart {
-    Part part;
+    VolumePart part;
     StoredDigest packed_digest;
   };
 
@@ -56,14 +57,14 @@ class SplitMember {
 
   [[nodiscard]] const Entry& entry() const { return *latest_.load(std::memory_order_acquire); }
   // The part that holds byte `offset`, or else the last part, with the progress at that moment.
-  [[nodiscard]] std::pair<Part, Progress> locate(uint64_t offset) const;
+  [[nodiscard]] std::pair<VolumePart, Progress> locate(uint64_t offset) const;
   [[nodiscard]] Progress progress() const;
   [[nodiscard]] std::vector<CheckedPart> parts() const;
 
  private:
   void add_part(const FileHeader& header, const Source& volume);
 
-  mutable std::mutex mutex_;
+  mutable LeafMutex mutex_;
   std::vector<CheckedPart> parts_;
   Progress progress_;
   bool keeps_entries_;
@@ -71,8 +72,8 @@ class SplitMember {
   std::atomic<const Entry*> latest_ = nullptr;
 };
 
-struct Member {
-  Member(FileHeader&& first, std::unique_ptr<SplitMember> parts)
+struct CatalogRecord {
+  CatalogRecord(FileHeader&& first, std::unique_ptr<SplitMember> parts)
       : split(std::move(parts)), header(std::move(first)) {}
 
   [[nodiscard]] const Entry& entry() const {
@@ -89,7 +90,7 @@ class Catalog {
   explicit Catalog(bool is_read_while_fed) : is_read_while_fed_(is_read_while_fed) {}
 
   [[nodiscard]] size_t member_count() const { return members_.size(); }
-  [[nodiscard]] const Member& member(size_t index) const { return members_[index]; }
+  [[nodiscard]] const CatalogRecord& member(size_t index) const { return members_[index]; }
   [[nodiscard]] size_t volume_count() const { return volumes_.size(); }
   [[nodiscard]] const Source& volume(size_t index) const { return *volumes_[index]; }
 
@@ -111,7 +112,7 @@ class Catalog {
   [[nodiscard]] Status broken_chain(const Status& damage) const;
 
   std::pmr::monotonic_buffer_resource names_{large_blocks()};
-  StableVector<Member> members_;
+  StableVector<CatalogRecord> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
   const bool is_read_while_fed_;
   bool is_solid_ = false;

@@ -13,6 +13,10 @@ namespace gunrar {
 
 enum class Codec : uint8_t { kStored, kRar15, kRar20, kRar29, kRar50, kRar70, kUnknown };
 
+constexpr bool is_rar5(Codec codec) {
+  return codec == Codec::kRar50 || codec == Codec::kRar70;
+}
+
 struct Entry {
   Entry() = default;
   // The name's bytes come from `names`. Those of a copy do not.
@@ -45,6 +49,13 @@ struct Entry {
   const char* host_system = "";
 
   [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
+  // Whether it can share decoder state with its neighbours. Stored members never do, even in the
+  // middle of a solid run.
+  [[nodiscard]] bool is_compressed() const { return has_data && codec != Codec::kStored; }
+  // Whether its bytes are those of an earlier entry.
+  [[nodiscard]] bool is_reference() const {
+    return type == GUNRAR_ENTRY_HARD_LINK || type == GUNRAR_ENTRY_FILE_COPY;
+  }
 };
 
 }  // namespace gunrar

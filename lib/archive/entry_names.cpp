@@ -1,23 +1,12 @@
 #include "archive/entry_names.hpp"
 
 #include "archive/field_reader.hpp"
-#include "crypto/unicode.hpp"
+#include "base/fork.hpp"
+#include "common/to_utf8.hpp"
+#include "crypto/mapped_bytes.hpp"
 
 namespace gunrar::archive {
 namespace {
-
-std::string to_utf8(std::u16string_view units) {
-  std::string text;
-  for (size_t at = 0; at < units.size(); ++at) {
-    char32_t character = units[at];
-    if ((character & 0xFC00) == 0xD800 && at + 1 < units.size() &&
-        (units[at + 1] & 0xFC00) == 0xDC00) {
-      character = 0x10000 + ((character & 0x3FF) << 10 | (units[++at] & 0x3FF));
-    }
-    encode_utf8(character, [&](uint8_t byte) { text.push_back(static_cast<char>(byte)); });
-  }
-  return text;
-}
 
 // The first byte is the usual high byte of the name's characters. After it, each control byte holds
 // four two-bit operations, highest first, and their operands follow it.
@@ -86,7 +75,8 @@ std::string decode_rar3_unicode_name(Bytes field) {
   const Bytes narrow = field.first(narrow_size);
   std::string name;
   if (narrow_size < field.size()) {
-    name = to_utf8(expand_name(narrow, field.subspan(narrow_size + 1)));
+    const std::u16string units = expand_name(narrow, field.subspan(narrow_size + 1));
+    name = utf16_to_utf8({reinterpret_cast<const uint8_t*>(units.data()), 2 * units.size()});
   }
   if (name.empty()) {
     name = as_text(narrow);
@@ -95,11 +85,15 @@ std::string decode_rar3_unicode_name(Bytes field) {
 }
 
 std::string utf16_to_utf8(Bytes text) {
-  std::u16string units(text.size() / 2, u'\0');
-  for (size_t at = 0; at < units.size(); ++at) {
-    units[at] = load_le<char16_t>(&text[2 * at]);
+  // Names are short, so all threads can share one converter. It is never closed, since a worker may
+  // still be reading headers while the process exits.
+  static LeafMutex mutex;
+  static ToUtf8* converter = nullptr;
+  const std::lock_guard lock(mutex);
+  if (converter == nullptr) {
+    converter = new ToUtf8("UTF-16LE");
   }
-  return to_utf8(units);
+  return gunrar::utf16_to_utf8(as_text(text), *converter, false);
 }
 
 }  // namespace gunrar::archive

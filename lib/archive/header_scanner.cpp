@@ -13,6 +13,8 @@ using Kind = Block::Kind;
 // In compressed data, false candidates cost about 15 checksummed bytes for each byte searched.
 constexpr uint64_t kSearchBudgetPerByte = 64;
 
+constexpr uint32_t kBlocksBetweenChecks = 64;
+
 // Assigning {} would clear the padding as well, with an instruction that is slow to start.
 void reset(FileHeader& file) {
   std::pmr::memory_resource& names = *file.entry.name.get_allocator().resource();
@@ -84,6 +86,11 @@ Kind HeaderScanner::next(FileHeader& file) {
       ended_ = true;
       break;
     }
+    if (++block_count_ % kBlocksBetweenChecks == 0 && context_.window.is_interrupted()) {
+      damage_.update(context_.window.failure());
+      ended_ = true;
+      break;
+    }
     reset(file);
     const Block block = parser_->read_block(offset_, file);
     if (!block.is_sound()) {
@@ -108,14 +115,14 @@ Kind HeaderScanner::next(FileHeader& file) {
   return Kind::kEnd;
 }
 
-HeaderScanner::Sequel HeaderScanner::sequel() const {
+HeaderScanner::NextVolume HeaderScanner::next_volume() const {
   if (facts().has_main_header && !facts().has(GUNRAR_ARCHIVE_VOLUME)) {
-    return Sequel::kNone;
+    return NextVolume::kNone;
   }
   if (announces_volume_ || last_member_continues_) {
-    return Sequel::kAnnounced;
+    return NextVolume::kAnnounced;
   }
-  return saw_end_header_ || damage_.ok() ? Sequel::kNone : Sequel::kPossible;
+  return saw_end_header_ || damage_.ok() ? NextVolume::kNone : NextVolume::kPossible;
 }
 
 void HeaderScanner::finish(const Block& end) {
@@ -175,7 +182,8 @@ std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
       return damaged.next;
     }
   }
-  for (uint64_t offset = offset_; search_budget_ != 0 && !was_refused();) {
+  for (uint64_t offset = offset_;
+       search_budget_ != 0 && !was_refused() && !context_.window.is_interrupted();) {
     offset = parser_->find_candidate(offset + parser_->alignment());
     if (offset >= size) {
       break;

@@ -14,7 +14,7 @@ class HeaderScanner {
   static Result<std::unique_ptr<HeaderScanner>> start(const Source& source, Keyring& keyring);
 
   HeaderScanner(const Source& source, Keyring& keyring)
-      : context_{SourceWindow(source), keyring, {}} {}
+      : context_{SourceWindow(source, keyring.opening()), keyring, {}} {}
 
   // Returns kFile or kComment, having replaced `file`, and in the end kEnd.
   Block::Kind next(FileHeader& file);
@@ -25,13 +25,13 @@ class HeaderScanner {
   // Whether the walk ended because the headers could not be decrypted.
   [[nodiscard]] bool was_refused() const { return !parser_->refusal().ok(); }
 
-  enum class Sequel : uint8_t {
+  enum class NextVolume : uint8_t {
     kNone,
     kAnnounced,
     kPossible,  // a volume whose end is lost
   };
   // Once the walk has ended: whether another volume follows.
-  [[nodiscard]] Sequel sequel() const;
+  [[nodiscard]] NextVolume next_volume() const;
 
  private:
   // Says whether a sound main header follows the signature.
@@ -47,6 +47,7 @@ class HeaderScanner {
   ParserContext context_;
   std::unique_ptr<HeaderParser> parser_;
   uint64_t offset_ = 0;
+  uint32_t block_count_ = 0;
   bool ended_ = false;
   bool saw_end_header_ = false;
   bool announces_volume_ = false;

@@ -118,7 +118,12 @@ constexpr uint32_t translate_flag(uint64_t flags, uint64_t from, uint32_t to) {
 template <class Test>
 uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t step, size_t size,
                      Test looks_right) {
-  for (Bytes bytes; !(bytes = window.at(offset, size)).empty(); offset += step) {
+  constexpr uint32_t kStepsBetweenChecks = 16 * 1024;
+  for (uint32_t steps = 1;; ++steps, offset += step) {
+    const Bytes bytes = window.at(offset, size);
+    if (bytes.empty() || (steps % kStepsBetweenChecks == 0 && window.is_interrupted())) {
+      break;
+    }
     if (looks_right(bytes)) {
       return offset;
     }

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <chrono>
 #include <string>
+#include <thread>
 #include <tuple>
 
 #include "archive/limits.hpp"
+#include "base/work_queue.hpp"
 
 namespace gunrar::archive {
 namespace {
+
+// A thread that waits for another's derivation, which takes milliseconds, looks this often.
+constexpr std::chrono::microseconds kPollInterval{200};
 
 uint64_t rounds_of(const KeyRecipe& recipe) {
   return recipe.log2_rounds < 64 ? uint64_t{1} << recipe.log2_rounds : UINT64_MAX;
@@ -31,8 +36,9 @@ KeyRecipe rar3_recipe(Bytes salt) {
   return recipe;
 }
 
-Keyring::Keyring(const gunrar_open_options& options)
-    : ask_(options.on_password),
+Keyring::Keyring(const gunrar_open_options& options, const Interruption& opening)
+    : opening_(opening),
+      ask_(options.on_password),
       user_(options.user),
       max_header_rounds_(limit_or_default(options.max_key_rounds)),
       header_rounds_left_(max_header_rounds_) {
@@ -45,12 +51,14 @@ Result<const Password*> Keyring::password(const char* member) {
   if (password_mutex_.is_held_by_this_thread()) {
     return Status(GUNRAR_PASSWORD_NEEDED, "on_password has not given the password yet");
   }
+  const Blocking blocking;
   const std::lock_guard lock(password_mutex_);
   if (password_ == nullptr && ask_ != nullptr) {
     // Larger than any password that counts, so that callers need not shorten theirs.
     Secret<std::array<char, 4 * kKiB>> answer;
-    if (std::exchange(ask_, nullptr)(user_, member, answer.data(), answer.size()) == 0 &&
-        answer[0] != '\0') {
+    const bool was_given = ask_(user_, member, answer.data(), answer.size()) == 0;
+    ask_ = nullptr;
+    if (was_given && answer[0] != '\0') {
       answer.back() = '\0';
       password_ = std::make_unique<Password>(answer.data());
     }
@@ -82,11 +90,14 @@ Result<const Keys*> Keyring::checked_keys(const Encryption& encryption, const ch
   const Result<const Password*> secret = password(member);
   GUNRAR_TRY(secret);
 
+  const Blocking blocking;
   std::unique_lock lock(slots_mutex_);
   Slot& slot = slots_[recipe];
-  while (slot.is_being_derived) {
+  while (slot.being_derived_in == fork_generation()) {
+    lock.unlock();
     GUNRAR_TRY(interruption.interruption());
-    derivation_ended_.wait_for(lock, std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(kPollInterval);
+    lock.lock();
   }
   if (!slot.keys) {
     if (saturating_add(unusual_rounds_spent_, unusual_rounds) > limit_or_default(max_rounds) &&
@@ -95,15 +106,14 @@ Result<const Keys*> Keyring::checked_keys(const Encryption& encryption, const ch
                     "the keys of the members together take more hash rounds than the limit");
     }
     unusual_rounds_spent_ += unusual_rounds;
-    slot.is_being_derived = true;
+    slot.being_derived_in = fork_generation();
     lock.unlock();
     const Bytes salt = Bytes(recipe.salt).first(recipe.salt_size);
     const Result<Keys> derived = recipe.cipher == Cipher::kAes128
                                      ? derive_rar3_keys(**secret, salt, interruption)
                                      : derive_rar5_keys(**secret, salt, rounds, interruption);
     lock.lock();
-    slot.is_being_derived = false;
-    derivation_ended_.notify_all();
+    slot.being_derived_in.reset();
     if (!derived.ok()) {
       // Another job may want this key, and must find the budget as it was.
       unusual_rounds_spent_ -= unusual_rounds;
@@ -133,7 +143,7 @@ Result<const Keys*> Keyring::header_keys(const Encryption& encryption) {
     }
     header_rounds_left_ -= rounds;
   }
-  return checked_keys(encryption, nullptr, max_header_rounds_, 0, {});
+  return checked_keys(encryption, nullptr, max_header_rounds_, 0, opening_);
 }
 
 void Keyring::allow_for_another_volume() {

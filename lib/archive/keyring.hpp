@@ -2,13 +2,12 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
-#include "base/owned_mutex.hpp"
+#include "base/fork.hpp"
 #include "base/status.hpp"
 #include "crypto/keys.hpp"
 
@@ -39,7 +38,10 @@ KeyRecipe rar3_recipe(Bytes salt);
 // Thread-safe. Each key is derived once, and different keys at the same time.
 class Keyring {
  public:
-  explicit Keyring(const gunrar_open_options& options);
+  // `opening` ends the reading of headers, and outlives the keyring.
+  Keyring(const gunrar_open_options& options, const Interruption& opening);
+
+  [[nodiscard]] const Interruption& opening() const { return opening_; }
 
   // `member` names what the password is for, and is null for headers.
   Result<const Password*> password(const char* member);
@@ -56,7 +58,8 @@ class Keyring {
 
  private:
   struct Slot {
-    bool is_being_derived = false;
+    // The fork generation in which a thread is deriving the keys. In any other, nobody is.
+    std::optional<uint32_t> being_derived_in;
     std::optional<Keys> keys;
   };
 
@@ -64,13 +67,14 @@ class Keyring {
                                    uint64_t max_rounds, uint64_t unusual_rounds,
                                    const Interruption& interruption);
 
+  const Interruption& opening_;
+
   OwnedMutex password_mutex_;
   std::unique_ptr<Password> password_;
   decltype(gunrar_open_options::on_password) ask_;  // null once it has been asked
   void* user_;
 
-  std::mutex slots_mutex_;
-  std::condition_variable derivation_ended_;
+  LeafMutex slots_mutex_;
   std::map<KeyRecipe, Slot> slots_;
   uint64_t unusual_rounds_spent_ = 0;
 

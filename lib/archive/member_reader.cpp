@@ -21,7 +21,7 @@ class PlainReader : public PackedReader {
   }
 
   [[nodiscard]] Bytes view() const override {
-    const Part part = first_part();
+    const VolumePart part = first_part();
     if (header().encryption != nullptr || split() != nullptr || part.volume->view().empty() ||
         !part.is_whole()) {
       return {};
@@ -100,7 +100,7 @@ class PlainReader : public PackedReader {
  private:
   [[nodiscard]] const SplitMember* split() const { return context_.member.split.get(); }
 
-  [[nodiscard]] Part first_part() const {
+  [[nodiscard]] VolumePart first_part() const {
     return {&context_.first_volume, header().data_offset, header().entry.packed_size};
   }
 
@@ -108,7 +108,7 @@ class PlainReader : public PackedReader {
     if (split() == nullptr) {
       return read_part(first_part(), offset, into);
     }
-    const auto is_settled = [&](const std::pair<Part, SplitMember::Progress>& place) {
+    const auto is_settled = [&](const std::pair<VolumePart, SplitMember::Progress>& place) {
       return offset < place.first.end() || !place.second.awaits_volume;
     };
     auto place = split()->locate(offset);
@@ -126,13 +126,13 @@ class PlainReader : public PackedReader {
     return progress.awaits_volume ? Status(GUNRAR_MISSING_VOLUME) : progress.fault;
   }
 
-  static Status check_presence(const Part& part) {
+  static Status check_presence(const VolumePart& part) {
     return part.is_whole()
                ? Status()
                : part.volume->fault(GUNRAR_TRUNCATED, "the archive ends within the member");
   }
 
-  static Result<size_t> read_part(const Part& part, uint64_t offset, MutableBytes into) {
+  static Result<size_t> read_part(const VolumePart& part, uint64_t offset, MutableBytes into) {
     if (offset >= part.end()) {
       return 0;
     }

@@ -21,7 +21,7 @@ class VolumeLoader {
 
 // Everything here outlives the reader.
 struct ReaderContext {
-  const Member& member;
+  const CatalogRecord& member;
   const Source& first_volume;
   VolumeLoader& loader;
   // Encrypted headers that could be read have shown the password to be right.

@@ -1,16 +1,20 @@
 #include "archive/source.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <deque>
 #include <filesystem>
 #include <vector>
 
 #include "archive/spool.hpp"
-#include "base/owned_mutex.hpp"
+#include "base/fork.hpp"
+#include "base/work_queue.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -40,6 +44,7 @@ class CallbackSource final : public Source {
     if (mutex_.is_held_by_this_thread()) {
       return {GUNRAR_INVALID_ARGUMENT, "a source cannot be read from inside its own read_at"};
     }
+    const Blocking blocking;
     const std::lock_guard lock(mutex_);
     while (!into.empty()) {
       const int64_t count = read_at_(user_, offset, into.data(), into.size());
@@ -54,6 +59,8 @@ class CallbackSource final : public Source {
     }
     return {};
   }
+
+  [[nodiscard]] bool is_callback() const override { return true; }
 
  private:
   decltype(gunrar_source::read_at) read_at_;
@@ -82,10 +89,15 @@ Status read_file(const Source& source, const Descriptor& file, uint64_t offset, 
   return *count == into.size() ? Status() : shrank(source);
 }
 
+std::atomic<size_t> permanent_file_count = 0;
+
 class OpenFileSource final : public Source {
  public:
   OpenFileSource(Descriptor file, uint64_t size, std::string path)
-      : Source(size, {}, std::move(path)), file_(std::move(file)) {}
+      : Source(size, {}, std::move(path)), file_(std::move(file)) {
+    ++permanent_file_count;
+  }
+  ~OpenFileSource() override { --permanent_file_count; }
 
   Status read(uint64_t offset, MutableBytes into) const override {
     return read_file(*this, file_, offset, into);
@@ -100,10 +112,11 @@ struct OpenedFile {
   struct stat facts {};
 };
 
-Result<OpenedFile> open_file(const char* location, int extra_flags, const std::string& path) {
+// O_NONBLOCK keeps a pipe without a writer from hanging the call, and means nothing to a file.
+Result<OpenedFile> open_file(const char* location, const std::string& path) {
   int number = -1;
   do {
-    number = ::open(location, O_RDONLY | O_CLOEXEC | O_NOCTTY | extra_flags);
+    number = ::open(location, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
   } while (number < 0 && errno == EINTR);
   OpenedFile file{Descriptor(number)};
   if (number < 0 || ::fstat(number, &file.facts) != 0) {
@@ -128,46 +141,86 @@ bool is_same_file(const struct stat& a, const struct stat& b) {
                                    is_same_time(a.st_ctim, b.st_ctim)));
 }
 
+// The most recently opened of the files that do not stay open, for the whole process.
+class DescriptorCache {
+ public:
+  using Lease = std::shared_ptr<const Descriptor>;
+
+  static DescriptorCache& only() {
+    // Never destroyed, since workers may outlive the static objects.
+    static DescriptorCache& cache = *new DescriptorCache();
+    return cache;
+  }
+
+  // Null if the file has to be opened again.
+  Lease find(const Source* file) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(slots_, file, &Slot::first);
+    return found == slots_.end() ? nullptr : found->second;
+  }
+
+  Lease add(const Source* file, Descriptor descriptor, size_t capacity) {
+    Lease lease = std::make_shared<Descriptor>(std::move(descriptor));
+    const std::lock_guard lock(mutex_);
+    slots_.emplace_front(file, lease);
+    slots_.resize(std::min(slots_.size(), capacity));
+    return lease;
+  }
+
+  void remove(const Source* file) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(slots_, [file](const Slot& slot) { return slot.first == file; });
+  }
+
+ private:
+  using Slot = std::pair<const Source*, Lease>;
+
+  LeafMutex mutex_;
+  std::deque<Slot> slots_;
+};
+
 class ReopenedFileSource final : public Source {
  public:
-  ReopenedFileSource(DescriptorCache& cache, size_t file_number, const struct stat& facts,
-                     const std::string& path)
-      : Source(facts.st_size, {}, path), cache_(cache), file_number_(file_number), facts_(facts) {
+  ReopenedFileSource(OpenedFile file, const std::string& path, size_t cache_capacity)
+      : Source(file.facts.st_size, {}, path), cache_capacity_(cache_capacity), facts_(file.facts) {
     // The process may change its working folder before the file is opened again.
     std::error_code error;
     location_ = std::filesystem::absolute(path, error);
     if (error) {
       location_ = path;
     }
+    cache_.add(this, std::move(file.descriptor), cache_capacity_);
   }
+  ~ReopenedFileSource() override { cache_.remove(this); }
 
   Status read(uint64_t offset, MutableBytes into) const override {
-    DescriptorCache::Lease lease = cache_.find(file_number_);
+    DescriptorCache::Lease lease = cache_.find(this);
     if (lease == nullptr) {
-      // O_NONBLOCK, in case a pipe has taken the file's name.
-      Result<OpenedFile> file = open_file(location_.c_str(), O_NONBLOCK, path());
+      Result<OpenedFile> file = open_file(location_.c_str(), path());
       GUNRAR_TRY(file);
       if (!is_same_file(file->facts, facts_)) {
         return Status::io(GUNRAR_IO_OPEN, ESTALE, path());
       }
-      lease = cache_.add(file_number_, std::move(file->descriptor));
+      lease = cache_.add(this, std::move(file->descriptor), cache_capacity_);
     }
     return read_file(*this, *lease, offset, into);
   }
 
  private:
-  DescriptorCache& cache_;
-  size_t file_number_;
+  DescriptorCache& cache_ = DescriptorCache::only();
+  size_t cache_capacity_;
   struct stat facts_;
   std::string location_;
 };
 
 // read_some(buffer) returns a Result<size_t> that is 0 at the end.
 template <class ReadSome>
-Result<std::unique_ptr<Source>> drain(ReadSome read_some, const std::string& path) {
+Result<std::unique_ptr<Source>> drain(ReadSome read_some, const std::string& path,
+                                      const Interruption& interruption) {
   Spool spool;
   std::vector<uint8_t> chunk(kDrainChunkBytes);
   while (true) {
+    GUNRAR_TRY(interruption.interruption());
     const Result<size_t> count = read_some(MutableBytes(chunk));
     GUNRAR_TRY(count);
     if (*count == 0) {
@@ -177,7 +230,8 @@ Result<std::unique_ptr<Source>> drain(ReadSome read_some, const std::string& pat
   }
 }
 
-Result<std::unique_ptr<Source>> drain_callback(const gunrar_source& description) {
+Result<std::unique_ptr<Source>> drain_callback(const gunrar_source& description,
+                                               const Interruption& interruption) {
   const auto read_some = [&](MutableBytes into) -> Result<size_t> {
     const int64_t count = description.read(description.user, into.data(), into.size());
     if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
@@ -185,42 +239,32 @@ Result<std::unique_ptr<Source>> drain_callback(const gunrar_source& description)
     }
     return static_cast<size_t>(count);
   };
-  return drain(read_some, {});
+  return drain(read_some, {}, interruption);
 }
 
-Result<std::unique_ptr<Source>> drain_pipe(const Descriptor& pipe, const std::string& path) {
+Result<std::unique_ptr<Source>> drain_pipe(const Descriptor& pipe, const std::string& path,
+                                           const Interruption& interruption) {
   const auto read_some = [&](MutableBytes into) -> Result<size_t> {
     while (true) {
+      // The pipe does not block, and reads as ended until it has had a writer. poll waits for one.
+      constexpr int kPollMs = 20;
+      if (pollfd readable{pipe.number(), POLLIN, 0}; poll(&readable, 1, kPollMs) <= 0) {
+        GUNRAR_TRY(interruption.interruption());
+        continue;
+      }
       const ssize_t count = ::read(pipe.number(), into.data(), into.size());
       if (count >= 0) {
         return static_cast<size_t>(count);
       }
-      if (const int error = errno; error != EINTR) {
+      if (const int error = errno; error != EINTR && error != EAGAIN) {
         return Status::io(GUNRAR_IO_READ, error, path);
       }
     }
   };
-  return drain(read_some, path);
+  return drain(read_some, path, interruption);
 }
 
 }  // namespace
-
-DescriptorCache::Lease DescriptorCache::find(size_t file_number) {
-  const std::lock_guard lock(mutex_);
-  for (const Slot& slot : slots_) {
-    if (slot.file_number == file_number && slot.descriptor != nullptr) {
-      return slot.descriptor;
-    }
-  }
-  return nullptr;
-}
-
-DescriptorCache::Lease DescriptorCache::add(size_t file_number, Descriptor descriptor) {
-  Lease lease = std::make_shared<Descriptor>(std::move(descriptor));
-  const std::lock_guard lock(mutex_);
-  slots_[added_++ % slots_.size()] = {file_number, lease};
-  return lease;
-}
 
 Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& description) {
   const std::array given{description.path != nullptr, description.data != nullptr,
@@ -239,22 +283,21 @@ Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& descript
   if (description.read_at != nullptr) {
     return {std::make_unique<CallbackSource>(description)};
   }
-  return drain_callback(description);
+  return drain_callback(description, interruption_);
 }
 
 Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path) {
-  Result<OpenedFile> file = open_file(path.c_str(), 0, path);
+  Result<OpenedFile> file = open_file(path.c_str(), path);
   GUNRAR_TRY(file);
   if (!S_ISREG(file->facts.st_mode)) {
-    return drain_pipe(file->descriptor, path);
+    return drain_pipe(file->descriptor, path, interruption_);
   }
-  const size_t file_number = file_count_++;
-  if (file_number < plan_.permanent_volumes) {
+  if (file_count_++ < plan_.permanent_volumes &&
+      permanent_file_count < plan_.most_permanent_files) {
     return {
         std::make_unique<OpenFileSource>(std::move(file->descriptor), file->facts.st_size, path)};
   }
-  cache_.add(file_number, std::move(file->descriptor));
-  return {std::make_unique<ReopenedFileSource>(cache_, file_number, file->facts, path)};
+  return {std::make_unique<ReopenedFileSource>(std::move(*file), path, plan_.shared_volumes)};
 }
 
 }  // namespace gunrar::archive

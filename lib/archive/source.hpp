@@ -2,13 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
-#include <vector>
 
 #include "archive/limits.hpp"
 #include "base/bytes.hpp"
 #include "base/descriptor.hpp"
+#include "base/interruption.hpp"
 #include "base/status.hpp"
 
 namespace gunrar::archive {
@@ -20,6 +19,9 @@ class Source {
 
   // Fills `into`, which must end within size(). A source that has shrunk gives GUNRAR_TRUNCATED.
   virtual Status read(uint64_t offset, MutableBytes into) const = 0;
+
+  // Whether read() runs the caller's code.
+  [[nodiscard]] virtual bool is_callback() const { return false; }
 
   [[nodiscard]] uint64_t size() const { return size_; }
   // All the bytes if they lie in memory, else none.
@@ -40,37 +42,18 @@ class Source {
   std::string path_;
 };
 
-// The most recently opened files of a volume set that is too large to keep open.
-class DescriptorCache {
- public:
-  using Lease = std::shared_ptr<const Descriptor>;
-
-  explicit DescriptorCache(size_t capacity) : slots_(capacity) {}
-
-  // Null if the file has to be opened again.
-  Lease find(size_t file_number);
-  Lease add(size_t file_number, Descriptor descriptor);
-
- private:
-  struct Slot {
-    size_t file_number = 0;
-    Lease descriptor;
-  };
-
-  std::mutex mutex_;
-  std::vector<Slot> slots_;
-  size_t added_ = 0;
-};
-
-// Opens the sources of one archive, one at a time. It must outlive them.
+// Opens the sources of one archive, one at a time.
 class SourceOpener {
  public:
+  // `interruption` ends the draining of input that cannot seek.
+  explicit SourceOpener(const Interruption& interruption) : interruption_(interruption) {}
+
   Result<std::unique_ptr<Source>> open(const gunrar_source& description);
   Result<std::unique_ptr<Source>> open_path(const std::string& path);
 
  private:
+  const Interruption& interruption_;
   const DescriptorPlan plan_ = DescriptorPlan::for_this_process();
-  DescriptorCache cache_{plan_.shared_volumes};
   size_t file_count_ = 0;
 };
 

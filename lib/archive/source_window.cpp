@@ -11,7 +11,7 @@ constexpr uint64_t kNearbyBytes = 8 * kKiB;
 }  // namespace
 
 Bytes SourceWindow::fetch(uint64_t offset, size_t size) {
-  if (offset >= source_.size() || !failure_.ok()) {
+  if (offset >= source_.size() || !failure_.ok() || is_interrupted()) {
     return {};
   }
   const uint64_t available = source_.size() - offset;

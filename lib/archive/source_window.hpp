@@ -11,7 +11,8 @@ namespace gunrar::archive {
 // Reads far ahead where headers lie close together, and little where large members part them.
 class SourceWindow {
  public:
-  explicit SourceWindow(const Source& source) : source_(source), held_(source.view()) {}
+  SourceWindow(const Source& source, const Interruption& interruption)
+      : source_(source), interruption_(interruption), held_(source.view()) {}
 
   [[nodiscard]] const Source& source() const { return source_; }
 
@@ -34,12 +35,21 @@ class SourceWindow {
     }
   }
 
+  // Makes an interruption the failure. A long walk calls it now and then, since the window may hold
+  // the whole source and never read.
+  bool is_interrupted() {
+    const Status interruption = interruption_.interruption();
+    failure_.update(interruption);
+    return !interruption.ok();
+  }
+
   [[nodiscard]] const Status& failure() const { return failure_; }
 
  private:
   Bytes fetch(uint64_t offset, size_t size);
 
   const Source& source_;
+  const Interruption& interruption_;
   Bytes held_;
   uint64_t start_ = 0;
   std::vector<uint8_t> buffer_;

@@ -38,9 +38,9 @@ Result<Descriptor> create_nameless_file() {
 }  // namespace
 
 Status Spool::append(Bytes bytes) {
-  const Bytes fitting = bytes.first(std::min(bytes.size(), kMaxMemoryBytes - memory_.size()));
+  const Bytes fitting = bytes.first(std::min(bytes.size(), memory_bytes_ - memory_.size()));
   if (const size_t needed = memory_.size() + fitting.size(); needed > memory_.capacity()) {
-    memory_.reserve(std::clamp(2 * memory_.capacity(), needed, kMaxMemoryBytes));
+    memory_.reserve(std::clamp(2 * memory_.capacity(), needed, memory_bytes_));
   }
   memory_.insert(memory_.end(), fitting.begin(), fitting.end());
   bytes = bytes.subspan(fitting.size());

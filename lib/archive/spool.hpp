@@ -11,7 +11,7 @@
 
 namespace gunrar {
 
-// The first 64 MiB stay in memory and the rest goes to a nameless file in $TMPDIR. Reads may
+// The first bytes stay in memory and the rest goes to a nameless file in $TMPDIR. Reads may
 // overlap each other, but not an append.
 class Spool {
  public:
@@ -21,7 +21,8 @@ class Spool {
   // never leaves this object.
   enum class Contents : uint8_t { kArchive, kDecoded };
 
-  explicit Spool(Contents contents = Contents::kArchive) : contents_(contents) {}
+  explicit Spool(Contents contents = Contents::kArchive, uint64_t memory_bytes = kMaxMemoryBytes)
+      : contents_(contents), memory_bytes_(memory_bytes) {}
 
   // After a failure, what was appended before can still be read.
   Status append(Bytes bytes);
@@ -36,6 +37,7 @@ class Spool {
   void apply_key_stream(uint64_t file_offset, MutableBytes bytes) const;
 
   Contents contents_;
+  uint64_t memory_bytes_;
   std::vector<uint8_t> memory_;
   Descriptor file_;
   uint64_t file_bytes_ = 0;

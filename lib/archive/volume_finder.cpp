@@ -13,7 +13,8 @@ VolumeFinder::VolumeFinder(const gunrar_open_options& options, Keyring& keyring)
       ask_(options.on_volume),
       user_(options.user),
       single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
-      on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0) {}
+      on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0),
+      opener_(keyring.opening()) {}
 
 Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sources) {
   if (sources.empty() || (single_volume_ && sources.size() != 1)) {
@@ -72,6 +73,7 @@ Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
   std::vector<std::unique_ptr<Source>> readable;
   std::vector<VolumeSurvey> surveys;
   for (const gunrar_source& description : sources) {
+    GUNRAR_TRY(keyring_.opening().interruption());
     Result<std::unique_ptr<Source>> source = opener_.open(description);
     if (source.status().code() == GUNRAR_INVALID_ARGUMENT) {
       return source.status();

@@ -18,7 +18,7 @@ struct OpenedVolume {
   uint32_t number = 0;
 };
 
-// One thread at a time. It must outlive the sources that it opens.
+// One thread at a time.
 class VolumeFinder {
  public:
   VolumeFinder(const gunrar_open_options& options, Keyring& keyring);

@@ -1,1 +1,2 @@
-gunrar_add_layer(base cores.cpp descriptor.cpp large_blocks.cpp pages.cpp status.cpp thread_pool.cpp)
+gunrar_add_layer(base cgroup.cpp cores.cpp descriptor.cpp fork.cpp large_blocks.cpp memory_budget.cpp
+                 pages.cpp scheduler.cpp status.cpp work_queue.cpp)

@@ -13,7 +13,11 @@ class Channel {
   void send(Item& item) {
     const std::lock_guard lock(mutex_);
     item.next = nullptr;
-    (first_ == nullptr ? first_ : last_->next) = &item;
+    if (first_ == nullptr) {
+      first_ = &item;
+    } else {
+      last_->next = &item;
+    }
     last_ = &item;
     changed_.notify_one();
   }

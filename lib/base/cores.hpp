@@ -3,8 +3,6 @@
 
 #include <sched.h>
 
-#include <optional>
-#include <string>
 #include <thread>
 #include <utility>
 
@@ -33,9 +31,5 @@ class Cores {
 
   cpu_set_t allowed_{};
 };
-
-// The tightest CPU quota of the process's cgroup and of those above it, in cores, rounded up. It
-// reads cgroup v1 and v2 at their usual mount points under `root`, which only tests set.
-std::optional<unsigned> cgroup_cpu_quota(const std::string& root = "");
 
 }  // namespace gunrar

@@ -48,12 +48,15 @@ DescriptorPlan DescriptorPlan::for_this_process() {
   // The standard streams, a few of the host program's own, and the smaller caches below.
   constexpr rlim_t kSetAside = 20;
   constexpr rlim_t kPerWorker = 4;
+  constexpr rlim_t kPerJob = 128;
   rlimit files{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_NOFILE, &files);
   const rlim_t for_workers = files.rlim_cur - std::min(files.rlim_cur, kSetAside);
   const auto workers = static_cast<unsigned>(std::clamp<rlim_t>(for_workers / kPerWorker, 1, 1024));
-  return files.rlim_cur >= kPlenty ? DescriptorPlan{4, 8, 32, workers}
-                                   : DescriptorPlan{1, 2, 2, workers};
+  const size_t permanent_files = files.rlim_cur / 4 * 3;
+  const auto jobs = static_cast<unsigned>(std::clamp<rlim_t>(files.rlim_cur / kPerJob, 1, 1024));
+  return files.rlim_cur >= kPlenty ? DescriptorPlan{4, 24, 32, workers, permanent_files, jobs}
+                                   : DescriptorPlan{1, 2, 2, workers, permanent_files / 2, jobs};
 }
 
 }  // namespace gunrar

@@ -36,12 +36,16 @@ class Descriptor {
 
 // How the library shares out RLIMIT_NOFILE. One extraction stays within a limit of 32.
 struct DescriptorPlan {
-  // Of one archive: the first volumes stay open, and the others take turns.
+  // The first volumes of each archive stay open. The others, of all archives, share a few.
   size_t permanent_volumes, shared_volumes;
   // Of one destination. Each writer needs its current folder and that folder's parent.
   size_t cached_folders;
   // Each worker may have a volume, a folder and a file or two open.
   unsigned most_workers;
+  // Of the whole process. Beyond this, an archive's files are opened only while they are read.
+  size_t most_permanent_files;
+  // How many jobs that write files can take turns at once.
+  unsigned most_directory_jobs;
 
   static DescriptorPlan for_this_process();
 };

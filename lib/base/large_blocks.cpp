@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/fork.hpp"
 #include "base/red_zone.hpp"
 
 namespace gunrar {
@@ -21,6 +22,15 @@ constexpr size_t kMaxIdleBytes = 64 * kMiB;
 class LargeBlocks final : public std::pmr::memory_resource {
  public:
   LargeBlocks() { idle_.reserve(kMaxIdleBytes / kHugePageBytes); }
+
+  void release_idle() {
+    const std::lock_guard lock(mutex_);
+    for (const Block& block : idle_) {
+      heap_.deallocate(block.address, block.bytes, kHugePageBytes);
+    }
+    idle_.clear();
+    idle_bytes_ = 0;
+  }
 
  private:
   struct Block {
@@ -77,16 +87,24 @@ class LargeBlocks final : public std::pmr::memory_resource {
   }
 
   std::pmr::memory_resource& heap_ = *std::pmr::new_delete_resource();
-  std::mutex mutex_;
+  LeafMutex mutex_;
   std::vector<Block> idle_;  // the oldest first; it never has to grow
   size_t idle_bytes_ = 0;
 };
 
+LargeBlocks& only() {
+  static auto* const blocks = new LargeBlocks();
+  return *blocks;
+}
+
 }  // namespace
 
 std::pmr::memory_resource* large_blocks() {
-  static auto* const only = new LargeBlocks();
-  return only;
+  return &only();
+}
+
+void release_idle_large_blocks() {
+  only().release_idle();
 }
 
 }  // namespace gunrar

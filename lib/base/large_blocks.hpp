@@ -10,5 +10,6 @@ namespace gunrar {
 
 // Thread-safe, and never destroyed.
 std::pmr::memory_resource* large_blocks();
+void release_idle_large_blocks();
 
 }  // namespace gunrar

@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/bisect.hpp"
 #include "base/bytes.hpp"
 #include "base/large_blocks.hpp"
 
@@ -33,6 +34,13 @@ class StableVector {
   const T& operator[](size_t index) const { return *slot(index); }
   T& operator[](size_t index) { return *slot(index); }
   T& back() { return *slot(size() - 1); }
+
+  // The index of the first element for which `is_before` is false. It is true for all before that.
+  template <class Predicate>
+  [[nodiscard]] size_t partition_point(Predicate is_before) const {
+    return first_where_not(size_t{0}, size(),
+                           [&](size_t index) { return is_before(*slot(index)); });
+  }
 
   template <class... Arguments>
   T& emplace_back(Arguments&&... arguments) {

@@ -1,2 +1,2 @@
-gunrar_add_layer(cpu chunk.cpp chunk_feed.cpp output_stage.cpp rar5_decoder.cpp stream_decoder.cpp
-                 window.cpp)
+gunrar_add_layer(cpu chunk.cpp chunk_feed.cpp decoder_pool.cpp lanes.cpp legacy_decoder.cpp
+                 output_stage.cpp rar5_decoder.cpp stored_decoder.cpp window.cpp)

@@ -11,8 +11,6 @@ namespace {
 // A symbol takes at least one bit and yields at most one literal or sequence, so a stride of this
 // many bits needs no check for room or for the literal count overflowing.
 constexpr uint32_t kStrideBits = (Sequence::kMaxLiterals + 1) / 2;
-constexpr size_t kMaxSequences = 192 * kKiB;
-constexpr size_t kMaxLiterals = 512 * kKiB;
 
 struct Cursor {
   Sequence* sequence;
@@ -59,8 +57,9 @@ GUNRAR_HD void decode_sequences(const BlockBits& block, Cursor& cursor, Chunk& c
   rar5::BitReader bits(block.data, cursor.bit_offset);
   SequenceSink sink{cursor.sequence, cursor.literal, cursor.literal_run, cursor, chunk};
   Recent recent = cursor.recent;
-  while (bits.bit_offset() < end_bit && sink.next_sequence < chunk.sequences() + kMaxSequences &&
-         sink.next_literal < chunk.literals() + kMaxLiterals) {
+  while (bits.bit_offset() < end_bit &&
+         sink.next_sequence < chunk.sequences() + Chunk::kMaxSequences &&
+         sink.next_literal < chunk.literals() + Chunk::kMaxLiterals) {
     const uint32_t stop_bit = std::min(bits.bit_offset() + kStrideBits, clear_of_end);
     if (bits.bit_offset() >= stop_bit) {
       bits.start_symbol();

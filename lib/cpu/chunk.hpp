@@ -63,6 +63,10 @@ class Chunk {
   // Sequences may be read this far past the last, for prefetching; literals, for wide copies.
   static constexpr size_t kReadAhead = 32;
 
+  // The most that the buffers for the output hold, apart from a margin.
+  static constexpr size_t kMaxSequences = 192 * kKiB;
+  static constexpr size_t kMaxLiterals = 512 * kKiB;
+
   Chunk();
 
   // Filled by the feed. `input` has kInputPadding bytes to spare.

@@ -13,13 +13,16 @@ constexpr size_t kMaxItems = 64 * kKiB;
 
 }  // namespace
 
-void ChunkFeed::start_members(std::span<Member> members) {
-  members_ = members;
+void ChunkFeed::start(const Stream& stream) {
+  stream_ = &stream;
+  next_member_ = 0;
+  end_member_ = 0;
+  tables_.present = false;
   member_started_ = false;
 }
 
 void ChunkFeed::fill(Chunk& chunk, size_t target_bytes) {
-  const StageTimer timer(members_.front().job().counters.read_ns);
+  const StageTimer timer(stream_->job().counters->read_ns);
   chunk.items.clear();
   chunk.input_bytes = 0;
   chunk.inherited_tables.present = false;
@@ -27,8 +30,8 @@ void ChunkFeed::fill(Chunk& chunk, size_t target_bytes) {
     chunk.inherited_tables = tables_;
   }
   chunk.input.reserve(target_bytes + rar5::kInputPadding);
-  while (!members_.empty() && chunk.items.size() < kMaxItems) {
-    Member& member = members_.front();
+  while (!empty() && chunk.items.size() < kMaxItems) {
+    Member& member = (*stream_)[next_member_];
     if (!member_started_) {
       member.open();
       chunk.items.push_back({.kind = Item::kMemberStart, .member = &member});
@@ -40,7 +43,7 @@ void ChunkFeed::fill(Chunk& chunk, size_t target_bytes) {
       break;
     }
     chunk.items.push_back({.kind = Item::kMemberEnd, .member = &member});
-    members_ = members_.subspan(1);
+    ++next_member_;
     member_started_ = false;
   }
   remember_tables(chunk);

@@ -13,16 +13,16 @@ namespace gunrar::cpu {
 
 class OutputStage {
  public:
-  // The filters that lie in the next piece go here first.
+  // The filters that lie in the next part go here first.
   std::vector<rar5::Filter>& filters() { return filling().filters; }
   // `bytes` start at `position` in the member, and must stay put until the flush after next.
   void add(Member& member, uint64_t position, Bytes bytes, bool last);
-  [[nodiscard]] size_t piece_count() { return filling().pieces.size(); }
+  [[nodiscard]] size_t part_count() { return filling().parts.size(); }
 
   // Starts on the batch once the previous one is out.
-  void flush(ThreadPool& pool);
+  void flush(WorkQueue& workers);
   // Delivers everything, on this thread.
-  void drain(ThreadPool& pool);
+  void drain(WorkQueue& workers);
   // Forgets what has not been started.
   void abandon() noexcept;
 
@@ -30,7 +30,7 @@ class OutputStage {
   [[nodiscard]] const Member* failed_member() const { return failed_member_; }
 
  private:
-  struct Piece {
+  struct BatchPart {
     Member* member;
     uint64_t position;
     Bytes bytes;
@@ -39,7 +39,7 @@ class OutputStage {
     bool last;
   };
   struct Batch {
-    std::vector<Piece> pieces;
+    std::vector<BatchPart> parts;
     std::vector<rar5::Filter> filters;
     size_t scratch_bytes = 0;
 
@@ -47,15 +47,15 @@ class OutputStage {
   };
 
   Batch& filling() { return batches_[filling_]; }
-  void deliver(Batch& batch, ThreadPool& pool);
-  void deliver(const Batch& batch, const Piece& piece, ThreadPool& pool);
+  void deliver(Batch& batch, WorkQueue& workers);
+  void deliver(const Batch& batch, const BatchPart& part, WorkQueue& workers);
 
   std::array<Batch, 2> batches_;
   size_t filling_ = 0;
-  // Later matches need the window unfiltered, so filtered pieces are built here.
+  // Later matches need the window unfiltered, so filtered parts are built here.
   Pages scratch_;
   std::atomic<const Member*> failed_member_ = nullptr;
-  ThreadPool::Task running_;
+  Task running_;
 };
 
 }  // namespace gunrar::cpu

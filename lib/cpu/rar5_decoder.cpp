@@ -11,34 +11,60 @@ constexpr size_t kMaxChunksAhead = 12;
 constexpr size_t kMaxBytesAhead = 16 * kMiB;
 // With fewer, reading on another thread would only take it from decoding.
 constexpr size_t kThreadsToFeedApart = 4;
-constexpr size_t kMaxBatchPieces = 1024;
+constexpr size_t kMaxBatchParts = 1024;
 
 // Two batches, and the head of a filter that waits for its tail.
 static_assert(2 * (Tuning().batch_bytes + Window::kMaxStep) + rar5::kMaxFilterLength <=
               Window::kKeptBytes);
 
 void decode_timed(Chunk& chunk, JobLink& job) {
-  const StageTimer timer(job.counters.decode_ns);
+  const StageTimer timer(job.counters->decode_ns);
   chunk.decode();
+}
+
+size_t chunks_ahead(unsigned threads) {
+  return threads == 1 ? 1 : std::min<size_t>(2 * threads, kMaxChunksAhead);
+}
+
+// What the packed bytes could yield at most keeps a header's claim from reserving anything.
+uint64_t most_output(const Stream& stream) {
+  return std::min(stream.unpacked_bytes,
+                  saturating_multiply(stream.packed_bytes, 8 * rar5::kMaxMatchLength));
 }
 
 }  // namespace
 
-void Rar5Decoder::start_stream(const Stream& stream) {
-  // What the packed bytes could yield at most keeps a header's claim from reserving anything.
-  const uint64_t possible_bytes =
-      saturating_multiply(stream.packed_bytes, 8 * rar5::kMaxMatchLength);
-  window_.start(stream.dictionary_size, std::min(stream.unpacked_bytes, possible_bytes));
-  feed_.start_stream();
+uint64_t Rar5Decoder::window_bytes(const Stream& stream) {
+  return Window::bytes_for(stream.dictionary_size, most_output(stream));
+}
+
+uint64_t Rar5Decoder::buffer_bytes(const Stream& stream, unsigned threads) {
+  constexpr Tuning kTuning;
+  constexpr uint64_t kFullChunkBytes =
+      kTuning.chunk_bytes + Chunk::kMaxSequences * sizeof(Sequence) + Chunk::kMaxLiterals;
+  // Only the pages that are written count, and a sequence rarely takes less than a packed byte.
+  const uint64_t chunks = std::min(chunks_ahead(threads) * kFullChunkBytes,
+                                   saturating_multiply(stream.packed_bytes, 2 + sizeof(Sequence)));
+  return chunks + std::min<uint64_t>(most_output(stream), 2 * kTuning.batch_bytes);
+}
+
+void Rar5Decoder::start(Stream& stream) {
+  StreamDecoder::start(stream);
+  job_ = &stream.job();
+  known_members_ = 0;
+  window_.start(stream.dictionary_size, most_output(stream));
+  feed_.start(stream);
   recent_ = Recent::at_stream_start();
   batch_bytes_ = 0;
 }
 
-void Rar5Decoder::end_stream() noexcept {
+void Rar5Decoder::stop() noexcept {
   output_.abandon();
   feeding_.abandon();
   being_fed_.clear();
   chunks_.clear();
+  fed_all_ = true;
+  replayed_chunk_ = nullptr;
   for (const auto& chunk : spare_chunks_) {
     if (chunk->input.capacity() > 4 * Tuning().chunk_bytes) {
       chunk->input.release();
@@ -46,40 +72,56 @@ void Rar5Decoder::end_stream() noexcept {
   }
   static_cast<void>(filters_.finish());
   member_ = nullptr;
-  window_.trim();
 }
 
-Status Rar5Decoder::decode(std::span<Member> members) {
-  JobLink& job = members.front().job();
-  last_member_ = &members.back();
-  feed_.start_members(members);
-  fed_all_ = false;
-  while (!fed_all_ || !chunks_.empty()) {
-    GUNRAR_TRY(job.interruption());
-    Chunk& chunk = next_chunk(job);
-    GUNRAR_TRY(replay(chunk, job));
-    while (!chunk.decoded_all()) {
-      decode_timed(chunk, job);
-      GUNRAR_TRY(replay(chunk, job));
+Progress Rar5Decoder::step() {
+  if (replayed_chunk_ == nullptr && fed_all_ && chunks_.empty()) {
+    const auto [count, is_final] = stream().length();
+    if (count == known_members_) {
+      flush();
+      return is_final ? Progress::kDone : Progress::kNeedsMembers;
     }
-    spare_chunks_.push_back(std::move(chunks_.front().chunk));
-    chunks_.pop_front();
+    known_members_ = count;
+    feed_.extend_to(count);
+    fed_all_ = false;
   }
-  output_.drain(*job.pool);
+  if (replayed_chunk_ == nullptr) {
+    begin_replay(next_chunk());
+  }
+  const Chunk& chunk = *replayed_chunk_;
+  while (next_event_ < chunk.events.size()) {
+    const Event& event = chunk.events[next_event_];
+    if (!replay_until(chunk.sequences() + event.sequence_index)) {
+      return send_batch();
+    }
+    ++next_event_;
+    if (!handle(event)) {
+      return send_batch();
+    }
+  }
+  if (!replay_until(chunk.sequences() + chunk.sequence_count)) {
+    return send_batch();
+  }
+  end_replay();
+  return Progress::kMore;
+}
+
+void Rar5Decoder::flush() {
+  release_output(false);
+  output_.drain(*job_->workers);
   batch_bytes_ = 0;
-  return {};
 }
 
 // Leaves at least one chunk in flight.
-void Rar5Decoder::read_ahead(JobLink& job) {
+void Rar5Decoder::read_ahead() {
   if (!being_fed_.empty()) {
     if (!feeding_.done() && !chunks_.empty()) {
       return;
     }
     collect_fed();
   }
-  const size_t threads = job.pool->size();
-  const size_t depth = threads == 1 ? 1 : std::min<size_t>(2 * threads, kMaxChunksAhead);
+  const unsigned threads = job_->workers->threads();
+  const size_t depth = chunks_ahead(threads);
   size_t bytes_ahead = 0;
   for (const ChunkInFlight& ahead : chunks_) {
     bytes_ahead += ahead.chunk->input_bytes;
@@ -98,30 +140,32 @@ void Rar5Decoder::read_ahead(JobLink& job) {
     spare_chunks_.pop_back();
   }
   const size_t room = kMaxBytesAhead - bytes_ahead;
-  // A volume that is opened on demand is asked for on the stream's own thread.
-  if (alone || threads < kThreadsToFeedApart || job.archive->opens_volumes_on_demand()) {
-    feed(job, room, alone);
+  // A volume that is opened on demand is asked for by the stream's own step, and by no task.
+  if (alone || threads < kThreadsToFeedApart || job_->archive->opens_volumes_on_demand()) {
+    feed(room, alone);
     collect_fed();
     if (alone) {
-      read_ahead(job);
+      read_ahead();
     }
   } else {
-    feeding_ = job.pool->start([this, &job, room] { feed(job, room, false); });
+    feeding_ = job_->workers->start([this, room] { feed(room, false); });
   }
 }
 
 // Fills chunks until they hold `room` bytes, and has each decoded.
-void Rar5Decoder::feed(JobLink& job, size_t room, bool alone) {
+void Rar5Decoder::feed(size_t room, bool alone) {
+  JobLink& job = *job_;
   size_t bytes = 0;
   for (fed_count_ = 0; fed_count_ < being_fed_.size() && bytes < room && !feed_.empty();
        ++fed_count_) {
     Chunk& chunk = *being_fed_[fed_count_].chunk;
     feed_.fill(chunk, tuning_.chunk_bytes);
     bytes += chunk.input_bytes;
-    if (alone && (feed_.empty() || job.pool->size() == 1)) {
+    if (alone && (feed_.empty() || job.workers->threads() == 1)) {
       decode_timed(chunk, job);
     } else {
-      being_fed_[fed_count_].task = job.pool->start([&chunk, &job] { decode_timed(chunk, job); });
+      being_fed_[fed_count_].task =
+          job.workers->start([&chunk, &job] { decode_timed(chunk, job); });
     }
   }
 }
@@ -139,10 +183,10 @@ void Rar5Decoder::collect_fed() {
   fed_all_ = feed_.empty();
 }
 
-Chunk& Rar5Decoder::next_chunk(JobLink& job) {
-  read_ahead(job);
+Chunk& Rar5Decoder::next_chunk() {
+  read_ahead();
   // While another thread finishes the chunk that is due, this one decodes later chunks.
-  ThreadPool::Task& due = chunks_.front().task;
+  Task& due = chunks_.front().task;
   for (size_t i = 0; i < chunks_.size() && !due.done(); ++i) {
     chunks_[i].task.try_run();
   }
@@ -150,42 +194,48 @@ Chunk& Rar5Decoder::next_chunk(JobLink& job) {
   return *chunks_.front().chunk;
 }
 
-Status Rar5Decoder::replay(const Chunk& chunk, JobLink& job) {
-  Window::Replay state{chunk.sequences(), chunk.literals(), recent_, 0, false};
-  for (const Event& event : chunk.events) {
-    GUNRAR_TRY(replay_until(state, chunk.sequences() + event.sequence_index, job));
-    GUNRAR_TRY(handle(event, job));
-  }
-  GUNRAR_TRY(replay_until(state, chunk.sequences() + chunk.sequence_count, job));
-  recent_ = recent_.bind(chunk.recent_at_end);
-  return {};
+void Rar5Decoder::begin_replay(Chunk& chunk) {
+  replayed_chunk_ = &chunk;
+  replay_ = {chunk.sequences(), chunk.literals(), recent_, 0, false};
+  next_event_ = 0;
 }
 
-Status Rar5Decoder::replay_until(Window::Replay& state, const Sequence* end, JobLink& job) {
-  while (state.sequence != end) {
+void Rar5Decoder::end_replay() {
+  Chunk& chunk = *std::exchange(replayed_chunk_, nullptr);
+  recent_ = recent_.bind(chunk.recent_at_end);
+  if (chunk.decoded_all()) {
+    spare_chunks_.push_back(std::move(chunks_.front().chunk));
+    chunks_.pop_front();
+  } else {
+    // Its blocks were too dense for its buffers, so it is decoded and replayed in several goes.
+    decode_timed(chunk, *job_);
+    begin_replay(chunk);
+  }
+}
+
+// Returns false if it stopped because the batch has to be sent.
+bool Rar5Decoder::replay_until(const Sequence* end) {
+  while (replay_.sequence != end) {
     const uint8_t* before = window_.head();
-    state.room = member_->room() - decoded_;
+    replay_.room = member_->room() - decoded_;
     {
-      const StageTimer timer(job.counters.resolve_ns);
-      window_.replay(state, end, tuning_.batch_bytes - batch_bytes_);
+      const StageTimer timer(job_->counters->resolve_ns);
+      window_.replay(replay_, end, tuning_.batch_bytes - batch_bytes_);
     }
     decoded_ += window_.head() - before;
     batch_bytes_ += window_.head() - before;
-    if (std::exchange(state.faulty, false)) {
+    if (std::exchange(replay_.faulty, false)) {
       member_->fail_decoding();
     }
-    if (batch_bytes_ >= tuning_.batch_bytes || window_.lap_over()) {
-      release_output(false);
-      GUNRAR_TRY(flush(job));
-      if (window_.lap_over()) {
-        window_.turn(decoded_ - released_);
-      }
+    if (batch_bytes_ >= tuning_.batch_bytes || window_.must_wrap()) {
+      return false;
     }
   }
-  return {};
+  return true;
 }
 
-Status Rar5Decoder::handle(const Event& event, JobLink& job) {
+// Returns false if the batch has to be sent.
+bool Rar5Decoder::handle(const Event& event) {
   switch (event.kind) {
     case Event::kMemberStart:
       member_ = event.member;
@@ -202,15 +252,18 @@ Status Rar5Decoder::handle(const Event& event, JobLink& job) {
       break;
     case Event::kMemberEnd:
       release_output(true);
-      if (output_.piece_count() >= kMaxBatchPieces) {
-        return flush(job);
-      }
-      break;
+      member_ = nullptr;
+      next_member();
+      return output_.part_count() < kMaxBatchParts;
   }
-  return {};
+  return true;
 }
 
+// Adds the member's new bytes to the batch, except those that wait for the rest of a filter.
 void Rar5Decoder::release_output(bool last) {
+  if (member_ == nullptr) {
+    return;
+  }
   uint64_t final_bytes = filters_.release(decoded_, output_.filters());
   if (last) {
     final_bytes = decoded_;
@@ -223,18 +276,22 @@ void Rar5Decoder::release_output(bool last) {
   released_ = final_bytes;
 }
 
-Status Rar5Decoder::flush(JobLink& job) {
-  output_.flush(*job.pool);
+Progress Rar5Decoder::send_batch() {
+  release_output(false);
+  output_.flush(*job_->workers);
   batch_bytes_ = 0;
-  if (output_.failed_member() == last_member_ && !job.archive->opens_volumes_on_demand()) {
-    // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
-    // Finishing frees its reader, which the feeding task must have left by then.
-    feeding_.abandon();
-    output_.drain(*job.pool);
-    member_->finish();
-    return Status(GUNRAR_CANCELLED);
+  if (window_.must_wrap()) {
+    window_.wrap(decoded_ - released_);
   }
-  return job.interruption();
+  if (member_ == nullptr || output_.failed_member() != member_ || !is_at_last_member()) {
+    return Progress::kMore;
+  }
+  // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
+  // Finishing frees its reader, which the feeding task must have left by then.
+  feeding_.abandon();
+  output_.drain(*job_->workers);
+  member_->finish();
+  return Progress::kDone;
 }
 
 }  // namespace gunrar::cpu

@@ -1,4 +1,4 @@
-// RAR5 on the CPU: any thread decodes chunks, while the calling thread replays them in order.
+// RAR5 on the CPU: any thread decodes chunks, while the stream's steps replay them in order.
 #pragma once
 
 #include <deque>
@@ -7,57 +7,63 @@
 
 #include "cpu/chunk_feed.hpp"
 #include "cpu/output_stage.hpp"
+#include "cpu/stream_decoder.hpp"
 #include "cpu/window.hpp"
 
 namespace gunrar::cpu {
 
-// The defaults are tuned; tests shrink them to put boundaries everywhere.
-struct Tuning {
-  size_t chunk_bytes = 192 * kKiB;
-  size_t batch_bytes = 1 * kMiB;
-};
-
-class Rar5Decoder {
+class Rar5Decoder final : public StreamDecoder {
  public:
   explicit Rar5Decoder(const Tuning& tuning) : tuning_(tuning) {}
+  ~Rar5Decoder() override { Rar5Decoder::stop(); }
 
-  void start_stream(const Stream& stream);
-  // Decodes the next members of the stream. On success they are finished; otherwise the cause is
-  // returned and the stream is over.
-  Status decode(std::span<Member> members);
-  // Waits for any work in flight and forgets the stream.
-  void end_stream() noexcept;
+  static uint64_t window_bytes(const Stream& stream);
+  // What the chunks and the batches in flight may take beside the window.
+  static uint64_t buffer_bytes(const Stream& stream, unsigned threads);
+
+  void start(Stream& stream) override;
+  // Replays until a batch of output is full or a chunk is used up.
+  Progress step() override;
+  void flush() override;
+  void stop() noexcept override;
 
  private:
   struct ChunkInFlight {
     std::unique_ptr<Chunk> chunk;
-    ThreadPool::Task task;
+    Task task;
   };
 
-  void read_ahead(JobLink& job);
-  void feed(JobLink& job, size_t room, bool alone);
+  void read_ahead();
+  void feed(size_t room, bool alone);
   void collect_fed();
-  Chunk& next_chunk(JobLink& job);
-  Status replay(const Chunk& chunk, JobLink& job);
-  Status replay_until(Window::Replay& state, const Sequence* end, JobLink& job);
-  Status handle(const Event& event, JobLink& job);
+  Chunk& next_chunk();
+  void begin_replay(Chunk& chunk);
+  void end_replay();
+  bool replay_until(const Sequence* end);
+  bool handle(const Event& event);
   void release_output(bool last);
-  Status flush(JobLink& job);
+  Progress send_batch();
 
   Tuning tuning_;
+  JobLink* job_ = nullptr;
+  size_t known_members_ = 0;  // how many the feed has been told of
+
   std::vector<std::unique_ptr<Chunk>> spare_chunks_;
   std::deque<ChunkInFlight> chunks_;
   // These belong to `feeding_` while it runs.
   ChunkFeed feed_;
   std::vector<ChunkInFlight> being_fed_;
   size_t fed_count_ = 0;
-  ThreadPool::Task feeding_;
+  Task feeding_;
   bool fed_all_ = true;
-  Window window_;
-  Recent recent_{};
 
-  Member* member_ = nullptr;
-  const Member* last_member_ = nullptr;
+  Window window_;
+  Recent recent_{};  // before the chunk that is being replayed
+  Chunk* replayed_chunk_ = nullptr;
+  Window::Replay replay_{};
+  size_t next_event_ = 0;
+
+  Member* member_ = nullptr;  // null between two members
   rar5::FilterQueue filters_;
   uint64_t decoded_ = 0, released_ = 0;  // bytes of the current member
   size_t batch_bytes_ = 0;

@@ -1,57 +1,64 @@
-// The CPU backend: decodes a stream of any codec, on the calling thread and idle workers.
+// The state of one stream on the CPU, which can be put aside between any two steps.
 #pragma once
 
-#include <array>
-#include <memory>
-#include <mutex>
-#include <vector>
-
-#include "codec/legacy/decoder.hpp"
-#include "cpu/rar5_decoder.hpp"
+#include "base/memory_budget.hpp"
+#include "work/stream.hpp"
 
 namespace gunrar::cpu {
 
-// Holds the buffers of one stream at a time, and keeps them for the next.
-class StreamDecoder {
- public:
-  explicit StreamDecoder(const Tuning& tuning) : rar5_(tuning) {}
-
-  // Finishes every member of the stream, one way or another.
-  void run(const Stream& stream) noexcept;
-
-  // For a solid stream whose members become known one by one. Finishes the member.
-  void run_next(Member& member, bool continues) noexcept;
-  // Ends the stream, so that no later member can continue from it.
-  void forget() noexcept;
-
- private:
-  Status decode(const Stream& stream, bool continues);
-  void copy_stored(Member& member);
-  void decode_legacy(Member& member, bool continues);
-
-  Rar5Decoder rar5_;
-  bool rar5_stream_open_ = false;
-  std::array<std::unique_ptr<legacy::Decoder>, 3> legacy_;
-  Codec legacy_in_use_ = Codec::kUnknown;
-  std::array<Pages, 2> stored_buffers_;
+// The defaults are tuned; tests shrink them to put boundaries everywhere.
+struct Tuning {
+  size_t chunk_bytes = 192 * kKiB;
+  size_t batch_bytes = 1 * kMiB;
 };
 
-// A context's idle decoders.
-class DecoderShelf {
- public:
-  struct Return {
-    DecoderShelf* shelf;
-    void operator()(StreamDecoder* decoder) const noexcept;
-  };
-  using Lease = std::unique_ptr<StreamDecoder, Return>;
+enum class Progress : uint8_t {
+  kMore,
+  kNeedsMembers,  // those so far are finished, and the stream is not sealed
+  kNeedsMemory,   // it has to start again, with room for Stream::model_bytes
+  kDone,
+};
 
-  explicit DecoderShelf(const Tuning& tuning) : tuning_(tuning) {}
-  Lease take();
+// It keeps its buffers from one stream to the next. Any call but stop() may throw std::bad_alloc.
+class StreamDecoder {
+ public:
+  virtual ~StreamDecoder() = default;
+
+  virtual void start(Stream& stream) {
+    stream_ = &stream;
+    member_index_ = 0;
+  }
+  // Does a few milliseconds' work at most, and yields about a megabyte at most. Tasks may go on
+  // reading and delivering after it returns.
+  virtual Progress step() = 0;
+  // Delivers what has been decoded, before a pause. Another member's turn may depend on it.
+  virtual void flush() {}
+  // Waits for the tasks and forgets the stream. Members that are unfinished stay so.
+  virtual void stop() noexcept {}
+
+  // The member whose bytes come next; null if the planner has not added it yet.
+  [[nodiscard]] Member* current_member() const {
+    return member_index_ < stream_->length().members ? &(*stream_)[member_index_] : nullptr;
+  }
+
+  // Covers the most that the buffers have held for any stream.
+  MemoryBudget::Reservation reservation;
+
+ protected:
+  [[nodiscard]] Stream& stream() const { return *stream_; }
+  void next_member() { ++member_index_; }
+  [[nodiscard]] bool is_at_last_member() const {
+    const auto [count, is_final] = stream_->length();
+    return is_final && member_index_ + 1 == count;
+  }
+  [[nodiscard]] bool is_past_last_member() const {
+    const auto [count, is_final] = stream_->length();
+    return is_final && member_index_ == count;
+  }
 
  private:
-  Tuning tuning_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<StreamDecoder>> idle_;
+  Stream* stream_ = nullptr;
+  size_t member_index_ = 0;
 };
 
 }  // namespace gunrar::cpu

@@ -9,7 +9,6 @@ namespace {
 
 constexpr size_t kWide = 16;
 constexpr size_t kPrefetchSequences = 24;
-constexpr size_t kMaxIdleBytes = 96 * kMiB;
 static_assert(kPrefetchSequences <= Chunk::kReadAhead && 2 * kWide <= Chunk::kReadAhead);
 
 // Loads before it stores, so the two may overlap.
@@ -39,36 +38,45 @@ void repeat_pattern(uint8_t* to, const uint8_t* from, size_t period, size_t leng
   }
 }
 
+struct Layout {
+  uint64_t held_bytes, ring_bytes;
+
+  [[nodiscard]] uint64_t total_bytes() const { return held_bytes + ring_bytes + Window::kMaxStep; }
+};
+
+// A stream that is shorter than the ring would be gets just its length, and never wraps.
+Layout layout_for(uint64_t dictionary_size, uint64_t max_output) {
+  // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
+  const uint64_t ring_bytes =
+      std::max<uint64_t>(dictionary_size, Window::kKeptBytes) + 2 * Window::kMaxStep;
+  return max_output >= ring_bytes ? Layout{rar5::kMaxFilterLength, ring_bytes}
+                                  : Layout{0, max_output + 1};
+}
+
 }  // namespace
 
+uint64_t Window::bytes_for(uint64_t dictionary_size, uint64_t max_output) {
+  return layout_for(dictionary_size, max_output).total_bytes();
+}
+
 void Window::start(uint64_t dictionary_size, uint64_t max_output) {
-  // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
-  const uint64_t lap_bytes = std::max<uint64_t>(dictionary_size, kKeptBytes) + 2 * kMaxStep;
-  const bool may_turn = max_output >= lap_bytes;
-  const size_t front = may_turn ? rar5::kMaxFilterLength : 0;
-  const size_t usable = may_turn ? lap_bytes : max_output + 1;
-  pages_.reserve(front + usable + kMaxStep);
-  base_ = pages_.data() + front;
+  const Layout layout = layout_for(dictionary_size, max_output);
+  pages_.reserve(layout.total_bytes());
+  base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
-  turn_at_ = base_ + usable;
-  previous_lap_bytes_ = 0;
+  wrap_at_ = base_ + layout.ring_bytes;
+  wrapped_at_ = 0;
   dictionary_size_ = dictionary_size;
 }
 
-void Window::trim() noexcept {
-  if (pages_.capacity() > kMaxIdleBytes) {
-    pages_.release();
-  }
-}
-
-void Window::turn(size_t held_bytes) {
+void Window::wrap(size_t held_bytes) {
   std::memcpy(base_ - held_bytes, head_ - held_bytes, held_bytes);
-  previous_lap_bytes_ = head_ - base_;
+  wrapped_at_ = head_ - base_;
   head_ = base_;
 }
 
 void Window::replay(Replay& state, const Sequence* end, size_t quota) {
-  const uint8_t* stop = head_ + std::min<size_t>(quota, turn_at_ - head_);
+  const uint8_t* stop = head_ + std::min<size_t>(quota, wrap_at_ - head_);
   while (state.sequence != end && head_ < stop) {
     const uint8_t* before = head_;
     replay_plain(state, end, head_ + std::min<uint64_t>(state.room, stop - head_));
@@ -80,18 +88,19 @@ void Window::replay(Replay& state, const Sequence* end, size_t quota) {
 }
 
 // The common case. Stops at a sequence that passes `limit`, has an inherited or invalid distance,
-// or copies across the turn of the ring.
+// or copies across the wrap of the ring.
 void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* limit) {
   const Sequence* sequence = state.sequence;
   const uint8_t* literal = state.literal;
   uint8_t* out = head_;
   const auto base = reinterpret_cast<uintptr_t>(base_);
-  const size_t lap_bytes = previous_lap_bytes_;
+  const size_t wrapped_at = wrapped_at_;
   const uint64_t dictionary_size = dictionary_size_;
-  // A source that starts less than this far before the lap needs care; on the first lap, any does.
-  const uint64_t turn_zone = lap_bytes == 0 ? uint64_t{1} << 62 : rar5::kMaxMatchLength;
+  // A source that starts less than this far before the ring needs care; until it has wrapped, any
+  // does.
+  const uint64_t wrap_zone = wrapped_at == 0 ? uint64_t{1} << 62 : rar5::kMaxMatchLength;
   const auto source_of = [&](uintptr_t offset, uint64_t distance) {
-    return base + offset - distance + (distance > offset ? lap_bytes : 0);
+    return base + offset - distance + (distance > offset ? wrapped_at : 0);
   };
 
   // Sequences past the last are stale, which only makes a prefetch useless.
@@ -113,7 +122,7 @@ void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* lim
     uint8_t* match = out + literals;
     const uintptr_t offset = reinterpret_cast<uintptr_t>(match) - base;
     if (GUNRAR_RARELY(match + length > limit || distance > dictionary_size ||
-                      distance - offset - 1 < turn_zone)) {
+                      distance - offset - 1 < wrap_zone)) {
       break;
     }
     copy_wide(out, literal);
@@ -150,17 +159,17 @@ void Window::replay_checked(Replay& state) {
   const uint64_t distance = state.inherited.bind_distance(sequence.distance());
   size_t length = claim(state.inherited.bind_length(sequence.length()));
   const size_t offset = head_ - base_;
-  if (distance > dictionary_size_ || distance > offset + previous_lap_bytes_) {
+  if (distance > dictionary_size_ || distance > offset + wrapped_at_) {
     state.faulty |= length != 0;
     std::memset(head_, 0, length);
     head_ += length;
     return;
   }
   if (distance > offset) {
-    const size_t from_previous_lap = std::min<size_t>(length, distance - offset);
-    std::memmove(head_, head_ + previous_lap_bytes_ - distance, from_previous_lap);
-    head_ += from_previous_lap;
-    length -= from_previous_lap;
+    const size_t before_wrap = std::min<size_t>(length, distance - offset);
+    std::memmove(head_, head_ + wrapped_at_ - distance, before_wrap);
+    head_ += before_wrap;
+    length -= before_wrap;
   }
   // The source stays put while the stretch that repeats it doubles.
   for (size_t reach = distance; length != 0; reach *= 2) {

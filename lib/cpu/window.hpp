@@ -8,9 +8,9 @@
 
 namespace gunrar::cpu {
 
-// A ring that turns only between sequences, so no write is ever split:
+// A ring that wraps only between sequences, so no write is ever split:
 //
-//   [ held bytes ][ this lap ... head ... the previous lap ][ overshoot ]
+//   [ held bytes ][ since the wrap ... head ... before the wrap ][ overshoot ]
 //
 // The most recent kKeptBytes stay in place for the output stage whatever the dictionary's size.
 class Window {
@@ -29,17 +29,18 @@ class Window {
 
   // `max_output` bounds all that the stream will produce.
   void start(uint64_t dictionary_size, uint64_t max_output);
-  // Gives back the memory of an unusually large dictionary.
-  void trim() noexcept;
+  // The memory that start() takes for that.
+  static uint64_t bytes_for(uint64_t dictionary_size, uint64_t max_output);
 
-  // Replays sequences up to `end`, stopping early once about `quota` bytes are written or the lap
-  // is over. Matches that reach outside the stream or the dictionary give zeros and a fault.
+  // Replays sequences up to `end`, stopping early once about `quota` bytes are written or the ring
+  // must wrap. Matches that reach outside the stream or the dictionary give zeros and a fault.
   void replay(Replay& state, const Sequence* end, size_t quota);
 
   [[nodiscard]] const uint8_t* head() const { return head_; }
-  [[nodiscard]] bool lap_over() const { return head_ >= turn_at_; }
-  // Starts the next lap. The last `held_bytes` (at most a filter's length) stay just before head().
-  void turn(size_t held_bytes);
+  [[nodiscard]] bool must_wrap() const { return head_ >= wrap_at_; }
+  // Moves the head to the start. The last `held_bytes` (at most a filter's length) stay just before
+  // head().
+  void wrap(size_t held_bytes);
 
  private:
   void replay_plain(Replay& state, const Sequence* end, const uint8_t* limit);
@@ -48,8 +49,8 @@ class Window {
   Pages pages_;
   uint8_t* base_ = nullptr;
   uint8_t* head_ = nullptr;
-  uint8_t* turn_at_ = nullptr;
-  size_t previous_lap_bytes_ = 0;
+  uint8_t* wrap_at_ = nullptr;
+  size_t wrapped_at_ = 0;
   uint64_t dictionary_size_ = 0;
 };
 

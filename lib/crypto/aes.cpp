@@ -21,16 +21,29 @@
 namespace gunrar {
 namespace {
 
-// Each side stores before it loads, so either the exit handler sees a user or the user sees it.
+// Each side stores before it loads, so either close_evp sees a user or the user sees it.
 std::atomic<unsigned> evp_users = 0;
-std::atomic<bool> evp_is_closed = false;
+std::atomic<unsigned> evp_closings = 0;
 
 void close_evp() {
-  evp_is_closed = true;
+  ++evp_closings;
   while (evp_users != 0) {
     std::this_thread::yield();
   }
 }
+
+void open_evp() {
+  --evp_closings;
+}
+
+// A thread may have counted itself in, only to find EVP closed. The child does not have it.
+void open_evp_in_child() {
+  evp_users = 0;
+  open_evp();
+}
+
+// EVP is also closed during fork, so that the child inherits none of libcrypto's locks held.
+[[maybe_unused]] const int registered = pthread_atfork(close_evp, open_evp, open_evp_in_child);
 
 struct Ciphers {
   const EVP_CIPHER* aes128 = nullptr;
@@ -40,9 +53,7 @@ struct Ciphers {
 // If the host program started libcrypto, its exit handler is older than ours and runs after it.
 // If not, a handler of its own would be the younger, so it is asked to install none.
 Ciphers start_evp() {
-  // A forked child has none of the threads that were counted.
-  if (pthread_atfork(nullptr, nullptr, [] { evp_users = 0; }) != 0 || std::atexit(close_evp) != 0 ||
-      OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) != 1) {
+  if (std::atexit(close_evp) != 0 || OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) != 1) {
     return {};
   }
   return {EVP_CIPHER_fetch(nullptr, "AES-128-CBC", nullptr),
@@ -76,9 +87,9 @@ bool decrypt_by_evp(Bytes key, const CipherBlock& previous, MutableBytes blocks)
 
 void decrypt_aes_cbc(Bytes key, const CipherBlock& previous, MutableBytes blocks) {
   bool done = false;
-  if (!evp_is_closed) {
+  if (evp_closings == 0) {
     ++evp_users;
-    done = !evp_is_closed && decrypt_by_evp(key, previous, blocks);
+    done = evp_closings == 0 && decrypt_by_evp(key, previous, blocks);
     --evp_users;
   }
   if (!done) {

@@ -34,7 +34,7 @@ Blake2sp::Blake2sp(Method method) : method_(method) {
   }
 }
 
-void Blake2sp::update(Bytes bytes, ThreadPool* pool) {
+void Blake2sp::update(Bytes bytes, WorkQueue* workers) {
   const auto hold = [&](size_t count) {
     std::copy_n(bytes.begin(), count, held_.begin() + held_bytes_);
     held_bytes_ += count;
@@ -48,13 +48,13 @@ void Blake2sp::update(Bytes bytes, ThreadPool* pool) {
   }
   if (bytes.size() > held_.size()) {
     const size_t direct_bytes = round_up(bytes.size() - held_.size(), kStripeBytes);
-    absorb(bytes.first(direct_bytes), pool);
+    absorb(bytes.first(direct_bytes), workers);
     bytes = bytes.subspan(direct_bytes);
   }
   hold(bytes.size());
 }
 
-void Blake2sp::absorb(Bytes stripes, ThreadPool* pool) {
+void Blake2sp::absorb(Bytes stripes, WorkQueue* workers) {
 #ifdef __x86_64__
   if (method_ == Method::kLockstep) {
     absorb_in_lockstep(leaves_, stripes);
@@ -69,8 +69,8 @@ void Blake2sp::absorb(Bytes stripes, ThreadPool* pool) {
     }
     leaves_[leaf] = state;
   };
-  if (pool != nullptr && stripes.size() >= kMinSpreadBytes) {
-    pool->for_each(kLeafCount, absorb_leaf);
+  if (workers != nullptr && stripes.size() >= kMinSpreadBytes) {
+    workers->for_each(kLeafCount, absorb_leaf);
     return;
   }
   for (size_t leaf = 0; leaf < kLeafCount; ++leaf) {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/thread_pool.hpp"
+#include "base/work_queue.hpp"
 #include "crypto/blake2s.hpp"
 
 namespace gunrar {
@@ -20,18 +20,18 @@ class Blake2sp {
   using Leaves = std::array<Blake2s, kLeafCount>;
 
   enum class Method : uint8_t {
-    kLeafByLeaf,  // spread over the pool
+    kLeafByLeaf,  // spread over the workers
     kLockstep,    // one leaf in each lane of an AVX2 register
   };
   static Method fastest_method();
 
   explicit Blake2sp(Method method = fastest_method());
 
-  void update(Bytes bytes, ThreadPool* pool);
+  void update(Bytes bytes, WorkQueue* workers);
   [[nodiscard]] Blake2s::Value finish() const;
 
  private:
-  void absorb(Bytes stripes, ThreadPool* pool);
+  void absorb(Bytes stripes, WorkQueue* workers);
 
   Method method_;
   Leaves leaves_;

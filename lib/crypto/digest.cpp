@@ -15,9 +15,10 @@ namespace {
 // About 50 microseconds of work, which is several times the cost of waking a thread.
 constexpr size_t kMinCrcSliceBytes = 512 * kKiB;
 
-uint32_t spread_crc32(uint32_t crc, Bytes bytes, ThreadPool* pool) {
+uint32_t spread_crc32(uint32_t crc, Bytes bytes, WorkQueue* workers) {
   const size_t slices =
-      pool == nullptr ? 1 : std::min<size_t>(pool->size(), bytes.size() / kMinCrcSliceBytes);
+      workers == nullptr ? 1
+                         : std::min<size_t>(workers->threads(), bytes.size() / kMinCrcSliceBytes);
   if (slices <= 1) {
     return update_crc32(crc, bytes);
   }
@@ -27,7 +28,7 @@ uint32_t spread_crc32(uint32_t crc, Bytes bytes, ThreadPool* pool) {
     return rest.first(std::min(slice_bytes, rest.size()));
   };
   std::vector<uint32_t> sums(slices);
-  pool->for_each(slices, [&](size_t index) { sums[index] = update_crc32(0, slice(index)); });
+  workers->for_each(slices, [&](size_t index) { sums[index] = update_crc32(0, slice(index)); });
   for (size_t index = 0; index < slices; ++index) {
     crc = crc32_combine(crc, sums[index], static_cast<z_off_t>(slice(index).size()));
   }
@@ -56,15 +57,15 @@ Hasher::Hasher(Hasher&&) noexcept = default;
 Hasher& Hasher::operator=(Hasher&&) noexcept = default;
 Hasher::~Hasher() = default;
 
-void Hasher::update(Bytes bytes, ThreadPool* pool) {
+void Hasher::update(Bytes bytes, WorkQueue* workers) {
   switch (kind_) {
     case DigestKind::kNone:
       break;
     case DigestKind::kCrc32:
-      sum_ = spread_crc32(sum_, bytes, pool);
+      sum_ = spread_crc32(sum_, bytes, workers);
       break;
     case DigestKind::kBlake2sp:
-      blake2_->update(bytes, pool);
+      blake2_->update(bytes, workers);
       break;
     case DigestKind::kRar14Sum:
       sum_ = update_rar14_sum(static_cast<uint16_t>(sum_), bytes);

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/bytes.hpp"
-#include "base/thread_pool.hpp"
+#include "base/work_queue.hpp"
 
 namespace gunrar {
 
@@ -29,8 +29,8 @@ class Hasher {
   Hasher& operator=(Hasher&&) noexcept;
   ~Hasher();
 
-  // Spreads a large input over `pool`, if there is one.
-  void update(Bytes bytes, ThreadPool* pool);
+  // Spreads a large input over `workers`, if there is one.
+  void update(Bytes bytes, WorkQueue* workers);
   Digest finish();
 
  private:

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "crypto/unicode.hpp"
+#include "common/utf8.hpp"
+#include "crypto/mapped_bytes.hpp"
 
 namespace gunrar {
 

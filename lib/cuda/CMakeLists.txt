@@ -1,6 +1,6 @@
-set(host_sources device_memory.cpp history.cpp pipeline.cpp runtime.cpp slab_delivery.cpp
-                 slab_finisher.cpp slab_planner.cpp wave_counter.cpp wave_decoder.cpp
-                 wave_packer.cpp workspace.cpp)
+set(host_sources device_heap.cpp device_memory.cpp history.cpp memory_plan.cpp pipeline.cpp
+                 runtime.cpp slab_delivery.cpp slab_finisher.cpp slab_planner.cpp wave.cpp
+                 wave_counter.cpp wave_decoder.cpp wave_packer.cpp wave_planner.cpp workspace.cpp)
 set(kernel_sources count.cu crc32.cu emit.cu filters.cu gather.cu resolve.cu scan.cu table_sets.cu)
 list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
@@ -8,10 +8,10 @@ list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
 set_property(GLOBAL PROPERTY GUNRAR_GPU_SOURCES ${host_sources} ${kernel_sources})
 
 if(GUNRAR_WITH_CUDA)
-  gunrar_add_layer(cuda ${host_sources} ${kernel_sources})
+  gunrar_add_layer(cuda feed.cpp ${host_sources} ${kernel_sources})
   target_link_libraries(gunrar_cuda PRIVATE CUDA::cudart_static)
   # CUB's scan keeps a few words on the stack. It is not hot; our own kernels may keep none.
   set_source_files_properties(kernels/scan.cu PROPERTIES COMPILE_OPTIONS -Xptxas=--disable-warnings)
 else()
-  gunrar_add_layer(cuda absent.cpp)
+  gunrar_add_layer(cuda absent.cpp feed.cpp)
 endif()

@@ -11,19 +11,24 @@ Status absent() {
 
 class AbsentBackend final : public Backend {
  public:
+  AbsentBackend() { inbox_.close(); }
+
   Status start() override { return absent(); }
   [[nodiscard]] bool started() const override { return false; }
-  void submit(std::span<Stream* const> streams) override {
-    const Status cause = absent();
-    for (Stream* stream : streams) {
-      stream->job().stream_returned(*stream, cause);
-    }
+  std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
+                                  InputStager* stager) override {
+    auto feed = std::make_shared<Feed>(std::move(job), streams, stager, inbox_);
+    feed->fail(absent());
+    return feed;
   }
+
+ private:
+  Inbox inbox_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Config& /*config*/, ThreadPool& /*pool*/) {
+std::unique_ptr<Backend> make_backend(const Config& /*config*/, Scheduler& /*scheduler*/) {
   return std::make_unique<AbsentBackend>();
 }
 

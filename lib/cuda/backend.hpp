@@ -4,11 +4,12 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "base/bytes.hpp"
-#include "base/thread_pool.hpp"
+#include "base/scheduler.hpp"
+#include "cuda/feed.hpp"
 #include "output/memory.hpp"
-#include "work/member.hpp"
 
 namespace gunrar::gpu {
 
@@ -21,7 +22,7 @@ inline constexpr size_t kMaxWaves = 6;
 inline constexpr uint64_t kWaveCost = 17 * kMiB;
 
 // Places in the pipeline where a test can make the device appear to fail, or a benchmark can hold
-// work back. A failure at kAllPacked, where the queue has run empty, is ignored.
+// work back. A failure at kAllPacked, where a job is packed and no other can go on, is ignored.
 enum class Checkpoint : uint8_t {
   kStart,
   kUpload,
@@ -52,22 +53,31 @@ struct Config {
   [[nodiscard]] Status checkpoint(Checkpoint where) const {
     return on_checkpoint ? on_checkpoint(where) : Status();
   }
+  [[nodiscard]] Status check_dictionary(uint64_t bytes) const {
+    if (bytes <= dictionary_bytes) {
+      return {};
+    }
+    return {GUNRAR_LIMIT_EXCEEDED, "the dictionary of " + std::to_string(bytes / kMiB) +
+                                       " MiB is over the device's budget for it"};
+  }
 };
 
 class Backend {
  public:
-  // Waits for the streams it holds.
+  // Its feeds must have ended.
   virtual ~Backend() = default;
 
-  // Starts CUDA and takes the workspace, unless that has been done. submit() does so too.
+  // Starts CUDA and takes the workspace, unless that has been done. The first feed does so too.
   virtual Status start() = 0;
   [[nodiscard]] virtual bool started() const = 0;
-  // Queues RAR5 streams. Each ends in its job's streams_finished() or stream_returned().
-  virtual void submit(std::span<Stream* const> streams) = 0;
+  // For a queue of RAR5 streams. Work starts when the feed is first woken. It keeps `job` alive
+  // until it has ended, and then calls its backend_finished().
+  virtual std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
+                                          InputStager* stager) = 0;
 };
 
 // Touches nothing of CUDA.
-std::unique_ptr<Backend> make_backend(const Config& config, ThreadPool& pool);
+std::unique_ptr<Backend> make_backend(const Config& config, Scheduler& scheduler);
 // False if the library was built without CUDA.
 bool compiled_in();
 

@@ -1,4 +1,6 @@
 // The caller's device buffers.
+#include <mutex>
+
 #include "cuda/backend.hpp"
 #include "cuda/runtime.hpp"
 
@@ -9,8 +11,17 @@ class CallerMemory final : public DeviceMemory {
  public:
   CallerMemory(int device, Event earlier_work)
       : device_(device), earlier_work_(std::move(earlier_work)) {}
+  ~CallerMemory() override {
+    const DeviceScope scope(device_);
+    earlier_work_.reset();
+    queue_.reset();
+  }
+  CallerMemory(const CallerMemory&) = delete;
+  CallerMemory& operator=(const CallerMemory&) = delete;
 
   Result<bool> ready() override {
+    const DeviceScope scope(device_);
+    GUNRAR_TRY(scope.status());
     const cudaError_t state = cudaEventQuery(earlier_work_.get());
     if (state == cudaErrorNotReady) {
       return false;
@@ -48,6 +59,26 @@ bool is_on_device(const void* address, int device) {
          (attributes.type == cudaMemoryTypeDevice && attributes.device == device);
 }
 
+// Makes `event` happen after the work that is queued on the caller's stream now.
+Status record_after(cudaStream_t stream, const Event& event) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t asked = cudaStreamIsCapturing(stream, &capture);
+  if (asked == cudaErrorStreamCaptureImplicit) {
+    // Any use of the default stream would spoil the graph that another stream is capturing. A new
+    // stream of the blocking kind waits for the default stream's work without using it.
+    cudaGetLastError();
+    cudaStream_t follower = nullptr;
+    GUNRAR_TRY(check(cudaStreamCreateWithPriority(&follower, cudaStreamDefault, 0)));
+    return record(event, Queue(follower));
+  }
+  GUNRAR_TRY(check(asked));
+  if (capture != cudaStreamCaptureStatusNone) {
+    return {GUNRAR_INVALID_ARGUMENT,
+            "cuda_stream is being captured, and a job cannot be part of a graph"};
+  }
+  return check(cudaEventRecord(event.get(), stream));
+}
+
 }  // namespace
 
 Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_stream,
@@ -63,7 +94,7 @@ Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_
       return Status(GUNRAR_INVALID_ARGUMENT, "a buffer is not memory of the context's device");
     }
   }
-  GUNRAR_TRY(check(cudaEventRecord(earlier_work.get(), static_cast<cudaStream_t>(cuda_stream))));
+  GUNRAR_TRY(record_after(static_cast<cudaStream_t>(cuda_stream), earlier_work));
   return std::unique_ptr<DeviceMemory>(
       std::make_unique<CallerMemory>(device, std::move(earlier_work)));
 }

@@ -1,30 +1,22 @@
-// The dictionary of the one stream that goes on from slab to slab.
+// The dictionary of a stream that goes on from slab to slab.
 #pragma once
 
+#include "cuda/device_heap.hpp"
 #include "cuda/kernels/records.hpp"
-#include "cuda/runtime.hpp"
 
 namespace gunrar::gpu {
 
-// Every operation is ordered on one queue, the one that resolves matches.
+// A ring of the stream's latest output. Every operation is ordered on the queue that resolves
+// matches.
 class History {
  public:
-  explicit History(const Queue& queue) : queue_(queue) {}
-  ~History();
-  History(const History&) = delete;
-  History& operator=(const History&) = delete;
-
-  [[nodiscard]] HistoryView view() const { return {bytes_, head_, capacity_, reach_}; }
-  void restart();
+  [[nodiscard]] HistoryView view() const { return {ring_.data(), head_, ring_.size(), reach_}; }
   // Adds the stream's newest bytes. `reach` is the furthest back that it will ever look.
-  Status append(const uint8_t* bytes, uint64_t size, uint64_t reach);
+  Status append(const uint8_t* bytes, uint64_t size, uint64_t reach, const DeviceHeap& heap,
+                const Queue& queue);
 
  private:
-  Status grow(uint64_t capacity);
-
-  const Queue& queue_;
-  uint8_t* bytes_ = nullptr;
-  uint64_t capacity_ = 0;
+  DeviceHeap::Block ring_;
   uint64_t head_ = 0;
   uint64_t reach_ = 0;
 };

@@ -1,15 +1,18 @@
 // The GPU backend: five stages, each on a thread of its own.
 //
-//   streams -> WavePacker -> waves -> queue_count -> WaveDecoder
-//           -> slabs -> SlabFinisher -> SlabDelivery -> jobs
+//   feeds -> WavePacker -> waves -> queue_count -> WaveDecoder
+//         -> slabs -> SlabFinisher -> SlabDelivery -> members
 //
-// Streams pass through in the order they were submitted, so at most one is open between two waves
-// or two slabs. A failure travels the same way as data, which keeps every stream's end in one
-// place.
+// Waves and slabs pass through in order. A stage waits only for the GPU, for the stage before it or
+// for a free buffer, and never runs the caller's code. A failure is noted in the feeds that it
+// concerns, whose parts still travel to the end, so that every hold is released in one place.
 #include <atomic>
+#include <cstdlib>
+#include <set>
 #include <thread>
 #include <utility>
 
+#include "base/fork.hpp"
 #include "cuda/slab_delivery.hpp"
 #include "cuda/slab_finisher.hpp"
 #include "cuda/wave_counter.hpp"
@@ -19,13 +22,27 @@
 namespace gunrar::gpu {
 namespace {
 
-struct Stages {
-  Stages(const Config& config, std::unique_ptr<Workspace> workspace, ThreadPool& pool)
-      : space(std::move(workspace)),
-        packer(config, *space, pool),
-        decoder(config, *space),
-        finisher(config, *space),
-        delivery(config, *space, pool) {}
+// The first stage runs on the thread that calls pack().
+class Stages {
+ public:
+  Stages(const Config& config, std::unique_ptr<Workspace> space, std::shared_ptr<WorkQueue> workers)
+      : config_(config),
+        space_(std::move(space)),
+        workers_(std::move(workers)),
+        packer_(config, *space_, *workers_),
+        decoder_(config, *space_, free_slabs_, decoded_slabs_),
+        finisher_(config, *space_),
+        delivery_(config, *space_, *workers_) {
+    for (Wave& wave : space_->waves) {
+      free_waves_.send(wave);
+    }
+    for (WaveCounts& counts : space_->counts) {
+      free_counts_.send(counts);
+    }
+    for (Slab& slab : space_->slabs) {
+      free_slabs_.send(slab);
+    }
+  }
 
   ~Stages() {
     const auto stop = [](auto& input, std::thread& stage) {
@@ -34,80 +51,181 @@ struct Stages {
         stage.join();
       }
     };
-    stop(space->packed_waves, counting);
-    stop(space->counted_waves, decoding);
-    stop(space->decoded_slabs, finishing);
-    stop(space->finished_slabs, delivering);
+    stop(packed_waves_, counting_);
+    stop(counted_waves_, decoding_);
+    stop(decoded_slabs_, finishing_);
+    stop(finished_slabs_, delivering_);
   }
   Stages(const Stages&) = delete;
   Stages& operator=(const Stages&) = delete;
 
-  // If selecting the device fails, so does every later call, and that is reported.
-  void run(const Config& config) {
-    const int device = config.device;
-    counting = std::thread([this, device, &config] {
-      cudaSetDevice(device);
-      while (Wave* wave = space->packed_waves.receive()) {
-        wave->tally = space->free_tallies.receive();
-        wave->count_failure = guarded([&] { return queue_count(config, *space, *wave); });
-        space->counted_waves.send(*wave);
-      }
+  void start_threads(const Cores& cores) {
+    const auto run = [&](auto& input, auto work) {
+      return cores.start_thread([this, &input, work] {
+        // If this fails, so does every later call, and that is reported.
+        static_cast<void>(adopt_device(config_.device));
+        while (auto* item = input.receive()) {
+          work(*item);
+        }
+      });
+    };
+    counting_ = run(packed_waves_, [this](Wave& wave) {
+      wave.counts = free_counts_.receive();
+      wave.count_failure = guarded(
+          [&] { return wave.parts.empty() ? Status() : queue_count(config_, *space_, wave); });
+      counted_waves_.send(wave);
     });
-    decoding = std::thread([this, device] {
-      cudaSetDevice(device);
-      while (Wave* wave = space->counted_waves.receive()) {
-        decoder.decode(*wave);
-        space->free_tallies.send(*wave->tally);
-        space->free_waves.send(*wave);
-      }
+    decoding_ = run(counted_waves_, [this](Wave& wave) {
+      decoder_.decode(wave);
+      free_counts_.send(*wave.counts);
+      free_waves_.send(wave);
     });
-    finishing = std::thread([this, device] {
-      cudaSetDevice(device);
-      while (Slab* slab = space->decoded_slabs.receive()) {
-        finisher.finish(*slab);
-        space->finished_slabs.send(*slab);
-      }
+    finishing_ = run(decoded_slabs_, [this](Slab& slab) {
+      finisher_.finish(slab);
+      finished_slabs_.send(slab);
     });
-    delivering = std::thread([this, device] {
-      cudaSetDevice(device);
-      while (Slab* slab = space->finished_slabs.receive()) {
-        delivery.deliver(*slab);
-        space->free_slabs.send(*slab);
-      }
+    delivering_ = run(finished_slabs_, [this](Slab& slab) {
+      delivery_.deliver(slab);
+      free_slabs_.send(slab);
     });
   }
 
-  std::unique_ptr<Workspace> space;
-  WavePacker packer;
-  WaveDecoder decoder;
-  SlabFinisher finisher;
-  SlabDelivery delivery;
-  std::thread counting, decoding, finishing, delivering;
+  // Packs waves until no feed can go on.
+  void pack(Inbox& inbox) noexcept {
+    WavePlanner& planner = packer_.planner();
+    const auto take_woken = [&] {
+      while (std::shared_ptr<Feed> feed = inbox.take()) {
+        planner.add(std::move(feed));
+      }
+    };
+    bool has_exhausted = false;
+    for (take_woken(); planner.has_work() && !inbox.is_closed(); take_woken()) {
+      Wave& wave = unused_wave_ != nullptr ? *unused_wave_ : *free_waves_.receive();
+      // Whatever arrived during the wait shares the wave.
+      take_woken();
+      has_exhausted |= packer_.pack(wave);
+      unused_wave_ = wave.parts.empty() && wave.abandoned.empty() ? &wave : nullptr;
+      if (unused_wave_ == nullptr) {
+        packed_waves_.send(wave);
+      }
+    }
+    packer_.restart_ramp();
+    if (has_exhausted) {
+      static_cast<void>(config_.checkpoint(Checkpoint::kAllPacked));
+    }
+  }
+
+  void fail_all(const Status& cause) noexcept { packer_.planner().fail_all(cause); }
+
+ private:
+  const Config& config_;
+  std::unique_ptr<Workspace> space_;
+  std::shared_ptr<WorkQueue> workers_;
+  Channel<Wave> free_waves_, packed_waves_, counted_waves_;
+  Channel<WaveCounts> free_counts_;
+  Channel<Slab> free_slabs_, decoded_slabs_, finished_slabs_;
+  Wave* unused_wave_ = nullptr;
+  WavePacker packer_;
+  WaveDecoder decoder_;
+  SlabFinisher finisher_;
+  SlabDelivery delivery_;
+  std::thread counting_, decoding_, finishing_, delivering_;
 };
 
+// CUDA is started, used and let go only on gunrar's own threads, so the caller's current device,
+// last error and graph capture are neither touched nor in the way.
 class Pipeline final : public Backend {
  public:
-  Pipeline(Config config, ThreadPool& pool) : config_(std::move(config)), pool_(pool) {}
-
+  Pipeline(Config config, Scheduler& scheduler)
+      : config_(std::move(config)), scheduler_(scheduler) {}
   ~Pipeline() override {
-    {
-      const std::lock_guard lock(mutex_);
-      closing_ = true;
-    }
-    submitted_changed_.notify_one();
-    if (packing_.joinable()) {
-      packing_.join();
-    }
-    if (stages_) {
-      const DeviceScope scope(config_.device);
-      stages_.reset();
-    }
+    shut_down();
+    Running::only().remove(this);
   }
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
   Status start() override {
-    const std::lock_guard lock(start_mutex_);
+    need_packing_thread();
+    Status status;
+    scheduler_.cores().start_thread([&] { status = guarded([this] { return open(); }); }).join();
+    return status;
+  }
+
+  [[nodiscard]] bool started() const override { return started_; }
+
+  std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
+                                  InputStager* stager) override {
+    need_packing_thread();
+    return std::make_shared<Feed>(std::move(job), streams, stager, inbox_);
+  }
+
+ private:
+  // The CUDA runtime takes itself apart in an exit handler, under any thread that is still using
+  // it. This handler is younger, and so runs first. Unfinished jobs go to the CPU, or fail.
+  class Running {
+   public:
+    static Running& only() {
+      static Running& running = *new Running();
+      return running;
+    }
+
+    // Once CUDA has started.
+    void add(Pipeline* pipeline) {
+      const std::lock_guard lock(mutex_);
+      if (!std::exchange(has_exit_handler_, true)) {
+        generation_ = fork_generation();
+        std::atexit([] { only().shut_down_all(); });
+      }
+      pipelines_.insert(pipeline);
+    }
+
+    void remove(Pipeline* pipeline) {
+      if (generation_ == fork_generation()) {
+        const std::lock_guard not_during_exit(exit_mutex_);
+        const std::lock_guard lock(mutex_);
+        pipelines_.erase(pipeline);
+      }
+    }
+
+   private:
+    void shut_down_all() {
+      if (generation_ != fork_generation()) {
+        return;  // their threads are the parent's
+      }
+      const std::lock_guard exiting(exit_mutex_);
+      std::unique_lock lock(mutex_);
+      const std::set<Pipeline*> pipelines = std::exchange(pipelines_, {});
+      lock.unlock();
+      for (Pipeline* pipeline : pipelines) {
+        pipeline->shut_down();
+      }
+    }
+
+    std::mutex exit_mutex_, mutex_;
+    std::set<Pipeline*> pipelines_;
+    bool has_exit_handler_ = false;
+    std::atomic<uint32_t> generation_ = fork_generation();
+  };
+
+  void need_packing_thread() {
+    const std::lock_guard lock(thread_mutex_);
+    if (!packing_.joinable() && !inbox_.is_closed()) {
+      packing_ = scheduler_.cores().start_thread([this] { pack_until_closed(); });
+    }
+  }
+
+  void shut_down() {
+    inbox_.close();
+    const std::lock_guard lock(thread_mutex_);
+    if (packing_.joinable()) {
+      packing_.join();
+    }
+  }
+
+  // Starts CUDA and the stages, unless that has been done.
+  Status open() {
+    const std::lock_guard lock(open_mutex_);
     if (stages_) {
       return {};
     }
@@ -116,93 +234,65 @@ class Pipeline final : public Backend {
     if (const Status usable = describe_device(config_.device, info); !usable.ok()) {
       return {GUNRAR_DEVICE_FAILURE, std::string(usable.message())};
     }
-    const DeviceScope scope(config_.device);
-    GUNRAR_TRY(scope.status());
+    Running::only().add(this);
+    GUNRAR_TRY(adopt_device(config_.device));
     auto space = Workspace::create(config_);
     GUNRAR_TRY(space);
-    auto stages = std::make_unique<Stages>(config_, std::move(*space), pool_);
-    stages->run(config_);
+    // Every job's waves wait for these tasks, so they go before all others.
+    auto stages =
+        std::make_unique<Stages>(config_, std::move(*space), scheduler_.make_queue(INT64_MAX));
+    stages->start_threads(scheduler_.cores());
     stages_ = std::move(stages);
     started_ = true;
     return {};
   }
 
-  [[nodiscard]] bool started() const override { return started_; }
-
-  void submit(std::span<Stream* const> streams) override {
-    const std::lock_guard lock(mutex_);
-    if (!packing_.joinable()) {
-      packing_ = std::thread([this] { pack_until_closed(); });
-    }
-    submitted_.insert(submitted_.end(), streams.begin(), streams.end());
-    submitted_changed_.notify_one();
-  }
-
- private:
   void pack_until_closed() noexcept {
-    bool device_selected = false;
-    while (await_streams()) {
-      if (const Status ready = guarded([this] { return start(); }); !ready.ok()) {
-        for (; !packable_.empty(); packable_.pop_front()) {
-          packable_.front()->job().stream_returned(*packable_.front(), ready);
-        }
-        continue;
+    bool has_device = false;
+    const auto get_ready = [&]() -> Status {
+      GUNRAR_TRY(open());
+      GUNRAR_TRY(has_device ? Status() : adopt_device(config_.device));
+      has_device = true;
+      return {};
+    };
+    while (inbox_.wait()) {
+      if (const Status ready = guarded(get_ready); ready.ok()) {
+        stages_->pack(inbox_);
+      } else {
+        fail_woken(ready);
       }
-      if (!std::exchange(device_selected, true)) {
-        cudaSetDevice(config_.device);
-      }
-      Wave& wave = *stages_->space->free_waves.receive();
-      // Whatever arrived during the wait shares the wave.
-      take_submitted();
-      stages_->packer.pack(packable_, wave);
-      stages_->space->packed_waves.send(wave);
-      take_submitted();
-      if (packable_.empty()) {
-        stages_->packer.restart_ramp();
-        static_cast<void>(config_.checkpoint(Checkpoint::kAllPacked));
-      }
+    }
+    const Status closed(GUNRAR_DEVICE_FAILURE);
+    fail_woken(closed);
+    if (const std::lock_guard lock(open_mutex_); stages_) {
+      static_cast<void>(guarded([this] { return adopt_device(config_.device); }));
+      stages_->fail_all(closed);
+      stages_.reset();
     }
   }
 
-  // Returns false when there will be no more.
-  bool await_streams() {
-    if (packable_.empty()) {
-      std::unique_lock lock(mutex_);
-      submitted_changed_.wait(lock, [this] { return closing_ || !submitted_.empty(); });
-      packable_.swap(submitted_);
+  void fail_woken(const Status& cause) noexcept {
+    while (const std::shared_ptr<Feed> feed = inbox_.take()) {
+      feed->fail(cause);
     }
-    return !packable_.empty();
-  }
-
-  void take_submitted() {
-    const std::lock_guard lock(mutex_);
-    // Without the memory for this, they wait until the others are packed.
-    static_cast<void>(guarded([this] {
-      packable_.insert(packable_.end(), submitted_.begin(), submitted_.end());
-      submitted_.clear();
-      return Status();
-    }));
   }
 
   const Config config_;
-  ThreadPool& pool_;
+  Scheduler& scheduler_;
+  Inbox inbox_;
 
-  std::mutex start_mutex_;
+  std::mutex open_mutex_;
   std::unique_ptr<Stages> stages_;
   std::atomic<bool> started_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable submitted_changed_;
-  std::deque<Stream*> submitted_;
-  bool closing_ = false;
-  std::deque<Stream*> packable_;  // belongs to the packing thread
+  std::mutex thread_mutex_;
   std::thread packing_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Config& config, ThreadPool& pool) {
-  return std::make_unique<Pipeline>(config, pool);
+std::unique_ptr<Backend> make_backend(const Config& config, Scheduler& scheduler) {
+  return std::make_unique<Pipeline>(config, scheduler);
 }
 
 }  // namespace gunrar::gpu

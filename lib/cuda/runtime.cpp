@@ -1,8 +1,12 @@
 #include "cuda/runtime.hpp"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <string>
 
+#include "base/fork.hpp"
 #include "cuda/backend.hpp"
 
 namespace gunrar::gpu {
@@ -19,12 +23,82 @@ Status create_with(Owner& owner, Make make) {
   return {};
 }
 
+// The driver's calls for the current context, which the runtime finds without linking to libcuda.
+// They return 0 on success.
+struct Driver {
+  int (*retain_primary_context)(void** context, int device) = nullptr;
+  int (*release_primary_context)(int device) = nullptr;
+  int (*push_context)(void* context) = nullptr;
+  int (*pop_context)(void** context) = nullptr;
+  cudaError_t error = cudaSuccess;
+
+  template <class Function>
+  void find(const char* name, Function*& function) {
+    void* address = nullptr;
+#if CUDART_VERSION >= 12050
+    constexpr unsigned kVersion = 12000;
+    const cudaError_t found =
+        cudaGetDriverEntryPointByVersion(name, &address, kVersion, cudaEnableDefault, nullptr);
+#else
+    const cudaError_t found = cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, nullptr);
+#endif
+    function = reinterpret_cast<Function*>(address);
+    if (address == nullptr) {
+      error = found != cudaSuccess ? found : cudaErrorInsufficientDriver;
+    }
+  }
+};
+
+const Driver& driver() {
+  static const Driver only = [] {
+    Driver found;
+    found.find("cuDevicePrimaryCtxRetain", found.retain_primary_context);
+    found.find("cuDevicePrimaryCtxRelease", found.release_primary_context);
+    found.find("cuCtxPushCurrent", found.push_context);
+    found.find("cuCtxPopCurrent", found.pop_context);
+    return found;
+  }();
+  return only;
+}
+
+constexpr const char* kAfterFork =
+    "no usable GPU: CUDA cannot be used after fork in a process that had started it; use the CPU "
+    "backend, or start the process by exec";
+
+// The driver's own locks may have been held at the fork, so it is not even asked.
+Status check_not_forked() {
+  constexpr uint32_t kUnused = UINT32_MAX;
+  static constinit std::atomic<uint32_t> first_used_in = kUnused;
+  uint32_t generation = kUnused;
+  return first_used_in.compare_exchange_strong(generation, fork_generation()) ||
+                 generation == fork_generation()
+             ? Status()
+             : Status(GUNRAR_DEVICE_FAILURE, kAfterFork);
+}
+
+// After one of these, every CUDA call in the process fails in the same way.
+bool is_sticky(cudaError_t error) {
+  constexpr std::array kSticky{cudaErrorECCUncorrectable,   cudaErrorIllegalAddress,
+                               cudaErrorLaunchTimeout,      cudaErrorAssert,
+                               cudaErrorHardwareStackError, cudaErrorIllegalInstruction,
+                               cudaErrorMisalignedAddress,  cudaErrorInvalidAddressSpace,
+                               cudaErrorInvalidPc,          cudaErrorLaunchFailure};
+  return std::ranges::find(kSticky, error) != kSticky.end();
+}
+
 }  // namespace
 
 Status failure(cudaError_t error) {
   // Otherwise CUB would find the error again and take it for its own.
   cudaGetLastError();
+  if (is_sticky(error)) {
+    return Status::device_lost(std::string("the GPU failed for good: ") +
+                               cudaGetErrorString(error) + "; only a new process can use it again");
+  }
   switch (error) {
+    case cudaErrorInitializationError:
+      return {GUNRAR_DEVICE_FAILURE,
+              fork_generation() != 0 ? kAfterFork : "no usable GPU: CUDA does not start"};
     case cudaErrorInsufficientDriver:
       return {
           GUNRAR_DEVICE_FAILURE,
@@ -70,18 +144,40 @@ double elapsed_ns(const Event& from, const Event& to) {
   return milliseconds * 1e6;
 }
 
-DeviceScope::DeviceScope(int device) {
-  int current = 0;
-  status_ = check(cudaGetDevice(&current));
-  if (status_.ok() && current != device) {
-    status_ = check(cudaSetDevice(device));
-    previous_ = status_.ok() ? current : -1;
-  }
+Status adopt_device(int device) {
+  GUNRAR_TRY(check(cudaSetDevice(device)));
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  return check(cudaThreadExchangeStreamCaptureMode(&mode));
 }
 
+DeviceScope::DeviceScope(int device) : status_(guarded([&] { return enter(device); })) {}
+
+Status DeviceScope::enter(int device) {
+  GUNRAR_TRY(check_not_forked());
+  int count = 0;
+  GUNRAR_TRY(check(cudaGetDeviceCount(&count)));
+  GUNRAR_TRY(check(device < count ? driver().error : cudaErrorInvalidDevice));
+  void* context = nullptr;
+  GUNRAR_TRY(check(static_cast<cudaError_t>(driver().retain_primary_context(&context, device))));
+  retained_device_ = device;
+  GUNRAR_TRY(check(static_cast<cudaError_t>(driver().push_context(context))));
+  has_context_ = true;
+  GUNRAR_TRY(check(cudaThreadExchangeStreamCaptureMode(&capture_mode_)));
+  has_capture_mode_ = true;
+  return {};
+}
+
+// Whoever allocated the caller's buffers holds the context too, so releasing it destroys nothing
+// that is in use.
 DeviceScope::~DeviceScope() {
-  if (previous_ >= 0) {
-    cudaSetDevice(previous_);
+  if (has_capture_mode_) {
+    cudaThreadExchangeStreamCaptureMode(&capture_mode_);
+  }
+  if (void* context = nullptr; has_context_) {
+    driver().pop_context(&context);
+  }
+  if (retained_device_ >= 0) {
+    driver().release_primary_context(retained_device_);
   }
 }
 
@@ -90,6 +186,7 @@ bool compiled_in() {
 }
 
 Status describe_device(int device, gunrar_device_info& info) {
+  GUNRAR_TRY(check_not_forked());
   int count = 0;
   GUNRAR_TRY(check(cudaGetDeviceCount(&count)));
   if (device < 0 || device >= count) {

@@ -53,7 +53,13 @@ Status copy(T* to, const T* from, size_t count, const Queue& queue) {
              : check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, queue.get()));
 }
 
-// Makes a device current on a thread that belongs to the caller, and then puts the old one back.
+// For a thread of the GPU backend, once: makes the device its own. While the caller captures a
+// graph in the default mode, CUDA forbids most calls to every thread that has not asked to be let
+// off.
+Status adopt_device(int device);
+
+// The same for a while, on a thread that belongs to the caller or runs its callbacks. cudaSetDevice
+// could not be undone there: going back to device 0 would open a context on it.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
@@ -64,7 +70,11 @@ class DeviceScope {
   const Status& status() const { return status_; }
 
  private:
-  int previous_ = -1;
+  Status enter(int device);
+
+  cudaStreamCaptureMode capture_mode_ = cudaStreamCaptureModeRelaxed;
+  bool has_capture_mode_ = false, has_context_ = false;
+  int retained_device_ = -1;
   Status status_;
 };
 

@@ -10,45 +10,41 @@ namespace gunrar::gpu {
 
 class SlabDelivery {
  public:
-  SlabDelivery(const Config& config, Workspace& space, ThreadPool& pool);
+  SlabDelivery(const Config& config, Workspace& space, WorkQueue& workers)
+      : config_(config), space_(space), workers_(workers) {}
 
-  // The slab is free afterwards, and every stream that ends in it has been reported to its job.
+  // The slab is free afterwards, and the holds that it carried are released.
   void deliver(Slab& slab) noexcept;
 
  private:
-  // A piece, or as much of it as one transfer holds. Pieces that the host need not see are empty.
-  struct Fragment {
-    uint32_t piece;
+  // A slab's part, or as much of it as one transfer holds. Parts that the host need not see are
+  // empty.
+  struct TransferPart {
+    uint32_t part;
     ByteRange range;
-    bool ends_piece;
+    bool ends_part;
   };
   // What one download buffer holds at a time.
   struct Transfer {
     ByteRange range;
-    size_t first_fragment, end_fragment;
+    size_t first_part, end_part;
   };
-  // How far a piece has got.
-  enum class Progress : uint8_t { kWaiting, kDelivered, kHandedBack };
 
-  void spread_failures(Slab& slab);
-  void book_time(const Slab& slab) const;
+  void record_time(const Slab& slab) const;
   void plan_transfers(const Slab& slab);
   Status run_transfers(Slab& slab);
   Status start_transfer(const Slab& slab, size_t index);
   void consume(Slab& slab, const Transfer& transfer, const uint8_t* staged);
-  void show(Piece& piece, ByteRange range, const uint8_t* bytes);
-  void end_piece(Slab& slab, uint32_t index);
-  void report_streams(const Slab& slab) const;
+  void show(SlabPart& part, ByteRange range, const uint8_t* bytes);
+  static void end_part(Slab& slab, uint32_t index);
+  static void release_feeds(const Slab& slab);
 
   const Config& config_;
   Workspace& space_;
-  ThreadPool& pool_;
-  std::vector<Fragment> fragments_;
+  WorkQueue& workers_;
+  std::vector<TransferPart> transfer_parts_;
   std::vector<Transfer> transfers_;
   std::vector<size_t> task_starts_;
-  std::vector<Progress> progress_;
-  // The failure of the stream that was open at the end of the previous slab.
-  Status open_failure_;
 };
 
 }  // namespace gunrar::gpu

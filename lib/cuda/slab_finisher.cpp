@@ -17,20 +17,14 @@ bool is_pinned(const void* address) {
 }  // namespace
 
 void SlabFinisher::finish(Slab& slab) noexcept {
-  // The bytes held over from a slab that failed here are lost.
-  if (!slab.pieces.front().starts_stream) {
-    slab.pieces.front().failure.update(open_failure_);
-  }
+  slab.note_dropped_parts();
   if (slab.launched) {
     if (const Status queued = guarded([&] { return queue_kernels(slab); }); !queued.ok()) {
       space_.quiesce();
       slab.launched = false;
-      for (Piece& piece : slab.pieces) {
-        piece.failure.update(queued);
-      }
+      slab.fail(queued);
     }
   }
-  open_failure_ = slab.pieces.back().failure;
 }
 
 Status SlabFinisher::queue_kernels(Slab& slab) {
@@ -40,74 +34,93 @@ Status SlabFinisher::queue_kernels(Slab& slab) {
     GUNRAR_TRY(synchronize(slab.marks[Slab::kEmitted]));
   }
   const Release release = release_final_bytes(slab);
-  const auto pieces = static_cast<uint32_t>(slab.pieces.size());
-  const Queue& queue = space_.finish_queue;
+  const auto parts = static_cast<uint32_t>(slab.parts.size());
+  const Queue& queue = space_.queues.finish;
   GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kResolved]));
-  GUNRAR_TRY(copy_by_kernel(slab.bytes - release.held_before, space_.held_bytes,
-                            release.held_before, queue));
-  GUNRAR_TRY(copy_by_kernel(space_.held_bytes, slab.bytes + view.size - release.held_after,
-                            release.held_after, queue));
+  GUNRAR_TRY(move_held_bytes(slab, release));
   GUNRAR_TRY(slab.filter_tasks.upload(release.filter_tasks, queue));
-  GUNRAR_TRY(
-      check(apply_filters(view, slab.filter_tasks.device, release.filter_tasks, queue.get())));
+  GUNRAR_TRY(check(
+      apply_filters(view, slab.filter_tasks.device.data(), release.filter_tasks, queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kFiltered], queue));
-  GUNRAR_TRY(make_wait(space_.download_queue, slab.marks[Slab::kFiltered]));
+  GUNRAR_TRY(make_wait(space_.queues.download, slab.marks[Slab::kFiltered]));
   download_to_pinned(slab);
   GUNRAR_TRY(gather_to_device(slab));
-  GUNRAR_TRY(record(slab.marks[Slab::kDownloaded], space_.download_queue));
+  GUNRAR_TRY(record(slab.marks[Slab::kDownloaded], space_.queues.download));
 
-  const ByteRange extent{slab.pieces.front().range.begin, slab.pieces.back().range.end};
-  GUNRAR_TRY(slab.ranges.upload(pieces, queue));
-  GUNRAR_TRY(check(compute_crcs(view, slab.ranges.device, pieces, extent, space_.crc_tables.device,
-                                queue.get())));
+  const ByteRange extent{slab.parts.front().range.begin, slab.parts.back().range.end};
+  GUNRAR_TRY(slab.ranges.upload(parts, queue));
+  GUNRAR_TRY(check(compute_crcs(view, slab.ranges.device.data(), parts, extent,
+                                space_.crc_tables.device.data(), queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kChecked], queue));
-  GUNRAR_TRY(slab.results.download(pieces, queue));
+  GUNRAR_TRY(slab.results.download(parts, queue));
   return record(slab.marks[Slab::kDone], queue);
 }
 
-// Given slab.declared_filters, fills slab.filter_tasks, slab.ranges and each piece's range.
-SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
-  const Piece& first = slab.pieces.front();
-  if (first.starts_stream || !first.failure.ok()) {
-    static_cast<void>(filters_.finish());
-    held_bytes_ = 0;
+// A filter needs all its bytes at once. Those that one slab ends with are saved, still unfiltered,
+// and put back just before the start of the stream's next slab.
+Status SlabFinisher::move_held_bytes(const Slab& slab, const Release& release) const {
+  const Queue& queue = space_.queues.finish;
+  GUNRAR_TRY(copy_by_kernel(slab.bytes.data() - release.held_before,
+                            slab.parts.front().state->held.data(), release.held_before, queue));
+  DeviceHeap::Block& held = slab.parts.back().state->held;
+  if (release.held_after != 0 && held.size() == 0) {
+    Result<DeviceHeap::Block> block = space_.heap.allocate(rar5::kMaxFilterLength, queue);
+    GUNRAR_TRY(block);
+    held = std::move(*block);
   }
-  Release release{0, held_bytes_, 0};
+  return copy_by_kernel(held.data(), slab.bytes.data() + slab.view.size - release.held_after,
+                        release.held_after, queue);
+}
+
+// Given slab.declared_filters, fills slab.filter_tasks, slab.ranges and each part's range.
+SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
+  Release release;
   uint32_t next_filter = 0;
-  for (size_t i = 0; i < slab.pieces.size(); ++i) {
-    Piece& piece = slab.pieces[i];
-    const Extent& extent = slab.extents[i];
-    const uint32_t end = i + 1 < slab.extents.size() ? slab.extents[i + 1].begin : slab.view.size;
+  for (size_t i = 0; i < slab.parts.size(); ++i) {
+    SlabPart& part = slab.parts[i];
+    rar5::FilterQueue& filters = part.state->filters;
+    uint32_t& held_bytes = part.state->held_bytes;
+    if (part.starts_stream || part.is_dropped) {
+      static_cast<void>(filters.finish());
+      held_bytes = 0;
+    }
+    // Every part but the last ends its member, so only the first can have bytes held for it.
+    GUNRAR_ASSERT(i == 0 || held_bytes == 0);
+    release.held_before += held_bytes;
+    const uint32_t end = i + 1 < slab.parts.size() ? slab.parts[i + 1].begin : slab.view.size;
     // Add this to a position in the slab to get one in the member.
-    const uint64_t shift = extent.member_offset - extent.begin;
-    for (; next_filter < extent.end_filter; ++next_filter) {
+    const uint64_t shift = part.member_offset - part.begin;
+    for (; next_filter < part.end_filter; ++next_filter) {
       const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
-      piece.bad_filter |=
-          piece.failure.ok() && !filters_.declare(declared.position + shift, declared.code);
+      part.bad_filter |=
+          !part.is_dropped && !filters.declare(declared.position + shift, declared.code);
     }
     ready_filters_.clear();
-    auto final_end = static_cast<int32_t>(filters_.release(end + shift, ready_filters_) - shift);
-    if (piece.ends_member || !piece.failure.ok()) {
-      piece.bad_filter |= !filters_.finish();
+    auto final_end = static_cast<int32_t>(filters.release(end + shift, ready_filters_) - shift);
+    if (part.ends_member || part.is_dropped) {
+      part.bad_filter |= !filters.finish();
       final_end = static_cast<int32_t>(end);
     }
-    if (piece.wanted) {
+    if (part.wanted) {
       for (const rar5::Filter& filter : ready_filters_) {
         slab.filter_tasks.host[release.filter_tasks++] = {
-            static_cast<int32_t>(filter.start - shift), filter.length,
-            static_cast<uint32_t>(filter.start), filter.type, filter.channels};
+            .start = static_cast<int32_t>(filter.start - shift),
+            .length = filter.length,
+            .member_position = static_cast<uint32_t>(filter.start),
+            .type = filter.type,
+            .channels = filter.channels};
       }
     }
-    piece.range = {static_cast<int32_t>(extent.begin - held_bytes_), final_end};
-    slab.ranges.host[i] = piece.range;
-    if (piece.failure.ok() && piece.placement.address != nullptr) {
-      piece.placement.address += extent.member_offset - held_bytes_;
+    part.range = {static_cast<int32_t>(part.begin - held_bytes), final_end};
+    slab.ranges.host[i] = part.range;
+    if (!part.is_dropped && part.placement.address != nullptr) {
+      part.placement.address += part.member_offset - held_bytes;
     } else {
-      piece.placement = {};
+      part.placement = {};
     }
-    held_bytes_ = end - final_end;
+    held_bytes = end - final_end;
+    release.held_after = held_bytes;
   }
-  release.held_after = held_bytes_;
   return release;
 }
 
@@ -116,41 +129,41 @@ Status SlabFinisher::gather_to_device(Slab& slab) const {
   uint64_t total = 0;
   const uint8_t* from_end = nullptr;
   const uint8_t* to_end = nullptr;
-  for (Piece& piece : slab.pieces) {
-    if (!piece.placement.on_device) {
+  for (SlabPart& part : slab.parts) {
+    if (!part.placement.on_device) {
       continue;
     }
-    const uint8_t* from = slab.bytes + piece.range.begin;
-    if (count == 0 || from != from_end || piece.placement.address != to_end) {
-      slab.copies.host[count++] = {from, piece.placement.address, 0};
+    const uint8_t* from = slab.bytes.data() + part.range.begin;
+    if (count == 0 || from != from_end || part.placement.address != to_end) {
+      slab.copies.host[count++] = {from, part.placement.address, 0};
     }
-    total += piece.size();
+    total += part.size();
     slab.copies.host[count - 1].end = total;
-    from_end = from + piece.size();
-    to_end = piece.placement.address + piece.size();
-    piece.placed = true;
+    from_end = from + part.size();
+    to_end = part.placement.address + part.size();
+    part.placed = true;
   }
-  GUNRAR_TRY(slab.copies.upload(count, space_.download_queue));
-  return check(gather_runs(slab.copies.device, count, total, space_.download_queue.get()));
+  GUNRAR_TRY(slab.copies.upload(count, space_.queues.download));
+  return check(gather_runs(slab.copies.device.data(), count, total, space_.queues.download.get()));
 }
 
 // Neighbouring members that are neighbours in the caller's pinned memory travel as one.
 void SlabFinisher::download_to_pinned(Slab& slab) const {
-  const auto to_host = [](const Piece& piece) {
-    return piece.placement.address && !piece.placement.on_device;
+  const auto to_host = [](const SlabPart& part) {
+    return part.placement.address && !part.placement.on_device;
   };
-  for (auto first = slab.pieces.begin(); first != slab.pieces.end();) {
+  for (auto first = slab.parts.begin(); first != slab.parts.end();) {
     uint8_t* to = first->placement.address;
     size_t size = 0;
     auto end = first;
-    for (; end != slab.pieces.end() && to_host(*end) && end->placement.address == to + size;
-         ++end) {
+    for (; end != slab.parts.end() && to_host(*end) && end->placement.address == to + size; ++end) {
       size += end->size();
     }
     if (size != 0 && is_pinned(to) && is_pinned(to + size - 1)) {
       // The run may span two allocations, which CUDA refuses; it is staged then.
-      const Status copied = copy(to, slab.bytes + first->range.begin, size, space_.download_queue);
-      std::for_each(first, end, [&](Piece& piece) { piece.placed = copied.ok(); });
+      const Status copied =
+          copy(to, slab.bytes.data() + first->range.begin, size, space_.queues.download);
+      std::for_each(first, end, [&](SlabPart& part) { part.placed = copied.ok(); });
     }
     first = std::max(end, first + 1);
   }

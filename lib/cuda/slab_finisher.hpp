@@ -5,7 +5,6 @@
 
 #include <vector>
 
-#include "codec/rar5/filter_queue.hpp"
 #include "cuda/workspace.hpp"
 
 namespace gunrar::gpu {
@@ -19,21 +18,18 @@ class SlabFinisher {
  private:
   struct Release {
     uint32_t filter_tasks = 0;
-    uint32_t held_before = 0;  // bytes that the previous slab held back
+    uint32_t held_before = 0;  // bytes that the first part's stream held back
     uint32_t held_after = 0;   // bytes at this slab's end that wait for the rest of a filter
   };
 
   Status queue_kernels(Slab& slab);
   Release release_final_bytes(Slab& slab);
+  Status move_held_bytes(const Slab& slab, const Release& release) const;
   Status gather_to_device(Slab& slab) const;
   void download_to_pinned(Slab& slab) const;
 
   const Config& config_;
   Workspace& space_;
-  // Of the member that goes on from slab to slab.
-  Status open_failure_;
-  rar5::FilterQueue filters_;
-  uint32_t held_bytes_ = 0;
   std::vector<rar5::Filter> ready_filters_;
 };
 

@@ -1,51 +1,48 @@
 // Cuts a counted wave into slabs. Host only.
 #pragma once
 
-#include "cuda/workspace.hpp"
+#include "cuda/wave.hpp"
 
 namespace gunrar::gpu {
 
+// The count has given the wave's totals before each stretch, so the output of any run of stretches
+// is a subtraction away, and a slab can end after any stretch.
 class SlabPlanner {
  public:
   struct Limits {
     uint64_t bytes;
     uint64_t tokens;
   };
-  // The slab's last stream, if it goes on in the next slab.
+  // A slab's last stream, if it goes on in a later slab and so needs its history kept.
   struct OpenEnd {
-    bool exists = false;
-    bool starts_here = false;
-    uint32_t first_byte = 0;
-    uint64_t reach = 0;
+    bool starts_here;
+    uint32_t first_byte;  // in the slab
+    uint64_t reach;
   };
 
-  void start_wave(const Wave& wave);
-  [[nodiscard]] bool wave_done() const { return next_part_ == wave_->parts.size(); }
+  // The wave has parts.
+  explicit SlabPlanner(const Wave& wave);
 
+  // The stretch at which the wave's last part has yielded as near to `most_bytes` as it can without
+  // passing them, but at least one stretch. Call it before cut().
+  [[nodiscard]] uint32_t end_of_metered_part(uint64_t most_bytes) const;
+
+  [[nodiscard]] bool is_done() const { return next_part_ == wave_.parts.size(); }
   // Gives the slab as much as fits, and at least one stretch.
-  void cut(Slab& slab, const Limits& limits) noexcept;
-  [[nodiscard]] const OpenEnd& open_end() const { return open_end_; }
-
-  // Gives up on every stream in `slab`, or on its last.
-  void fail_slab(Slab& slab, const Status& cause) noexcept;
-  void fail_open_end(Slab& slab, const Status& cause) noexcept;
+  std::optional<OpenEnd> cut(Slab& slab, const Limits& limits) noexcept;
 
  private:
-  void enter(const Part& part);
-  void set_blocks(SlabView& view, const Part& first, const Part& last) const;
+  [[nodiscard]] uint64_t output_between(uint32_t first, uint32_t end, uint64_t room) const;
+  [[nodiscard]] uint32_t furthest_fit(const SlabView& view, const Limits& limits,
+                                      uint64_t room) const;
+  void add_part(Slab& slab, uint32_t end_stretch, uint32_t size);
+  void complete_view(Slab& slab) const;
 
-  const Wave* wave_ = nullptr;
-  const Totals* totals_ = nullptr;
+  const Wave& wave_;
+  std::span<const Totals> totals_;
   size_t next_part_ = 0;
-  uint32_t next_stretch_ = 0;
-  bool inside_part_ = false;
-
-  // The stream and member at the cursor.
-  Status stream_failure_;
-  uint64_t stream_bytes_ = 0;
-  uint64_t member_bytes_ = 0;
-
-  OpenEnd open_end_;
+  uint32_t next_stretch_;
+  bool is_inside_part_ = false;
 };
 
 }  // namespace gunrar::gpu

@@ -3,146 +3,82 @@
 #include <algorithm>
 #include <utility>
 
-#include "codec/rar5/block_split.hpp"
-
 namespace gunrar::gpu {
 namespace {
 
 constexpr size_t kTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
-constexpr size_t kPrefetchItems = 16;
-// Up to this size, a member is nearly always one block.
-constexpr size_t kOneBlockBytes = 16 * kKiB;
+constexpr size_t kPrefetchParts = 16;
 
-Part part_of(Stream& stream, Member& member) {
-  JobLink& job = member.job();
-  const std::optional<Placement> placement =
-      member.wanted() ? job.destination->placement(member.slot()) : std::nullopt;
-  return {{&member, &stream, &job, member.wanted(), placement.value_or(Placement())},
-          member.room(),
-          stream.dictionary_size};
+bool is_staged(const WavePart& part) {
+  return part.feed->stager != nullptr && part.feed->stager->copies_bytes();
 }
 
-bool bound_for_host(const Part& part) {
-  return part.wanted && !part.placement.on_device && part.job->destination->wants_bytes();
+Result<size_t> read_member(const WavePart& part, uint64_t offset, MutableBytes into) {
+  return is_staged(part) ? part.feed->stager->read(*part.member, offset, into)
+                         : part.member->try_read(offset, into);
+}
+
+bool bound_for_host(const WavePart& part) {
+  return part.wanted && !part.placement.on_device && part.feed->job.destination->wants_bytes();
 }
 
 }  // namespace
 
-WavePacker::WavePacker(const Config& config, Workspace& space, ThreadPool& pool)
-    : config_(config), space_(space), pool_(pool) {
+WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& workers)
+    : config_(config),
+      space_(space),
+      workers_(workers),
+      planner_(config, space.states),
+      target_bytes_(config.first_wave_bytes) {
   const size_t max_reads = kMaxWaveParts + kWaveBytes / kTaskBytes + 1;
   reads_.reserve(max_reads);
   task_starts_.reserve(max_reads + 1);
-  restart_ramp();
 }
 
-void WavePacker::restart_ramp() {
-  target_bytes_ = config_.first_wave_bytes;
-}
-
-void WavePacker::pack(std::deque<Stream*>& streams, Wave& wave) noexcept {
-  wave.parts.clear();
-  wave.block_count = 0;
-  wave.stretch_count = 0;
-  wave.last_table_set = BlockRecord::kCarriedTables;
-  wave.wide_distances = false;
-  wave.bound_for_host = false;
-  const bool continues_stream = cursor_.stream_has_parts;
+bool WavePacker::pack(Wave& wave) noexcept {
+  planner_.plan(wave, std::min({target_bytes_, kWaveBytes, config_.wave_bytes}));
+  if (wave.parts.empty()) {
+    return false;
+  }
   const Status packed = guarded([&]() -> Status {
-    plan(streams, wave);
+    plan_reads(wave);
     GUNRAR_TRY(wave.host_input.reserve(planned_bytes_, kWaveBytes));
     read_all(wave);
     split_all(wave);
-    wave.short_blocks_apart = short_block_count_ >= config_.many_short_blocks;
     return upload(wave);
   });
   if (!packed.ok()) {
-    // Each stream that the wave touched is given up whole, in one part.
-    size_t touched = 1;
-    for (size_t i = 1; i < wave.parts.size(); ++i) {
-      touched += wave.parts[i].stream != wave.parts[i - 1].stream ? 1 : 0;
-    }
+    planner_.fail_planned(packed);
     wave.parts.clear();
-    wave.block_count = 0;
-    wave.stretch_count = 0;
-    for (size_t i = 0; i < touched; ++i) {
-      Part& part = wave.parts.emplace_back(part_of(*streams[i], streams[i]->members.back()));
-      part.failure = packed;
-      part.starts_stream = i != 0 || !continues_stream;
-      part.ends_member = true;
-      part.ends_stream = true;
-    }
-    cursor_ = {};
   }
-  streams.erase(streams.begin(),
-                streams.begin() + std::ranges::count(wave.parts, true, &Part::ends_stream));
+  return planner_.commit(wave);
 }
 
-// Makes a part for each member that fits, and the reads that fill them.
-void WavePacker::plan(const std::deque<Stream*>& streams, Wave& wave) {
+void WavePacker::plan_reads(const Wave& wave) {
   reads_.clear();
-  planned_bytes_ = 0;
-  const size_t target =
-      std::max(cursor_.needed_bytes, std::min({target_bytes_, kWaveBytes, config_.wave_bytes}));
-  size_t member_index = cursor_.member;
-  uint64_t packed_offset = cursor_.packed_offset;
-  // Parts that the wave turns out to have no room for would be read again for the next one.
-  size_t likely_stretches = 0;
-  for (size_t i = 0; i < streams.size(); ++i) {
-    Stream* stream = streams[i];
-    if (i + kPrefetchItems < streams.size()) {
-      __builtin_prefetch(&streams[i + kPrefetchItems]->members.front().entry());
+  for (uint32_t index = 0; index < wave.parts.size(); ++index) {
+    const WavePart& part = wave.parts[index];
+    const uint32_t size = planner_.inputs()[index].size;
+    // A member that several threads will read is opened before they start.
+    const bool is_one_read = size <= kTaskBytes;
+    if (!is_one_read && !is_staged(part)) {
+      part.member->open();
     }
-    Status refusal = stream->job().interruption();
-    if (std::min(stream->dictionary_size, stream->unpacked_bytes) > config_.dictionary_bytes) {
-      refusal = Status(GUNRAR_LIMIT_EXCEEDED, "the dictionary of " +
-                                                  std::to_string(stream->dictionary_size / kMiB) +
-                                                  " MiB is over the device's budget for it");
-    }
-    for (; member_index < stream->members.size(); ++member_index, packed_offset = 0) {
-      if (planned_bytes_ >= target || wave.parts.size() == kMaxWaveParts ||
-          likely_stretches >= kMaxWaveStretches) {
-        return;
-      }
-      if (member_index + kPrefetchItems < stream->members.size()) {
-        __builtin_prefetch(&stream->members[member_index + kPrefetchItems].entry());
-      }
-      Member& member = stream->members[member_index];
-      wave.parts.emplace_back(part_of(*stream, member)).failure = refusal;
-      if (!refusal.ok()) {
-        break;
-      }
-      const uint64_t left =
-          member.entry().packed_size - std::min(member.entry().packed_size, packed_offset);
-      const size_t size = std::min<uint64_t>(left, target - planned_bytes_);
-      plan_reads(member, packed_offset, size);
-      likely_stretches += stretch_count(std::min(size, kOneBlockBytes) * 8);
-    }
-    member_index = 0;
-    packed_offset = 0;
+    uint32_t done = 0;
+    do {
+      const uint32_t slice = std::min<uint32_t>(kTaskBytes, size - done);
+      reads_.push_back({.part = index,
+                        .offset = done,
+                        .size = slice,
+                        .filled = 0,
+                        .opens_member = is_one_read && !is_staged(part),
+                        .fault = {}});
+      done += slice;
+    } while (done < size);
+    planned_bytes_ = part.input_offset + size;
   }
-}
-
-void WavePacker::plan_reads(Member& member, uint64_t packed_offset, size_t size) {
-  const bool one_read = size <= kTaskBytes;
-  if (!one_read) {
-    member.open();
-  }
-  size_t done = 0;
-  do {
-    const size_t slice = std::min(kTaskBytes, size - done);
-    reads_.push_back({&member,
-                      packed_offset + done,
-                      static_cast<uint32_t>(planned_bytes_ + done),
-                      static_cast<uint32_t>(slice),
-                      0,
-                      one_read,
-                      {}});
-    done += slice;
-  } while (done < size);
-  planned_bytes_ += size;
 }
 
 void WavePacker::read_all(const Wave& wave) {
@@ -156,51 +92,82 @@ void WavePacker::read_all(const Wave& wave) {
     cost += reads_[i].size + kOpenCostBytes;
   }
   task_starts_.push_back(reads_.size());
-  pool_.for_each(task_starts_.size() - 1, [&](size_t task) {
-    const StageTimer timer(reads_[task_starts_[task]].member->job().counters.read_ns);
+  workers_.for_each(task_starts_.size() - 1, [&](size_t task) {
+    const StageTimer timer(wave.parts[reads_[task_starts_[task]].part].feed->job.counters->read_ns);
     for (size_t i = task_starts_[task]; i < task_starts_[task + 1]; ++i) {
-      Read& read = reads_[i];
-      if (read.opens_member) {
-        read.member->open();
-      }
-      const MutableBytes space(wave.host_input.data() + read.wave_offset, read.size);
-      while (read.filled < read.size) {
-        const Result<size_t> count =
-            read.member->try_read(read.packed_offset + read.filled, space.subspan(read.filled));
-        if (*count == 0) {
-          read.fault = count.status();
-          break;
-        }
-        read.filled += *count;
-      }
+      read(wave, reads_[i]);
     }
   });
 }
 
+void WavePacker::read(const Wave& wave, Read& read) const {
+  const WavePart& part = wave.parts[read.part];
+  if (read.opens_member) {
+    part.member->open();
+  }
+  const uint64_t packed_offset = planner_.inputs()[read.part].packed_offset + read.offset;
+  const MutableBytes space(wave.host_input.data() + part.input_offset + read.offset, read.size);
+  while (read.filled < read.size) {
+    const Result<size_t> count =
+        read_member(part, packed_offset + read.filled, space.subspan(read.filled));
+    if (!count.ok() || *count == 0) {
+      read.fault = count.status();
+      return;
+    }
+    read.filled += *count;
+  }
+}
+
+// Lists the blocks of one part after another, and moves the feeds' cursors. The wave ends with the
+// first part that does not reach its member's end, since only its last part may be left open.
 void WavePacker::split_all(Wave& wave) {
+  wave.block_count = 0;
+  wave.stretch_count = 0;
+  wave.last_table_set = BlockRecord::kCarriedTables;
+  wave.wide_distances = false;
+  wave.bound_for_host = false;
   used_bytes_ = 0;
   short_block_count_ = 0;
   kept_count_ = 0;
-  if (cursor_.table_set != BlockRecord::kNoTables) {
-    cursor_.table_set = BlockRecord::kCarriedTables;
-  }
   size_t next_read = 0;
-  for (size_t i = 0; i < wave.parts.size(); ++i) {
-    Part& part = wave.parts[i];
-    part.starts_stream = !std::exchange(cursor_.stream_has_parts, true);
+  for (size_t index = 0; index < wave.parts.size(); ++index) {
+    WavePart& part = wave.parts[index];
+    Cursor& cursor = part.feed->cursor;
+    if (index == 0 || part.starts_stream) {
+      table_set_ = cursor.has_tables ? BlockRecord::kCarriedTables : BlockRecord::kNoTables;
+    }
+    if (index + kPrefetchParts < wave.parts.size()) {
+      const WavePart& coming = wave.parts[index + kPrefetchParts];
+      __builtin_prefetch(wave.host_input.data() + coming.input_offset);
+      __builtin_prefetch(coming.member);
+    }
+    cursor.has_parts = true;
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
-    const bool ended = !part.failure.ok() || split(wave, part, next_read);
+    part.ends_member = split(wave, part, next_read);
     part.end_block = wave.block_count;
     part.end_stretch = wave.stretch_count;
+    if (part.end_block != part.first_block) {
+      part.first_stretch += std::exchange(cursor.done_stretches, 0);
+    }
     wave.wide_distances |= part.dictionary_size > rar5::kMaxNarrowDictionary;
     wave.bound_for_host = wave.bound_for_host || bound_for_host(part);
-    if (!ended) {
-      wave.parts.resize(i + 1);
-      break;
+    if (!part.ends_member) {
+      part.ends_stream = false;
+      if (index + 1 != wave.parts.size()) {
+        wave.parts.resize(index + 1);
+        wave.metering.reset();
+      }
+    } else if (part.ends_stream) {
+      cursor = {.stream = cursor.stream + 1};
+    } else {
+      ++cursor.member;
+      cursor.packed_offset = 0;
+      cursor.needed_bytes = rar5::kMaxBlockHeaderBytes;
+      cursor.done_stretches = 0;
     }
-    end_part(part);
   }
+  wave.short_blocks_apart = short_block_count_ >= config_.many_short_blocks;
   // Tiny blocks fill the tables before the bytes. Reading no more than twice what was used keeps
   // the rereading in proportion.
   const bool cut_short = used_bytes_ < planned_bytes_ / 2;
@@ -209,97 +176,80 @@ void WavePacker::split_all(Wave& wave) {
 }
 
 // Returns whether the member ended.
-bool WavePacker::split(Wave& wave, Part& part, size_t& next_read) {
-  Member& member = *part.member;
-  const size_t base = reads_[next_read].wave_offset;
+bool WavePacker::split(Wave& wave, WavePart& part, size_t& next_read) {
+  const uint32_t index = reads_[next_read].part;
   size_t filled = 0;
   const Read* short_read = nullptr;
-  for (; next_read < reads_.size() && reads_[next_read].member == &member; ++next_read) {
+  for (; next_read < reads_.size() && reads_[next_read].part == index; ++next_read) {
     if (const Read& read = reads_[next_read]; short_read == nullptr) {
       filled += read.filled;
       short_read = read.filled < read.size ? &read : nullptr;
     }
   }
-  if (next_read + kPrefetchItems < reads_.size()) {
-    const Read& coming = reads_[next_read + kPrefetchItems];
-    __builtin_prefetch(wave.host_input.data() + coming.wave_offset);
-    __builtin_prefetch(coming.member);
-  }
-
   const rar5::Split split =
-      rar5::split_blocks({wave.host_input.data() + base, filled}, [&](const rar5::Block& block) {
-        return add_block(wave, part, base + block.offset, block.bit_count, block.has_tables);
-      });
-  used_bytes_ = base + split.consumed_bytes;
-  const uint64_t read_end = cursor_.packed_offset + filled;
-  const bool at_end = short_read != nullptr || read_end >= member.entry().packed_size;
+      rar5::split_blocks({wave.host_input.data() + part.input_offset, filled},
+                         [&](const rar5::Block& block) { return add_block(wave, part, block); });
+  used_bytes_ = part.input_offset + split.consumed_bytes;
+
+  Cursor& cursor = part.feed->cursor;
+  const bool at_end = short_read != nullptr || planner_.inputs()[index].ends_member;
   if (split.end == rar5::SplitEnd::kRefused ||
       (split.end == rar5::SplitEnd::kNeedsInput && !at_end)) {
-    cursor_.packed_offset += split.consumed_bytes;
-    cursor_.needed_bytes = std::max<size_t>(split.needed_bytes, rar5::kMaxBlockHeaderBytes);
+    cursor.packed_offset += split.consumed_bytes;
+    cursor.needed_bytes = std::max<size_t>(split.needed_bytes, rar5::kMaxBlockHeaderBytes);
     return false;
   }
-  if (split.end == rar5::SplitEnd::kNeedsInput && short_read != nullptr) {
-    member.fail_input(short_read->fault);
-  } else if (split.end == rar5::SplitEnd::kNeedsInput) {
+  if (split.end == rar5::SplitEnd::kNeedsInput) {
     // If the rest is in a missing volume, only a read past the end says so.
     uint8_t byte = 0;
-    member.read(read_end, {&byte, 1});
+    part.member->fail_input(
+        short_read != nullptr
+            ? short_read->fault
+            : read_member(part, cursor.packed_offset + filled, {&byte, 1}).status());
   }
   if (split.end != rar5::SplitEnd::kLastBlock && split.consumed_bytes != filled) {
-    member.fail_split();
+    part.member->fail_split();
   }
   return true;
 }
 
-bool WavePacker::add_block(Wave& wave, const Part& part, size_t first_byte, uint32_t bit_count,
-                           bool has_tables) {
-  const uint32_t stretches = stretch_count(bit_count);
+bool WavePacker::add_block(Wave& wave, const WavePart& part, const rar5::Block& block) {
+  const uint32_t stretches = stretch_count(block.bit_count);
   if (wave.block_count == kMaxWaveBlocks || wave.stretch_count + stretches > kMaxWaveStretches) {
     return false;
   }
-  if (has_tables) {
-    cursor_.table_set = wave.block_count + 1;
-    wave.last_table_set = cursor_.table_set;
+  Cursor& cursor = part.feed->cursor;
+  if (block.has_tables) {
+    table_set_ = wave.block_count + 1;
+    wave.last_table_set = table_set_;
+    cursor.has_tables = true;
   }
-  const auto first_bit = static_cast<uint32_t>(first_byte * 8);
-  const uint32_t wanted_rows = kept_rows(bit_count / stretches);
+  const auto first_bit = static_cast<uint32_t>((part.input_offset + block.offset) * 8);
+  const uint32_t wanted_rows = kept_rows(block.bit_count / stretches);
   const uint32_t rows =
-      kept_count_ + stretches * wanted_rows <= space_.kept_capacity ? wanted_rows : 0;
-  wave.blocks.host[wave.block_count++] = {first_bit,
-                                          first_bit + bit_count,
-                                          cursor_.table_set,
-                                          wave.stretch_count,
-                                          static_cast<uint32_t>(&part - wave.parts.data()),
-                                          kept_count_,
-                                          static_cast<uint16_t>(rows),
-                                          static_cast<uint16_t>(stretches),
-                                          !std::exchange(cursor_.stream_has_blocks, true),
-                                          part.member->entry().codec == Codec::kRar70};
+      kept_count_ + stretches * wanted_rows <= space_.plan.kept_sequences ? wanted_rows : 0;
+  wave.blocks.host[wave.block_count++] = {.first_bit = first_bit,
+                                          .end_bit = first_bit + block.bit_count,
+                                          .table_set = table_set_,
+                                          .first_stretch = wave.stretch_count,
+                                          .part = static_cast<uint32_t>(&part - wave.parts.data()),
+                                          .first_kept = kept_count_,
+                                          .kept_rows = static_cast<uint16_t>(rows),
+                                          .stretches = static_cast<uint16_t>(stretches),
+                                          .starts_stream = !std::exchange(cursor.has_blocks, true),
+                                          .rar70 = part.member->entry().codec == Codec::kRar70};
   wave.stretch_count += stretches;
   kept_count_ += stretches * rows;
   short_block_count_ += stretches <= kWarpSize ? 1 : 0;
   return true;
 }
 
-void WavePacker::end_part(Part& part) {
-  part.ends_member = true;
-  part.ends_stream = !part.failure.ok() || part.member == &part.stream->members.back();
-  if (part.ends_stream) {
-    cursor_ = {};
-  } else {
-    ++cursor_.member;
-    cursor_.packed_offset = 0;
-    cursor_.needed_bytes = rar5::kMaxBlockHeaderBytes;
-  }
-}
-
 Status WavePacker::upload(Wave& wave) const {
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
-  const Queue& queue = space_.upload_queue;
+  const Queue& queue = space_.queues.upload;
   GUNRAR_TRY(make_wait(queue, wave.emitted));
-  GUNRAR_TRY(copy(wave.device_input, wave.host_input.data(), used_bytes_, queue));
-  GUNRAR_TRY(copy(wave.blocks.device, wave.blocks.host, wave.block_count, queue));
+  GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), used_bytes_, queue));
+  GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
   return record(wave.uploaded, queue);
 }
 

@@ -4,28 +4,14 @@
 
 #include <algorithm>
 
-#include "codec/rar5/filter_queue.hpp"
+#include "base/red_zone.hpp"
 
 namespace gunrar::gpu {
 namespace {
 
-static_assert(kWaveBytes + rar5::kInputPadding + kMaxWaveBlocks * sizeof(BlockRecord) <= kWaveCost);
 constexpr size_t kAlignment = 512;
-constexpr size_t kSmallStagingBytes = 2 * kMiB;
-// How many are in flight if the budgets allow.
-constexpr size_t kMaxTallies = 3;
-constexpr size_t kMaxSlabs = 5;
-constexpr size_t kMaxDownloadBytes = 8 * kMiB;
-// Typical data needs a token for every 8 to 30 bytes.
-constexpr size_t kBytesPerToken = 8;
-constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
-// Enough for a full wave of short blocks, and for a few blocks in the smallest workspace.
-constexpr size_t kMostKept =
-    kWaveBytes * 8 / kGoodStretchBits * kept_rows(kGoodStretchBits) * 3 / 2;
-constexpr size_t kLeastKept = 128 * kKiB;
-static_assert(kMaxStretchBits <= kMaxSlabFilters &&
-              stretch_count(rar5::kMaxBlockBytes * 8) <=
-                  std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));
+// What the heap keeps of the dictionaries of streams that have ended.
+constexpr uint64_t kKeptHeapBytes = 256 * kMiB;
 
 void fill_crc_factor(CrcFactor& factor, z_off_t bytes) {
   for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
@@ -50,192 +36,191 @@ void fill_crc_tables(CrcTables& tables) {
 
 }  // namespace
 
-Status StagingBuffer::reserve(size_t size, size_t max_size) {
-  if (size > capacity_) {
-    const size_t capacity =
-        size <= kSmallStagingBytes ? std::min(kSmallStagingBytes, max_size) : max_size;
-    capacity_ = 0;
-    GUNRAR_TRY(create(memory_, capacity));
-    capacity_ = capacity;
-  }
-  return {};
-}
-
-WaveView Wave::view() const {
-  return {reinterpret_cast<const uint4*>(device_input),
-          blocks.device,
-          block_count,
-          stretch_count,
-          short_blocks_apart,
-          wide_distances,
-          tally->table_sets,
-          tally->stretches,
-          tally->kept,
-          tally->effects,
-          tally->totals.device};
-}
-
-// Hands out consecutive pieces of the two allocations. Starting from null, it measures them.
-class Workspace::Carver {
+// Hands out consecutive arrays from the two allocations. Starting from null, it measures them.
+class Workspace::Arena {
  public:
-  Carver() = default;
-  Carver(void* device, void* pinned)
+  Arena() = default;
+  Arena(void* device, void* pinned)
       : device_end(reinterpret_cast<uintptr_t>(device)),
-        pinned_end(reinterpret_cast<uintptr_t>(pinned)) {}
+        pinned_end(reinterpret_cast<uintptr_t>(pinned)),
+        is_real_(true) {}
 
+  // `lead` elements before the array's start may be used too.
   template <class T>
-  void on_device(T*& pointer, size_t count) {
-    pointer = take<T>(device_end, count);
-  }
-  template <class T>
-  void pinned(T*& pointer, size_t count) {
-    pointer = take<T>(pinned_end, count);
+  void on_device(DeviceSpan<T>& array, size_t count, size_t lead = 0) {
+    array = {take<T>(device_end, count, lead), count};
   }
   template <class T>
   void mirrored(Mirrored<T>& array, size_t count) {
     on_device(array.device, count);
-    pinned(array.host, count);
+    array.host = {take<T>(pinned_end, count, 0), count};
   }
 
   uintptr_t device_end = 0, pinned_end = 0;
 
  private:
+  // Only the emulated GPU is ever built with red zones, and its memory is the host's.
   template <class T>
-  static T* take(uintptr_t& end, size_t count) {
-    const uintptr_t start = end;
-    end += round_up(count * sizeof(T), kAlignment);
+  T* take(uintptr_t& end, size_t count, size_t lead) const {
+    const uintptr_t start = end + lead * sizeof(T);
+    const uintptr_t used_end = start + count * sizeof(T);
+    end = round_up(used_end + kRedZoneBytes, kAlignment);
+    if (is_real_) {
+      poison(reinterpret_cast<void*>(used_end), end - used_end);
+    }
     return reinterpret_cast<T*>(start);
   }
+
+  bool is_real_ = false;
 };
 
-void Workspace::carve(Carver& carver) {
+void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   constexpr size_t kMaxTiles = kMaxSlabBytes / kMinTileBytes + 1;
-  carver.on_device(carry, 1);
-  carver.on_device(scan_scratch, scan_scratch_size);
-  carver.on_device(shared_cells.cells, slab_capacity + kMaxTileBytes);
-  carver.on_device(held_bytes, rar5::kMaxFilterLength);
-  carver.mirrored(crc_tables, 1);
+  waves.resize(plan.wave_count);
+  counts.resize(plan.counted_wave_count);
+  slabs.resize(plan.slab_count);
+  DeviceSpan<uint32_t> cells;
+  arena.on_device(cells, plan.slab_bytes + kMaxTileBytes);
+  shared_cells.cells = cells.data();
+  arena.on_device(carries_, kStreamStates);
+  arena.on_device(count_scratch.scan, scan_bytes);
+  arena.mirrored(crc_tables, 1);
   for (Wave& wave : waves) {
-    carver.on_device(wave.device_input, kWaveBytes + rar5::kInputPadding);
-    carver.mirrored(wave.blocks, kMaxWaveBlocks);
+    arena.on_device(wave.device_input, kWaveBytes + rar5::kInputPadding);
+    arena.mirrored(wave.blocks, kMaxWaveBlocks);
   }
-  for (Tally& tally : tallies) {
-    carver.on_device(tally.table_sets, kMaxWaveBlocks + 1);
-    carver.on_device(tally.stretches, kMaxWaveStretches);
-    carver.on_device(tally.kept, kept_capacity);
-    carver.on_device(tally.effects, kMaxWaveStretches + 1);
-    carver.mirrored(tally.totals, kMaxWaveStretches + 1);
+  for (WaveCounts& each : counts) {
+    arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
+    arena.on_device(each.stretches, kMaxWaveStretches);
+    arena.on_device(each.kept, plan.kept_sequences);
+    arena.on_device(each.effects, kMaxWaveStretches + 1);
+    arena.mirrored(each.totals, kMaxWaveStretches + 1);
   }
   for (Slab& slab : slabs) {
-    uint8_t* margin = nullptr;
-    carver.on_device(margin, rar5::kMaxFilterLength);
-    carver.on_device(slab.bytes, slab_capacity + kMaxTileBytes);
-    carver.on_device(slab.tokens, slab_token_capacity);
-    carver.on_device(slab.tile_starts, kMaxTiles);
-    carver.mirrored(slab.plans, kMaxWaveParts);
-    carver.mirrored(slab.ranges, kMaxWaveParts);
-    carver.mirrored(slab.results, kMaxWaveParts);
-    carver.mirrored(slab.copies, kMaxWaveParts);
-    carver.mirrored(slab.declared_filters, kMaxSlabFilters);
-    carver.mirrored(slab.filter_tasks, kMaxSlabFilters + rar5::FilterQueue::kMaxWaiting + 1);
+    arena.on_device(slab.bytes, plan.slab_bytes + kMaxTileBytes, rar5::kMaxFilterLength);
+    arena.on_device(slab.tokens, plan.slab_tokens);
+    arena.on_device(slab.tile_starts, kMaxTiles);
+    arena.mirrored(slab.plans, kMaxWaveParts);
+    arena.mirrored(slab.ranges, kMaxWaveParts);
+    arena.mirrored(slab.results, kMaxWaveParts);
+    arena.mirrored(slab.copies, kMaxWaveParts);
+    arena.mirrored(slab.declared_filters, kMaxSlabFilters);
+    arena.mirrored(slab.filter_tasks, kMaxSlabFilters + rar5::FilterQueue::kMaxWaiting + 1);
   }
+}
+
+MemoryPlan::Sizes Workspace::measure(const MemoryPlan& plan, size_t scan_bytes) {
+  Workspace model;
+  model.plan = plan;
+  Arena arena;
+  model.lay_out(arena, scan_bytes);
+  return {arena.device_end, arena.pinned_end};
 }
 
 Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
+  // Loading takes memory too, so it comes before the look at what is free.
+  GUNRAR_TRY(check(load_kernels()));
+  size_t scan_bytes = 0;
+  GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, scan_bytes)));
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  GUNRAR_TRY(check(cudaMemGetInfo(&free_bytes, &total_bytes)));
+
+  // Half of what is free stays for the dictionaries and for the caller. Another program may take
+  // memory at any moment, and the host does not tell how much it would pin, so a failure is tried
+  // again with less.
+  Config granted = config;
+  granted.workspace_bytes =
+      std::clamp<uint64_t>(free_bytes / 2, kMinWorkspace, config.workspace_bytes);
   auto space = std::make_unique<Workspace>();
-  const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
-  space->tallies.resize(
-      std::min<size_t>(config.workspace_bytes / kMinWorkspace, roomy ? kMaxTallies : 2));
-  space->slabs.resize(roomy ? kMaxSlabs : 2);
-  GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, space->scan_scratch_size)));
-  const auto measure = [&] {
-    Carver carver;
-    space->carve(carver);
-    return carver;
-  };
-  const auto left_of = [](uint64_t budget, uint64_t used) {
-    return budget - std::min(budget, used);
-  };
-
-  // The fixed parts come first, then the waves and their sequences, and the slabs get the rest.
-  const uint64_t for_sequences = left_of(config.workspace_bytes, kMinWorkspace) / 3;
-  space->kept_capacity = std::clamp(for_sequences / space->tallies.size() / sizeof(KeptSequence),
-                                    kLeastKept, kMostKept);
-  space->download_capacity =
-      std::min(kMaxDownloadBytes, config.pinned_bytes / 4 / kDownloadBuffers);
-  const uint64_t pinned_for_waves = left_of(
-      config.pinned_bytes, measure().pinned_end + kDownloadBuffers * space->download_capacity);
-  const size_t affordable_waves =
-      std::clamp<size_t>(pinned_for_waves / kWaveCost, 2, roomy ? kMaxWaves : 2);
-  space->waves.resize(config.wave_count != 0 ? config.wave_count : affordable_waves);
-  const uint64_t for_slabs = left_of(config.workspace_bytes, measure().device_end + kMiB);
-  space->slab_capacity =
-      std::min({for_slabs / (space->slabs.size() * kSlabCostPerByte + sizeof(uint32_t)),
-                uint64_t{kMaxSlabBytes}, std::max<uint64_t>(config.slab_bytes, kMaxStretchBytes)});
-  space->slab_token_capacity = space->slab_capacity / kBytesPerToken;
-  if (space->slab_capacity < kMaxStretchBytes) {
-    return Status(GUNRAR_INVALID_ARGUMENT, "the device workspace is too small");
+  while (true) {
+    const Status allocated = space->allocate(granted, scan_bytes);
+    if (allocated.ok()) {
+      break;
+    }
+    if (granted.workspace_bytes == kMinWorkspace && granted.pinned_bytes == kMinPinnedMemory) {
+      return allocated;
+    }
+    granted.workspace_bytes = std::max(granted.workspace_bytes / 2, kMinWorkspace);
+    granted.pinned_bytes = std::max(granted.pinned_bytes / 2, kMinPinnedMemory);
   }
-
-  const Carver sizes = measure();
-  GUNRAR_TRY(gpu::create(space->device_memory_, sizes.device_end));
-  GUNRAR_TRY(gpu::create(space->pinned_memory_, sizes.pinned_end));
-  Carver carver(space->device_memory_.get(), space->pinned_memory_.get());
-  space->carve(carver);
   GUNRAR_TRY(space->create_handles());
-  GUNRAR_TRY(check(prepare_resolving(config.tile_bytes, space->shared_cells)));
-  GUNRAR_TRY(space->initialise());
+  GUNRAR_TRY(space->initialise(config));
   return space;
 }
 
+Status Workspace::allocate(const Config& config, size_t scan_bytes) {
+  plan = MemoryPlan::within(config,
+                            [&](const MemoryPlan& so_far) { return measure(so_far, scan_bytes); });
+  GUNRAR_ASSERT(plan.slab_bytes >= kMaxStretchBytes);
+  const MemoryPlan::Sizes sizes = measure(plan, scan_bytes);
+  GUNRAR_TRY(gpu::create(device_memory_, sizes.device));
+  GUNRAR_TRY(gpu::create(pinned_memory_, sizes.pinned));
+  Arena arena(device_memory_.get(), pinned_memory_.get());
+  lay_out(arena, scan_bytes);
+  return {};
+}
+
 Status Workspace::create_handles() {
-  for (Queue* queue : {&upload_queue, &download_queue, &staging_queue}) {
+  for (Queue* queue : {&queues.upload, &queues.download, &queues.staging}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
-  GUNRAR_TRY(gpu::create(tables_carried));
-  GUNRAR_TRY(gpu::create(effect_carried));
-  GUNRAR_TRY(gpu::create(emit_queue, 2));
-  GUNRAR_TRY(gpu::create(resolve_queue, 2));
-  GUNRAR_TRY(gpu::create(finish_queue, 3));
-  for (Event& event : download_events) {
-    GUNRAR_TRY(gpu::create(event));
+  GUNRAR_TRY(gpu::create(queues.emit, 2));
+  GUNRAR_TRY(gpu::create(queues.resolve, 2));
+  GUNRAR_TRY(gpu::create(queues.finish, 3));
+  GUNRAR_TRY(gpu::create(count_scratch.tables_carried));
+  GUNRAR_TRY(gpu::create(count_scratch.effect_carried));
+  for (DownloadBuffer& buffer : download_buffers) {
+    GUNRAR_TRY(gpu::create(buffer.filled));
   }
   for (Wave& wave : waves) {
     GUNRAR_TRY(gpu::create(wave.uploaded));
     GUNRAR_TRY(gpu::create(wave.emitted));
     wave.parts.reserve(kMaxWaveParts);
-    free_waves.send(wave);
+    wave.abandoned.reserve(kStreamStates);
   }
-  for (Tally& tally : tallies) {
-    GUNRAR_TRY(gpu::create(tally.queue, 1));
-    GUNRAR_TRY(gpu::create(tally.started));
-    GUNRAR_TRY(gpu::create(tally.finished));
-    free_tallies.send(tally);
+  for (WaveCounts& each : counts) {
+    GUNRAR_TRY(gpu::create(each.queue, 1));
+    GUNRAR_TRY(gpu::create(each.started));
+    GUNRAR_TRY(gpu::create(each.finished));
   }
   for (Slab& slab : slabs) {
     for (Event& mark : slab.marks) {
       GUNRAR_TRY(gpu::create(mark));
     }
-    slab.pieces.reserve(kMaxWaveParts);
-    slab.extents.reserve(kMaxWaveParts);
-    free_slabs.send(slab);
+    slab.parts.reserve(kMaxWaveParts);
   }
   return {};
 }
 
-Status Workspace::initialise() {
-  GUNRAR_TRY(check(cudaMemsetAsync(carry, 0, sizeof(Carry), resolve_queue.get())));
-  fill_crc_tables(*crc_tables.host);
-  GUNRAR_TRY(crc_tables.upload(1, resolve_queue));
-  return check(cudaStreamSynchronize(resolve_queue.get()));
+Status Workspace::initialise(const Config& config) {
+  const Queue& queue = queues.resolve;
+  GUNRAR_TRY(check(prepare_resolving(config.tile_bytes, shared_cells)));
+  GUNRAR_TRY(heap.open(config.device, std::min(config.dictionary_bytes, kKeptHeapBytes)));
+  states.resize(kStreamStates);
+  for (size_t index = 0; index < kStreamStates; ++index) {
+    states[index].carry = carries_.address_of(index);
+  }
+  GUNRAR_TRY(
+      check(cudaMemsetAsync(carries_.data(), 0, kStreamStates * sizeof(Carry), queue.get())));
+  fill_crc_tables(crc_tables.host[0]);
+  GUNRAR_TRY(crc_tables.upload(1, queue));
+
+  // CUB's kernels cannot be named, so they are loaded by scanning a wave with no stretches.
+  Wave& wave = waves.front();
+  wave.counts = &counts.front();
+  GUNRAR_TRY(check(cudaMemsetAsync(wave.counts->effects.data(), 0, sizeof(Effect), queue.get())));
+  GUNRAR_TRY(check(scan_effects(wave.view(), count_scratch.scan.data(), count_scratch.scan.size(),
+                                queue.get())));
+  return check(cudaStreamSynchronize(queue.get()));
 }
 
 void Workspace::quiesce() const {
-  for (const Tally& tally : tallies) {
-    cudaStreamSynchronize(tally.queue.get());
+  for (const WaveCounts& each : counts) {
+    cudaStreamSynchronize(each.queue.get());
   }
-  for (const Queue* queue : {&upload_queue, &emit_queue, &resolve_queue, &finish_queue,
-                             &download_queue, &staging_queue}) {
+  for (const Queue* queue : {&queues.upload, &queues.emit, &queues.resolve, &queues.finish,
+                             &queues.download, &queues.staging}) {
     cudaStreamSynchronize(queue->get());
   }
   cudaGetLastError();

@@ -1,2 +1,4 @@
-gunrar_add_layer(engine backend_choice.cpp context.cpp job.cpp job_dispatch.cpp job_planning.cpp
-                 limits.cpp references.cpp stream_plan.cpp)
+gunrar_add_layer(engine
+  backend_choice.cpp context.cpp destinations.cpp dispatcher.cpp job.cpp job_run.cpp limits.cpp
+  planner.cpp reference_pass.cpp references.cpp reporter.cpp results.cpp selection.cpp
+  stream_plan.cpp)

@@ -1,6 +1,7 @@
 #include "engine/backend_choice.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
 namespace gunrar {
 namespace {
@@ -30,7 +31,10 @@ constexpr double kFileWriteNsPerByte = 0.4;
 constexpr double kUploadNsPerByte = 0.2;
 
 // A header may claim any size, and the backlogs must not overflow.
-constexpr double kMaxBookedNs = 1e12;
+constexpr double kMaxBacklogNs = 1e12;
+
+// A full device may have room again later, and trying costs little.
+constexpr uint64_t kGpuRetryNs = 30 * kSecond;
 
 constexpr double kTypicalRatio = 4;
 // A job smaller than this says little about how many members its followers have.
@@ -101,7 +105,40 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
   const bool joins =
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
   const bool gpu = gpu_ns < cpu_ns || joins;
-  return {gpu, static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBookedNs))};
+  return {gpu, static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs))};
+}
+
+Choice BackendChooser::reserve(const Workload& work, gunrar_destination destination,
+                               Status& fallback) {
+  Machine machine = machine_;
+  machine.cpu_backlog_ns = static_cast<double>(cpu_backlog_ns_);
+  machine.gpu_backlog_ns = static_cast<double>(gpu_backlog_ns_);
+  // Device buffers mean that the caller has paid for starting CUDA.
+  machine.gpu_started =
+      is_gpu_started_() || machine.gpu_backlog_ns > 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
+  Choice choice = choose_backend(work, destination, machine);
+  choice.gpu |= prefers_gpu_;
+  if (choice.gpu && !prefers_gpu_ && now_ns() < gpu_retry_ns_) {
+    const std::lock_guard lock(mutex_);
+    fallback = gpu_failure_;
+    return {};
+  }
+  backlog_of(choice) += choice.backlog_ns;
+  return choice;
+}
+
+void BackendChooser::release(const Choice& choice) noexcept {
+  backlog_of(choice) -= choice.backlog_ns;
+}
+
+void BackendChooser::note_gpu_failure(const Status& cause) noexcept {
+  // Any other cause was the job's own, such as its dictionary.
+  if (cause.code() == GUNRAR_DEVICE_FAILURE) {
+    const std::lock_guard lock(mutex_);
+    gpu_failure_ = cause;
+    const bool is_lost = cause.error()->system_error == ENOTRECOVERABLE;
+    gpu_retry_ns_ = is_lost ? UINT64_MAX : now_ns() + kGpuRetryNs;
+  }
 }
 
 }  // namespace gunrar

@@ -2,9 +2,12 @@
 // measurements behind the constants.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
+#include <mutex>
 
-#include "cpu/rar5_decoder.hpp"
+#include "cpu/stream_decoder.hpp"
 #include "gunrar/gunrar.h"
 
 namespace gunrar {
@@ -37,5 +40,33 @@ struct Choice {
 };
 
 Choice choose_backend(const Workload& work, gunrar_destination destination, const Machine& machine);
+
+// Makes that choice for a context, knowing what each backend has still to do. Thread-safe.
+class BackendChooser {
+ public:
+  // With `prefers_gpu` the answer is always the GPU.
+  BackendChooser(const Machine& machine, bool prefers_gpu, std::function<bool()> is_gpu_started)
+      : machine_(machine), prefers_gpu_(prefers_gpu), is_gpu_started_(std::move(is_gpu_started)) {}
+
+  // Chooses, and adds the work to that backend's backlog until it is released. If the GPU would
+  // have been better but has failed lately, `fallback` gets the reason.
+  Choice reserve(const Workload& work, gunrar_destination destination, Status& fallback);
+  void release(const Choice& choice) noexcept;
+  void note_gpu_failure(const Status& cause) noexcept;
+
+ private:
+  std::atomic<uint64_t>& backlog_of(const Choice& choice) {
+    return choice.gpu ? gpu_backlog_ns_ : cpu_backlog_ns_;
+  }
+
+  const Machine machine_;
+  const bool prefers_gpu_;
+  const std::function<bool()> is_gpu_started_;
+  // Choosing takes no lock, for which the submitting thread would have to fight the finishing ones.
+  std::atomic<uint64_t> cpu_backlog_ns_ = 0, gpu_backlog_ns_ = 0;
+  std::atomic<uint64_t> gpu_retry_ns_ = 0;
+  std::mutex mutex_;
+  Status gpu_failure_;
+};
 
 }  // namespace gunrar

@@ -1,13 +1,22 @@
 #include "engine/context.hpp"
 
-#include "engine/job.hpp"
+#include <algorithm>
+
+#include "base/cgroup.hpp"
+#include "base/large_blocks.hpp"
+#include "engine/job_run.hpp"
 
 namespace gunrar {
 namespace {
 
 constexpr unsigned kMaxThreads = 1024;
-// A full device may have room again later, and trying costs little.
-constexpr uint64_t kGpuRetryNs = 30'000'000'000;
+
+ContextConfig with_threads(ContextConfig config) {
+  const unsigned wanted =
+      config.threads != 0 ? config.threads : Cores::of_this_process().usable_count();
+  config.threads = std::min(wanted, config.descriptors.most_workers);
+  return config;
+}
 
 }  // namespace
 
@@ -34,93 +43,161 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
   if (config.gpu.pinned_bytes < gpu::kMinPinnedMemory) {
     return Status(GUNRAR_INVALID_ARGUMENT, "the pinned memory budget must be at least 64 MiB");
   }
+  if (options.max_memory != 0 && options.max_memory < kMinMemory) {
+    return Status(GUNRAR_INVALID_ARGUMENT, "the memory limit must be at least 16 MiB");
+  }
+  take(config.max_memory, options.max_memory);
   return config;
 }
 
-Context::Context(const ContextConfig& config)
-    : config_(config),
-      decoders_(config.cpu),
-      pool_(config.threads),
-      gpu_(gpu::make_backend(config.gpu, pool_)) {}
+// Keeps the context from being destroyed while a call of submit() is still inside it.
+class Context::Submitter {
+ public:
+  explicit Submitter(Context& context) : context_(context) {
+    const std::lock_guard lock(context_.mutex_);
+    ++context_.submitter_count_;
+  }
+  ~Submitter() {
+    const std::lock_guard lock(context_.mutex_);
+    if (--context_.submitter_count_ == 0 && context_.is_closing_) {
+      context_.room_changed_.notify_all();
+    }
+  }
+  Submitter(const Submitter&) = delete;
+  Submitter& operator=(const Submitter&) = delete;
 
-Result<std::unique_ptr<Context>> Context::create(const ContextConfig& config) {
-  std::unique_ptr<Context> context(new Context(config));
+ private:
+  Context& context_;
+};
+
+// By default the other half of the process's memory is the caller's.
+Context::Context(const ContextConfig& config)
+    : config_(with_threads(config)),
+      budget_(
+          config.max_memory ? *config.max_memory : std::max(usable_memory_bytes() / 2, kMinMemory),
+          config.max_memory.has_value()),
+      decoders_(config.cpu, config_.threads, budget_),
+      chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
+               config.prefer_gpu, [this] { return gpu_->started(); }),
+      scheduler_(config_.threads),
+      gpu_(gpu::make_backend(config.gpu, scheduler_)) {}
+
+Result<Context::Pointer> Context::create(const ContextConfig& config) {
+  Pointer context(new Context(config));
   if (config.backend == GUNRAR_BACKEND_GPU) {
     GUNRAR_TRY(context->gpu_->start());
   }
   return context;
 }
 
+void Context::Destroy::operator()(Context* context) const noexcept {
+  while (context != nullptr && context->is_inherited()) {
+    context = context->successor_;
+  }
+  delete context;
+}
+
 Context::~Context() {
   std::unique_lock lock(mutex_);
-  closing_ = true;
-  job_retired_.notify_all();
+  is_closing_ = true;
+  room_changed_.notify_all();
   for (const auto& [address, job] : jobs_) {
-    job->cancel();
+    job->interrupt(Status(GUNRAR_CANCELLED));
   }
-  job_retired_.wait(lock, [this] { return jobs_.empty(); });
+  room_changed_.wait(lock, [this] { return jobs_.empty() && submitter_count_ == 0; });
+  release_idle_large_blocks();
+}
+
+Context& Context::successor() {
+  if (successor_ == nullptr) {
+    ContextConfig config = config_;
+    config.backend = GUNRAR_BACKEND_CPU;
+    Pointer made(new Context(config));
+    if (Context* none = nullptr; successor_.compare_exchange_strong(none, made.get())) {
+      static_cast<void>(made.release());  // Destroy finds it
+    }
+  }
+  return *successor_;
 }
 
 Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_options& options,
-                       gunrar_job** handle) {
-  const auto job = std::make_shared<Job>(*this, std::move(archive), options);
-  GUNRAR_TRY(enqueue(job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0));
-  if (Status planned = guarded([&] { return job->plan(); }); !planned.ok()) {
+                       uint64_t counted_entries, gunrar_job** handle) {
+  if (is_inherited()) {
+    if (config_.backend == GUNRAR_BACKEND_GPU) {
+      return {GUNRAR_DEVICE_FAILURE,
+              "CUDA cannot be used after fork; in the child, use the auto or cpu backend"};
+    }
+    return successor().submit(std::move(archive), options, counted_entries, handle);
+  }
+  const Submitter submitter(*this);
+  const Deadline deadline(options.timeout_ms);
+  const auto job = std::make_shared<Job>(std::move(archive));
+  GUNRAR_TRY(enqueue(job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0, deadline));
+  std::shared_ptr<JobRun> run;
+  Status prepared = guarded([&] {
+    run = std::make_shared<JobRun>(*this, job, options, scheduler_.make_queue(options.priority));
+    return run->prepare(counted_entries, deadline);
+  });
+  if (!prepared.ok()) {
     retire(*job);
-    return planned;
+    return prepared;
   }
   if (handle != nullptr) {
     *handle = job->make_handle();
   }
-  job->start();
+  run->launch(deadline);
   return {};
 }
 
-Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block) {
+Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block, const Deadline& deadline) {
   std::unique_lock lock(mutex_);
-  const auto has_room = [this] { return closing_ || jobs_.size() < config_.max_jobs; };
+  const auto has_room = [this] { return is_closing_ || jobs_.size() < config_.max_jobs; };
   if (!may_block && !has_room()) {
     return Status(GUNRAR_QUEUE_FULL);
   }
-  job_retired_.wait(lock, has_room);
-  if (closing_) {
+  if (const std::optional<uint64_t> end_ns = deadline.end_ns(); !end_ns) {
+    room_changed_.wait(lock, has_room);
+  } else if (!room_changed_.wait_until(lock, time_point_of(*end_ns), has_room)) {
+    return Status(GUNRAR_TIMED_OUT);
+  }
+  if (is_closing_) {
     return {GUNRAR_CANCELLED, "the context is being destroyed"};
   }
   jobs_.emplace(job.get(), job);
   return {};
 }
 
-Choice Context::book(const Workload& work, gunrar_destination destination, Status& fallback) {
-  const uint64_t gpu_backlog_ns = gpu_backlog_ns_;
-  // Device buffers mean that the caller has paid for starting CUDA.
-  const Machine machine{.threads = config_.threads,
-                        .gpu_started = gpu_->started() || gpu_backlog_ns != 0 ||
-                                       destination == GUNRAR_TO_DEVICE_MEMORY,
-                        .cpu_backlog_ns = static_cast<double>(cpu_backlog_ns_),
-                        .gpu_backlog_ns = static_cast<double>(gpu_backlog_ns),
-                        .chunk_bytes = config_.cpu.chunk_bytes};
-  Choice choice = choose_backend(work, destination, machine);
-  choice.gpu |= config_.prefer_gpu;
-  if (choice.gpu && !config_.prefer_gpu && now_ns() < gpu_retry_ns_) {
-    const std::lock_guard lock(mutex_);
-    fallback = gpu_failure_;
-    return {};
+void Context::retire(Job& job) noexcept {
+  free_idle_memory_later();
+  const std::lock_guard lock(mutex_);
+  // The caller holds the job too, so it is not freed under the lock.
+  jobs_.erase(&job);
+  room_changed_.notify_all();
+}
+
+void Context::free_idle_memory_later() noexcept {
+  if (has_idle_timer_.exchange(true)) {
+    return;
   }
-  (choice.gpu ? gpu_backlog_ns_ : cpu_backlog_ns_) += choice.backlog_ns;
-  return choice;
-}
-
-void Context::note_gpu_failure(const Status& cause) {
-  const std::lock_guard lock(mutex_);
-  gpu_failure_ = cause;
-  gpu_retry_ns_ = now_ns() + kGpuRetryNs;
-}
-
-std::shared_ptr<Job> Context::retire(Job& job) {
-  (job.booking().gpu ? gpu_backlog_ns_ : cpu_backlog_ns_) -= job.booking().backlog_ns;
-  const std::lock_guard lock(mutex_);
-  job_retired_.notify_all();
-  return std::move(jobs_.extract(&job).mapped());
+  const auto free_idle = [this] {
+    has_idle_timer_ = false;
+    if (decoders_.free_idle(now_ns() - config_.idle_ns / 2)) {
+      return free_idle_memory_later();
+    }
+    std::unique_lock lock(mutex_);
+    if (jobs_.empty()) {
+      lock.unlock();
+      release_idle_large_blocks();
+    }
+  };
+  // Without the memory for a timer, the next job to end tries again.
+  const Status set = guarded([&] {
+    scheduler_.set_timer(now_ns() + config_.idle_ns / 2, free_idle);
+    return Status();
+  });
+  if (!set.ok()) {
+    has_idle_timer_ = false;
+  }
 }
 
 }  // namespace gunrar

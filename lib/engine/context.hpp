@@ -1,14 +1,16 @@
-// The long-lived owner of threads, backends and the queue of jobs.
+// The long-lived owner of threads, memory, backends and the queue of jobs.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "base/descriptor.hpp"
-#include "cpu/stream_decoder.hpp"
+#include "base/fork.hpp"
+#include "cpu/decoder_pool.hpp"
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
 
@@ -16,11 +18,18 @@ namespace gunrar {
 
 class Job;
 
+inline constexpr uint64_t kMinMemory = 16 * kMiB;
+
 struct ContextConfig {
   gunrar_backend backend = GUNRAR_BACKEND_AUTO;
-  unsigned threads = std::min(Cores::of_this_process().usable_count(),
-                              DescriptorPlan::for_this_process().most_workers);
+  DescriptorPlan descriptors = DescriptorPlan::for_this_process();
+  unsigned threads = 0;  // 0 for the cores that the process may use
   size_t max_jobs = 4096;
+  std::optional<uint64_t> max_memory;
+  // The most that one job queues for on_data. Fewer threads or a small budget make it less.
+  uint64_t output_queue_bytes = 64 * kMiB;
+  // Idle decoders are freed after this long.
+  uint64_t idle_ns = kSecond;
   cpu::Tuning cpu;
   gpu::Config gpu;
   // Under auto, takes the GPU whatever the size of the job, so that tests can reach the fallback.
@@ -31,45 +40,61 @@ struct ContextConfig {
 
 class Context {
  public:
-  static Result<std::unique_ptr<Context>> create(const ContextConfig& config);
-  // Cancels the unfinished jobs and waits for them.
-  ~Context();
+  // Cancels the unfinished jobs and waits for them. What was inherited through fork is left alone:
+  // its threads are gone, and may have left its locks held.
+  struct Destroy {
+    void operator()(Context* context) const noexcept;
+  };
+  using Pointer = std::unique_ptr<Context, Destroy>;
+
+  static Result<Pointer> create(const ContextConfig& config);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
   // The contract of gunrar_submit. If `handle` is set, it receives one before any callback runs.
+  // `counted_entries` is how many entries the caller has been told of.
   Status submit(std::shared_ptr<Archive> archive, const gunrar_job_options& options,
-                gunrar_job** handle);
+                uint64_t counted_entries, gunrar_job** handle);
+  // How many calls of submit() are under way.
+  [[nodiscard]] size_t submitter_count() const { return submitter_count_; }
 
   // For jobs.
   [[nodiscard]] const ContextConfig& config() const { return config_; }
-  ThreadPool& pool() { return pool_; }
-  cpu::DecoderShelf& decoders() { return decoders_; }
+  Scheduler& scheduler() { return scheduler_; }
+  MemoryBudget& budget() { return budget_; }
+  cpu::DecoderPool& decoders() { return decoders_; }
   gpu::Backend& gpu() { return *gpu_; }
-  // Picks a backend under auto, and books the job's work on it. If the GPU would have been better
-  // but failed a moment ago, `fallback` gets the reason.
-  Choice book(const Workload& work, gunrar_destination destination, Status& fallback);
-  void note_gpu_failure(const Status& cause);
-  // Frees the job's place in the queue and its booking, and returns the reference that kept it
-  // alive.
-  std::shared_ptr<Job> retire(Job& job);
+  BackendChooser& chooser() { return chooser_; }
+  // Frees the job's place in the queue.
+  void retire(Job& job) noexcept;
 
  private:
+  class Submitter;
+
   explicit Context(const ContextConfig& config);
-  Status enqueue(const std::shared_ptr<Job>& job, bool may_block);
+  ~Context();
+
+  [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
+  Context& successor();
+  Status enqueue(const std::shared_ptr<Job>& job, bool may_block, const Deadline& deadline);
+  void free_idle_memory_later() noexcept;
 
   const ContextConfig config_;
-  // Booking takes no lock, for which the submitting thread would have to fight the finishing ones.
-  std::atomic<uint64_t> cpu_backlog_ns_ = 0, gpu_backlog_ns_ = 0;
-  std::atomic<uint64_t> gpu_retry_ns_ = 0;
+  const uint32_t generation_ = fork_generation();
+  std::atomic<Context*> successor_ = nullptr;  // does the work in a forked child
+
   std::mutex mutex_;
-  std::condition_variable job_retired_;
+  std::condition_variable room_changed_;
   std::unordered_map<const Job*, std::shared_ptr<Job>> jobs_;
-  Status gpu_failure_;
-  bool closing_ = false;
-  // Each of these is used by the threads of the next.
-  cpu::DecoderShelf decoders_;
-  ThreadPool pool_;
+  std::atomic<size_t> submitter_count_ = 0;
+  bool is_closing_ = false;
+  std::atomic<bool> has_idle_timer_ = false;
+
+  // Each of these is used by the threads of the later ones.
+  MemoryBudget budget_;
+  cpu::DecoderPool decoders_;
+  BackendChooser chooser_;
+  Scheduler scheduler_;
   std::unique_ptr<gpu::Backend> gpu_;
 };
 

@@ -1,137 +1,70 @@
-// One extraction: planned on the submitting thread, decoded out of order, reported in order.
-//
-// job_planning.cpp turns options into slots and streams. job_dispatch.cpp hands the streams to
-// backends. job.cpp collects the results.
+// A job as its caller sees it: what has come of it so far, and the way to stop it. job_run.hpp does
+// the work, and is freed when that is over.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
-#include <string>
 
-#include "base/stable_vector.hpp"
-#include "engine/context.hpp"
-#include "engine/references.hpp"
-#include "engine/stream_plan.hpp"
-#include "output/callback.hpp"
-#include "output/memory.hpp"
+#include "base/fork.hpp"
+#include "engine/results.hpp"
+#include "work/job_link.hpp"
 
 // A handle is the job itself.
 struct gunrar_job {};  // NOLINT(readability-identifier-naming): the C interface names it
 
 namespace gunrar {
 
-class Job final : public gunrar_job, public JobLink, public std::enable_shared_from_this<Job> {
+// Thread-safe. In a forked child, an inherited job takes none of its locks, since the parent's
+// threads may have held them.
+class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
  public:
-  Job(Context& context, std::shared_ptr<Archive> opened, const gunrar_job_options& options);
+  explicit Job(std::shared_ptr<Archive> opened) : archive(std::move(opened)) {}
 
-  // Reads everything that the options point to. A failure here means that there is no job.
-  Status plan();
-  [[nodiscard]] const Choice& booking() const { return booking_; }
-  // From here on every failure is a result, and the job ends by retiring from its context.
-  void start() noexcept;
-
+  // For the caller.
   gunrar_job* make_handle();
   void release_handle();
-  void cancel();
   Status wait(uint64_t timeout_ms);
   [[nodiscard]] gunrar_job_stats stats() const;
-  Result<gunrar_result> result(uint64_t position) const;
+  [[nodiscard]] Result<gunrar_result> result(uint64_t position) const;
 
-  [[nodiscard]] Status interruption() const override;
-  Status charge_unannounced(uint64_t bytes) override;
-  void member_finished(Member& member, Status outcome) noexcept override;
-  void streams_finished(size_t count) noexcept override;
-  void stream_returned(Stream& stream, const Status& cause) noexcept override;
+  // Stops the decoding. The first cause stands.
+  void interrupt(const Status& cause) noexcept;
+  [[nodiscard]] Status interruption() const {
+    return is_interrupted_.load(std::memory_order_acquire) ? interruption_ : Status();
+  }
+  // Whether the caller no longer wants even the bytes that have been decoded already.
+  [[nodiscard]] bool is_abandoned() const { return is_abandoned_; }
+
+  // For the run. `action` is called on each interruption, and never once it has been replaced.
+  void on_interrupt(std::function<void()> action) noexcept;
+  void note_fallback(const Status& cause) noexcept;
+  void stop_clock() { end_ns_ = now_ns(); }
+  void finish(Status outcome) noexcept;
+
+  const std::shared_ptr<Archive> archive;
+  // It stays, since the results point to the paths that it holds.
+  std::unique_ptr<Destination> destination;
+  Results results;
+  JobCounters counters{};
 
  private:
-  // A selected member.
-  struct Slot {
-    // What is left to do when its turn comes, by whichever thread gets there.
-    enum class Chore : uint8_t { kNone, kCopyStored, kResolveReference };
+  [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
 
-    explicit Slot(size_t index) : entry_index(index) {}
+  const uint32_t generation_ = fork_generation();
+  const uint64_t start_ns_ = now_ns();
+  std::atomic<uint64_t> end_ns_ = 0;
 
-    size_t entry_index;
-    size_t source_index = 0;  // of a reference
-    uint64_t size = 0;
-    const char* path = "";
-    Status outcome;
-    Chore chore = Chore::kNone;
-    bool offered = false, admitted = false;  // to and by the destination
-    std::atomic<bool> ready = false;         // nothing but its turn is awaited
-  };
-  struct Selection {
-    std::vector<size_t> indices;
-    // One for each index if the caller could rename; empty for the entry's own name.
-    std::vector<std::string> paths;
-  };
-
-  // job_planning.cpp
-  Status check_options() const;
-  bool select(size_t index, std::string& path) const;
-  Status select_all(Selection& selection);
-  Status make_destination(const Selection& selection);
-  Status make_memory_destination(const Selection& selection);
-  Slot& add_slot(size_t index, const Entry& entry, std::string_view path);
-  Status admit(Slot& slot, const Entry& entry, std::string_view path);
-  Status check_backend(const Entry& entry) const;
-  void assign_backends();
-
-  // job_dispatch.cpp
-  void post(void (Job::*work)());
-  void dispatch();
-  void dispatch_when_device_ready();
-  void run_cpu_streams();
-  void run_on_cpu(const Stream& stream) noexcept;
-  void run_volume_by_volume();
-
-  // job.cpp
-  void interrupt(const Status& cause);
-  void take_turns();
-  void take_turn(size_t position) noexcept;
-  Status resolve_reference(size_t position);
-  void decode_into(size_t entry_index, size_t position);
-  [[nodiscard]] gunrar_result describe_result(size_t position) const;
-  void finish() noexcept;
-
-  Context& context_;
-  std::shared_ptr<Archive> archive_;
-  gunrar_job_options options_;
-  std::vector<uint64_t> listed_members_;
-  Limits limits_;
-  bool on_demand_;
-
-  std::unique_ptr<DeviceMemory> device_memory_;
-  std::unique_ptr<Destination> destination_;
-  CallbackDestination* callback_ = nullptr;
-  std::unique_ptr<References> references_;
-
-  StableVector<Slot> slots_;
-  StreamPlan plan_;
-  Choice booking_;
-  std::pmr::vector<Stream> streams_{large_blocks()};
-  std::vector<Stream*> cpu_streams_, gpu_streams_;
-  std::atomic<size_t> next_cpu_stream_ = 0;
-  // Posted work and streams on the GPU. The job finishes when the last of them does.
-  std::atomic<size_t> holders_ = 0;
-
-  // Every thread that finishes a member reads this, so nothing that changes often shares its line.
-  alignas(kCacheLineBytes) std::atomic<bool> taking_turns_ = false;
-  alignas(kCacheLineBytes) std::atomic<size_t> turn_ = 0;
-  Counter members_failed_ = 0;
-  Counter bytes_total_ = 0;
-  Status first_failure_;  // belongs to the thread taking turns
-
-  // Guards what follows.
-  alignas(kCacheLineBytes) mutable std::mutex mutex_;
-  std::condition_variable finished_changed_;
-  std::atomic<bool> interrupted_ = false;
+  // Each status is written once, under the mutex, before its flag is set.
+  alignas(kCacheLineBytes) std::atomic<bool> is_interrupted_ = false;
+  std::atomic<bool> is_abandoned_ = false, has_fallback_ = false, is_finished_ = false;
   Status interruption_, fallback_, outcome_;
-  bool finished_ = false;
-  uint64_t start_ns_ = now_ns();
-  uint64_t end_ns_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  std::function<void()> on_interrupt_;
   std::shared_ptr<Job> handle_reference_;
 };
 

@@ -36,24 +36,28 @@ Status Limits::check_dictionary(uint64_t size) const {
                                      std::to_string(max_dictionary_ / kKiB) + " KiB"};
 }
 
+Status Limits::check_total(uint64_t bytes) const {
+  if (bytes > max_output_bytes_) {
+    return {GUNRAR_LIMIT_EXCEEDED,
+            "the output would pass the limit of " + std::to_string(max_output_bytes_) + " bytes"};
+  }
+  if (max_ratio_ != GUNRAR_UNLIMITED &&
+      bytes > saturating_multiply(archive_.stored_bytes(), max_ratio_)) {
+    return {GUNRAR_LIMIT_EXCEEDED, "the output would be over " + std::to_string(max_ratio_) +
+                                       " times the size of the archive"};
+  }
+  return {};
+}
+
 Status Limits::charge(uint64_t bytes) {
-  if (max_output_bytes_ == GUNRAR_UNLIMITED && max_ratio_ == GUNRAR_UNLIMITED) {
+  if (is_unlimited()) {
     return {};
   }
   uint64_t before = charged_.load(std::memory_order_relaxed);
-  uint64_t after = 0;
   do {
-    after = saturating_add(before, bytes);
-    if (after > max_output_bytes_) {
-      return {GUNRAR_LIMIT_EXCEEDED,
-              "the output would pass the limit of " + std::to_string(max_output_bytes_) + " bytes"};
-    }
-    if (max_ratio_ != GUNRAR_UNLIMITED &&
-        after > saturating_multiply(archive_.stored_bytes(), max_ratio_)) {
-      return {GUNRAR_LIMIT_EXCEEDED, "the output would be over " + std::to_string(max_ratio_) +
-                                         " times the size of the archive"};
-    }
-  } while (!charged_.compare_exchange_weak(before, after, std::memory_order_relaxed));
+    GUNRAR_TRY(check_total(saturating_add(before, bytes)));
+  } while (!charged_.compare_exchange_weak(before, saturating_add(before, bytes),
+                                           std::memory_order_relaxed));
   return {};
 }
 

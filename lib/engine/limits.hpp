@@ -14,11 +14,19 @@ class Limits {
   [[nodiscard]] uint64_t max_key_rounds() const { return max_key_rounds_; }
   Status check_member_count(uint64_t count) const;
   Status check_dictionary(uint64_t size) const;
-  // Books `bytes` of decoding, or books nothing and says which limit they would pass.
+  // Says which limit `bytes` more of output would pass, if any.
+  Status check(uint64_t bytes) const {
+    return is_unlimited() ? Status() : check_total(saturating_add(charged_, bytes));
+  }
+  // The same, and counts them if they pass none.
   Status charge(uint64_t bytes);
-  [[nodiscard]] uint64_t charged() const { return charged_; }
 
  private:
+  [[nodiscard]] bool is_unlimited() const {
+    return max_output_bytes_ == GUNRAR_UNLIMITED && max_ratio_ == GUNRAR_UNLIMITED;
+  }
+  Status check_total(uint64_t bytes) const;
+
   const Archive& archive_;
   uint64_t max_output_bytes_, max_members_, max_dictionary_, max_ratio_, max_key_rounds_;
   std::atomic<uint64_t> charged_ = 0;

@@ -1,120 +1,289 @@
 #include "engine/references.hpp"
 
 #include <algorithm>
-
-#include "engine/stream_plan.hpp"
+#include <utility>
 
 namespace gunrar {
+namespace {
 
-// A job of its own, on one thread, whose slots are entry indices and whose destination is the
-// spool.
-class References::SpoolingPass final : public JobLink, public Destination {
+// The spool's memory is beside the budget, so it is kept to a small part of that.
+constexpr uint64_t kSpoolDivisor = 8;
+
+// Whether the failure lies in the archive, and so would come again.
+bool is_fault_of_data(const Status& outcome) {
+  switch (outcome.code()) {
+    case GUNRAR_TRUNCATED:
+    case GUNRAR_CORRUPT:
+    case GUNRAR_CHECKSUM:
+    case GUNRAR_PASSWORD_NEEDED:
+    case GUNRAR_WRONG_PASSWORD:
+    case GUNRAR_MISSING_VOLUME:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Whether decoding the entry can take much longer than its size accounts for.
+bool is_costly(const Entry& entry) {
+  return entry.has(GUNRAR_ENTRY_SOLID | GUNRAR_ENTRY_SIZE_UNKNOWN) ||
+         entry.packed_size / 2 > saturating_add(entry.size, kKiB);
+}
+
+class ChecksumCheck final : public ContentCheck {
  public:
-  explicit SpoolingPass(References& owner) : owner_(owner) {
-    archive = owner.job_.archive;
-    destination = this;
-    pool = &this_thread_only_;
-    max_key_rounds = owner.job_.max_key_rounds;
-  }
+  ChecksumCheck(PackedReader& member, JobLink& job)
+      : member_(member), job_(job), hasher_(member.digest_kind()) {}
 
-  [[nodiscard]] Status interruption() const override { return owner_.job_.interruption(); }
-  Status charge_unannounced(uint64_t bytes) override {
-    return owner_.job_.charge_unannounced(bytes);
+  Status update(Bytes bytes) override {
+    hasher_.update(bytes, job_.workers);
+    return job_.interruption();
   }
-  void member_finished(Member& member, Status outcome) noexcept override {
-    Kept& kept = owner_.kept_.find(member.slot())->second;
-    kept.size = member.delivered_bytes();
-    kept.outcome = std::move(outcome);
-  }
-  void streams_finished(size_t /*count*/) noexcept override {}
-  void stream_returned(Stream& stream, const Status& cause) noexcept override {
-    stream.interrupt(cause);
-  }
-
-  [[nodiscard]] bool wants_bytes() const override { return true; }
-  Status write(size_t slot, uint64_t offset, Bytes bytes) override {
-    if (offset == 0) {
-      owner_.kept_.find(slot)->second.offset = owner_.spool_.size();
-    }
-    return owner_.spool_.append(bytes);
-  }
+  bool matches() override { return member_.verify(hasher_.finish()).ok(); }
 
  private:
-  References& owner_;
-  ThreadPool this_thread_only_{1};
+  PackedReader& member_;
+  JobLink& job_;
+  Hasher hasher_;
 };
 
-std::optional<size_t> References::find_source(size_t index) {
-  const Archive& archive = *job_.archive;
-  const auto lookup = [this](const Entry& reference) -> std::optional<size_t> {
-    const auto found = files_.find(reference.link_target);
-    return found == files_.end() ? std::nullopt : std::optional(found->second);
-  };
-  for (; indexed_ < index; ++indexed_) {
-    const Entry& entry = archive.entry(indexed_);
-    if (entry.type == GUNRAR_ENTRY_FILE && entry.has_data) {
-      files_[entry.name] = indexed_;
-    } else if (const auto source = is_reference(entry) ? lookup(entry) : std::nullopt) {
-      files_[entry.name] = *source;
+}  // namespace
+
+References::References(const Setting& setting)
+    : setting_(setting),
+      job_(setting.job),
+      spool_(Spool::Contents::kDecoded,
+             std::min(Spool::kMaxMemoryBytes, setting.decoders.budget().limit() / kSpoolDivisor)) {}
+
+void References::wake() noexcept {
+  if (pass_) {
+    pass_->wake();
+  }
+}
+
+Step References::advance(size_t position, const std::shared_ptr<void>& owner) noexcept {
+  Step step = Step::kDone;
+  Status outcome = guarded([&]() -> Status {
+    const Result<Step> went = source_ == nullptr ? begin(position, owner)
+                              : pass_            ? end_pass()
+                                                 : replay_spool(position);
+    GUNRAR_TRY(went);
+    step = *went;
+    return {};
+  });
+  if (step != Step::kDone) {
+    return step;
+  }
+  if (is_written_) {
+    outcome.update(guarded([&] { return job_.destination->close(position, outcome); }));
+    if (outcome.ok()) {
+      source_->holder = position;
     }
   }
-  const std::optional<size_t> source = lookup(archive.entry(index));
-  if (source) {
-    sources_.insert(*source);
-  }
-  return source;
+  setting_.results.finish(position, std::exchange(size_, 0), std::move(outcome));
+  source_ = nullptr;
+  is_written_ = false;
+  return Step::kDone;
 }
 
-Result<uint64_t> References::replay_solid(size_t source, size_t slot, cpu::DecoderShelf& decoders) {
-  if (!kept_.contains(source)) {
-    GUNRAR_TRY(spool_run_of(source, decoders));
-  }
-  const Kept& kept = kept_.at(source);
-  GUNRAR_TRY(kept.outcome);
-  std::vector<uint8_t> buffer(std::min(kept.size, kMiB));
-  for (uint64_t offset = 0; offset < kept.size; offset += buffer.size()) {
-    const MutableBytes part(buffer.data(), std::min(buffer.size(), kept.size - offset));
-    GUNRAR_TRY(job_.interruption());
-    GUNRAR_TRY(spool_.read(kept.offset + offset, part));
-    GUNRAR_TRY(job_.destination->write(slot, offset, part));
-  }
-  return kept.size;
+std::optional<size_t> References::sound_slot_of(size_t entry_index, size_t before) const {
+  const std::optional<size_t> slot = setting_.results.find(entry_index);
+  return slot && *slot < before && setting_.results[*slot].outcome.ok() ? slot : std::nullopt;
 }
 
-Status References::spool_run_of(size_t source, cpu::DecoderShelf& decoders) {
+Result<Step> References::begin(size_t position, const std::shared_ptr<void>& owner) {
+  GUNRAR_TRY(job_.interruption());
+  const Results& results = setting_.results;
+  const Referent referent = job_.archive->find_referent(results[position].entry_index).value();
+  source_index_ = referent.source;
+  source_ = &sources_.at(source_index_);
+  --source_->uses_left;
+  is_paid_ = false;
+  GUNRAR_TRY(job_.archive->entry(source_index_).fault);
+  GUNRAR_TRY(source_->failure);
+  if (const std::optional<size_t> own = results.find(source_index_); own && !source_->holder) {
+    const Slot& slot = results[*own];
+    if (is_fault_of_data(slot.outcome)) {
+      return slot.outcome;
+    }
+    if (slot.outcome.ok()) {
+      source_->holder = own;
+      source_->size = slot.size;
+    }
+  }
+  GUNRAR_TRY(pay_for_unknown_size());
+
+  const Result<bool> is_made = job_.destination->wants_bytes() ? duplicate(position, referent)
+                                                               : Result(source_->size.has_value());
+  GUNRAR_TRY(is_made);
+  if (*is_made) {
+    size_ = source_->size.value_or(0);
+    return Step::kDone;
+  }
+  next_range_ = 0;
+  GUNRAR_TRY(source_->spooled ? Status() : start_pass(position, owner));
+  is_written_ = true;
+  return Step::kMore;
+}
+
+// The planner could charge nothing for such a source. Until it has been decoded, the pass charges.
+Status References::pay_for_unknown_size() {
+  if (!source_->size || !job_.archive->entry(source_index_).has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
+    return {};
+  }
+  is_paid_ = true;
+  return std::exchange(source_->is_prepaid, false) ? Status()
+                                                   : setting_.limits.charge(*source_->size);
+}
+
+// Says whether the destination could make the reference from a file that it has.
+Result<bool> References::duplicate(size_t position, const Referent& referent) {
+  if (!setting_.writes_files) {
+    return false;
+  }
+  std::optional<size_t> file;
+  if (job_.archive->entry(setting_.results[position].entry_index).type == GUNRAR_ENTRY_HARD_LINK) {
+    const auto stand_in = stand_ins_.find(referent.file);
+    file = stand_in != stand_ins_.end() ? stand_in->second : sound_slot_of(referent.file, position);
+    // However it comes about, later links are to be the same file as this one.
+    stand_ins_[referent.file] = position;
+  }
+  if (!source_->holder) {
+    return false;
+  }
+  const auto reader = job_.archive->open_packed(source_index_, job_.max_key_rounds, job_);
+  GUNRAR_TRY(reader);
+  if (file) {
+    ChecksumCheck check(**reader, job_);
+    Result<bool> linked = job_.destination->duplicate(position, {*file, true, check});
+    if (!linked.ok() || *linked) {
+      stand_ins_[referent.file] = *file;
+      return linked;
+    }
+  }
+  // Without a checksum, nothing would show that the file on disk has been changed.
+  if ((*reader)->digest_kind() == DigestKind::kNone) {
+    return false;
+  }
+  ChecksumCheck check(**reader, job_);
+  return job_.destination->duplicate(position, {*source_->holder, false, check});
+}
+
+Result<Step> References::replay_spool(size_t position) {
+  GUNRAR_TRY(job_.interruption());
+  const std::vector<SpooledRange>& ranges = source_->spooled.value();
+  if (next_range_ == ranges.size()) {
+    return Step::kDone;
+  }
+  const SpooledRange range = ranges[next_range_++];
+  std::vector<uint8_t> bytes(range.size);
+  GUNRAR_TRY(spool_.read(range.offset, bytes));
+  GUNRAR_TRY(job_.destination->write(position, size_, bytes));
+  size_ += range.size;
+  return Step::kMore;
+}
+
+// A pass for a source in a solid run also serves the run's other sources that references
+// are known to need, so that many copies cost one more pass and not one each.
+Status References::start_pass(size_t position, const std::shared_ptr<void>& owner) {
   const Archive& archive = *job_.archive;
-  const auto starts_run = [&](size_t index) {
-    const Entry& entry = archive.entry(index);
-    return is_compressed(entry) && !entry.has(GUNRAR_ENTRY_SOLID);
-  };
-  size_t index = source;
-  while (index > 0 && !starts_run(index)) {
-    --index;
+  auto pass = std::make_shared<ReferencePass>(job_, position, spool_, setting_.decoders,
+                                              setting_.may_overdraw);
+  size_t first = source_index_;
+  size_t end = source_index_ + 1;
+  if (const Entry& entry = archive.entry(source_index_);
+      entry.is_compressed() && (!source_->has_had_pass || entry.has(GUNRAR_ENTRY_SOLID))) {
+    first = start_of_solid_run(archive, source_index_, 0);
+    // No reference that has been planned can refer to a later entry than the last planned.
+    const size_t limit = setting_.results[setting_.results.size() - 1].entry_index;
+    while (end < limit && !starts_solid_run(archive.entry(end))) {
+      ++end;
+    }
   }
-  SpoolingPass pass(*this);
-  StreamPlan plan(pass);
-  for (; index <= *sources_.rbegin() && (index <= source || !starts_run(index)); ++index) {
-    const Entry& entry = archive.entry(index);
-    plan.visit(entry);
-    if (!is_compressed(entry) || !sources_.contains(index) || kept_.contains(index)) {
-      plan.pass(index, entry);
+  const bool is_first_pass = runs_with_pass_.insert(first).second;
+  Status refusal;
+  for (size_t index = first; index < end; ++index) {
+    const auto found = sources_.find(index);
+    if (found == sources_.end() ||
+        (index != source_index_ &&
+         (!archive.entry(index).is_compressed() || !is_worth_spooling(index, is_first_pass)))) {
       continue;
     }
-    Status& outcome = kept_[index].outcome;
-    outcome = entry.fault.ok() ? plan.charge(entry, limits_) : entry.fault;
-    if (outcome.ok()) {
-      outcome = Status(GUNRAR_OUT_OF_MEMORY);  // stands only if the pass cannot be run
-      plan.take(index, entry, index);
+    // Once the limits refuse one, they would refuse all that come after it in the run.
+    refusal = refusal.ok() ? add_to_pass(*pass, index, is_first_pass) : refusal;
+    found->second.failure = refusal;
+  }
+  GUNRAR_TRY(source_->failure);
+  const auto both =
+      std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(owner, pass);
+  pass->start(both);
+  pass_ = std::move(pass);
+  return {};
+}
+
+bool References::is_worth_spooling(size_t index, bool is_first_pass) const {
+  const Source& source = sources_.at(index);
+  const Entry& entry = job_.archive->entry(index);
+  if (source.uses_left == 0 || source.spooled || !source.failure.ok() || !entry.fault.ok()) {
+    return false;
+  }
+  // A file on disk, or a verdict where no bytes are wanted, will probably serve the other uses. If
+  // the run needs a second pass, that has proved wrong.
+  const bool has_slot = index == source_index_ || setting_.results.find(index).has_value();
+  if (!job_.destination->wants_bytes()) {
+    return !has_slot && !source.size;
+  }
+  return is_costly(entry) && !(setting_.writes_files && has_slot && is_first_pass);
+}
+
+// Each reference has paid for its source. The members before it in the run are free once, if the
+// job's own streams have paid for them: so a limit that covers the output always suffices, and the
+// work is at most twice what was paid for.
+Status References::add_to_pass(ReferencePass& pass, size_t index, bool is_first_pass) {
+  const Archive& archive = *job_.archive;
+  pass.plan.approach(index, archive.entry(index));
+  GUNRAR_TRY(setting_.limits.check_dictionary(pass.plan.dictionary_size()));
+  uint64_t bytes = 0;
+  for (const size_t earlier : pass.plan.additions().first(pass.plan.additions().size() - 1)) {
+    if (decoded_by_pass_.insert(earlier).second && setting_.plan.compressed.contains(earlier)) {
+      pass.exempt(earlier);
     } else {
-      plan.pass(index, entry);
+      bytes = saturating_add(bytes, archive.entry(earlier).size);
     }
   }
-  const auto decoder = decoders.take();
-  for (const Stream& stream : plan.take_streams()) {
-    decoder->run(stream);
+  GUNRAR_TRY(setting_.limits.charge(bytes));
+  const bool is_target = index == source_index_;
+  if (is_target && is_paid_) {
+    pass.exempt(index);
   }
-  job_.counters.cpu_bytes += pass.counters.cpu_bytes;
+  pass.add(
+      {.entry_index = index,
+       .is_target = is_target,
+       .is_spooled = job_.destination->wants_bytes() && is_worth_spooling(index, is_first_pass)});
   return {};
+}
+
+Result<Step> References::end_pass() {
+  if (!pass_->has_ended()) {
+    return Step::kWait;
+  }
+  const std::shared_ptr<ReferencePass> pass = std::move(pass_);
+  for (ReferencePass::Source& decoded : pass->finish_sources()) {
+    Source& source = sources_.at(decoded.entry_index);
+    source.has_had_pass = true;
+    source.failure = decoded.outcome;
+    source.is_prepaid = !decoded.is_target;
+    size_ = decoded.is_target ? decoded.size : size_;
+    if (decoded.outcome.ok()) {
+      source.size = decoded.size;
+    }
+    if (decoded.outcome.ok() && decoded.is_spooled) {
+      source.spooled = std::move(decoded.ranges);
+    }
+  }
+  GUNRAR_TRY(source_->failure);
+  GUNRAR_TRY(pass->target_failure());
+  return Step::kDone;
 }
 
 }  // namespace gunrar

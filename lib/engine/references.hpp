@@ -1,52 +1,81 @@
-// Hard links and file copies: finding their sources, and producing those bytes a second time.
+// Makes hard links and file copies, each in its turn.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
-#include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
-#include "archive/spool.hpp"
-#include "cpu/stream_decoder.hpp"
 #include "engine/limits.hpp"
+#include "engine/reference_pass.hpp"
+#include "engine/results.hpp"
 
 namespace gunrar {
 
-inline bool is_reference(const Entry& entry) {
-  return entry.type == GUNRAR_ENTRY_HARD_LINK || entry.type == GUNRAR_ENTRY_FILE_COPY;
-}
-
+// A reference gets its bytes from the first of these that has them: a file that the job has
+// written, the spool, or a pass that decodes its source again. What a pass learns is remembered,
+// and what would be costly to decode a third time is spooled. So the work stays in proportion to
+// the input and the output, however many references there are.
 class References {
  public:
-  References(JobLink& job, Limits& limits) : job_(job), limits_(limits) {}
+  struct Setting {
+    JobLink& job;
+    Results& results;
+    const StreamPlan& plan;  // of the job's own streams
+    Limits& limits;
+    cpu::DecoderPool& decoders;
+    bool writes_files;
+    // Whether the job's own streams may hold memory until a reference has been made.
+    bool may_overdraw;
+  };
 
-  // The file whose bytes entry `index` stands for: the latest earlier one of that name. Indices
-  // must rise from call to call.
-  std::optional<size_t> find_source(size_t index);
+  explicit References(const Setting& setting);
 
-  // Decodes the solid member `source` again and writes it to `slot`. The first call for a solid run
-  // sets aside every source found in it, so that many copies cost one more pass and not one each.
-  // Returns the byte count; the caller closes the slot.
-  Result<uint64_t> replay_solid(size_t source, size_t slot, cpu::DecoderShelf& decoders);
+  // The planner has admitted one more reference to this entry, and charged its announced size.
+  void expect(size_t source) { ++sources_[source].uses_left; }
+
+  // Works on the reference whose turn it is. After kDone its slot is ready. `owner` keeps the job
+  // alive.
+  Step advance(size_t position, const std::shared_ptr<void>& owner) noexcept;
+  void wake() noexcept;
 
  private:
-  struct Kept {
-    uint64_t offset = 0;
-    uint64_t size = 0;
-    Status outcome;
+  struct Source {
+    size_t uses_left = 0;
+    Status failure;
+    std::optional<size_t> holder;  // a reported slot that has its bytes
+    std::optional<uint64_t> size;  // once it has been decoded
+    std::optional<std::vector<SpooledRange>> spooled;
+    bool has_had_pass = false;
+    bool is_prepaid = false;  // a pass has charged its unknown size for the next reference
   };
-  class SpoolingPass;
 
-  Status spool_run_of(size_t source, cpu::DecoderShelf& decoders);
+  Result<Step> begin(size_t position, const std::shared_ptr<void>& owner);
+  Result<bool> duplicate(size_t position, const Referent& referent);
+  Status pay_for_unknown_size();
+  Result<Step> replay_spool(size_t position);
+  Status start_pass(size_t position, const std::shared_ptr<void>& owner);
+  Status add_to_pass(ReferencePass& pass, size_t index, bool is_first_pass);
+  [[nodiscard]] bool is_worth_spooling(size_t index, bool is_first_pass) const;
+  Result<Step> end_pass();
+  [[nodiscard]] std::optional<size_t> sound_slot_of(size_t entry_index, size_t before) const;
 
+  const Setting setting_;
   JobLink& job_;
-  Limits& limits_;
-  std::unordered_map<std::string_view, size_t> files_;
-  size_t indexed_ = 0;
-  std::set<size_t> sources_;
-  std::map<size_t, Kept> kept_;
+  std::unordered_map<size_t, Source> sources_;
+  // For hard links whose file the job does not extract: the slot that stands in for it.
+  std::unordered_map<size_t, size_t> stand_ins_;
+  std::unordered_set<size_t> decoded_by_pass_;
+  std::unordered_set<size_t> runs_with_pass_;  // by their first entries
   Spool spool_;
+
+  // The reference whose turn it is.
+  size_t source_index_ = 0;
+  Source* source_ = nullptr;
+  bool is_paid_ = false;
+  bool is_written_ = false;  // through write(), and so in need of close()
+  uint64_t size_ = 0;
+  size_t next_range_ = 0;
+  std::shared_ptr<ReferencePass> pass_;
 };
 
 }  // namespace gunrar

@@ -1,86 +1,93 @@
 #include "engine/stream_plan.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/assert.hpp"
 
 namespace gunrar {
 
-bool continues_from(Codec previous, const Entry& entry) {
-  const auto family = [](Codec codec) { return codec == Codec::kRar70 ? Codec::kRar50 : codec; };
-  return entry.has(GUNRAR_ENTRY_SOLID) && family(previous) == family(entry.codec);
+size_t start_of_solid_run(const Archive& archive, size_t index, size_t floor) {
+  while (index > floor && !starts_solid_run(archive.entry(index))) {
+    --index;
+  }
+  return index;
 }
 
-void StreamPlan::reserve(size_t members) {
-  compressed_.reserve(members);
-  streams_.reserve(members);
-}
-
-void StreamPlan::visit(const Entry& entry) {
-  if (!is_compressed(entry)) {
+void StreamPlan::approach(size_t index, const Entry& entry) {
+  entry_ = &entry;
+  index_ = index;
+  is_stored_ = !entry.is_compressed();
+  stored_bytes_ = entry.size;
+  if (is_stored_ || index < next_index_) {
     return;
   }
-  if (!continues_from(run_codec_, entry)) {
-    run_taken_ = false;
-    passed_.clear();
-    passed_bytes_ = 0;
-    run_dictionary_ = 0;
+  if (entry.has(GUNRAR_ENTRY_SOLID) && index != next_index_) {
+    const Archive& archive = *job_.archive;
+    for (size_t earlier = start_of_solid_run(archive, index, next_index_); earlier < index;
+         ++earlier) {
+      visit(earlier, archive.entry(earlier));
+    }
   }
-  run_codec_ = entry.codec;
-  run_dictionary_ = std::max(run_dictionary_, entry.dictionary_size);
+  visit(index, entry);
+  next_index_ = index + 1;
 }
 
-Status StreamPlan::charge(const Entry& entry, Limits& limits) const {
-  if (!is_compressed(entry)) {
-    return limits.charge(entry.size);
-  }
-  GUNRAR_TRY(limits.check_dictionary(run_dictionary_));
-  return limits.charge(saturating_add(entry.size, passed_bytes_));
-}
-
-void StreamPlan::take(size_t index, const Entry& entry, size_t slot) {
-  announced_bytes_ = saturating_add(announced_bytes_, entry.size);
-  if (!is_compressed(entry)) {
-    stored_.emplace_back(job_, index, entry, slot);
+void StreamPlan::visit(size_t index, const Entry& entry) {
+  if (!entry.is_compressed()) {
     return;
   }
-  if (!run_taken_) {
-    stream_starts_.push_back(compressed_.size());
-    streams_.push_back({.codec = entry.codec});
-    run_taken_ = true;
+  const bool has_same_codec =
+      entry.codec == run_.codec || (is_rar5(entry.codec) && is_rar5(run_.codec));
+  if (!entry.has(GUNRAR_ENTRY_SOLID) || !has_same_codec) {
+    run_ = {.codec = entry.codec};
+    untaken_.clear();
   }
-  Stream& stream = streams_.back();
-  for (const size_t passed : passed_) {
-    stream.count(
-        compressed_.emplace_back(job_, passed, job_.archive->entry(passed), Member::kNoSlot));
-  }
-  announced_bytes_ = saturating_add(announced_bytes_, passed_bytes_);
-  passed_.clear();
-  passed_bytes_ = 0;
-  stream.count(compressed_.emplace_back(job_, index, entry, slot));
-}
-
-void StreamPlan::pass(size_t index, const Entry& entry) {
-  if (is_compressed(entry) && entry.fault.ok()) {
-    passed_.push_back(index);
-    passed_bytes_ = saturating_add(passed_bytes_, entry.size);
+  run_.dictionary_size = std::max(run_.dictionary_size, entry.dictionary_size);
+  if (entry.fault.ok()) {
+    untaken_.push_back(index);
+    run_.untaken_bytes = saturating_add(run_.untaken_bytes, entry.size);
+    run_.most_output = saturating_add(
+        run_.most_output, entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry.size);
   }
 }
 
-std::pmr::vector<Stream> StreamPlan::take_streams() {
-  for (size_t i = 0; i < stream_starts_.size(); ++i) {
-    const size_t end = i + 1 < stream_starts_.size() ? stream_starts_[i + 1] : compressed_.size();
-    streams_[i].members = {&compressed_[stream_starts_[i]], end - stream_starts_[i]};
-  }
-  for (Member& member : stored_) {
-    streams_.push_back(Stream::of(member));
-  }
-  return std::move(streams_);
+std::span<const size_t> StreamPlan::additions() const {
+  return is_stored_ ? std::span(&index_, 1) : std::span(untaken_);
 }
 
-void StreamPlan::clear() {
-  compressed_ = std::pmr::vector<Member>(large_blocks());
-  stored_ = std::pmr::vector<Member>(large_blocks());
-  stream_starts_ = std::vector<size_t>();
-  passed_ = std::vector<size_t>();
+void StreamPlan::take(Member::Place place) {
+  GUNRAR_ASSERT(!place.is_wanted || additions().back() == index_);
+  job_.counters->bytes_total.fetch_add(added_bytes(), std::memory_order_relaxed);
+  member_count_ += additions().size();
+  if (is_stored_) {
+    stored.start_stream(Codec::kStored);
+    stored.add_member(job_, index_, *entry_, place);
+    stored.seal_stream();
+    return;
+  }
+  if (!std::exchange(run_.has_stream, true)) {
+    compressed.start_stream(run_.codec);
+  }
+  for (const size_t index : untaken_) {
+    if (index == index_) {
+      compressed.add_member(job_, index, *entry_, place);
+    } else {
+      compressed.add_member(job_, index, job_.archive->entry(index), {place.slot, false});
+    }
+  }
+  untaken_.clear();
+  run_.untaken_bytes = 0;
+}
+
+void StreamPlan::publish(bool is_complete) {
+  compressed.publish(is_complete);
+  stored.publish(is_complete);
+}
+
+void StreamPlan::interrupt(const Status& cause) noexcept {
+  compressed.interrupt(cause);
+  stored.interrupt(cause);
 }
 
 }  // namespace gunrar

@@ -1,54 +1,73 @@
 // Groups the members that a job wants into streams, with the unwanted ones they depend on.
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "base/large_blocks.hpp"
-#include "engine/limits.hpp"
-#include "work/member.hpp"
+#include "work/stream.hpp"
 
 namespace gunrar {
 
-// Whether the entry shares decoder state with its neighbours. Stored members never do, even in the
-// middle of a solid run.
-inline bool is_compressed(const Entry& entry) {
-  return entry.has_data && entry.codec != Codec::kStored;
-}
-
-// Every entry up to the last wanted one is shown once, in order: to visit(), and then to take() if
-// it is wanted and affordable or else to pass().
+// Entries are offered in rising order, to approach() and then perhaps to take().
 class StreamPlan {
  public:
   explicit StreamPlan(JobLink& job) : job_(job) {}
 
-  void reserve(size_t members);
-  void visit(const Entry& entry);
-  // Books the entry and what it depends on against the limits.
-  Status charge(const Entry& entry, Limits& limits) const;
-  void take(size_t index, const Entry& entry, size_t slot);
-  void pass(size_t index, const Entry& entry);
+  // Finds what the entry depends on. It looks back only as far as the start of its solid run, so a
+  // member costs the same wherever in the archive it lies.
+  void approach(size_t index, const Entry& entry);
 
-  // The streams of the compressed members and then of the stored ones, each in archive order. They
-  // point into this object. Call it once, last.
-  std::pmr::vector<Stream> take_streams();
-  [[nodiscard]] uint64_t announced_bytes() const { return announced_bytes_; }
-  void clear();
+  // What taking that entry would add: the earlier members that its stream lacks, and then itself.
+  [[nodiscard]] std::span<const size_t> additions() const;
+  [[nodiscard]] uint64_t added_bytes() const {
+    return is_stored_ ? stored_bytes_ : run_.untaken_bytes;
+  }
+  // Of its stream as it would then be.
+  [[nodiscard]] uint64_t dictionary_size() const { return is_stored_ ? 0 : run_.dictionary_size; }
+  [[nodiscard]] uint64_t most_output() const { return is_stored_ ? 0 : run_.most_output; }
+
+  // If the entry is not wanted either, it is taken for the sake of members that are yet to come.
+  void take(Member::Place place);
+  // The first entry that approach() has not looked at.
+  [[nodiscard]] size_t next_index() const { return next_index_; }
+  [[nodiscard]] size_t member_count() const { return member_count_; }
+
+  void publish(bool is_complete);
+  void interrupt(const Status& cause) noexcept;
+
+  // Stored members have a queue of their own, since they may lie in the middle of a solid run.
+  StreamQueue compressed, stored;
 
  private:
+  // The solid run of the latest compressed entry.
+  struct Run {
+    Codec codec = Codec::kUnknown;
+    bool has_stream = false;
+    uint64_t dictionary_size = 0;
+    uint64_t most_output = 0;
+    uint64_t untaken_bytes = 0;
+  };
+
+  void visit(size_t index, const Entry& entry);
+
   JobLink& job_;
-  std::pmr::vector<Member> compressed_{large_blocks()}, stored_{large_blocks()};
-  std::pmr::vector<Stream> streams_{large_blocks()};
-  std::vector<size_t> stream_starts_;
-  // The current solid run: whether any of it is taken, and what has been passed over since.
-  bool run_taken_ = false;
-  Codec run_codec_ = Codec::kUnknown;
-  std::vector<size_t> passed_;
-  uint64_t passed_bytes_ = 0;
-  uint64_t run_dictionary_ = 0;
-  uint64_t announced_bytes_ = 0;
+  size_t next_index_ = 0;
+  Run run_;
+  std::vector<size_t> untaken_;  // the run's members since the last that was taken
+  size_t member_count_ = 0;
+
+  // The entry that was approached last.
+  const Entry* entry_ = nullptr;
+  size_t index_ = 0;
+  bool is_stored_ = false;
+  uint64_t stored_bytes_ = 0;
 };
 
-// Whether `entry` goes on from the state left by a compressed member of `previous` codec.
-bool continues_from(Codec previous, const Entry& entry);
+inline bool starts_solid_run(const Entry& entry) {
+  return entry.is_compressed() && !entry.has(GUNRAR_ENTRY_SOLID);
+}
+
+// The first entry of the solid run that has entry `index`, or `floor` if that is later.
+size_t start_of_solid_run(const Archive& archive, size_t index, size_t floor);
 
 }  // namespace gunrar

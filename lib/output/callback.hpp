@@ -1,46 +1,61 @@
-// Hands the members' bytes to a callback in archive order, whatever order they are decoded in.
+// Queues the members' bytes for a callback, which gets them in archive order.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
 
+#include "base/memory_budget.hpp"
 #include "output/destination.hpp"
 
 namespace gunrar {
 
-// The slot whose turn it is writes straight through. Later slots are buffered up to a budget and
-// then block, so the slot whose turn it is must never wait for a thread that they hold.
+// Producers copy their bytes in and never wait: they ask for room first, and pause without a thread
+// when there is none. The job's one consumer takes the bytes out and runs the caller's code.
+//
+// The slot whose turn it is has room of its own. Otherwise later slots could fill the queue, and
+// wait for ever for a slot that cannot be written.
 class CallbackDestination final : public Destination {
  public:
-  using Receive = std::function<Status(size_t slot, Bytes bytes)>;
+  using Receive = std::function<Status(Bytes bytes)>;
+  struct Signals {
+    std::function<void()> on_bytes;  // for the consumer: the slot whose turn it is has some
+    std::function<void()> on_room;   // for the producers; the consumer calls it
+  };
 
-  // A writer calls `before_blocking` first, in case the turn is waiting for somebody to take it.
-  CallbackDestination(Receive receive, std::function<void()> before_blocking)
-      : receive_(std::move(receive)), before_blocking_(std::move(before_blocking)) {}
+  // The bytes count against `budget` until they are taken out or finish() is called.
+  CallbackDestination(uint64_t capacity, MemoryBudget& budget, Signals signals)
+      : capacity_(capacity), budget_(budget), signals_(std::move(signals)) {}
 
   [[nodiscard]] bool wants_bytes() const override { return true; }
+  uint64_t room_for(size_t slot) override;
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
-  Status commit(size_t slot, const Status& outcome) override;
+  Status finish() override;
 
-  // Every earlier slot has been committed and reported.
-  void give_turn(size_t slot);
-  // Releases blocked writers, and refuses further bytes.
-  void cancel();
+  // For the consumer. Makes it the turn of `slot`, which never falls, and passes on all that is
+  // queued for it. After a failure of `receive` the rest is dropped.
+  Status drain(size_t slot, const Receive& receive);
+  // The consumer has nothing left to do until a producer goes on.
+  void run_dry();
 
  private:
-  Status pass_on_buffered(size_t slot, std::unique_lock<std::mutex>& lock);
+  using Buffer = std::vector<uint8_t>;
 
-  Receive receive_;
-  std::function<void()> before_blocking_;
+  [[nodiscard]] uint64_t capacity_now() const;
+  void take_turn(size_t slot);
+  bool pop(Buffer& buffer);
+
+  const uint64_t capacity_;
+  MemoryBudget& budget_;
+  const Signals signals_;
+
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::map<size_t, std::vector<std::vector<uint8_t>>> buffered_;
-  size_t buffered_bytes_ = 0;
+  std::multimap<size_t, Buffer> buffers_;  // by slot, and then in the order written
+  std::vector<Buffer> spares_;
   size_t turn_ = 0;
-  bool cancelled_ = false;
+  uint64_t queued_bytes_ = 0, queued_for_turn_ = 0;
+  bool has_paused_producer_ = false;
 };
 
 }  // namespace gunrar

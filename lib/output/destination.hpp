@@ -40,6 +40,8 @@ struct Duplicate {
 // no further calls. The defaults discard everything, which is what testing an archive needs.
 class Destination {
  public:
+  static constexpr uint64_t kEndlessRoom = UINT64_MAX;
+
   virtual ~Destination() = default;
 
   // Called in slot order, one at a time, while earlier slots are being written.
@@ -52,8 +54,12 @@ class Destination {
   [[nodiscard]] virtual bool wants_bytes() const { return false; }
   [[nodiscard]] virtual std::optional<Placement> placement(size_t /*slot*/) const { return {}; }
 
+  // How many more bytes the slot's producer should write before it pauses. A step of work may go
+  // over. After a zero, the job wakes its producers when there is room again.
+  virtual uint64_t room_for(size_t /*slot*/) { return kEndlessRoom; }
+
   // One slot's calls come one at a time with consecutive offsets; different slots run in parallel.
-  // No more slots are between their first write and their close than there are threads, plus a few.
+  // At most two slots for each thread, plus a few, are between their first write and their close.
   virtual Status write(size_t /*slot*/, uint64_t /*offset*/, Bytes /*bytes*/) { return {}; }
   // Ends a slot's bytes, of which there may have been none. `outcome` is OK if they were verified.
   virtual Status close(size_t /*slot*/, const Status& /*outcome*/) { return {}; }
@@ -68,6 +74,8 @@ class Destination {
   // Where a slot went, once it is committed or was refused. Lives as long as the destination.
   [[nodiscard]] virtual const char* final_path(size_t /*slot*/) const { return ""; }
 
+  // The job has to wait for its turn, and should hold no descriptors meanwhile.
+  virtual void rest() {}
   // Called once, last, also after a cancellation. Releases every descriptor.
   virtual Status finish() { return {}; }
 };

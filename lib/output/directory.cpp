@@ -1,6 +1,6 @@
 // The result on disk is what extracting one member after another would leave. An ordinary file
 // cannot affect any earlier member, so the thread that wrote it also names it, in close(). Whatever
-// depends on order waits for commit(): directories, links, and files whose name is contested.
+// depends on order waits for commit(): directories, links, and files whose name is in conflict.
 #include "output/directory.hpp"
 
 #include <fcntl.h>
@@ -33,7 +33,7 @@ enum class Stage : uint8_t {
   kEnded,         // in any other way
 };
 
-struct Member {
+struct Output {
   const Entry* entry = nullptr;
   std::string path;
   std::unique_ptr<StagedFile> file;
@@ -60,8 +60,9 @@ bool is_damage(const Status& outcome) {
 // belongs to a member that may well be sound. Keeping it would pass it off as the best to be had.
 bool is_worth_keeping(const Status& outcome, bool has_bytes) {
   const gunrar_io_operation operation = outcome.error()->operation;
-  return is_damage(outcome) || (has_bytes && outcome.code() != GUNRAR_CANCELLED &&
-                                operation != GUNRAR_IO_WRITE && operation != GUNRAR_IO_CREATE);
+  return is_damage(outcome) ||
+         (has_bytes && outcome.code() != GUNRAR_CANCELLED && outcome.code() != GUNRAR_TIMED_OUT &&
+          operation != GUNRAR_IO_WRITE && operation != GUNRAR_IO_CREATE);
 }
 
 bool is_file_in_the_way(const Status& failure) {
@@ -80,18 +81,19 @@ class DirectoryDestination final : public Destination {
   Result<bool> duplicate(size_t slot, const Duplicate& how) override;
   Status commit(size_t slot, const Status& outcome) override;
   [[nodiscard]] const char* final_path(size_t slot) const override {
-    return slot < members_.size() ? members_[slot].path.c_str() : "";
+    return slot < outputs_.size() ? outputs_[slot].path.c_str() : "";
   }
+  void rest() override { tree_.close_all(); }
   Status finish() override;
 
  private:
   [[nodiscard]] bool asked(uint32_t flag) const { return (options_.flags & flag) != 0; }
-  [[nodiscard]] Metadata metadata_of(const Member& member) const {
-    return {*member.entry, options_.flags};
+  [[nodiscard]] Metadata metadata_of(const Output& output) const {
+    return {*output.entry, options_.flags};
   }
   // `error` is 0 or an errno value.
-  Status check(gunrar_io_operation operation, int error, const Member& member) const {
-    return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(member.path));
+  Status check(gunrar_io_operation operation, int error, const Output& output) const {
+    return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(output.path));
   }
 
   // Whether the policy is known without asking.
@@ -99,28 +101,28 @@ class DirectoryDestination final : public Destination {
     return !options_.on_exists && options_.overwrite == overwrite;
   }
   [[nodiscard]] gunrar_overwrite decide(size_t slot) const {
-    return options_.on_exists ? options_.on_exists(slot, members_[slot].path) : options_.overwrite;
+    return options_.on_exists ? options_.on_exists(slot, outputs_[slot].path) : options_.overwrite;
   }
-  Status check_naming(int error, Member& member);
+  Status check_naming(int error, Output& output);
 
   bool exists(const std::string& path);
-  Status begin_file(Member& member);
-  Status end_file(Member& member, bool verified);
-  Status park(Member& member, Stage stage);
+  Status begin_file(Output& output);
+  Status end_file(Output& output, bool verified);
+  Status park(Output& output, Stage stage);
   Status collect_link_target(size_t slot, Bytes bytes);
-  Result<bool> link_to(Member& member, const Original& original);
+  Result<bool> link_to(Output& output, const Original& original);
   Result<std::string> make_symlink(size_t slot);
   Status make_directory(size_t slot);
   Status take_turn(size_t slot, const Status& outcome);
   Status publish(size_t slot, std::string_view link_target);
-  void discard(Member& member) noexcept;
+  void discard(Output& output) noexcept;
   void discard_unfinished() noexcept;
 
   const DirectoryOptions options_;
   FolderTree tree_{options_.root};
   std::atomic<bool> prefers_nameless_ = options_.unverified == UnverifiedFiles::kNameless;
   // A member is touched by one thread at a time.
-  StableVector<Member> members_;
+  StableVector<Output> outputs_;
   NameClaims claims_;
 
   std::mutex link_targets_mutex_;
@@ -135,38 +137,37 @@ class DirectoryDestination final : public Destination {
 };
 
 Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_view path) {
-  GUNRAR_ASSERT(slot >= members_.size());
-  while (members_.size() <= slot) {
-    members_.emplace_back();
+  GUNRAR_ASSERT(slot >= outputs_.size());
+  while (outputs_.size() <= slot) {
+    outputs_.emplace_back();
   }
-  Member& member = members_[slot];
-  member.entry = &entry;
+  Output& output = outputs_[slot];
+  output.entry = &entry;
   Result<std::string> clean = clean_path(path);
   GUNRAR_TRY(clean);
-  member.path = std::move(*clean);
+  output.path = std::move(*clean);
 
-  const bool is_directory = member.is(GUNRAR_ENTRY_DIRECTORY);
-  if (member.is(GUNRAR_ENTRY_SYMLINK) && asked(GUNRAR_JOB_SKIP_SYMLINKS)) {
+  const bool is_directory = output.is(GUNRAR_ENTRY_DIRECTORY);
+  if (output.is(GUNRAR_ENTRY_SYMLINK) && asked(GUNRAR_JOB_SKIP_SYMLINKS)) {
     return Status(GUNRAR_SKIPPED);
   }
-  if (member.path.empty() && !is_directory) {
+  if (output.path.empty() && !is_directory) {
     return {GUNRAR_UNSAFE_PATH, "the name is that of the destination itself"};
   }
-  const bool is_reference = member.is(GUNRAR_ENTRY_HARD_LINK) || member.is(GUNRAR_ENTRY_FILE_COPY);
-  if (is_reference && !clean_path(entry.link_target).ok()) {
+  if (entry.is_reference() && !clean_path(entry.link_target).ok()) {
     return {GUNRAR_UNSAFE_PATH, "the file it refers to could lie outside the destination"};
   }
-  if (member.path.size() > kMaxPathBytes) {
-    return check(GUNRAR_IO_CREATE, ENAMETOOLONG, member);
+  if (output.path.size() > kMaxPathBytes) {
+    return check(GUNRAR_IO_CREATE, ENAMETOOLONG, output);
   }
-  if (always(GUNRAR_OVERWRITE_SKIP) && !is_directory && exists(member.path)) {
+  if (always(GUNRAR_OVERWRITE_SKIP) && !is_directory && exists(output.path)) {
     return Status(GUNRAR_SKIPPED);
   }
-  const Contest contest = claims_.claim(member.path, is_directory);
+  const Conflict conflict = claims_.claim(output.path, is_directory);
   const bool could_match_renamed =
-      always(GUNRAR_OVERWRITE_RENAME) && member.path.find(')') != std::string::npos;
-  member.waits_for_turn = contest != Contest::kNone || could_match_renamed;
-  member.staged_in_root = contest == Contest::kParent;
+      always(GUNRAR_OVERWRITE_RENAME) && output.path.find(')') != std::string::npos;
+  output.waits_for_turn = conflict != Conflict::kNone || could_match_renamed;
+  output.staged_in_root = conflict == Conflict::kParent;
   return {};
 }
 
@@ -177,102 +178,102 @@ bool DirectoryDestination::exists(const std::string& path) {
          fstatat((*folder)->number(), leaf_of(path), &found, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-Status DirectoryDestination::begin_file(Member& member) {
-  Result<Folder> folder = tree_.find_or_create(member.staging_folder());
+Status DirectoryDestination::begin_file(Output& output) {
+  Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   if (is_file_in_the_way(folder.status())) {
     // An earlier directory member may yet replace that file.
-    member.waits_for_turn = member.staged_in_root = true;
-    folder = tree_.find_or_create(member.staging_folder());
+    output.waits_for_turn = output.staged_in_root = true;
+    folder = tree_.find_or_create(output.staging_folder());
   }
   GUNRAR_TRY(folder);
-  auto file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
+  auto file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(output));
   int error = file->make_file(prefers_nameless_);
   if (error == EMFILE) {
     tree_.empty_cache();
     error = file->make_file(prefers_nameless_);
   }
-  GUNRAR_TRY(check(GUNRAR_IO_CREATE, error, member));
-  member.file = std::move(file);
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, error, output));
+  output.file = std::move(file);
   return {};
 }
 
 Status DirectoryDestination::write(size_t slot, uint64_t /*offset*/, Bytes bytes) {
-  Member& member = members_[slot];
-  if (member.is(GUNRAR_ENTRY_SYMLINK)) {
+  Output& output = outputs_[slot];
+  if (output.is(GUNRAR_ENTRY_SYMLINK)) {
     return collect_link_target(slot, bytes);
   }
-  if (member.is(GUNRAR_ENTRY_DIRECTORY)) {
+  if (output.is(GUNRAR_ENTRY_DIRECTORY)) {
     return {};
   }
-  if (!member.file) {
-    GUNRAR_TRY(begin_file(member));
+  if (!output.file) {
+    GUNRAR_TRY(begin_file(output));
   }
-  return check(GUNRAR_IO_WRITE, member.file->append(bytes), member);
+  return check(GUNRAR_IO_WRITE, output.file->append(bytes), output);
 }
 
 Status DirectoryDestination::collect_link_target(size_t slot, Bytes bytes) {
   const std::lock_guard lock(link_targets_mutex_);
   std::string& target = link_targets_[slot];
   if (bytes.size() > kMaxPathBytes - target.size()) {
-    return check(GUNRAR_IO_CREATE, ENAMETOOLONG, members_[slot]);
+    return check(GUNRAR_IO_CREATE, ENAMETOOLONG, outputs_[slot]);
   }
   target.append(bytes.begin(), bytes.end());
   return {};
 }
 
 Status DirectoryDestination::close(size_t slot, const Status& outcome) {
-  Member& member = members_[slot];
-  if (member.is(GUNRAR_ENTRY_SYMLINK) || member.is(GUNRAR_ENTRY_DIRECTORY)) {
+  Output& output = outputs_[slot];
+  if (output.is(GUNRAR_ENTRY_SYMLINK) || output.is(GUNRAR_ENTRY_DIRECTORY)) {
     return {};
   }
   Status status;
   if (outcome.ok() ||
-      (asked(GUNRAR_JOB_KEEP_BROKEN) && is_worth_keeping(outcome, member.file != nullptr))) {
-    status = end_file(member, outcome.ok());
+      (asked(GUNRAR_JOB_KEEP_BROKEN) && is_worth_keeping(outcome, output.file != nullptr))) {
+    status = end_file(output, outcome.ok());
   }
-  if (member.stage == Stage::kUnfinished) {
-    discard(member);
+  if (output.stage == Stage::kUnfinished) {
+    discard(output);
   }
   return status;
 }
 
-Status DirectoryDestination::end_file(Member& member, bool verified) {
-  if (!member.file) {
-    GUNRAR_TRY(begin_file(member));
+Status DirectoryDestination::end_file(Output& output, bool verified) {
+  if (!output.file) {
+    GUNRAR_TRY(begin_file(output));
   }
-  GUNRAR_TRY(check(GUNRAR_IO_CREATE, member.file->seal(), member));
-  if (verified && !member.waits_for_turn) {
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, output.file->seal(), output));
+  if (verified && !output.waits_for_turn) {
     const int error =
-        member.file->publish_in_place(leaf_of(member.path), always(GUNRAR_OVERWRITE_REPLACE));
+        output.file->publish_in_place(leaf_of(output.path), always(GUNRAR_OVERWRITE_REPLACE));
     if (error != EEXIST) {
-      GUNRAR_TRY(check_naming(error, member));
-      member.file.reset();
-      member.stage = Stage::kPlaced;
+      GUNRAR_TRY(check_naming(error, output));
+      output.file.reset();
+      output.stage = Stage::kPlaced;
       return {};
     }
   }
-  return park(member, verified ? Stage::kParked : Stage::kParkedBroken);
+  return park(output, verified ? Stage::kParked : Stage::kParkedBroken);
 }
 
 // Takes note of what giving the member's file a name, hidden or final, has shown.
-Status DirectoryDestination::check_naming(int error, Member& member) {
-  if (member.file->was_refused_a_name()) {
+Status DirectoryDestination::check_naming(int error, Output& output) {
+  if (output.file->was_refused_a_name()) {
     prefers_nameless_ = false;
   }
-  member.identity = member.file->identity();
-  return check(member.file->failed_to_close() ? GUNRAR_IO_WRITE : GUNRAR_IO_CREATE, error, member);
+  output.identity = output.file->identity();
+  return check(output.file->failed_to_close() ? GUNRAR_IO_WRITE : GUNRAR_IO_CREATE, error, output);
 }
 
-Status DirectoryDestination::park(Member& member, Stage stage) {
-  GUNRAR_TRY(check_naming(member.file->park(), member));
-  member.stage = stage;
+Status DirectoryDestination::park(Output& output, Stage stage) {
+  GUNRAR_TRY(check_naming(output.file->park(), output));
+  output.stage = stage;
   return {};
 }
 
 Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) {
   // Only a regular file that this job verified will do. A second link to a symlink would have its
   // target judged from the wrong folder.
-  Member& source = members_[how.source];
+  Output& source = outputs_[how.source];
   const auto holder = latest_holder_.find(source.path);
   if (source.stage != Stage::kPlaced ||
       (holder != latest_holder_.end() && holder->second != how.source)) {
@@ -282,8 +283,8 @@ Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) 
   if (!original) {
     return false;
   }
-  Member& member = members_[slot];
-  member.waits_for_turn = true;
+  Output& output = outputs_[slot];
+  output.waits_for_turn = true;
   if (how.is_link) {
     if (!source.is_rechecked && original->is_readable()) {
       Result<bool> is_right = original->read(how.check, nullptr);
@@ -291,8 +292,8 @@ Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) 
         return is_right;
       }
     }
-    source.is_rechecked = member.is_rechecked = true;
-    return link_to(member, *original);
+    source.is_rechecked = output.is_rechecked = true;
+    return link_to(output, *original);
   }
   if (!original->is_readable()) {
     return false;
@@ -300,102 +301,102 @@ Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) 
   Result<bool> is_right =
       original->read(how.check, [&](Bytes bytes) { return write(slot, 0, bytes); });
   if (!is_right.ok() || !*is_right) {
-    member.file.reset();
+    output.file.reset();
     return is_right;
   }
-  GUNRAR_TRY(end_file(member, true));
+  GUNRAR_TRY(end_file(output, true));
   return true;
 }
 
 // Says no if the filesystem has no hard links, or the file has too many.
-Result<bool> DirectoryDestination::link_to(Member& member, const Original& original) {
-  Result<Folder> folder = tree_.find_or_create(member.staging_folder());
+Result<bool> DirectoryDestination::link_to(Output& output, const Original& original) {
+  Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   GUNRAR_TRY(folder);
-  auto link = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
+  auto link = std::make_unique<StagedFile>(std::move(*folder), metadata_of(output));
   if (original.link_into(*link) != 0) {
     return false;
   }
-  member.file = std::move(link);
-  GUNRAR_TRY(park(member, Stage::kParked));
+  output.file = std::move(link);
+  GUNRAR_TRY(park(output, Stage::kParked));
   return true;
 }
 
 Status DirectoryDestination::commit(size_t slot, const Status& outcome) {
-  Member& member = members_[slot];
-  if (member.stage == Stage::kPlaced) {
+  Output& output = outputs_[slot];
+  if (output.stage == Stage::kPlaced) {
     return {};
   }
   Status status = take_turn(slot, outcome);
-  if (member.stage != Stage::kPlaced) {
-    discard(member);
+  if (output.stage != Stage::kPlaced) {
+    discard(output);
   }
   return status;
 }
 
 Status DirectoryDestination::take_turn(size_t slot, const Status& outcome) {
-  Member& member = members_[slot];
-  if (member.stage == Stage::kParkedBroken) {
+  Output& output = outputs_[slot];
+  if (output.stage == Stage::kParkedBroken) {
     return publish(slot, {});
   }
   if (!outcome.ok()) {
     return {};
   }
-  if (member.is(GUNRAR_ENTRY_DIRECTORY)) {
+  if (output.is(GUNRAR_ENTRY_DIRECTORY)) {
     return make_directory(slot);
   }
   Result<std::string> link_target = std::string();
-  if (member.is(GUNRAR_ENTRY_SYMLINK)) {
+  if (output.is(GUNRAR_ENTRY_SYMLINK)) {
     link_target = make_symlink(slot);
     GUNRAR_TRY(link_target);
-  } else if (member.stage != Stage::kParked) {
+  } else if (output.stage != Stage::kParked) {
     return {GUNRAR_CORRUPT, "the member has no contents"};
   }
   GUNRAR_TRY(publish(slot, *link_target));
-  member.stage = Stage::kPlaced;
+  output.stage = Stage::kPlaced;
   return {};
 }
 
 // Returns the link's target.
 Result<std::string> DirectoryDestination::make_symlink(size_t slot) {
-  Member& member = members_[slot];
-  std::string target = member.entry->link_target;
-  if (member.entry->has_data) {
+  Output& output = outputs_[slot];
+  std::string target = output.entry->link_target;
+  if (output.entry->has_data) {
     const std::lock_guard lock(link_targets_mutex_);
     target = std::move(link_targets_[slot]);
     link_targets_.erase(slot);
   }
-  if (!member.entry->has(GUNRAR_ENTRY_UNIX_ATTRIBUTES)) {
+  if (!output.entry->has(GUNRAR_ENTRY_UNIX_ATTRIBUTES)) {
     target = from_windows_target(std::move(target));
   }
-  GUNRAR_TRY(resolve_link_target(member.path, target));
+  GUNRAR_TRY(resolve_link_target(output.path, target));
   // Even under its hidden name, the link must stand in the folder that it was judged from.
-  member.staged_in_root = false;
-  Result<Folder> folder = tree_.find_or_create(member.staging_folder());
+  output.staged_in_root = false;
+  Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   GUNRAR_TRY(folder);
-  GUNRAR_TRY(links_.admit(member.path, target));
-  member.file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(member));
-  GUNRAR_TRY(check(GUNRAR_IO_CREATE, member.file->make_symlink(target), member));
+  GUNRAR_TRY(links_.admit(output.path, target));
+  output.file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(output));
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, output.file->make_symlink(target), output));
   return target;
 }
 
 Status DirectoryDestination::make_directory(size_t slot) {
-  const Member& member = members_[slot];
-  Result<Folder> folder = tree_.find_or_create(member.path);
-  if (is_file_in_the_way(folder.status()) && exists(member.path)) {
+  const Output& output = outputs_[slot];
+  Result<Folder> folder = tree_.find_or_create(output.path);
+  if (is_file_in_the_way(folder.status()) && exists(output.path)) {
     const gunrar_overwrite overwrite = decide(slot);
     if (overwrite == GUNRAR_OVERWRITE_SKIP) {
       return Status(GUNRAR_SKIPPED);
     }
-    const Result<Folder> parent = tree_.find(parent_of(member.path));
+    const Result<Folder> parent = tree_.find(parent_of(output.path));
     if (overwrite == GUNRAR_OVERWRITE_REPLACE && parent.ok() &&
-        unlinkat((*parent)->number(), leaf_of(member.path), 0) == 0) {
-      folder = tree_.find_or_create(member.path);
+        unlinkat((*parent)->number(), leaf_of(output.path), 0) == 0) {
+      folder = tree_.find_or_create(output.path);
     }
   }
   GUNRAR_TRY(folder);
   // The root's own mode and times are the caller's business.
-  if (!member.path.empty()) {
-    folders_.add(member.path, metadata_of(member));
+  if (!output.path.empty()) {
+    folders_.add(output.path, metadata_of(output));
   }
   return {};
 }
@@ -403,59 +404,59 @@ Status DirectoryDestination::make_directory(size_t slot) {
 // Names a parked file, or a symlink to `link_target`. Whether the name is taken is learnt by trying
 // to take it, so that nothing can come between looking and deciding.
 Status DirectoryDestination::publish(size_t slot, std::string_view link_target) {
-  Member& member = members_[slot];
-  Result<Folder> staging = tree_.find(member.staging_folder());
+  Output& output = outputs_[slot];
+  Result<Folder> staging = tree_.find(output.staging_folder());
   GUNRAR_TRY(staging);
-  member.file->resume(std::move(*staging));
-  const Result<Folder> folder = tree_.find_or_create(parent_of(member.path));
+  output.file->resume(std::move(*staging));
+  const Result<Folder> folder = tree_.find_or_create(parent_of(output.path));
   GUNRAR_TRY(folder);
 
   // A damaged file never replaces another.
-  const bool is_broken = member.stage == Stage::kParkedBroken;
-  std::string path = member.path;
+  const bool is_broken = output.stage == Stage::kParkedBroken;
+  std::string path = output.path;
   int error =
-      member.file->publish(**folder, leaf_of(path), always(GUNRAR_OVERWRITE_REPLACE) && !is_broken);
+      output.file->publish(**folder, leaf_of(path), always(GUNRAR_OVERWRITE_REPLACE) && !is_broken);
   if (error == EEXIST) {
     const gunrar_overwrite overwrite = !is_broken                      ? decide(slot)
                                        : always(GUNRAR_OVERWRITE_SKIP) ? GUNRAR_OVERWRITE_SKIP
                                                                        : GUNRAR_OVERWRITE_RENAME;
     if (overwrite == GUNRAR_OVERWRITE_REPLACE) {
-      error = member.file->publish(**folder, leaf_of(path), true);
+      error = output.file->publish(**folder, leaf_of(path), true);
     } else if (overwrite != GUNRAR_OVERWRITE_RENAME) {
       return Status(GUNRAR_SKIPPED);
     }
     while (error == EEXIST && overwrite == GUNRAR_OVERWRITE_RENAME) {
       // Counting on from the last number keeps many members of one name linear.
-      path = numbered_path(member.path, ++latest_number_[member.path]);
+      path = numbered_path(output.path, ++latest_number_[output.path]);
       GUNRAR_TRY(link_target.empty() ? Status() : links_.admit(path, link_target));
-      error = member.file->publish(**folder, leaf_of(path), false);
+      error = output.file->publish(**folder, leaf_of(path), false);
     }
   }
-  GUNRAR_TRY(check_naming(error, member));
-  member.file.reset();
+  GUNRAR_TRY(check_naming(error, output));
+  output.file.reset();
   latest_holder_[path] = slot;
-  member.path = std::move(path);
+  output.path = std::move(path);
   return {};
 }
 
-void DirectoryDestination::discard(Member& member) noexcept {
-  if (member.file && member.stage != Stage::kUnfinished) {
+void DirectoryDestination::discard(Output& output) noexcept {
+  if (output.file && output.stage != Stage::kUnfinished) {
     // If its folder cannot be reached, the hidden file stays behind, and the job must say so.
     left_behind_.update(guarded([&]() -> Status {
-      Result<Folder> staging = tree_.find(member.staging_folder());
+      Result<Folder> staging = tree_.find(output.staging_folder());
       GUNRAR_TRY(staging);
-      member.file->resume(std::move(*staging));
+      output.file->resume(std::move(*staging));
       return {};
     }));
   }
-  member.file.reset();
-  member.stage = Stage::kEnded;
+  output.file.reset();
+  output.stage = Stage::kEnded;
 }
 
 void DirectoryDestination::discard_unfinished() noexcept {
-  for (size_t slot = 0; slot < members_.size(); ++slot) {
-    if (members_[slot].file) {
-      discard(members_[slot]);
+  for (size_t slot = 0; slot < outputs_.size(); ++slot) {
+    if (outputs_[slot].file) {
+      discard(outputs_[slot]);
     }
   }
 }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/work_queue.hpp"
+
 namespace gunrar {
 
 MemoryDestination::MemoryDestination(std::vector<gunrar_buffer> buffers, DeviceMemory* device)
@@ -32,6 +34,7 @@ Status MemoryDestination::write(size_t slot, uint64_t offset, Bytes bytes) {
   }
   uint8_t* to = static_cast<uint8_t*>(buffer.data) + offset;
   if (device_ != nullptr) {
+    const Blocking blocking;
     return device_->upload(to, bytes);
   }
   std::memcpy(to, bytes.data(), bytes.size());

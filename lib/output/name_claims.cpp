@@ -14,7 +14,7 @@ void NameClaims::enter(std::string_view folder) {
   }
 }
 
-Contest NameClaims::claim(std::string_view clean_path, bool is_directory) {
+Conflict NameClaims::claim(std::string_view clean_path, bool is_directory) {
   const std::string_view folder = clean_path.substr(0, clean_path.rfind('/') + 1);
   if (folder != folder_) {
     enter(folder);
@@ -24,9 +24,9 @@ Contest NameClaims::claim(std::string_view clean_path, bool is_directory) {
   const auto [claim, is_first] = claimed_by_file_.try_emplace(hash.value(), false);
   claim->second |= !is_directory;
   if (folder_is_contested_) {
-    return Contest::kParent;
+    return Conflict::kParent;
   }
-  return is_first ? Contest::kNone : Contest::kName;
+  return is_first ? Conflict::kNone : Conflict::kName;
 }
 
 }  // namespace gunrar::output

@@ -10,7 +10,7 @@
 
 namespace gunrar::output {
 
-enum class Contest : uint8_t {
+enum class Conflict : uint8_t {
   kNone,
   kName,    // an earlier member has this path, or lies under it
   kParent,  // an earlier file or link has the path of one of this member's folders
@@ -19,7 +19,7 @@ enum class Contest : uint8_t {
 // Only hashes of paths are kept. A false match merely makes a member wait for its turn.
 class NameClaims {
  public:
-  Contest claim(std::string_view clean_path, bool is_directory);
+  Conflict claim(std::string_view clean_path, bool is_directory);
 
  private:
   void enter(std::string_view folder);

@@ -1,1 +1,1 @@
-gunrar_add_layer(work member.cpp)
+gunrar_add_layer(work input_stager.cpp member.cpp stream.cpp)

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
 #include "archive/archive.hpp"
-#include "base/thread_pool.hpp"
+#include "base/clock.hpp"
+#include "base/work_queue.hpp"
 #include "output/destination.hpp"
 
 namespace gunrar {
@@ -15,13 +15,9 @@ using Counter = std::atomic<uint64_t>;
 
 // The running figures behind gunrar_job_stats.
 struct JobCounters {
-  Counter gpu_bytes, cpu_bytes, stored_bytes;
+  Counter bytes_total, gpu_bytes, cpu_bytes, stored_bytes;
   Counter read_ns, decode_ns, resolve_ns, filter_ns, checksum_ns, deliver_ns;
 };
-
-inline uint64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // Adds its own lifetime to a counter.
 class StageTimer {
@@ -37,28 +33,24 @@ class StageTimer {
 };
 
 class Member;
-struct Stream;
 
-class JobLink {
+// Any thread may call any of this, and none of it blocks or runs the caller's code.
+class JobLink : public Interruption {
  public:
-  virtual ~JobLink() = default;
-
-  // Why the job's remaining work should be dropped; OK while it should go on.
-  [[nodiscard]] virtual Status interruption() const = 0;
+  virtual void interrupt(const Status& cause) noexcept = 0;
   // Counts bytes that no header announced against the job's limits, and interrupts it at one.
-  virtual Status charge_unannounced(uint64_t bytes) = 0;
-
+  virtual Status charge_unannounced(const Member& member, uint64_t bytes) = 0;
+  // The outcome of a member that is not wanted means nothing.
   virtual void member_finished(Member& member, Status outcome) noexcept = 0;
-  // The backend's last use of the streams, and of the job unless it holds others.
-  virtual void streams_finished(size_t count) noexcept = 0;
-  // The GPU gives up a stream part-way. The job finishes it some other way.
-  virtual void stream_returned(Stream& stream, const Status& cause) noexcept = 0;
+  // Tells the job that a backend has done all that it is going to do for it.
+  virtual void backend_finished() noexcept = 0;
 
   Archive* archive = nullptr;
   Destination* destination = nullptr;
-  ThreadPool* pool = nullptr;
+  WorkQueue* workers = nullptr;
+  JobCounters* counters = nullptr;
   uint64_t max_key_rounds = 0;
-  JobCounters counters{};
+  int64_t priority = 0;
 };
 
 }  // namespace gunrar

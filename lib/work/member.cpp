@@ -3,8 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
-
-#include "codec/rar5/format.hpp"
+#include <utility>
 
 namespace gunrar {
 
@@ -12,13 +11,14 @@ void Member::open() {
   if (reader_ || !input_fault_.ok()) {
     return;
   }
-  auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds);
+  auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_);
   if (!reader.ok()) {
     input_fault_ = reader.status();
     return;
   }
   reader_ = std::move(*reader);
-  if (wanted() && !finished_) {
+  // After a rewind, the hasher goes on from where it was.
+  if (wanted() && !finished_ && !std::exchange(was_opened_, true)) {
     digest_kind_ = reader_->digest_kind();
     if (digest_kind_ != DigestKind::kCrc32) {
       hasher_ = Hasher(digest_kind_);
@@ -30,6 +30,7 @@ size_t Member::read(uint64_t offset, MutableBytes into) {
   const Result<size_t> count = try_read(offset, into);
   if (!count.ok()) {
     input_fault_.update(count.status());
+    return 0;
   }
   return *count;
 }
@@ -63,21 +64,22 @@ void Member::deliver(Bytes bytes) {
   };
   const Bytes unaccounted = after(accounted_);
   if (digest_kind_ == DigestKind::kCrc32) {
-    const StageTimer timer(job_->counters.checksum_ns);
+    const StageTimer timer(job_->counters->checksum_ns);
     crc32_ = update_crc32(crc32_, unaccounted);
   }
   show(after(shown_), false);
   count(unaccounted.size());
   Counter& producer =
-      entry_->codec == Codec::kStored ? job_->counters.stored_bytes : job_->counters.cpu_bytes;
+      entry_->codec == Codec::kStored ? job_->counters->stored_bytes : job_->counters->cpu_bytes;
   producer.fetch_add(unaccounted.size(), std::memory_order_relaxed);
 }
 
 void Member::show(Bytes bytes, bool placed) {
+  charge_until(shown_ + bytes.size());
   if (wanted() && !bytes.empty()) {
     if (needs_bytes(true)) {
-      const StageTimer timer(job_->counters.checksum_ns);
-      hasher_.update(bytes, job_->pool);
+      const StageTimer timer(job_->counters->checksum_ns);
+      hasher_.update(bytes, job_->workers);
     }
     if (!placed && output_fault_.ok() && job_->destination->wants_bytes()) {
       write(bytes);
@@ -87,8 +89,8 @@ void Member::show(Bytes bytes, bool placed) {
 }
 
 void Member::write(Bytes bytes) {
-  const StageTimer timer(job_->counters.deliver_ns);
-  output_fault_ = job_->destination->write(slot_, shown_, bytes);
+  const StageTimer timer(job_->counters->deliver_ns);
+  output_fault_ = guarded([&] { return job_->destination->write(slot_, shown_, bytes); });
 }
 
 void Member::account(uint64_t size, uint32_t crc32) {
@@ -99,8 +101,14 @@ void Member::account(uint64_t size, uint32_t crc32) {
 void Member::count(uint64_t size) {
   accounted_ += size;
   shown_ = std::max(shown_, accounted_);
-  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
-    output_fault_.update(job_->charge_unannounced(size));
+  charge_until(accounted_);
+}
+
+// A size that the header gives was charged when the job was planned.
+void Member::charge_until(uint64_t end) {
+  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) && end > charged_) {
+    output_fault_.update(job_->charge_unannounced(*this, end - charged_));
+    charged_ = end;
   }
 }
 
@@ -121,10 +129,10 @@ Status Member::verify() {
 }
 
 void Member::finish(const Status& interruption) noexcept {
-  if (finished_) {
+  if (std::exchange(finished_, true)) {
+    reader_.reset();
     return;
   }
-  finished_ = true;
   Status outcome = interruption;
   if (wanted() && outcome.ok()) {
     outcome = guarded([this] { return verify(); });
@@ -133,36 +141,16 @@ void Member::finish(const Status& interruption) noexcept {
   hasher_ = Hasher();
   if (wanted()) {
     outcome.update(guarded([&] { return job_->destination->close(slot_, outcome); }));
-    job_->member_finished(*this, std::move(outcome));
   }
+  job_->member_finished(*this, std::move(outcome));
 }
 
 void Member::rewind() {
+  // The ciphers older than AES cannot go back, so the reader is opened again.
+  reader_.reset();
   replayed_ = 0;
   input_fault_ = {};
   decoding_fault_ = {};
-}
-
-Stream Stream::of(Member& only) {
-  Stream stream{.members = {&only, 1}, .codec = only.entry().codec};
-  stream.count(only);
-  return stream;
-}
-
-void Stream::count(const Member& member) {
-  const Entry& entry = member.entry();
-  dictionary_size = std::max(dictionary_size, entry.dictionary_size);
-  packed_bytes = saturating_add(packed_bytes, entry.packed_size);
-  unpacked_bytes = saturating_add(unpacked_bytes, member.room());
-  if (is_rar5()) {
-    dictionary_size = std::clamp(dictionary_size, rar5::kMinDictionary, rar5::kMaxDictionary);
-  }
-}
-
-void Stream::interrupt(const Status& cause) const noexcept {
-  for (Member& member : members) {
-    member.finish(cause);
-  }
 }
 
 }  // namespace gunrar

@@ -1,9 +1,7 @@
 // One member on its way through a backend: the reading, checking and delivering that all share.
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <span>
 
 #include "work/job_link.hpp"
 
@@ -13,17 +11,25 @@ namespace gunrar {
 // touches only its own fields, and finish() comes after all three.
 class Member {
  public:
-  // For a member that is decoded only because later ones in its solid stream depend on it.
-  static constexpr size_t kNoSlot = SIZE_MAX;
+  // Where the member stands in its job's output.
+  struct Place {
+    // An unwanted member has the slot of the next wanted one, for whose sake it is decoded.
+    size_t slot;
+    bool is_wanted;
+  };
 
-  Member(JobLink& job, size_t entry_index, const Entry& entry, size_t slot)
-      : job_(&job), entry_(&entry), entry_index_(entry_index), slot_(slot) {}
+  Member(JobLink& job, size_t entry_index, const Entry& entry, Place place)
+      : job_(&job),
+        entry_(&entry),
+        entry_index_(entry_index),
+        slot_(place.slot),
+        wanted_(place.is_wanted) {}
 
   [[nodiscard]] JobLink& job() const { return *job_; }
   [[nodiscard]] const Entry& entry() const { return *entry_; }
   [[nodiscard]] size_t entry_index() const { return entry_index_; }
   [[nodiscard]] size_t slot() const { return slot_; }
-  [[nodiscard]] bool wanted() const { return slot_ != kNoSlot; }
+  [[nodiscard]] bool wanted() const { return wanted_; }
   // Output past this many bytes is dropped, and is a fault.
   [[nodiscard]] uint64_t room() const {
     return entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry_->size;
@@ -61,12 +67,14 @@ class Member {
   // Verifies the member and reports it to the job. An `interruption` takes the place of any other
   // outcome. Later calls do nothing.
   void finish(const Status& interruption = {}) noexcept;
+  [[nodiscard]] bool is_finished() const { return finished_; }
   // Prepares for decoding again from the first byte; what was delivered will not be repeated.
   void rewind();
 
  private:
   void write(Bytes bytes);
   void count(uint64_t size);
+  void charge_until(uint64_t end);
   Status verify();
 
   JobLink* job_;
@@ -76,30 +84,14 @@ class Member {
   std::unique_ptr<PackedReader> reader_;
   Status input_fault_, decoding_fault_, output_fault_;
   Hasher hasher_;  // for the kinds other than CRC32
-  // Bytes are shown before they are accounted for. After a rewind, `replayed_` catches up with
-  // both.
-  uint64_t shown_ = 0, accounted_ = 0, replayed_ = 0;
+  // Offsets in the unpacked bytes. Bytes are charged before they are shown, and shown before they
+  // are accounted for. After a rewind, `replayed_` starts again and catches up with the others.
+  uint64_t charged_ = 0, shown_ = 0, accounted_ = 0, replayed_ = 0;
   uint32_t crc32_ = 0;
   DigestKind digest_kind_ = DigestKind::kNone;
+  bool wanted_;
+  bool was_opened_ = false;
   bool finished_ = false;
-};
-
-// Members that share one decoder state: a solid run, or a single member.
-struct Stream {
-  std::span<Member> members{};
-  uint64_t dictionary_size = 0;
-  uint64_t packed_bytes = 0;
-  uint64_t unpacked_bytes = 0;   // UINT64_MAX if unknown
-  Codec codec = Codec::kStored;  // RAR5 and RAR 7 members can share a stream
-
-  [[nodiscard]] JobLink& job() const { return members.front().job(); }
-  [[nodiscard]] bool is_rar5() const { return codec == Codec::kRar50 || codec == Codec::kRar70; }
-
-  static Stream of(Member& only);
-  // Adds one of `members` to the sizes.
-  void count(const Member& member);
-  // Ends the members that are still open.
-  void interrupt(const Status& cause) const noexcept;
 };
 
 }  // namespace gunrar

@@ -175,5 +175,31 @@ TEST(OldCiphers, Rar20BlocksMayStraddleVolumes) {
   EXPECT_EQ(content_of(*archive, "NOISE", 100).size(), 1008U);
 }
 
+TEST(Passwords, AskingForAnEncryptedCommentFromOnPasswordFailsRatherThanHangs) {
+  const std::string bytes =
+      rar5::start() +
+      rar5::member(
+          {.name = "CMT", .data = std::string(16, 'x'), .extra = rar5::encryption_record(0)}, 3) +
+      rar5::end();
+  struct Asker {
+    Archive* archive = nullptr;
+    gunrar_status inner = GUNRAR_OK;
+  } asker;
+  gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
+  options.user = &asker;
+  options.on_password = [](void* user, const char*, char*, size_t) {
+    Asker& self = *static_cast<Asker*>(user);
+    self.inner = self.archive->comment().status().code();
+    return 1;
+  };
+  gunrar_source source = GUNRAR_INIT(gunrar_source);
+  source.data = bytes.data();
+  source.size = bytes.size();
+  const std::shared_ptr<Archive> archive = must(Archive::open({&source, 1}, options));
+  asker.archive = archive.get();
+  EXPECT_EQ(archive->comment().status().code(), GUNRAR_PASSWORD_NEEDED);
+  EXPECT_EQ(asker.inner, GUNRAR_PASSWORD_NEEDED);
+}
+
 }  // namespace
 }  // namespace gunrar::test

@@ -10,6 +10,8 @@ if(GUNRAR_FUZZERS)
   foreach(fuzzer rar5_stream_fuzzer rar5_staged_fuzzer)
     target_link_libraries(${fuzzer} PRIVATE gunrar_emulated_gpu gunrar_test_streams)
   endforeach()
+  gunrar_add_fuzzer(whole_job whole_job_fuzzer.cpp random_job.cpp)
+  target_link_libraries(whole_job_fuzzer PRIVATE gunrar_test_streams)
 endif()
 if(NOT GUNRAR_TESTS)
   return()
@@ -17,28 +19,34 @@ endif()
 
 add_library(gunrar_backend_tests OBJECT
   backend_choice_test.cpp damage_test.cpp destinations_test.cpp harness.cpp interface_test.cpp
-  jobs_test.cpp valid_streams_test.cpp)
+  isolation_test.cpp jobs_test.cpp on_demand_test.cpp random_job.cpp references_test.cpp
+  resources_test.cpp valid_streams_test.cpp)
 target_link_libraries(gunrar_backend_tests PUBLIC gunrar_test_streams GTest::gtest)
-target_compile_options(gunrar_backend_tests PRIVATE -O1)
+gunrar_compile_as_test(gunrar_backend_tests)
+if(GUNRAR_SANITIZE MATCHES thread)
+  target_compile_definitions(gunrar_backend_tests PRIVATE GUNRAR_THREAD_SANITIZER)
+endif()
 
 if(GUNRAR_WITH_CUDA)
-  gunrar_add_test(backends concat_copy_test.cu device.cpp stream_order_test.cu)
+  gunrar_add_test(backends SHARDS 3 FILTER *
+                  concat_copy_test.cu device.cpp other_cuda_code_test.cpp spin_kernel.cu)
   target_link_libraries(backends_test PRIVATE CUDA::cudart_static)
 else()
-  gunrar_add_test(backends no_device.cpp)
+  gunrar_add_test(backends SHARDS 3 FILTER * no_device.cpp)
 endif()
 target_link_libraries(backends_test PRIVATE gunrar_backend_tests)
-if(GUNRAR_SANITIZE)
-  set_tests_properties(backends PROPERTIES ENVIRONMENT GUNRAR_SHORT_TESTS=1)
-endif()
 
-gunrar_emulate(emulated_sources "${CMAKE_CURRENT_SOURCE_DIR}/concat_copy_test.cu")
-gunrar_add_test(emulated device.cpp ${emulated_sources})
-target_link_libraries(emulated_test PRIVATE gunrar_backend_tests gunrar_emulated_gpu)
 # ThreadSanitizer cannot see into the kernels and makes them crawl, so it gets the threaded host code.
 if(GUNRAR_SANITIZE MATCHES thread)
-  set(emulated_tests "Jobs.Eight*/gpu:Jobs.Full*/gpu:Destinations.Selection*/gpu:gpu/GpuFailure.*/4:gpu/GpuFailure.*/5")
+  set(emulated_tests Jobs.Eight*/gpu Jobs.Full*/gpu Isolation.Random*/gpu Isolation.Blocked*/gpu
+                     Destinations.Selection*/gpu gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5)
 else()
-  set(emulated_tests "*gpu*:Destinations*/cpu")
+  set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.*)
 endif()
-set_tests_properties(emulated PROPERTIES ENVIRONMENT "GTEST_FILTER=${emulated_tests}")
+list(JOIN emulated_tests ":" emulated_tests)
+gunrar_emulate(emulated_sources "${CMAKE_CURRENT_SOURCE_DIR}/concat_copy_test.cu")
+gunrar_add_test(emulated SHARDS 7 FILTER "${emulated_tests}"
+                device.cpp emulated_device_test.cpp ${emulated_sources})
+target_link_libraries(emulated_test PRIVATE gunrar_backend_tests gunrar_emulated_gpu)
+# This one holds kernels.
+set_source_files_properties(${emulated_sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

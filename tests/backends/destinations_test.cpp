@@ -22,34 +22,6 @@ class Destinations : public BackendTest {
 };
 GUNRAR_TEST_ON(Destinations, full_size_rigs());
 
-// `count` solid members of `kibibytes` each, every one a copy of the end of the one before.
-Sample solid_run(size_t count, size_t kibibytes) {
-  StreamScript script;
-  for (size_t i = 0; i < count; ++i) {
-    BlockScript block{{Symbol::literal(i + 1), Symbol::match(1023, i == 0 ? 1 : 1000)}};
-    block.symbols.insert(block.symbols.end(), kibibytes - 1, Symbol::match(1024, 1001));
-    script.members.push_back({block});
-  }
-  Sample sample;
-  sample.add(script);
-  return sample;
-}
-
-std::string copy_of(const std::string& name, const std::string& target, uint64_t size) {
-  constexpr uint64_t kRedirection = 5;
-  constexpr uint64_t kFileCopy = 5;
-  return rar5::member(
-      {.name = name,
-       .size = size,
-       .extra = rar5::record(kRedirection, rar5::varint(kFileCopy) + rar5::varint(0) +
-                                               rar5::varint(target.size()) + target)});
-}
-
-std::string with_more(const Sample& sample, const std::string& members) {
-  std::string archive = sample.archive();
-  return archive.insert(archive.size() - rar5::end().size(), members);
-}
-
 TEST_P(Destinations, SelectionDecodesASolidRunOnceAndNoFurther) {
   const Sample sample = solid_run(6, 10);
   const std::array<uint64_t, 2> members{1, 3};
@@ -104,9 +76,13 @@ TEST_P(Destinations, HostMemoryIsRefusedAsADeviceBuffer) {
             GUNRAR_INVALID_ARGUMENT);
 }
 
-// More is decoded ahead than the callback's buffer holds, so writers must block and be released.
+// Each compressed member is larger than the queue, so its producer must pause and be woken.
 TEST_P(Destinations, CallbackKeepsOrderAcrossStreamsAndStoredMembers) {
+  ContextConfig config = config_of(GetParam());
+  config.output_queue_bytes = scaled(16 * kMiB, 200 * kKiB);
+  const auto tight = make_context(config);
   const Sample run = solid_run(2, scaled(30'000, 300));
+  ASSERT_GT(run.contents[0].size(), config.output_queue_bytes);
   std::string archive = rar5::start();
   std::vector<ByteVector> contents;
   for (int round = 0; round < 4; ++round) {
@@ -121,35 +97,7 @@ TEST_P(Destinations, CallbackKeepsOrderAcrossStreamsAndStoredMembers) {
       contents.insert(contents.end(), {bytes_of("stored"), run.contents[i]});
     }
   }
-  EXPECT_TRUE(holds(extract(context(), archive + rar5::end(), Sink::kCallback), contents));
-}
-
-TEST_P(Destinations, CopiesYieldTheirTargetsBytesEvenAlone) {
-  const Sample sample = solid_run(3, 4);
-  const std::string archive = with_more(
-      sample, copy_of("c0", "m0", 4096) + copy_of("c2", "m2", 4096) + copy_of("cc", "c2", 4096));
-  const std::vector<ByteVector> copies{sample.contents[0], sample.contents[2], sample.contents[2]};
-  std::vector<ByteVector> all = sample.contents;
-  all.insert(all.end(), copies.begin(), copies.end());
-  const std::array<uint64_t, 3> only_copies{3, 4, 5};
-  for (const Sink sink : sinks()) {
-    EXPECT_TRUE(holds(extract(context(), archive, sink), all));
-    options.members = only_copies.data();
-    options.member_count = only_copies.size();
-    EXPECT_TRUE(holds(extract(context(), archive, sink, options), copies));
-  }
-}
-
-TEST_P(Destinations, CopyOfAMissingOrDamagedFileFails) {
-  Sample sample = solid_run(2, 1);
-  ++sample.streams[0].members[1].crc32;
-  const std::string archive =
-      with_more(sample, copy_of("a", "nowhere", 1) + copy_of("b", "m1", 1024));
-  for (const Sink sink : {Sink::kNothing, Sink::kDirectory, Sink::kCallback}) {
-    const Outcome outcome = extract(context(), archive, sink);
-    EXPECT_EQ(outcome.members[2].status, GUNRAR_CORRUPT);
-    EXPECT_EQ(outcome.members[3].status, GUNRAR_CHECKSUM);
-  }
+  EXPECT_TRUE(holds(extract(*tight, archive + rar5::end(), Sink::kCallback), contents));
 }
 
 TEST_P(Destinations, EachLimitAdmitsExactlyItsValue) {
@@ -184,6 +132,33 @@ TEST_P(Destinations, OutputLimitCountsSkippedAndUnannouncedBytes) {
   options.members = nullptr;
   EXPECT_EQ(extract(context(), bomb.archive(), Sink::kNothing, options).status,
             GUNRAR_LIMIT_EXCEEDED);
+}
+
+TEST_P(Destinations, NoUnannouncedByteIsDeliveredBeforeItIsCharged) {
+  Sample bomb = solid_run(1, 3000);
+  bomb.streams[0].members[0].size_unknown = true;
+  options.max_output_bytes = 1500 * kKiB;
+  const Outcome outcome = extract(context(), bomb.archive(), Sink::kCallback, options);
+  EXPECT_EQ(outcome.status, GUNRAR_LIMIT_EXCEEDED);
+  EXPECT_LE(outcome.members[0].bytes.size(), options.max_output_bytes);
+}
+
+TEST_P(Destinations, KeysShareABudgetThatUsualOnesDoNotTouch) {
+  const auto statuses_with = [&](uint8_t log2_rounds) {
+    std::vector<TestMember> members;
+    for (const char salt : {'a', 'b', 'c'}) {
+      std::string record = rar5::encryption_record(log2_rounds);
+      record[record.find("sixteen")] = salt;
+      members.push_back({.name = {salt}, .data = std::string(16, 'x'), .extra = record});
+    }
+    const std::string archive = archive_with(members);
+    const Outcome outcome =
+        Extraction(context(), *open_in_memory(archive, "any"), Sink::kNothing, options).wait();
+    return std::ranges::count(outcome.members, GUNRAR_LIMIT_EXCEEDED, &Extracted::status);
+  };
+  options.max_key_rounds = 1 << 17;
+  EXPECT_EQ(statuses_with(16), 0);
+  EXPECT_EQ(statuses_with(17), 1);
 }
 
 TEST_P(Destinations, KeyDerivationHasALimit) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "cuda/kernels/tuning.hpp"
 
@@ -80,6 +81,14 @@ size_t scaled(size_t full, size_t reduced) {
   return gpu_is_emulated() || std::getenv("GUNRAR_SHORT_TESTS") != nullptr ? reduced : full;
 }
 
+bool is_thread_sanitized() {
+#ifdef GUNRAR_THREAD_SANITIZER
+  return true;
+#else
+  return false;
+#endif
+}
+
 ArchiveHandle open_in_memory(const std::string& bytes, const char* password) {
   gunrar_source source = GUNRAR_INIT(gunrar_source);
   source.data = bytes.data();
@@ -92,20 +101,28 @@ ArchiveHandle open_in_memory(const std::string& bytes, const char* password) {
 }
 
 Extraction::Extraction(gunrar_context& context, gunrar_archive& archive, Sink sink,
-                       gunrar_job_options options)
-    : sink_(sink) {
+                       gunrar_job_options options, Gate* gate)
+    : sink_(sink), gate_(gate) {
   if (sink == Sink::kCallback) {
     options.destination = GUNRAR_TO_CALLBACK;
     options.user = this;
     // Bytes that came out of order would land in another member's vector.
-    options.on_data = [](void* user, uint64_t /*index*/, const void* data, size_t size) {
-      ByteVector& bytes = static_cast<Extraction*>(user)->streamed_.back();
+    options.on_data = [](void* user, uint64_t index, const void* data, size_t size) {
+      Extraction& self = *static_cast<Extraction*>(user);
+      if (self.gate_ != nullptr) {
+        self.gate_->pass();
+      }
+      EXPECT_EQ(self.streamed_index_.value_or(index), index);
+      self.streamed_index_ = index;
+      ByteVector& bytes = self.streamed_.back();
       bytes.insert(bytes.end(), static_cast<const uint8_t*>(data),
                    static_cast<const uint8_t*>(data) + size);
       return 0;
     };
-    options.on_member = [](void* user, const gunrar_result* /*result*/) {
-      static_cast<Extraction*>(user)->streamed_.emplace_back();
+    options.on_member = [](void* user, const gunrar_result* result) {
+      Extraction& self = *static_cast<Extraction*>(user);
+      EXPECT_EQ(std::exchange(self.streamed_index_, {}).value_or(result->index), result->index);
+      self.streamed_.emplace_back();
     };
   } else if (sink == Sink::kDirectory) {
     folder_ = std::make_unique<TemporaryFolder>();
@@ -224,6 +241,18 @@ Sample random_sample(uint32_t seed, size_t streams, const RandomOptions& options
   return sample;
 }
 
+std::string endless_archive() {
+  static const std::string archive = [] {
+    const std::vector<Symbol> repeats(200'000, Symbol::repeat());
+    PackedStream stream =
+        encode({{{{{Symbol::literal(7), Symbol::match(4097, 1)}}, {repeats}, {repeats}}}});
+    stream.members[0].size_unknown = true;
+    stream.members.resize(300, stream.members[0]);
+    return archive_of({stream});
+  }();
+  return archive;
+}
+
 void BackendTest::SetUp() {
   if (on_gpu()) {
     GUNRAR_NEED_GPU()
@@ -231,7 +260,7 @@ void BackendTest::SetUp() {
 }
 
 gunrar_context& BackendTest::context() {
-  // Never destroyed, because the CUDA runtime may be gone by the time that statics are.
+  // Never destroyed, so that the children of death tests can exit without waiting for them.
   static auto& contexts = *new std::map<std::string, std::unique_ptr<gunrar_context>>();
   std::unique_ptr<gunrar_context>& context = contexts[GetParam().name];
   if (!context) {

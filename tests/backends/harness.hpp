@@ -9,7 +9,8 @@
 
 #include "api/boundary.hpp"
 #include "backends/device.hpp"
-#include "streams/script.hpp"
+#include "streams/archives.hpp"
+#include "support/gate.hpp"
 
 namespace gunrar::test {
 
@@ -32,6 +33,8 @@ std::string why_no_gpu();
 
 // `full` on real hardware; less for an emulated GPU, or when GUNRAR_SHORT_TESTS is set.
 size_t scaled(size_t full, size_t reduced);
+
+bool is_thread_sanitized();
 
 enum class Sink {
   kNothing,
@@ -58,15 +61,15 @@ struct Outcome {
   std::string fallback;
 };
 
-using ArchiveHandle = std::unique_ptr<gunrar_archive, decltype(&gunrar_archive_close)>;
 // Null if it cannot be opened. `bytes` must outlive it.
 ArchiveHandle open_in_memory(const std::string& bytes, const char* password = nullptr);
 
 // A submitted job with its destination. Memory sinks are misaligned and fenced with guard bytes.
 class Extraction {
  public:
+  // With Sink::kNothing, the destination in `options` stands. Each on_data passes `gate`, if any.
   Extraction(gunrar_context& context, gunrar_archive& archive, Sink sink,
-             gunrar_job_options options = GUNRAR_INIT(gunrar_job_options));
+             gunrar_job_options options = GUNRAR_INIT(gunrar_job_options), Gate* gate = nullptr);
   ~Extraction();
   Extraction(const Extraction&) = delete;
   Extraction& operator=(const Extraction&) = delete;
@@ -85,7 +88,9 @@ class Extraction {
   ByteVector host_memory_;
   std::unique_ptr<GpuBuffer> gpu_memory_;
   std::unique_ptr<TemporaryFolder> folder_;
+  Gate* gate_;
   std::vector<ByteVector> streamed_{1};
+  std::optional<uint64_t> streamed_index_;  // that on_data gave for the last of them
 };
 
 Outcome extract(gunrar_context& context, const std::string& archive, Sink sink = Sink::kHostBuffers,
@@ -94,6 +99,9 @@ Outcome extract(gunrar_context& context, const std::string& archive, Sink sink =
 ::testing::AssertionResult holds(const Outcome& outcome, const std::vector<ByteVector>& contents);
 
 Sample random_sample(uint32_t seed, size_t streams, const RandomOptions& options = {});
+
+// Half a terabyte would come out if nothing stopped it.
+std::string endless_archive();
 
 class BackendTest : public ::testing::TestWithParam<Rig> {
  protected:

@@ -59,11 +59,62 @@ TEST_P(Jobs, FullQueuePushesBack) {
   gunrar_job* refused = held.job;
   EXPECT_EQ(gunrar_submit(small.get(), archive.get(), &options, &refused), GUNRAR_QUEUE_FULL);
   EXPECT_EQ(refused, nullptr);
+  options.flags = 0;
+  options.timeout_ms = 20;
+  EXPECT_EQ(gunrar_submit(small.get(), archive.get(), &options, nullptr), GUNRAR_TIMED_OUT);
+
+  std::atomic<bool> was_submitted = false;
   auto blocked = std::async(std::launch::async, [&] {
-    return Extraction(*small, *archive, Sink::kNothing).wait().status;
+    Extraction extraction(*small, *archive, Sink::kNothing);
+    was_submitted = true;
+    return extraction.wait().status;
   });
+  EXPECT_TRUE(eventually([&] { return small->context->submitter_count() == 1; }));
+  EXPECT_EQ(blocked.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  EXPECT_FALSE(was_submitted);
   EXPECT_EQ(held.let_go(), GUNRAR_OK);
   EXPECT_EQ(blocked.get(), GUNRAR_OK);
+}
+
+TEST_P(Jobs, DestroyingTheContextWaitsForBlockedSubmitters) {
+  ContextConfig config = config_of(GetParam());
+  config.max_jobs = 1;
+  gunrar_context* doomed = make_context(config).release();
+  const std::string bytes = random_sample(1, 1).archive();
+  const ArchiveHandle archive = open_in_memory(bytes);
+  HeldJob held(*doomed, *archive);
+  std::vector<std::future<gunrar_status>> blocked(4);
+  for (std::future<gunrar_status>& submit : blocked) {
+    submit = std::async(std::launch::async, gunrar_submit, doomed, archive.get(), nullptr, nullptr);
+  }
+  ASSERT_TRUE(eventually([&] { return doomed->context->submitter_count() == blocked.size(); }));
+  const std::jthread destroying(gunrar_context_destroy, doomed);
+  for (std::future<gunrar_status>& submit : blocked) {
+    EXPECT_EQ(submit.get(), GUNRAR_CANCELLED);
+  }
+  held.let_go();
+}
+
+// The feeding task is held inside read_at while the job is told to stop.
+TEST_P(Jobs, AnEarlyStopWaitsForTheReadThatIsUnderWay) {
+  const Sample sample = random_sample(10, 1, {.symbols = 30'000});
+  const std::string bytes = sample.archive();
+  const auto tiny = make_context(config_of({"", GetParam().backend, true}));
+  Gate gate;
+  Server server({bytes});
+  server.before_read = [&, submitter = std::this_thread::get_id()](uint32_t, uint64_t offset,
+                                                                   size_t size) {
+    if (std::this_thread::get_id() != submitter && offset + size > bytes.size() / 2) {
+      gate.pass();
+    }
+    return true;
+  };
+  Extraction extraction(*tiny, *server.open(), Sink::kCallback);
+  ASSERT_TRUE(gate.await_arrivals(1));
+  gunrar_job_cancel(extraction.job());
+  EXPECT_EQ(gunrar_job_wait(extraction.job(), 20), GUNRAR_PENDING);
+  gate.open();
+  EXPECT_EQ(extraction.wait().status, GUNRAR_CANCELLED);
 }
 
 TEST_P(Jobs, OnDoneNeedsNoHandle) {
@@ -80,16 +131,6 @@ TEST_P(Jobs, OnDoneNeedsNoHandle) {
   std::future<uint64_t> members = done.get_future();
   ASSERT_EQ(gunrar_submit(&context(), open_in_memory(bytes).get(), &options, nullptr), GUNRAR_OK);
   EXPECT_EQ(members.get(), random_sample(2, 1).contents.size());
-}
-
-// Half a terabyte would come out if nothing stopped it.
-std::string endless_archive() {
-  const std::vector<Symbol> repeats(200'000, Symbol::repeat());
-  PackedStream stream =
-      encode({{{{{Symbol::literal(7), Symbol::match(4097, 1)}}, {repeats}, {repeats}}}});
-  stream.members[0].size_unknown = true;
-  stream.members.resize(300, stream.members[0]);
-  return archive_of({stream});
 }
 
 TEST_P(Jobs, CallbackCancelsAnEndlessJobAndTheNextSucceeds) {
@@ -214,13 +255,14 @@ class GpuFailure : public ::testing::TestWithParam<gpu::Checkpoint> {
     ContextConfig config = config_of({"", backend, true});
     config.prefer_gpu = true;
     config.gpu.on_checkpoint = [this, place = GetParam()](gpu::Checkpoint reached) {
+      upload_count += reached == gpu::Checkpoint::kUpload ? 1 : 0;
       return reached == place && --countdown == 0 ? Status(GUNRAR_DEVICE_FAILURE, "injected")
                                                   : Status();
     };
     return make_context(config);
   }
 
-  std::atomic<int> countdown = 0;
+  std::atomic<int> countdown = 0, upload_count = 0;
 };
 INSTANTIATE_TEST_SUITE_P(gpu, GpuFailure,
                          ::testing::Values(gpu::Checkpoint::kStart, gpu::Checkpoint::kUpload,
@@ -244,6 +286,15 @@ TEST_P(GpuFailure, UnderAutoGivesTheSameResultAndSaysSo) {
   const Outcome recovered = extract(*context, archive);
   EXPECT_TRUE(holds(recovered, sample.contents));
   EXPECT_EQ(recovered.stats.cpu_bytes, 0U);
+}
+
+TEST_P(GpuFailure, HandsAStreamOverWithoutReadingItToItsEnd) {
+  const Sample sample = random_sample(6, 1, {.symbols = 20'000});
+  const auto context = make_failing_context(GUNRAR_BACKEND_AUTO);
+  countdown = 1;
+  ASSERT_TRUE(holds(extract(*context, sample.archive()), sample.contents));
+  // The stream is some 30 waves long, and two can be in flight.
+  EXPECT_LE(upload_count, 8);
 }
 
 TEST_P(GpuFailure, UnderForcedGpuIsAnError) {

@@ -9,7 +9,7 @@ _MAIN, _FILE, _SERVICE, _END = 1, 2, 3, 5
 _HAS_EXTRA, _HAS_DATA = 1, 2
 _HAS_TIME_AND_CRC = 2 | 4
 _UNIX = 1
-_LINK_RECORD = 5
+_ENCRYPTION_RECORD, _LINK_RECORD = 1, 5
 
 
 def _numbers(*values):
@@ -41,6 +41,12 @@ def member(name, data=b"", *, mode=0o100644, extra=b"", crc=None, kind=_FILE):
 def link(name, target, kind=SYMLINK):
     record = _counted(_numbers(_LINK_RECORD, kind, 0) + _counted(target))
     return member(name, mode=0o120777 if kind == SYMLINK else 0o100644, extra=record)
+
+
+def encrypted_member(name, log2_rounds):
+    """No password fits it."""
+    record = _numbers(_ENCRYPTION_RECORD, 0, 0) + bytes([log2_rounds]) + bytes(32)
+    return member(name, bytes(16), extra=_counted(record))
 
 
 def comment(text):

@@ -2,7 +2,9 @@
 
 #include <blake2.h>
 #include <gtest/gtest.h>
+
 #include <zlib.h>
+#include "base/scheduler.hpp"
 
 #include <random>
 
@@ -24,10 +26,11 @@ ByteVector noise(size_t size) {
 }
 
 TEST(Crc32, MatchesZlibWhetherSpreadOrNot) {
-  ThreadPool pool(3);
+  Scheduler scheduler(3);
+  const std::shared_ptr<WorkQueue> workers = scheduler.make_queue();
   for (const size_t size : {size_t{0}, size_t{1}, kMiB - 1, kMiB, 5 * kMiB + 7}) {
     const ByteVector bytes = noise(size + 5);
-    for (ThreadPool* helpers : {&pool, static_cast<ThreadPool*>(nullptr)}) {
+    for (WorkQueue* helpers : {workers.get(), static_cast<WorkQueue*>(nullptr)}) {
       Hasher hasher(DigestKind::kCrc32);
       hasher.update(Bytes(bytes).first(5), helpers);
       hasher.update({}, helpers);
@@ -77,7 +80,8 @@ TEST_P(Blake2spTest, MatchesLibb2AtEveryLengthAroundTheHeldStripes) {
 }
 
 TEST_P(Blake2spTest, DoesNotDependOnHowTheInputIsCut) {
-  ThreadPool pool(3);
+  Scheduler scheduler(3);
+  const std::shared_ptr<WorkQueue> workers = scheduler.make_queue();
   const ByteVector bytes = noise(2 * kMiB + 3);
   const auto expected = reference_blake2sp(bytes);
   for (const size_t largest_piece : {size_t{70}, size_t{1500}, kMiB}) {
@@ -85,7 +89,7 @@ TEST_P(Blake2spTest, DoesNotDependOnHowTheInputIsCut) {
     Blake2sp hash(GetParam());
     for (Bytes rest = bytes; !rest.empty();) {
       const size_t size = std::min<size_t>(rest.size(), random() % largest_piece);
-      hash.update(rest.first(size), &pool);
+      hash.update(rest.first(size), workers.get());
       rest = rest.subspan(size);
     }
     EXPECT_EQ(hash.finish(), expected) << largest_piece;

@@ -6,15 +6,15 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <string_view>
 
+struct EmulatedPool {};
 struct EmulatedStream {};
 struct EmulatedEvent {
   std::chrono::steady_clock::time_point recorded;
 };
 
 namespace {
-
-constexpr size_t kDeviceBytes = size_t{16} << 30;
 
 struct Allocation {
   size_t size;
@@ -35,7 +35,8 @@ Heap& heap() {
 
 cudaError_t allocate(void** memory, size_t size, cudaMemoryType type) {
   const std::lock_guard lock(heap().mutex);
-  if (heap().bytes + size > kDeviceBytes || posix_memalign(memory, 512, size) != 0) {
+  if (heap().bytes + size > emulator::traits().memory_bytes ||
+      posix_memalign(memory, 512, size) != 0) {
     return cudaErrorMemoryAllocation;
   }
   heap().allocations[static_cast<char*>(*memory)] = {size, type};
@@ -50,9 +51,14 @@ size_t emulator::allocated_bytes() {
   return heap().bytes;
 }
 
+emulator::Traits& emulator::traits() {
+  static Traits only;
+  return only;
+}
+
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"Emulated GPU", kDeviceBytes, 9, 0};
+  *properties = {"Emulated GPU", emulator::traits().memory_bytes, 9, 0};
   return cudaSuccess;
 }
 cudaError_t cudaGetDeviceCount(int* count) {
@@ -65,6 +71,30 @@ cudaError_t cudaGetDevice(int* device) {
 }
 cudaError_t cudaSetDevice(int device) {
   return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+}
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  *value = attribute == cudaDevAttrMemoryPoolsSupported
+               ? static_cast<int>(emulator::traits().has_memory_pools)
+               : emulator::kSharedBytesPerBlock;
+  return cudaSuccess;
+}
+// The one device is always current, so the driver's calls for contexts have nothing to do.
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned /*flags*/,
+                                    void* /*result*/) {
+  const std::map<std::string_view, void*> functions{
+      {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(+[](void**, int) { return 0; })},
+      {"cuDevicePrimaryCtxRelease", reinterpret_cast<void*>(+[](int) { return 0; })},
+      {"cuCtxPushCurrent", reinterpret_cast<void*>(+[](void*) { return 0; })},
+      {"cuCtxPopCurrent", reinterpret_cast<void*>(+[](void**) { return 0; })}};
+  *function = functions.at(name);
+  return cudaSuccess;
+}
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* /*mode*/) {
+  return cudaSuccess;
+}
+cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
+  *status = cudaStreamCaptureStatusNone;
+  return cudaSuccess;
 }
 cudaError_t cudaDeviceSynchronize() {
   return cudaSuccess;
@@ -82,7 +112,28 @@ cudaError_t cudaMalloc(void** memory, size_t size) {
 cudaError_t cudaMallocHost(void** memory, size_t size) {
   return allocate(memory, size, cudaMemoryTypeHost);
 }
-cudaError_t cudaMallocAsync(void** memory, size_t size, cudaStream_t /*stream*/) {
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *total = emulator::traits().memory_bytes;
+  *free = *total - std::min(*total, emulator::allocated_bytes());
+  return cudaSuccess;
+}
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
+  if (!emulator::traits().has_memory_pools) {
+    return cudaErrorInvalidValue;
+  }
+  *pool = new EmulatedPool();
+  return cudaSuccess;
+}
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  delete pool;
+  return cudaSuccess;
+}
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/,
+                                    void* /*value*/) {
+  return cudaSuccess;
+}
+cudaError_t cudaMallocFromPoolAsync(void** memory, size_t size, cudaMemPool_t /*pool*/,
+                                    cudaStream_t /*stream*/) {
   return cudaMalloc(memory, size);
 }
 cudaError_t cudaFree(void* memory) {

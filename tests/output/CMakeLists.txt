@@ -1,1 +1,2 @@
-gunrar_add_test(output directory_test.cpp failure_test.cpp safety_test.cpp)
+gunrar_add_test(output directory_test.cpp failure_test.cpp interference_test.cpp order_test.cpp
+                       safety_test.cpp)

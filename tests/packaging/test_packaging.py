@@ -99,6 +99,56 @@ def test_nothing_needs_a_driver_or_a_toolkit_to_start(prefix: Path) -> None:
         assert not [name for name in needed if re.search("cuda|nvidia|gunrar", name)]
 
 
+def test_a_host_program_can_unload_the_library_and_gets_no_openmp(prefix: Path) -> None:
+    library = only(prefix, "libgunrar.so")
+    assert "NODELETE" in run("readelf", "-d", library)
+    assert "gomp" not in run("ldd", library)
+
+
+def test_a_context_can_be_destroyed_at_exit_while_it_decrypts(prefix: Path, tmp_path: Path) -> None:
+    program = "exit_during_job"
+    folder = only(prefix, "libgunrar.so").parent
+    linking = (f"-I{prefix}/include", f"-L{folder}", "-lgunrar", f"-Wl,-rpath,{folder}")
+    run("cc", Path(__file__).with_name(f"{program}.c"), "-o", tmp_path / program, *linking)
+    for _ in range(5):
+        run("timeout", "120", tmp_path / program, PROJECT / "testdata/rar5/encrypted.rar")
+
+
+def test_the_target_asks_for_the_standard_that_the_wrapper_needs(prefix: Path, tmp_path: Path) -> None:
+    (tmp_path / "use.cpp").write_text("#include <gunrar/gunrar.hpp>\nint main() {}\n")
+    (tmp_path / "CMakeLists.txt").write_text(
+        """cmake_minimum_required(VERSION 3.22)
+        project(use CXX)
+        set(CMAKE_CXX_STANDARD 14)
+        find_package(gunrar REQUIRED)
+        add_executable(use use.cpp)
+        target_link_libraries(use gunrar::gunrar)"""
+    )
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+
+
+def test_kernels_compile_for_every_chip_under_a_parent_with_an_older_one(tmp_path: Path) -> None:
+    nvcc = re.search(r"CMAKE_CUDA_COMPILER:\w+=(/.*)", (BUILD / "CMakeCache.txt").read_text())
+    if not nvcc:
+        pytest.skip("there is no CUDA Toolkit")
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.25)
+        project(parent CXX CUDA)
+        add_subdirectory("{PROJECT}" gunrar)"""
+    )
+    # A spill is a warning, and so an error.
+    options = ("-DCMAKE_CUDA_ARCHITECTURES=75", f"-DCMAKE_CUDA_COMPILER={nvcc[1]}", "-DGUNRAR_WERROR=ON")
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja", *options)
+    targets = run("ninja", "-C", tmp_path / "build", "-t", "targets", "all")
+    kernels = re.findall(r"^(\S+\.cu\.o):", targets, re.MULTILINE)
+    run("ninja", "-C", tmp_path / "build", f"-j{len(os.sched_getaffinity(0))}", *kernels)
+    commands = run("ninja", "-C", tmp_path / "build", "-t", "commands", kernels[0])
+    assert "sm_75" not in commands
+    has_blackwell = "sm_120" in run(nvcc[1], "--list-gpu-code")
+    assert all(f"sm_{chip}" in commands for chip in (80, 90, *((100, 120) if has_blackwell else ())))
+
+
 @pytest.mark.parametrize(
     ("compiler", "standard", "header"),
     [("cc", "c99", "gunrar.h"), ("c++", "c++20", "gunrar.hpp")],

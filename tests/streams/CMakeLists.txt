@@ -1,10 +1,12 @@
 find_package(LibArchive REQUIRED)
-add_library(gunrar_test_streams STATIC encode.cpp libarchive.cpp random_streams.cpp reference.cpp)
+add_library(gunrar_test_streams STATIC archives.cpp encode.cpp libarchive.cpp random_streams.cpp reference.cpp)
 target_link_libraries(gunrar_test_streams PUBLIC gunrar_container_builder
                                           PRIVATE LibArchive::LibArchive)
 target_compile_options(gunrar_test_streams PRIVATE -O2)
+gunrar_precompile(gunrar_test_streams support)
 
-gunrar_add_test(streams writer_test.cpp)
-if(GUNRAR_TESTS)
+# It tests the code above, which is itself for tests.
+gunrar_add_test(streams NOT_UNDER "address|thread" writer_test.cpp)
+if(TARGET streams_test)
   target_link_libraries(streams_test PRIVATE gunrar_test_streams)
 endif()

@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 
-#include "archive/container_builder.hpp"
 #include "crypto/digest.hpp"
 #include "streams/script.hpp"
 
@@ -240,34 +239,6 @@ PackedStream encode(const StreamScript& script, uint32_t seed) {
     }
   }
   return stream;
-}
-
-std::string archive_of(const std::vector<PackedStream>& streams) {
-  constexpr size_t kSignatureBytes = 8;
-  constexpr uint64_t kSolid = 0x40;
-  constexpr uint64_t kNormalLevel = 3 << 7;
-  constexpr uint64_t kUnknownSize = 8;
-  constexpr uint64_t kMainHeader = 1;
-  constexpr uint64_t kSolidArchive = 4;
-  const bool solid =
-      std::ranges::any_of(streams, [](const PackedStream& s) { return s.members.size() > 1; });
-  std::string archive = rar5::start().substr(0, kSignatureBytes) +
-                        rar5::block(kMainHeader, 0, rar5::varint(solid ? kSolidArchive : 0));
-  size_t index = 0;
-  for (const PackedStream& stream : streams) {
-    for (const PackedMember& member : stream.members) {
-      TestMember header{"m" + std::to_string(index++),
-                        {member.packed.begin(), member.packed.end()}};
-      header.size = member.size;
-      header.crc = member.crc32;
-      header.flags = member.size_unknown ? kUnknownSize : 0;
-      header.compression = (stream.rar70 ? 1 : 0) |
-                           (&member != stream.members.data() ? kSolid : 0) | kNormalLevel |
-                           (stream.dictionary_log2 - 17) << 10;
-      archive += rar5::member(header);
-    }
-  }
-  return archive + rar5::end();
 }
 
 void Sample::add(const StreamScript& script, uint32_t seed) {

@@ -18,10 +18,12 @@ class MemberIo {
   // Returns the number of bytes read, 0 only at the end.
   virtual Result<size_t> read(MutableBytes into) = 0;
   virtual Status write(Bytes bytes) = 0;
+  // Asked before a PPMd model of this size is started. A block header can ask for 256 MiB.
+  virtual Status allow_model(uint64_t /*bytes*/) { return {}; }
 };
 
-// The most that a PPMd block header can ask for.
-inline constexpr uint64_t kMaxPpmdBytes = 256 * kMiB;
+// What a decoder holds at most, apart from a PPMd model: the window, the input and filter buffers.
+inline constexpr uint64_t kDecoderBytes = 6 * kMiB;
 
 struct MemberShape {
   // Absent if the header does not know it, which needs the end marker that only RAR 2.9 has.
@@ -31,17 +33,29 @@ struct MemberShape {
   uint64_t dictionary_size = 0;
   // Whether the member continues from the state that the previous one left.
   bool solid = false;
-  // A block that asks for a larger PPMd model is GUNRAR_LIMIT_EXCEEDED.
-  uint64_t max_ppmd_bytes = kMaxPpmdBytes;
 };
 
 // Reusable: a member that is not solid starts afresh and can see nothing of earlier ones.
 class Decoder {
  public:
   virtual ~Decoder() = default;
-  // Writes exactly shape.size bytes, or fails. After a failure, so do the solid members that
+
+  // Starts a member. `io` is used until it has ended, or the next one is begun.
+  virtual void begin(const MemberShape& shape, MemberIo& io) = 0;
+  // Decodes a few kilobytes, and returns the member's outcome once it has ended. It has then
+  // written exactly shape.size bytes, or failed. After a failure, so do the solid members that
   // follow.
-  virtual Status decode(const MemberShape& shape, MemberIo& io) = 0;
+  virtual std::optional<Status> advance() = 0;
+
+  // A whole member at once.
+  Status decode(const MemberShape& shape, MemberIo& io) {
+    begin(shape, io);
+    while (true) {
+      if (std::optional<Status> outcome = advance()) {
+        return std::move(*outcome);
+      }
+    }
+  }
 };
 
 std::unique_ptr<Decoder> make_rar15_decoder();  // also RAR 1.3 and 1.4

@@ -96,8 +96,6 @@ class Rar29Decoder final : public WindowDecoder {
     programs_.reset();
   }
 
-  void begin_member(const MemberShape& shape) override { max_ppmd_bytes_ = shape.max_ppmd_bytes; }
-
   Status step(WindowCursor& cursor) override;
   Status read_lz_header();
   Status read_ppmd_header();
@@ -118,7 +116,6 @@ class Rar29Decoder final : public WindowDecoder {
   PrefixCode<kLowBitsSymbols, 7> low_bits_code_;
   PrefixCode<kLengthSlots, 8> recent_length_code_;
   ppmd::Model model_{input()};
-  uint64_t max_ppmd_bytes_ = 0;
   FilterPrograms programs_;
   std::vector<uint8_t> record_;
 };
@@ -262,15 +259,12 @@ Status Rar29Decoder::read_ppmd_header() {
   if (has_escape) {
     state_.ppmd_escape = input().read_bits(8);
   }
-  if (model_bytes > max_ppmd_bytes_) {
-    return {GUNRAR_LIMIT_EXCEEDED, "the PPMd model of " + std::to_string(model_bytes / kMiB) +
-                                       " MiB is larger than the limit"};
-  }
   if (starts_model) {
     if (order_field == 1) {
       return {GUNRAR_CORRUPT, "a PPMd block has an order of 1"};
     }
     const uint32_t order = order_field <= 16 ? order_field : 16 + (order_field - 16) * 3;
+    GUNRAR_TRY(io().allow_model(model_bytes));
     GUNRAR_TRY(model_.start(order, model_bytes));
   } else if (!model_.usable()) {
     return {GUNRAR_CORRUPT, "a PPMd block continues a model that was never started"};

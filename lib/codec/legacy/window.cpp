@@ -26,13 +26,13 @@ void repeat_pattern(uint8_t* target, size_t period, size_t length) {
 
 }  // namespace
 
-void WindowCursor::copy_carefully(uint8_t* bytes, size_t at, size_t lap_end, size_t reach,
+void WindowCursor::copy_carefully(uint8_t* bytes, size_t at, size_t wrapped_at, size_t reach,
                                   size_t distance, size_t length) {
-  if (distance == 0 || distance > std::min(reach, at + lap_end)) {
+  if (distance == 0 || distance > std::min(reach, at + wrapped_at)) {
     std::memset(bytes + at, 0, length);
   } else if (distance > at) {
     for (size_t end = at + length; at < end; ++at) {
-      bytes[at] = bytes[at < distance ? lap_end + at - distance : at - distance];
+      bytes[at] = bytes[at < distance ? wrapped_at + at - distance : at - distance];
     }
   } else if (distance == 1) {
     std::memset(bytes + at, bytes[at - 1], length);
@@ -46,28 +46,28 @@ Window::Window(size_t reach)
 
 void Window::reset() {
   at_ = 0;
-  lap_end_ = 0;
-  lap_start_ = 0;
+  wrapped_at_ = 0;
+  ring_start_ = 0;
 }
 
 WindowCursor Window::open_cursor(uint64_t stop) {
-  const size_t shortest_lap = reach_ + kTokenSpan;
-  if (at_ >= shortest_lap) {
-    lap_start_ += at_;
-    lap_end_ = at_;
+  const size_t wrap_at = reach_ + kTokenSpan;
+  if (at_ >= wrap_at) {
+    ring_start_ += at_;
+    wrapped_at_ = at_;
     at_ = 0;
   }
-  return {bytes_.get(), at_, std::min(stop - lap_start_, shortest_lap), lap_end_, reach_};
+  return {bytes_.get(), at_, std::min(stop - ring_start_, wrap_at), wrapped_at_, reach_};
 }
 
 std::array<Bytes, 2> Window::pieces(uint64_t begin, uint64_t end) const {
-  const uint64_t seam = std::clamp(lap_start_, begin, end);
+  const uint64_t seam = std::clamp(ring_start_, begin, end);
   std::array<Bytes, 2> result;
   if (begin < seam) {
-    result[0] = {&bytes_[lap_end_ - (lap_start_ - begin)], seam - begin};
+    result[0] = {&bytes_[wrapped_at_ - (ring_start_ - begin)], seam - begin};
   }
   if (seam < end) {
-    result[1] = {&bytes_[seam - lap_start_], end - seam};
+    result[1] = {&bytes_[seam - ring_start_], end - seam};
   }
   return result;
 }

@@ -26,10 +26,10 @@ class WindowCursor {
   // UnRAR. So the window is never cleared, and yet its stale bytes cannot be seen.
   [[gnu::always_inline]] void copy(size_t distance, size_t length) {
     const auto back = static_cast<ptrdiff_t>(at_ - distance);
-    const ptrdiff_t from = back + (static_cast<ptrdiff_t>(lap_end_) & (back >> 63));
-    const bool crosses_laps = static_cast<size_t>(~back) < length;
-    if (distance - kChunk > reach_ - kChunk || from < 0 || crosses_laps) [[unlikely]] {
-      copy_carefully(bytes_, at_, lap_end_, reach_, distance, length);
+    const ptrdiff_t from = back + (static_cast<ptrdiff_t>(wrapped_at_) & (back >> 63));
+    const bool crosses_wrap = static_cast<size_t>(~back) < length;
+    if (distance - kChunk > reach_ - kChunk || from < 0 || crosses_wrap) [[unlikely]] {
+      copy_carefully(bytes_, at_, wrapped_at_, reach_, distance, length);
     } else {
       const uint8_t* source = bytes_ + from;
       uint8_t* target = bytes_ + at_;
@@ -47,33 +47,33 @@ class WindowCursor {
   friend class Window;
   static constexpr size_t kChunk = 16;
 
-  WindowCursor(uint8_t* bytes, size_t at, size_t stop, size_t lap_end, size_t reach)
-      : bytes_(bytes), at_(at), stop_(stop), lap_end_(lap_end), reach_(reach) {}
+  WindowCursor(uint8_t* bytes, size_t at, size_t stop, size_t wrapped_at, size_t reach)
+      : bytes_(bytes), at_(at), stop_(stop), wrapped_at_(wrapped_at), reach_(reach) {}
 
   // Static, so that the cursor's address never escapes.
-  static void copy_carefully(uint8_t* bytes, size_t at, size_t lap_end, size_t reach,
+  static void copy_carefully(uint8_t* bytes, size_t at, size_t wrapped_at, size_t reach,
                              size_t distance, size_t length);
 
   uint8_t* bytes_;
   size_t at_;
   size_t stop_;
-  size_t lap_end_;
+  size_t wrapped_at_;
   size_t reach_;
 };
 
-// A ring whose laps end between tokens, so that no token's output wraps. Positions count bytes from
-// the start of the stream.
+// A ring that wraps only between tokens, so that no token's output is split. Positions count bytes
+// from the start of the stream.
 class Window {
  public:
   // `reach` is the longest distance.
   explicit Window(size_t reach);
 
   void reset();
-  [[nodiscard]] uint64_t position() const { return lap_start_ + at_; }
+  [[nodiscard]] uint64_t position() const { return ring_start_ + at_; }
   [[nodiscard]] size_t reach() const { return reach_; }
 
-  // The cursor has room up to `stop`, which is beyond position(), or to the end of the lap. What it
-  // appends counts only once it is closed.
+  // The cursor has room up to `stop`, which is beyond position(), or to where the ring wraps. What
+  // it appends counts only once it is closed.
   WindowCursor open_cursor(uint64_t stop);
   void close_cursor(const WindowCursor& cursor) { at_ = cursor.at_; }
 
@@ -81,15 +81,15 @@ class Window {
   [[nodiscard]] std::array<Bytes, 2> pieces(uint64_t begin, uint64_t end) const;
 
  private:
-  // How far one token may write beyond its start. Laps are longer than the reach by as much, so the
-  // excess of a wide copy falls on bytes that are out of reach.
+  // How far one token may write beyond its start. The ring is longer than the reach by as much, so
+  // the excess of a wide copy falls on bytes that are out of reach.
   static constexpr size_t kTokenSpan = kMaxMatchLength + 2 * WindowCursor::kChunk;
 
   size_t reach_;
   std::unique_ptr<uint8_t[]> bytes_;
   size_t at_ = 0;
-  size_t lap_end_ = 0;  // of the previous lap; 0 during the first
-  uint64_t lap_start_ = 0;
+  size_t wrapped_at_ = 0;  // 0 until the ring has wrapped
+  uint64_t ring_start_ = 0;
 };
 
 }  // namespace gunrar::legacy

@@ -14,7 +14,8 @@ namespace gunrar::legacy {
 // notices the end of the input, and keeps track of whether a solid member can follow.
 class WindowDecoder : public Decoder {
  public:
-  Status decode(const MemberShape& shape, MemberIo& io) final;
+  void begin(const MemberShape& shape, MemberIo& io) final;
+  std::optional<Status> advance() final;
 
  protected:
   enum class Ending : uint8_t { kBySize, kByMarker };
@@ -23,7 +24,7 @@ class WindowDecoder : public Decoder {
 
   // Forgets all earlier members. It is called before the first, solid or not.
   virtual void reset() = 0;
-  virtual void begin_member(const MemberShape& shape) = 0;
+  virtual void begin_member(const MemberShape& /*shape*/) {}
   // Decodes one header, or a run of tokens into `cursor`. If the input overruns, all that the step
   // appended is dropped, so a run is to end once the input says that it cannot continue.
   virtual Status step(WindowCursor& cursor) = 0;
@@ -31,6 +32,7 @@ class WindowDecoder : public Decoder {
   virtual Status read_trailer() { return {}; }
 
   void end_marker_found() { ended_ = true; }
+  MemberIo& io() { return *io_; }
   PackedInput& input() { return input_; }
   MemberOutput& output() { return output_; }
 
@@ -40,14 +42,23 @@ class WindowDecoder : public Decoder {
  private:
   enum class Stream : uint8_t { kUnused, kIntact, kBroken };
 
-  Status decode_tokens(uint64_t size);
+  std::optional<Status> open_member();
+  Status decode_some();
+  Status check_ending();
+  Status close_member(const Status& fault);
 
   PackedInput input_;
   Window window_;
   MemberOutput output_{window_};
   Ending ending_;
   Stream stream_ = Stream::kUnused;
+
+  // The current member.
+  MemberShape shape_;
+  MemberIo* io_ = nullptr;
+  bool is_open_ = false;
   bool ended_ = false;
+  uint64_t goal_ = 0, next_flush_ = 0;  // positions in the window
 };
 
 }  // namespace gunrar::legacy

@@ -174,4 +174,9 @@ cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream) {
       wave.block_count, stream, wave);
 }
 
+cudaError_t load_count_kernels() {
+  return load(count_kernel<uint32_t, kMaxDecodeThreads>, count_kernel<uint32_t, kWarpSize>,
+              count_kernel<uint64_t, kMaxDecodeThreads>, count_kernel<uint64_t, kWarpSize>);
+}
+
 }  // namespace gunrar::gpu

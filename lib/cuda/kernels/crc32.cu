@@ -149,4 +149,8 @@ cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t
                 slab.bytes, ranges, count, first_span, span_count, tables, slab.results);
 }
 
+cudaError_t load_crc32_kernels() {
+  return load(crc_kernel);
+}
+
 }  // namespace gunrar::gpu

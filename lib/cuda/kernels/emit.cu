@@ -227,4 +227,9 @@ cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t
       slab.end_block - slab.first_block, stream, wave, slab);
 }
 
+cudaError_t load_emit_kernels() {
+  return load(emit_kernel<uint32_t, kMaxDecodeThreads>, emit_kernel<uint32_t, kWarpSize>,
+              emit_kernel<uint64_t, kMaxDecodeThreads>, emit_kernel<uint64_t, kWarpSize>);
+}
+
 }  // namespace gunrar::gpu

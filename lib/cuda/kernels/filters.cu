@@ -176,4 +176,8 @@ cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_
   return launch(filter_kernel, count, kThreads, stream, tasks, slab.bytes, scratch);
 }
 
+cudaError_t load_filters_kernels() {
+  return load(filter_kernel);
+}
+
 }  // namespace gunrar::gpu

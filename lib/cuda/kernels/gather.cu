@@ -31,4 +31,8 @@ cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_byte
   return gather(reinterpret_cast<const GatherRun*>(runs), count, total_bytes, stream);
 }
 
+cudaError_t load_gather_kernels() {
+  return load(copy_kernel, concat_detail::gather_kernel<concat_detail::kGatherThreads>);
+}
+
 }  // namespace gunrar::gpu

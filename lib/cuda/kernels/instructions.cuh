@@ -9,6 +9,11 @@
 
 namespace gunrar::gpu {
 
+// kCached loads at the scope of the thread block what other blocks store at the scope of the GPU,
+// which PTX's memory model calls a race, and does not define. It holds for two reasons. An aligned
+// word is read whole, from L1 or beyond, so the load gives some value that the word has had since
+// L1 was last emptied, which is at the latest when the kernel starts. And resolve.cu is right with
+// any such value, and makes progress through the kLatest loads in between, which are no race.
 enum class Freshness : uint8_t {
   kLatest,
   kCached,  // any value that the word has held since the kernel started

@@ -30,6 +30,15 @@ __device__ __forceinline__ uint32_t* dynamic_shared_words() {
 #endif
 }
 
+// Asking about a kernel makes CUDA load it.
+template <class... Kernels>
+cudaError_t load(Kernels... kernels) {
+  cudaFuncAttributes unused{};
+  cudaError_t error = cudaSuccess;
+  ((error = error != cudaSuccess ? error : cudaFuncGetAttributes(&unused, kernels)), ...);
+  return error;
+}
+
 // An empty grid is no error.
 template <class... Parameters, class... Arguments>
 cudaError_t launch(void (*kernel)(Parameters...), uint32_t blocks, uint32_t threads,

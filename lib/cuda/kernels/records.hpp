@@ -1,6 +1,6 @@
 // What the host and the kernels tell each other.
 //
-// A wave is a batch of blocks. A part is the share of one member in a wave. A stretch is one
+// A wave is a batch of blocks. A part is as much of one member as lies in a wave. A stretch is one
 // thread's share of a block. A slab is as much of a wave's output as is produced at once.
 #pragma once
 

@@ -8,10 +8,16 @@
 // Cells race on purpose. Every value that a cell ever holds is true, so any order gives the same
 // bytes; publishing each hop only lets others skip it.
 //
-// A published cell has the slab's tag in its top bits, and below that a byte, or kFirstPointer plus
-// a position. Tags fall from slab to slab, so whatever a cell leads to is smaller than the cell,
-// and what an earlier slab left there is larger: a hop is a minimum. A tile waits only for earlier
-// tiles, which the GPU has started before it, as CUB's scan also assumes.
+// A cell is one word. Inside its tile, and once it is published for other tiles, it holds:
+//
+//   bits      31 to 27     26 to 0
+//   byte      0, or tag    the byte: 0 to 255
+//   pointer   tag          kFirstPointer + the position in the slab of an earlier, equal byte
+//
+// Until it is published, a byte has no tag, and a pointer is kOrigin + the position, which is
+// negative for the history. Tags fall from slab to slab, so whatever a cell leads to is smaller
+// than the cell, and what an earlier slab left there is larger: a hop is a minimum. A tile waits
+// only for earlier tiles, which the GPU has started before it, as CUB's scan also assumes.
 #include "cuda/kernels/instructions.cuh"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
@@ -345,6 +351,10 @@ cudaError_t resolve_matches(const SlabView& slab, const HistoryView& history, Sh
                        shared.tag};
   return launch(resolve_kernel, tiles, shared.tile_bytes / kRows,
                 {stream, yields, shared.tile_bytes * kCellBytes}, args);
+}
+
+cudaError_t load_resolve_kernels() {
+  return load(resolve_kernel);
 }
 
 }  // namespace gunrar::gpu

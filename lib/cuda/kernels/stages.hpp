@@ -4,6 +4,8 @@
 
 #include <cuda_runtime.h>
 
+#include <initializer_list>
+
 #include "cuda/kernels/records.hpp"
 
 namespace gunrar::gpu {
@@ -73,5 +75,26 @@ cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t
 cudaError_t copy_run(void* to, const void* from, size_t size, cudaStream_t stream);
 cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_bytes,
                         cudaStream_t stream);
+
+// CUDA loads a kernel when it is first used, and waits for every running kernel to do so, the
+// caller's too. These get that over with when the backend starts.
+cudaError_t load_count_kernels();
+cudaError_t load_crc32_kernels();
+cudaError_t load_emit_kernels();
+cudaError_t load_filters_kernels();
+cudaError_t load_gather_kernels();
+cudaError_t load_resolve_kernels();
+cudaError_t load_table_sets_kernels();
+
+inline cudaError_t load_kernels() {
+  for (const auto load_some :
+       {load_count_kernels, load_crc32_kernels, load_emit_kernels, load_filters_kernels,
+        load_gather_kernels, load_resolve_kernels, load_table_sets_kernels}) {
+    if (const cudaError_t error = load_some(); error != cudaSuccess) {
+      return error;
+    }
+  }
+  return cudaSuccess;
+}
 
 }  // namespace gunrar::gpu

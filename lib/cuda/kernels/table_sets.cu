@@ -34,4 +34,8 @@ cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream) {
   return launch(table_sets_kernel, blocks_for(wave.block_count, kThreads), kThreads, stream, wave);
 }
 
+cudaError_t load_table_sets_kernels() {
+  return load(table_sets_kernel);
+}
+
 }  // namespace gunrar::gpu

@@ -15,7 +15,8 @@ inline constexpr uint32_t kAllLanes = 0xffffffff;
 
 inline constexpr uint32_t kMaxDecodeThreads = 4 * kWarpSize;
 // The compiler rejects a wish for more thread blocks than the chip can hold.
-#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900)
+#if defined(__CUDA_ARCH__) && \
+    (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
 inline constexpr uint32_t kMostBlocksPerSm = 32;
 #else
 inline constexpr uint32_t kMostBlocksPerSm = 16;

@@ -1,7 +1,7 @@
 add_library(gunrar_legacy_test_support STATIC members.cpp stream_writers.cpp)
 target_link_libraries(gunrar_legacy_test_support PUBLIC gunrar_test_support)
 
-gunrar_add_test(legacy
+gunrar_add_test(legacy NOT_UNDER thread
   filters_test.cpp fixtures_test.cpp prefix_code_test.cpp rar20_test.cpp rar29_test.cpp
   window_test.cpp)
 foreach(version 15 20 29)

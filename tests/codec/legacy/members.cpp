@@ -30,6 +30,10 @@ class MemoryIo final : public legacy::MemberIo {
     return {};
   }
 
+  Status allow_model(uint64_t bytes) override {
+    return bytes <= transport_.largest_model ? Status() : Status(GUNRAR_LIMIT_EXCEEDED);
+  }
+
  private:
   Bytes input_;
   ByteVector& output_;

@@ -30,6 +30,7 @@ struct Transport {
   size_t bytes_per_read = SIZE_MAX;
   // What the read after the last byte returns.
   Status end_of_input;
+  uint64_t largest_model = UINT64_MAX;
   // A write that goes beyond this fails with GUNRAR_BUFFER_TOO_SMALL.
   size_t output_capacity = SIZE_MAX;
 };

@@ -298,10 +298,11 @@ ByteVector ppmd_header(unsigned order, unsigned heap_mib) {
 
 TEST_F(Rar29, PpmdMemoryIsLimited) {
   PackedMember member = load_members("ppmd-order-2")[0];
-  member.shape.max_ppmd_bytes = kMiB;
-  EXPECT_TRUE(unpack(*decoder, member).status.ok());
+  Transport transport;
+  transport.largest_model = kMiB;
+  EXPECT_TRUE(unpack(*decoder, member, transport).status.ok());
   member.packed = ppmd_header(2, 2);
-  EXPECT_EQ(unpack(*decoder, member).status.code(), GUNRAR_LIMIT_EXCEEDED);
+  EXPECT_EQ(unpack(*decoder, member, transport).status.code(), GUNRAR_LIMIT_EXCEEDED);
 }
 
 TEST_F(Rar29, ClaimingAHugePpmdModelTouchesFewPages) {

@@ -52,6 +52,13 @@ void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
 // The bytes of device and pinned memory that are allocated now.
 size_t allocated_bytes();
 
+// What a test can change of the device, while no backend is starting.
+struct Traits {
+  size_t memory_bytes = size_t{16} << 30;
+  bool has_memory_pools = true;
+};
+Traits& traits();
+
 template <class Predicate>
 unsigned lanes_where(uint64_t value, Predicate predicate) {
   const uint64_t* values = exchange_in_warp(value);
@@ -148,8 +155,22 @@ enum cudaError_t {
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorInvalidDevice,
-  cudaErrorNotReady
+  cudaErrorNotReady,
+  cudaErrorInitializationError,
+  cudaErrorStreamCaptureImplicit,
+  cudaErrorECCUncorrectable,
+  cudaErrorIllegalAddress,
+  cudaErrorLaunchTimeout,
+  cudaErrorAssert,
+  cudaErrorHardwareStackError,
+  cudaErrorIllegalInstruction,
+  cudaErrorMisalignedAddress,
+  cudaErrorInvalidAddressSpace,
+  cudaErrorInvalidPc,
+  cudaErrorLaunchFailure
 };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 enum cudaMemcpyKind { cudaMemcpyDefault };
 enum cudaMemoryType {
   cudaMemoryTypeUnregistered,
@@ -157,10 +178,13 @@ enum cudaMemoryType {
   cudaMemoryTypeDevice,
   cudaMemoryTypeManaged
 };
-inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEnableDefault = 0;
 
 struct EmulatedStream;
 struct EmulatedEvent;
+struct EmulatedPool;
+using cudaMemPool_t = EmulatedPool*;
 using cudaStream_t = EmulatedStream*;
 using cudaEvent_t = EmulatedEvent*;
 
@@ -173,7 +197,18 @@ struct cudaPointerAttributes {
   cudaMemoryType type;
   int device;
 };
-enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+enum cudaMemAllocationType { cudaMemAllocationTypePinned };
+enum cudaMemLocationType { cudaMemLocationTypeDevice };
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
+struct cudaMemPoolProps {
+  cudaMemAllocationType allocType;
+  struct {
+    cudaMemLocationType type;
+    int id;
+  } location;
+};
+struct cudaFuncAttributes {};
+enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin, cudaDevAttrMemoryPoolsSupported };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaLaunchAttributeID { cudaLaunchAttributePriority };
 struct cudaLaunchAttribute {
@@ -191,13 +226,23 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned flags,
+                                    void* result);
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaGetLastError();
 const char* cudaGetErrorString(cudaError_t error);
 
 cudaError_t cudaMalloc(void** memory, size_t size);
 cudaError_t cudaMallocHost(void** memory, size_t size);
-cudaError_t cudaMallocAsync(void** memory, size_t size, cudaStream_t stream);
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMallocFromPoolAsync(void** memory, size_t size, cudaMemPool_t pool,
+                                    cudaStream_t stream);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
@@ -217,9 +262,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to);
 
-inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/,
-                                          int /*device*/) {
-  *value = emulator::kSharedBytesPerBlock;
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel /*kernel*/) {
   return cudaSuccess;
 }
 template <class Kernel>

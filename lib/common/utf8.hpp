@@ -1,20 +1,19 @@
-// UTF-8 as RAR treats it in passwords and names: surrogates count as characters.
+// UTF-8, one character at a time, for code that has to keep or look at the bytes that are not.
 #pragma once
 
 #include <bit>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace gunrar {
 
-// RAR for Unix stores a byte that its locale cannot decode as kMappedByteBase + byte, and puts
-// kMappedBytesMark before the first such byte of a text.
-inline constexpr char32_t kMappedBytesMark = 0xFFFE;
-inline constexpr char32_t kMappedByteBase = 0xE000;
-
 struct Utf8Character {
   char32_t value = 0;
   size_t size = 0;  // 0 if the bytes are not UTF-8
+
+  // RAR takes these for characters in names and passwords, though the standard does not.
+  [[nodiscard]] constexpr bool is_surrogate() const { return value >= 0xD800 && value < 0xE000; }
 };
 
 // Decodes the first character of `text`, which is not empty.
@@ -53,6 +52,10 @@ constexpr void encode_utf8(char32_t character, Put put) {
   for (int shift = 6 * (size - 2); shift >= 0; shift -= 6) {
     put(static_cast<uint8_t>(0x80 | (character >> shift & 0x3F)));
   }
+}
+
+inline void append_utf8(std::string& text, char32_t character) {
+  encode_utf8(character, [&](uint8_t byte) { text.push_back(static_cast<char>(byte)); });
 }
 
 }  // namespace gunrar

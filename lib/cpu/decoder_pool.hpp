@@ -1,0 +1,57 @@
+// A context's decoders, with the memory that they may use.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cpu/stream_decoder.hpp"
+
+namespace gunrar::cpu {
+
+// Faulting a window in costs more than decoding a small stream, so idle decoders are kept. They go
+// when the budget runs short, or when nobody has wanted them for a while. Thread-safe.
+class DecoderPool {
+  enum Kind : uint8_t { kStored, kLegacy, kRar5, kKinds };
+
+ public:
+  struct GiveBack {
+    DecoderPool* pool = nullptr;
+    Kind kind = kStored;
+    void operator()(StreamDecoder* decoder) const noexcept { pool->keep(kind, decoder); }
+  };
+  // The decoder must be stopped before it is let go.
+  using Lease = std::unique_ptr<StreamDecoder, GiveBack>;
+
+  DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& budget);
+
+  [[nodiscard]] MemoryBudget& budget() const { return budget_; }
+  // Fails if the stream would not fit the budget even alone.
+  [[nodiscard]] Status check_fits(const Stream& stream) const;
+  // Makes `lease` a decoder that suits `stream` and has the memory for it, keeping the one it has
+  // if that will do. If the memory is not there, `lease` ends up empty and `waiter` in line.
+  bool try_equip(Lease& lease, const Stream& stream, MemoryBudget::Waiter& waiter);
+
+  // Frees the decoders that have been idle since before `time_ns`, and says whether any are left.
+  bool free_idle(uint64_t time_ns) noexcept;
+
+ private:
+  struct Idle {
+    std::unique_ptr<StreamDecoder> decoder;
+    uint64_t since_ns;
+  };
+
+  static Kind kind_of(const Stream& stream);
+  [[nodiscard]] uint64_t bytes_for(const Stream& stream) const;
+  std::unique_ptr<StreamDecoder> take(Kind kind);
+  void keep(Kind kind, StreamDecoder* decoder) noexcept;
+
+  const Tuning tuning_;
+  const unsigned threads_;
+  MemoryBudget& budget_;
+  std::mutex mutex_;
+  std::array<std::vector<Idle>, kKinds> idle_;  // the oldest first
+};
+
+}  // namespace gunrar::cpu

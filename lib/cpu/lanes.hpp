@@ -1,0 +1,58 @@
+// The CPU backend: decodes a queue of streams on a job's share of the workers.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "cpu/decoder_pool.hpp"
+
+namespace gunrar::cpu {
+
+// A lane is an actor that decodes one stream after another. When its stream has no room to write,
+// no memory or no more members, it sleeps, and holds no thread.
+//
+// Streams are started in order, and each has its memory before it is claimed. So the earliest
+// unfinished stream, which ordered output waits for, never waits for memory that later ones hold.
+// The exception is a stream that has to start again with more. Later streams that cannot go on then
+// give their memory back, and start again too.
+class Lanes {
+ public:
+  // `may_overdraw` is as for MemoryBudget::Waiter.
+  Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_overdraw = false);
+  ~Lanes();
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+
+  // Adds lanes for the streams that have been published, up to one for each thread. `owner` keeps
+  // this object alive. One thread at a time.
+  void add_lanes(const std::shared_ptr<void>& owner);
+  // Something that a lane may be waiting for has changed.
+  void wake() noexcept;
+  // Lanes end when the queue is complete and empty, or when the job is interrupted. The last calls
+  // JobLink::backend_finished().
+  [[nodiscard]] bool have_ended() const { return live_count_ == 0; }
+
+ private:
+  class Lane;
+
+  std::optional<size_t> earliest_unclaimed(size_t published);
+  bool try_claim(size_t index);
+  void give_back(size_t index);
+  bool has_given_back_before(size_t index);
+
+  JobLink& job_;
+  StreamQueue& streams_;
+  DecoderPool& decoders_;
+  const bool may_overdraw_;
+  StableVector<std::unique_ptr<Lane>> lanes_;
+  std::atomic<size_t> live_count_ = 0;
+  std::atomic<size_t> next_stream_ = 0;
+
+  std::mutex mutex_;
+  std::set<size_t> given_back_;  // streams before `next_stream_` that have to start again
+  std::atomic<bool> has_given_back_ = false;
+};
+
+}  // namespace gunrar::cpu

@@ -1,0 +1,28 @@
+// Copies a member that is not compressed.
+#pragma once
+
+#include <array>
+
+#include "base/pages.hpp"
+#include "cpu/stream_decoder.hpp"
+
+namespace gunrar::cpu {
+
+class StoredDecoder final : public StreamDecoder {
+ public:
+  void start(Stream& stream) override;
+  Progress step() override;
+  void flush() override { delivery_.wait(); }
+  void stop() noexcept override { delivery_.abandon(); }
+
+ private:
+  Bytes read(Member& member);
+
+  uint64_t offset_ = 0;
+  // One buffer is read while the other is delivered.
+  std::array<Pages, 2> buffers_;
+  size_t next_buffer_ = 0;
+  Task delivery_;
+};
+
+}  // namespace gunrar::cpu

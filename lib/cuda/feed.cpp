@@ -1,0 +1,117 @@
+#include "cuda/feed.hpp"
+
+#include <utility>
+
+namespace gunrar::gpu {
+
+Feed::Feed(std::shared_ptr<JobLink> link, StreamQueue& queue, InputStager* input_stager,
+           Inbox& inbox)
+    : job(*link),
+      streams(queue),
+      stager(input_stager),
+      seat(link->priority),
+      inbox_(inbox),
+      link_(std::move(link)) {}
+
+void Feed::wake() noexcept {
+  if (!inbox_.post(shared_from_this())) {
+    fail(Status(GUNRAR_DEVICE_FAILURE));
+  }
+}
+
+void Feed::close() noexcept {
+  if (!is_closed_.exchange(true)) {
+    release();
+  }
+}
+
+void Feed::fail(const Status& cause) noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    failure_.update(cause);
+  }
+  has_failed_ = true;
+  close();
+}
+
+Status Feed::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+bool Feed::try_hold() noexcept {
+  size_t holds = holds_;
+  while (holds != 0 && !is_closed_) {
+    if (holds_.compare_exchange_weak(holds, holds + 1)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Feed::release() noexcept {
+  if (--holds_ == 0) {
+    // The job owns this feed, and may drop it as soon as it sees that it has ended.
+    const std::shared_ptr<JobLink> link = std::move(link_);
+    has_ended_ = true;
+    link->backend_finished();
+  }
+}
+
+void Feed::report_metered(std::optional<Cursor> resumption) noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    resumption_ = resumption;
+    has_report_ = true;
+  }
+  wake();
+}
+
+bool Feed::take_report() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(has_report_, false)) {
+    return false;
+  }
+  cursor = resumption_.value_or(cursor);
+  awaits_report = false;
+  return true;
+}
+
+bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (is_closed_ || std::exchange(feed->is_in_inbox_, true)) {
+    return !is_closed_;
+  }
+  Feed* const previous = std::exchange(last_, feed.get());
+  if (first_ == nullptr) {
+    first_ = std::move(feed);
+    changed_.notify_one();
+  } else {
+    previous->next_in_inbox_ = std::move(feed);
+  }
+  return true;
+}
+
+std::shared_ptr<Feed> Inbox::take() noexcept {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Feed> feed = std::move(first_);
+  if (feed != nullptr) {
+    first_ = std::move(feed->next_in_inbox_);
+    feed->is_in_inbox_ = false;
+  }
+  return feed;
+}
+
+bool Inbox::wait() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return is_closed_ || first_ != nullptr; });
+  return !is_closed_;
+}
+
+void Inbox::close() noexcept {
+  const std::lock_guard lock(mutex_);
+  is_closed_ = true;
+  changed_.notify_one();
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,50 @@
+#include "cuda/wave.hpp"
+
+#include <utility>
+
+namespace gunrar::gpu {
+
+Status StagingBuffer::reserve(size_t size, size_t max_size) {
+  if (large_ || (small_ && size <= kSmallBytes)) {
+    return {};
+  }
+  return size <= kSmallBytes && max_size > kSmallBytes ? create(small_, kSmallBytes)
+                                                       : create(large_, max_size);
+}
+
+WaveView Wave::view() const {
+  return {.lines = reinterpret_cast<const uint4*>(device_input.data()),
+          .blocks = blocks.device.data(),
+          .block_count = block_count,
+          .stretch_count = stretch_count,
+          .short_blocks_apart = short_blocks_apart,
+          .wide_distances = wide_distances,
+          .table_sets = counts->table_sets.data(),
+          .stretches = counts->stretches.data(),
+          .kept = counts->kept.data(),
+          .effects = counts->effects.data(),
+          .totals = counts->totals.device.data()};
+}
+
+void Slab::fail(const Status& cause) noexcept {
+  const Feed* failed = nullptr;
+  for (SlabPart& part : parts) {
+    if (std::exchange(failed, part.feed) != part.feed) {
+      part.feed->fail(cause);
+    }
+    part.is_dropped = true;
+  }
+}
+
+void Slab::note_dropped_parts() noexcept {
+  const Feed* asked = nullptr;
+  bool is_dropped = false;
+  for (SlabPart& part : parts) {
+    if (std::exchange(asked, part.feed) != part.feed) {
+      is_dropped = part.feed->is_dropped();
+    }
+    part.is_dropped = is_dropped;
+  }
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,69 @@
+// Decides whose bytes go into the next wave. Host only, on the packer's thread.
+#pragma once
+
+#include <vector>
+
+#include "cuda/backend.hpp"
+#include "cuda/wave.hpp"
+
+namespace gunrar::gpu {
+
+// Jobs take turns by the wave, and those that leave room in one share it. A job that cannot go on,
+// for want of input, of room for its output or of a dictionary, drops out until it is woken, so the
+// pipeline never waits for one job.
+class WavePlanner {
+ public:
+  // The packed bytes to be read for one of the wave's parts.
+  struct Input {
+    uint64_t packed_offset;
+    uint32_t size;
+    bool ends_member;
+  };
+
+  WavePlanner(const Config& config, std::deque<StreamState>& states);
+
+  void add(std::shared_ptr<Feed> feed) { rotation_.add(std::move(feed)); }
+  [[nodiscard]] bool has_work() const { return !rotation_.empty() || !abandoned_.empty(); }
+
+  // Gives the wave parts with about `target_bytes` of input, and holds their feeds.
+  void plan(Wave& wave, size_t target_bytes) noexcept;
+  [[nodiscard]] std::span<const Input> inputs() const { return inputs_; }
+  // Once the packer has moved the cursors, and removed the parts that it had no room for. Returns
+  // whether some job has now been packed to its end.
+  bool commit(Wave& wave) noexcept;
+
+  void fail_planned(const Status& cause) noexcept;
+  // Fails every feed that it knows of.
+  void fail_all(const Status& cause) noexcept;
+
+ private:
+  // Whether a feed has left the wave open to others.
+  enum class Ending : uint8_t { kAtBoundary, kWaveClosed };
+
+  bool prepare(Feed& feed);
+  Ending plan_feed(Feed& feed, Wave& wave);
+  bool can_start(Feed& feed, const Stream& stream);
+  bool plan_part(Feed& feed, const Stream& stream, const Cursor& cursor, Wave& wave);
+  [[nodiscard]] static bool is_exhausted(const Feed& feed);
+  void commit_states(Wave& wave);
+  void free_state(Feed& feed);
+  void abandon_state(Feed& feed);
+
+  const Config& config_;
+  Rotation<Feed> rotation_;
+
+  std::vector<StreamState*> free_states_;  // the last is the one for streams that start in a wave
+  std::vector<StreamState*> abandoned_;
+  uint64_t reserved_bytes_ = 0;
+  std::vector<std::shared_ptr<Feed>> awaiting_state_;
+
+  // The wave that is being planned.
+  std::vector<std::shared_ptr<Feed>> planned_feeds_;
+  std::vector<Input> inputs_;
+  size_t target_bytes_ = 0, input_bytes_ = 0;
+  size_t likely_stretches_ = 0;
+  uint64_t streamed_bytes_ = 0;  // the likely output for destinations that the CPU writes to
+  uint64_t promised_bytes_ = 0;  // by the current feed
+};
+
+}  // namespace gunrar::gpu

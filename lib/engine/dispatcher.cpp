@@ -1,0 +1,162 @@
+#include "engine/dispatcher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/job.hpp"
+
+namespace gunrar {
+
+Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
+                       StreamPlan& plan)
+    : context_(context),
+      job_(job),
+      link_(link),
+      options_(options),
+      plan_(plan),
+      stored_lanes_(link, plan.stored, context.decoders()),
+      compressed_lanes_(link, plan.compressed, context.decoders()) {}
+
+void Dispatcher::choose_backend() {
+  const auto [stream_count, is_final] = plan_.compressed.length();
+  if (choice_ || stream_count == 0) {
+    return;
+  }
+  choice_.emplace();
+  const ContextConfig& config = context_.config();
+  // An archive's container decides whether all its streams are RAR5, or none.
+  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
+      !is_rar5(plan_.compressed[0].codec)) {
+    is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
+    return;
+  }
+  const uint64_t stored_bytes = link_.archive->stored_bytes();
+  Workload work;
+  for (size_t index = 0; index < stream_count; ++index) {
+    const Stream& stream = plan_.compressed[index];
+    if (stream.reach() > config.gpu.dictionary_bytes) {
+      return job_.note_fallback(
+          {GUNRAR_LIMIT_EXCEEDED, "the dictionary is over the device's budget"});
+    }
+    work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
+                    stream.length().members);
+  }
+  // As much of the following archives is taken to be wanted, and RAR5, as of this one. So is all of
+  // this one that has not been planned.
+  const auto all_bytes = static_cast<double>(stored_bytes + 1);
+  work.following_packed_bytes =
+      static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
+      (is_final ? 0 : std::max(0.0, all_bytes - work.packed_bytes));
+  Status fallback;
+  choice_ = context_.chooser().reserve(work, options_.destination, fallback);
+  job_.note_fallback(fallback);
+  is_on_gpu_ = choice_->gpu;
+}
+
+void Dispatcher::release_backend() noexcept {
+  if (choice_) {
+    context_.chooser().release(std::exchange(*choice_, {}));
+  }
+}
+
+void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) {
+  wake();
+  choose_backend();
+  if (is_on_gpu_ && !feed_) {
+    start_gpu(run, weight);
+  } else if (!is_on_gpu_) {
+    compressed_lanes_.add_lanes(run);
+  }
+  stored_lanes_.add_lanes(run);
+}
+
+void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight) {
+  const Archive& archive = *link_.archive;
+  const bool may_block = archive.reads_through_callbacks() || archive.opens_volumes_on_demand();
+  const bool may_need_keys =
+      plan_.compressed.has_any(GUNRAR_ENTRY_ENCRYPTED) || !plan_.compressed.length().is_final;
+  if (may_block || may_need_keys) {
+    // The feed stays until the stager has ended.
+    const auto on_progress = [this](const Status& staged) {
+      if (staged.ok()) {
+        feed_->wake();
+      } else {
+        feed_->fail(staged);
+      }
+    };
+    stager_.emplace(link_, plan_.compressed,
+                    may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys,
+                    context_.budget(), on_progress);
+  }
+  feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_ ? &*stager_ : nullptr);
+  feed_->seat.set_weight(weight);
+  feed_->wake();
+  if (stager_) {
+    has_stager_ = true;
+    stager_->start(run);
+  }
+}
+
+void Dispatcher::wake_lanes() noexcept {
+  stored_lanes_.wake();
+  compressed_lanes_.wake();
+}
+
+void Dispatcher::wake() noexcept {
+  wake_lanes();
+  if (feed_ && !feed_->has_ended()) {
+    feed_->wake();
+    if (has_stager_) {
+      stager_->wake();
+    }
+  }
+}
+
+void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
+  if (!job_.interruption().ok()) {
+    if (feed_) {
+      feed_->close();
+    }
+    wake_lanes();
+  }
+  if (!feed_ || !feed_->has_ended()) {
+    return;
+  }
+  if (has_stager_ && !stager_->has_ended()) {
+    return stager_->close();
+  }
+  leave_gpu(run);
+}
+
+// Nothing of the GPU's touches the members any more. Those that it has not finished are decoded
+// again from the start of their streams, and deliver only the bytes that are still missing.
+void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
+  const std::shared_ptr<gpu::Feed> feed = std::move(feed_);
+  const Status failure = feed->failure();
+  const bool is_interrupted = !job_.interruption().ok();
+  if (failure.ok() && !is_interrupted) {
+    return;
+  }
+  // The packer may still keep a state for the feed, and frees it when it next looks.
+  feed->wake();
+  if (is_interrupted) {
+    return;
+  }
+  if (context_.config().backend == GUNRAR_BACKEND_GPU) {
+    return job_.interrupt(failure);
+  }
+  job_.note_fallback(failure);
+  context_.chooser().note_gpu_failure(failure);
+  release_backend();
+  is_on_gpu_ = false;
+  for (size_t index = 0; index < plan_.compressed.length().streams; ++index) {
+    plan_.compressed[index].rewind();
+  }
+  compressed_lanes_.add_lanes(run);
+}
+
+bool Dispatcher::is_idle() const {
+  return !feed_ && stored_lanes_.have_ended() && compressed_lanes_.have_ended();
+}
+
+}  // namespace gunrar

@@ -1,0 +1,51 @@
+// Gives a job's streams to the backends, and moves them to the CPU if the GPU fails.
+#pragma once
+
+#include <optional>
+
+#include "cpu/lanes.hpp"
+#include "engine/context.hpp"
+#include "engine/stream_plan.hpp"
+
+namespace gunrar {
+
+// Stored members always go to the CPU. All the compressed ones go to one backend, which keeps them
+// in order. One thread at a time.
+class Dispatcher {
+ public:
+  Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
+             StreamPlan& plan);
+
+  // Picks the backend, if there are compressed streams and it has not been picked.
+  void choose_backend();
+  // Has the backends look at what the plan has published. `run` keeps this object alive.
+  void dispatch(const std::shared_ptr<JobLink>& run, unsigned weight);
+  // Something that a backend may be waiting for has changed.
+  void wake() noexcept;
+  void wake_lanes() noexcept;
+  // Acts on an interruption, and on the end of the GPU's work.
+  void update(const std::shared_ptr<JobLink>& run);
+  // Whether no backend is working on the job, or will.
+  [[nodiscard]] bool is_idle() const;
+  // Takes the job's work off the backends' backlogs.
+  void release_backend() noexcept;
+
+ private:
+  void start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight);
+  void leave_gpu(const std::shared_ptr<JobLink>& run);
+
+  Context& context_;
+  Job& job_;
+  JobLink& link_;
+  const gunrar_job_options& options_;
+  StreamPlan& plan_;
+
+  std::optional<Choice> choice_;
+  bool is_on_gpu_ = false;
+  cpu::Lanes stored_lanes_, compressed_lanes_;
+  std::optional<InputStager> stager_;
+  bool has_stager_ = false;  // whether it was started
+  std::shared_ptr<gpu::Feed> feed_;
+};
+
+}  // namespace gunrar

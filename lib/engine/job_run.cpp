@@ -1,0 +1,287 @@
+#include "engine/job_run.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/destinations.hpp"
+
+namespace gunrar {
+namespace {
+
+// A job up to this size is short: it begins at once however many others are taking turns.
+constexpr uint64_t kShortJobBytes = 2 * kMiB;
+constexpr size_t kShortJobMembers = 256;
+
+// CUDA can call back when a stream gets somewhere, but only by putting the call into the caller's
+// stream, whose later work would then wait for the host. So the job asks, ever less often.
+constexpr uint64_t kFirstDevicePollNs = 50 * kMicrosecond;
+constexpr uint64_t kLastDevicePollNs = kMillisecond;
+
+// Buffers are laid out in advance, which takes every header.
+bool is_planned_incrementally(const Archive& archive, const gunrar_job_options& options) {
+  return !is_memory(options.destination) &&
+         (archive.opens_volumes_on_demand() || archive.unread() != Archive::Unread::kNothing);
+}
+
+}  // namespace
+
+JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
+               std::shared_ptr<WorkQueue> queue)
+    : Actor(*queue),
+      context_(context),
+      job_(std::move(job)),
+      options_(options),
+      queue_(std::move(queue)),
+      is_incremental_(is_planned_incrementally(*job_->archive, options)),
+      selection_(options_, *job_->archive),
+      limits_(options, *job_->archive),
+      references_({.job = *this,
+                   .results = job_->results,
+                   .plan = plan_,
+                   .limits = limits_,
+                   .decoders = context.decoders(),
+                   .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
+                   .may_overdraw = options.destination == GUNRAR_TO_CALLBACK || is_incremental_}),
+      planner_({*this, job_->results, plan_, limits_, references_},
+               context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
+      dispatcher_(context, *job_, *this, options_, plan_) {
+  archive = job_->archive.get();
+  workers = queue_.get();
+  counters = &job_->counters;
+  max_key_rounds = limits_.max_key_rounds();
+  priority = options.priority;
+}
+
+// Running out of memory interrupts the job.
+template <class Work>
+void JobRun::attempt(Work work) noexcept {
+  try {
+    work();
+  } catch (const std::exception&) {
+    interrupt(Status(GUNRAR_OUT_OF_MEMORY));
+  }
+}
+
+Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
+  GUNRAR_TRY(check_destination(options_));
+  GUNRAR_TRY(Selection::check(options_));
+  if (is_incremental_) {
+    return make_destination({}, counted_entries);
+  }
+  while (archive->unread() != Archive::Unread::kNothing) {
+    GUNRAR_TRY(interruption());
+    GUNRAR_TRY(deadline.interruption());
+    archive->read_more();
+  }
+  const Result<std::vector<Selected>> selected = selection_.decide_all();
+  GUNRAR_TRY(selected);
+  GUNRAR_TRY(make_destination(*selected, counted_entries));
+  planner_.plan_all(*selected);
+  destination->rest();
+  return {};
+}
+
+Status JobRun::make_destination(std::span<const Selected> selected, uint64_t counted_entries) {
+  CallbackDestination* callback = nullptr;
+  if (is_memory(options_.destination)) {
+    auto buffers = lay_out_buffers(options_, *archive, selected, counted_entries);
+    GUNRAR_TRY(buffers);
+    if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
+      auto opened = gpu::open_device_memory(context_.config().gpu.device, options_.cuda_stream,
+                                            given_buffers(options_));
+      GUNRAR_TRY(opened);
+      device_memory_ = std::move(*opened);
+    }
+    job_->destination =
+        std::make_unique<MemoryDestination>(std::move(*buffers), device_memory_.get());
+  } else if (options_.destination == GUNRAR_TO_DIRECTORY) {
+    job_->destination = make_directory(options_, *job_);
+  } else if (options_.destination == GUNRAR_TO_CALLBACK) {
+    auto made = make_callback(
+        context_, {.on_bytes = [this] { wake(); }, .on_room = [this] { wake_producers(); }});
+    callback = made.get();
+    job_->destination = std::move(made);
+  } else {
+    job_->destination = std::make_unique<Destination>();
+  }
+  destination = job_->destination.get();
+  reporter_.emplace(*job_, options_, callback, references_);
+  return {};
+}
+
+// See rotation.hpp. A job that writes files holds descriptors from the moment it begins.
+unsigned JobRun::weigh() const {
+  const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
+                                plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
+  if (!is_incremental_ && !has_unknown_size && counters->bytes_total <= kShortJobBytes &&
+      job_->results.size() <= kShortJobMembers) {
+    return 0;
+  }
+  return options_.destination == GUNRAR_TO_DIRECTORY
+             ? divide_up(kRotationCapacity, context_.config().descriptors.most_directory_jobs)
+             : 1;
+}
+
+void JobRun::launch(const Deadline& deadline) noexcept {
+  weight_ = weigh();
+  queue_->seat.set_weight(weight_);
+  attempt([&] {
+    job_->on_interrupt([this] {
+      queue_->hurry();
+      wake();
+    });
+    if (const std::optional<uint64_t> end_ns = deadline.end_ns()) {
+      deadline_timer_ = context_.scheduler().set_timer(*end_ns, [job = std::weak_ptr(job_)] {
+        if (const std::shared_ptr<Job> alive = job.lock()) {
+          alive->interrupt(Status(GUNRAR_TIMED_OUT));
+        }
+      });
+    }
+    // The next job's choice of backend is to take this one's work into account.
+    dispatcher_.choose_backend();
+    if (!is_incremental_ && is_device_ready()) {
+      plan_and_dispatch();
+    }
+  });
+  const Results& results = job_->results;
+  const bool waits_for_backend = is_dispatched_ && results.size() != 0 && !results[0].is_ready &&
+                                 !results[0].is_made_in_turn && !dispatcher_.is_idle();
+  start(shared_from_this(), waits_for_backend ? Step::kWait : Step::kMore);
+}
+
+// Whether the caller's earlier work on the buffers is over.
+bool JobRun::is_device_ready() {
+  const Result<bool> ready = device_memory_ ? device_memory_->ready() : true;
+  if (!ready.ok()) {
+    interrupt(ready.status());
+  }
+  return ready.ok() && *ready;
+}
+
+void JobRun::poll_device_later() {
+  device_poll_ns_ = std::clamp(2 * device_poll_ns_, kFirstDevicePollNs, kLastDevicePollNs);
+  context_.scheduler().set_timer(now_ns() + device_poll_ns_, [run = weak_from_this()] {
+    if (const std::shared_ptr<JobRun> alive = run.lock()) {
+      alive->wake();
+    }
+  });
+}
+
+Step JobRun::step() noexcept {
+  // Nearly all that follows may run the caller's code.
+  const Blocking blocking;
+  const std::shared_ptr<JobLink> self = shared_from_this();
+  Step planning = Step::kWait;
+  attempt([&] {
+    if (interruption().ok() && !is_dispatched_ && !is_device_ready()) {
+      poll_device_later();
+    } else if (interruption().ok()) {
+      planning = plan_and_dispatch();
+    }
+  });
+  attempt([&] { dispatcher_.update(self); });
+  if (const Status cause = interruption(); !cause.ok()) {
+    wind_down(cause);
+  } else if (!is_dispatched_) {
+    return Step::kWait;
+  }
+
+  Results& results = job_->results;
+  const size_t turn_before = results.turn();
+  reporter_->report_ready(self);
+  const bool has_reported = results.turn() != turn_before;
+  if (!results.is_closed()) {
+    // The planner may have been waiting for those reports.
+    return planning == Step::kMore || has_reported ? Step::kMore : Step::kWait;
+  }
+  if (results.turn() < results.size()) {
+    if (has_reported && counters->gpu_bytes + counters->cpu_bytes + counters->stored_bytes == 0) {
+      destination->rest();  // it has made its first folders, and its streams are still queued
+    }
+    return Step::kWait;
+  }
+  if (!dispatcher_.is_idle()) {
+    // A lane may be in line for memory, for a stream that another lane has decoded meanwhile.
+    dispatcher_.wake_lanes();
+    return Step::kWait;
+  }
+  finish();
+  return Step::kDone;
+}
+
+Step JobRun::plan_and_dispatch() {
+  Results& results = job_->results;
+  if (is_dispatched_ && results.is_closed()) {
+    return Step::kDone;
+  }
+  const bool is_drained =
+      results.turn() == results.size() && finished_member_count_ == plan_.member_count();
+  const Step planning =
+      results.is_closed() ? Step::kDone : planner_.plan_more(selection_, is_drained);
+  is_dispatched_ = true;
+  if (planning != Step::kWait) {
+    dispatcher_.dispatch(shared_from_this(), weight_);
+  }
+  return planning;
+}
+
+// Once the backends have let go of the members, those that they have not finished get the cause.
+void JobRun::wind_down(const Status& cause) noexcept {
+  was_cut_short_ |= !job_->results.is_closed();
+  planner_.close();
+  references_.wake();
+  if (dispatcher_.is_idle() && !std::exchange(is_wound_down_, true)) {
+    plan_.interrupt(cause);
+    job_->results.finish_rest(cause);
+  }
+}
+
+void JobRun::wake_producers() noexcept {
+  dispatcher_.wake();
+  references_.wake();
+}
+
+Status JobRun::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
+  counters->bytes_total += bytes;
+  Status charged = limits_.charge(bytes);
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
+void JobRun::member_finished(Member& member, Status outcome) noexcept {
+  bool is_awaited = member.wanted() && job_->results.finish(member.slot(), member.delivered_bytes(),
+                                                            std::move(outcome));
+  if (is_incremental_) {
+    ++finished_member_count_;
+    is_awaited = true;
+  }
+  if (is_awaited) {
+    wake();
+  }
+}
+
+void JobRun::finish() noexcept {
+  Status outcome = job_->results.first_failure();
+  if (was_cut_short_) {
+    outcome.update(interruption());  // members that were never reached have no result to say so
+  }
+  outcome.update(archive->damage());
+  outcome.update(guarded([this] { return destination->finish(); }));
+  device_memory_.reset();
+  dispatcher_.release_backend();
+  if (deadline_timer_) {
+    context_.scheduler().cancel_timer(*deadline_timer_);
+  }
+  job_->on_interrupt(nullptr);
+  job_->stop_clock();
+
+  context_.retire(*job_);
+  if (options_.on_done != nullptr) {
+    options_.on_done(options_.user, job_.get(), outcome.code());
+  }
+  job_->finish(std::move(outcome));
+}
+
+}  // namespace gunrar

@@ -1,0 +1,32 @@
+// Everything of a job that happens in archive order: on_data, references, commits and on_member.
+#pragma once
+
+#include "engine/job.hpp"
+#include "engine/references.hpp"
+#include "output/callback.hpp"
+
+namespace gunrar {
+
+// It belongs to the job's own actor, so the callbacks never overlap, and no backend runs them.
+class Reporter {
+ public:
+  // `callback` is the job's destination if that is one, and otherwise null.
+  Reporter(Job& job, const gunrar_job_options& options, CallbackDestination* callback,
+           References& references)
+      : job_(job), options_(options), callback_(callback), references_(references) {}
+
+  // Goes on until it is the turn of a slot that is not ready. `owner` keeps the job's run alive.
+  void report_ready(const std::shared_ptr<void>& owner) noexcept;
+
+ private:
+  void pass_on_bytes(size_t position) noexcept;
+  void report(size_t position) noexcept;
+
+  Job& job_;
+  const gunrar_job_options& options_;
+  CallbackDestination* const callback_;
+  References& references_;
+  Status delivery_failure_;  // of the slot whose turn it is
+};
+
+}  // namespace gunrar

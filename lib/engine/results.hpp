@@ -1,0 +1,65 @@
+// A job's selected members, which finish in any order and are reported in archive order.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "base/stable_vector.hpp"
+#include "base/status.hpp"
+
+namespace gunrar {
+
+struct Slot {
+  explicit Slot(size_t index) : entry_index(index) {}
+
+  size_t entry_index;
+  uint64_t size = 0;
+  const char* path = "";
+  Status outcome;
+  bool offered = false, admitted = false;  // to and by the destination
+  // A hard link or file copy is made in its turn, when its source is sure to be there.
+  bool is_made_in_turn = false;
+  // Until this is set, the slot belongs to whoever produces its bytes, and then to the reporter.
+  std::atomic<bool> is_ready = false;
+};
+
+// One thread adds slots and one reports them. Any thread may finish a slot, or look at the
+// reported.
+class Results {
+ public:
+  Slot& add(size_t entry_index) { return slots_.emplace_back(entry_index); }
+  // No more slots will be added.
+  void close() { is_closed_ = true; }
+  [[nodiscard]] bool is_closed() const { return is_closed_; }
+
+  [[nodiscard]] size_t size() const { return slots_.size(); }
+  Slot& operator[](size_t position) { return slots_[position]; }
+  const Slot& operator[](size_t position) const { return slots_[position]; }
+  // The position of the entry's slot, if it has one.
+  [[nodiscard]] std::optional<size_t> find(size_t entry_index) const;
+
+  // Returns whether it is the slot's turn, and so the reporter has to be woken. This stores
+  // `is_ready` and then loads the turn, and the reporter does the reverse, so one sees the other.
+  bool finish(size_t position, uint64_t size, Status outcome) noexcept;
+  // Gives up on the slots that a backend has not finished, once none will.
+  void finish_rest(const Status& cause) noexcept;
+
+  // The slot whose turn it is; all before it are reported.
+  [[nodiscard]] size_t turn() const { return turn_; }
+  // For the reporter, once the slot whose turn it is has its final contents.
+  void end_turn();
+  [[nodiscard]] const Status& first_failure() const { return first_failure_; }
+  [[nodiscard]] uint64_t failure_count() const { return failure_count_; }
+
+  [[nodiscard]] gunrar_result describe(size_t position) const;
+
+ private:
+  StableVector<Slot> slots_;
+  std::atomic<bool> is_closed_ = false;
+  // Every thread that finishes a member reads this, so the reporter's other fields stay apart.
+  alignas(kCacheLineBytes) std::atomic<size_t> turn_ = 0;
+  alignas(kCacheLineBytes) std::atomic<uint64_t> failure_count_ = 0;
+  Status first_failure_;
+};
+
+}  // namespace gunrar

@@ -1,0 +1,85 @@
+// Does, on a job's own turn, whatever could block the GPU's threads, which all jobs share.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "base/memory_budget.hpp"
+#include "work/stream.hpp"
+
+namespace gunrar {
+
+// It runs ahead of the GPU through a queue of streams. Thread-safe.
+class InputStager final : public Actor {
+ public:
+  enum class Mode : uint8_t {
+    // Only asks for the password and derives the keys, which the archive then has at hand.
+    kKeys,
+    // Opens the members and copies their packed bytes, for an archive that is read through
+    // callbacks. It also finishes them, since verifying may read again.
+    kBytes,
+  };
+  struct Available {
+    uint64_t end = 0;     // the packed bytes before this offset can be read at once
+    bool is_all = false;  // no more will come
+  };
+
+  // `on_progress` is called when more has become available, or with the reason why no more can.
+  InputStager(JobLink& job, StreamQueue& streams, Mode mode, MemoryBudget& budget,
+              std::function<void(const Status&)> on_progress);
+
+  [[nodiscard]] bool copies_bytes() const { return mode_ == Mode::kBytes; }
+  [[nodiscard]] Available available(const Member& member) const;
+
+  // These three are for Mode::kBytes. read() is like Member::try_read, within what is available.
+  Result<size_t> read(const Member& member, uint64_t offset, MutableBytes into) const;
+  // Nothing before this place will be read again. It must not overlap a read.
+  void discard_before(size_t entry_index, uint64_t offset);
+  void finish_later(Member& member);
+
+  // Once the GPU is done with the job. The stager then finishes what it was given, and ends.
+  void close() noexcept;
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+
+ private:
+  // Some packed bytes of a member, or with none, the mark of their end.
+  struct Buffer {
+    size_t entry_index;
+    uint64_t offset;
+    std::vector<uint8_t> bytes;
+    Status fault;  // why they end here
+  };
+
+  Step step() noexcept override;
+  void finish_members() noexcept;
+  Member* current_member();
+  Step stage_some();
+  Step copy_some(Member& member);
+  void push(Buffer buffer);
+  [[nodiscard]] const Buffer* find(size_t entry_index, uint64_t offset) const;
+
+  JobLink& job_;
+  StreamQueue& streams_;
+  const Mode mode_;
+  MemoryBudget& budget_;
+  const std::function<void(const Status&)> on_progress_;
+
+  // These belong to step().
+  MemoryBudget::Waiter waiter_{*this, job_.priority};
+  MemoryBudget::Reservation reservation_;
+  size_t stream_index_ = 0, member_index_ = 0;
+  uint64_t offset_ = 0;
+  bool has_failed_ = false;
+
+  std::atomic<size_t> keyed_entry_count_ = 0;
+  std::atomic<bool> is_closed_ = false, has_ended_ = false;
+
+  mutable std::mutex mutex_;
+  std::deque<Buffer> buffers_;
+  uint64_t held_bytes_ = 0;
+  std::vector<Member*> to_finish_;
+};
+
+}  // namespace gunrar

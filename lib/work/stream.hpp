@@ -1,0 +1,92 @@
+// Streams, and the queues in which a job's planner hands them to a backend.
+#pragma once
+
+#include <atomic>
+
+#include "base/stable_vector.hpp"
+#include "work/member.hpp"
+
+namespace gunrar {
+
+// Members that share one decoder state: a solid run, or a single member. While an archive's headers
+// are still arriving, its last stream may gain members as it is decoded, until it is sealed.
+class Stream {
+ public:
+  struct Length {
+    size_t members;
+    bool is_final;
+  };
+
+  Stream(StableVector<Member>& members, Codec first_codec)
+      : codec(first_codec), members_(members), first_(members.size()) {}
+
+  [[nodiscard]] Length length() const {
+    // In this order, a stream that is seen as sealed is seen with all its members.
+    const bool is_sealed = is_sealed_.load(std::memory_order_acquire);
+    return {count_.load(std::memory_order_acquire), is_sealed};
+  }
+  Member& operator[](size_t index) const { return members_[first_ + index]; }
+  [[nodiscard]] JobLink& job() const { return (*this)[0].job(); }
+
+  // How far back a match can really go.
+  [[nodiscard]] uint64_t reach() const { return std::min(dictionary_size, unpacked_bytes); }
+
+  // For the one thread that has the stream to itself.
+  [[nodiscard]] bool is_finished() const;
+  // Prepares for decoding again from the start; what was delivered will not be repeated.
+  void rewind() const;
+
+  // These are fixed once the stream is published.
+  Codec codec;  // RAR5 and RAR 7 members can share a stream
+  uint64_t dictionary_size = 0;
+  uint64_t packed_bytes = 0, unpacked_bytes = 0;  // UINT64_MAX if unknown
+
+  // The largest PPMd model that the stream has been found to need.
+  std::atomic<uint64_t> model_bytes = 0;
+
+ private:
+  friend class StreamQueue;
+
+  StableVector<Member>& members_;
+  size_t first_;
+  std::atomic<size_t> count_ = 0;
+  std::atomic<bool> is_sealed_ = false;
+};
+
+// The planner adds to it while a backend reads it. Streams and members are in archive order.
+class StreamQueue {
+ public:
+  // For the planner. A member goes to the latest stream.
+  void start_stream(Codec codec);
+  void add_member(JobLink& job, size_t entry_index, const Entry& entry, Member::Place place);
+  void seal_stream();
+  // Shows the backend what has been added. If `is_complete`, nothing more will be.
+  void publish(bool is_complete);
+  // Whether the entry is one of the members.
+  [[nodiscard]] bool contains(size_t entry_index) const;
+  // Whether any member so far has one of these GUNRAR_ENTRY_* flags.
+  [[nodiscard]] bool has_any(uint32_t flags) const { return (member_flags_ & flags) != 0; }
+
+  // For the backend.
+  struct Length {
+    size_t streams;
+    bool is_final;
+  };
+  [[nodiscard]] Length length() const {
+    const bool is_complete = is_complete_.load(std::memory_order_acquire);
+    return {published_.load(std::memory_order_acquire), is_complete};
+  }
+  Stream& operator[](size_t index) { return streams_[index]; }
+
+  // Ends the members that are still open, once no backend has them.
+  void interrupt(const Status& cause) noexcept;
+
+ private:
+  StableVector<Member> members_;
+  StableVector<Stream> streams_;
+  uint32_t member_flags_ = 0;
+  std::atomic<size_t> published_ = 0;
+  std::atomic<bool> is_complete_ = false;
+};
+
+}  // namespace gunrar

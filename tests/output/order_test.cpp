@@ -1,0 +1,102 @@
+// Output in archive order: the queue for a callback, and the turns of the results.
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "engine/results.hpp"
+#include "output/callback.hpp"
+#include "support/files.hpp"
+
+namespace gunrar::test {
+namespace {
+
+class OutputQueue : public testing::Test {
+ protected:
+  void write(size_t slot, std::string_view text) {
+    ASSERT_TRUE(queue.write(slot, 0, bytes_of(text)).ok());
+  }
+
+  std::string drain(size_t slot) {
+    std::string text;
+    const auto append = [&](Bytes bytes) {
+      text.append(bytes.begin(), bytes.end());
+      return Status();
+    };
+    EXPECT_TRUE(queue.drain(slot, append).ok());
+    return text;
+  }
+
+  MemoryBudget budget{1000, true};
+  int consumer_wakes = 0, producer_wakes = 0;
+  CallbackDestination queue{
+      10, budget, {[this] { ++consumer_wakes; }, [this] { ++producer_wakes; }}};
+};
+
+TEST_F(OutputQueue, PassesOnOneSlotAtATimeInTheOrderWritten) {
+  write(2, "e");
+  write(1, "c");
+  EXPECT_EQ(consumer_wakes, 0);
+  write(0, "a");
+  EXPECT_EQ(consumer_wakes, 1);
+  write(1, "d");
+  write(0, "b");
+  EXPECT_EQ(budget.free_bytes(), 995U);
+  EXPECT_EQ(drain(0), "ab");
+  EXPECT_EQ(drain(1), "cd");
+  EXPECT_TRUE(queue.finish().ok());
+  EXPECT_EQ(budget.free_bytes(), 1000U);
+}
+
+TEST_F(OutputQueue, LaterSlotsCannotTakeTheRoomOfTheOneWhoseTurnItIs) {
+  write(1, "0123456789");
+  EXPECT_EQ(queue.room_for(1), 0U);
+  EXPECT_EQ(queue.room_for(2), 0U);
+  EXPECT_EQ(queue.room_for(0), 10U);
+  write(0, "0123456789");
+  EXPECT_EQ(queue.room_for(0), 0U);
+  drain(0);
+  EXPECT_EQ(producer_wakes, 0);
+  queue.run_dry();
+  queue.run_dry();
+  EXPECT_EQ(producer_wakes, 1);
+  EXPECT_EQ(queue.room_for(2), 0U);
+  drain(1);
+  EXPECT_EQ(producer_wakes, 2);
+  EXPECT_EQ(queue.room_for(2), 10U);
+}
+
+TEST_F(OutputQueue, DropsTheRestOfASlotOnceTheCallbackFails) {
+  write(0, "a");
+  write(0, "b");
+  int calls = 0;
+  const auto refuse = [&](Bytes) {
+    ++calls;
+    return Status(GUNRAR_CANCELLED);
+  };
+  EXPECT_EQ(queue.drain(0, refuse).code(), GUNRAR_CANCELLED);
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(budget.free_bytes(), 1000U);
+}
+
+TEST(Results, OnlyTheSlotWhoseTurnItIsWakesTheReporter) {
+  Results results;
+  for (const size_t index : {3, 5, 8, 9}) {
+    results.add(index);
+  }
+  EXPECT_EQ(results.find(8), 2U);
+  EXPECT_EQ(results.find(4), std::nullopt);
+  EXPECT_FALSE(results.finish(2, 0, Status(GUNRAR_CHECKSUM)));
+  EXPECT_TRUE(results.finish(0, 7, Status(GUNRAR_SKIPPED)));
+  results.end_turn();
+  results.finish_rest(Status(GUNRAR_TIMED_OUT));
+  while (results.turn() < results.size()) {
+    results.end_turn();
+  }
+  EXPECT_EQ(results.describe(0).size, 7U);
+  EXPECT_EQ(results.describe(2).status, GUNRAR_CHECKSUM);
+  EXPECT_EQ(results.first_failure().code(), GUNRAR_TIMED_OUT);
+  EXPECT_EQ(results.failure_count(), 3U);
+}
+
+}  // namespace
+}  // namespace gunrar::test

@@ -1,0 +1,416 @@
+/* libgunrar: RAR extraction on the GPU and the CPU. C99; needs no CUDA headers.
+ *
+ * Open an archive, submit a job for it to a context, wait, and read a result per member.
+ *
+ * Rules for the whole interface:
+ * - A struct that starts with struct_size may grow at its end. Start each as
+ *   `gunrar_x x = GUNRAR_INIT(gunrar_x);`. Zero always means the default, and a null options
+ *   pointer means all defaults. Enums and flag sets may gain values.
+ * - Every function is thread-safe, except that a handle must not be used once it is released.
+ * - Callbacks may run on the library's threads and must return normally. They may query, cancel and
+ *   release jobs and query archives, but must not wait for a job, submit without
+ *   GUNRAR_JOB_NO_BLOCK, or destroy the context.
+ * - The library never prints, prompts, exits or changes process-wide state.
+ * - Text is UTF-8 and ends in NUL. Names come from the archive: escape them before display. */
+#ifndef GUNRAR_GUNRAR_H
+#define GUNRAR_GUNRAR_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C */
+#include <stddef.h>
+#include <stdint.h>
+
+#define GUNRAR_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+#define GUNRAR_INIT(type)             \
+  [] {                                \
+    type value{};                     \
+    value.struct_size = sizeof(type); \
+    return value;                     \
+  }()
+extern "C" {
+#else
+#define GUNRAR_INIT(type) \
+  { .struct_size = sizeof(type) }
+#endif
+
+/* As a limit or a timeout: none. */
+#define GUNRAR_UNLIMITED UINT64_MAX
+
+/* The library's version as "major.minor.patch", in static storage. */
+GUNRAR_API const char* gunrar_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum gunrar_status {
+  GUNRAR_OK = 0,
+  GUNRAR_NOT_RAR = 1,
+  GUNRAR_TRUNCATED = 2,
+  GUNRAR_CORRUPT = 3,
+  GUNRAR_CHECKSUM = 4,
+  GUNRAR_PASSWORD_NEEDED = 5,
+  GUNRAR_WRONG_PASSWORD = 6,
+  GUNRAR_MISSING_VOLUME = 7,
+  GUNRAR_UNSUPPORTED = 8,
+  GUNRAR_UNSAFE_PATH = 9,
+  GUNRAR_LIMIT_EXCEEDED = 10,
+  GUNRAR_BUFFER_TOO_SMALL = 11,
+  GUNRAR_IO = 12,
+  GUNRAR_OUT_OF_MEMORY = 13,
+  GUNRAR_DEVICE_FAILURE = 14,
+  GUNRAR_CANCELLED = 15,
+  GUNRAR_INVALID_ARGUMENT = 16,
+  GUNRAR_QUEUE_FULL = 17, /* try again once a job has finished */
+  GUNRAR_PENDING = 18,    /* not finished yet */
+  GUNRAR_SKIPPED = 19     /* left out by the overwrite policy or a flag; not a failure */
+} gunrar_status;
+
+typedef enum gunrar_io_operation {
+  GUNRAR_IO_NONE = 0,
+  GUNRAR_IO_OPEN = 1,
+  GUNRAR_IO_READ = 2,
+  GUNRAR_IO_CREATE = 3,
+  GUNRAR_IO_WRITE = 4
+} gunrar_io_operation;
+
+/* The particulars of a status. Always owned by the library. */
+typedef struct gunrar_error {
+  gunrar_status status;
+  gunrar_io_operation operation; /* what failed, for GUNRAR_IO */
+  int system_error;              /* the errno value, or 0 */
+  const char* message;           /* the cause in words; never null */
+  const char* path;              /* the volume or output file at fault; empty if none */
+} gunrar_error;
+
+/* A stable identifier such as "wrong_password", and a sentence for people. Static storage. */
+GUNRAR_API const char* gunrar_status_name(gunrar_status status);
+GUNRAR_API const char* gunrar_status_message(gunrar_status status);
+
+/* Why this thread's latest failed call failed. Valid until its next call into the library. */
+GUNRAR_API const gunrar_error* gunrar_last_error(void);
+
+/* ---- Archives ---- */
+
+typedef struct gunrar_archive gunrar_archive;
+
+/* One archive file or volume. Set exactly one of path, data, read_at and read. The path is copied;
+ * data and user must stay valid until the archive is closed and its jobs have finished. */
+typedef struct gunrar_source {
+  size_t struct_size;
+  const char* path;
+  const void* data;
+  uint64_t size; /* of data, or of what read_at serves */
+  /* Both return the bytes read (fewer than asked is fine), 0 at the end or -1 on failure. Calls for
+   * one source never overlap. `read` is for input that cannot seek: it is drained when the volume
+   * is opened, into memory and past 64 MiB into a nameless file in $TMPDIR. */
+  int64_t (*read_at)(void* user, uint64_t offset, void* buffer, size_t size);
+  int64_t (*read)(void* user, void* buffer, size_t size);
+  void* user;
+} gunrar_source;
+
+enum {
+  /* Read only the given file, even if it belongs to a volume set. */
+  GUNRAR_OPEN_SINGLE_VOLUME = 1,
+  /* Open each later volume only when extraction reaches it, for sets that are still arriving. The
+   * entry count grows meanwhile. Jobs on such an archive take members one by one on the CPU. */
+  GUNRAR_OPEN_VOLUMES_ON_DEMAND = 2
+};
+
+typedef struct gunrar_open_options {
+  size_t struct_size;
+  uint32_t flags;       /* GUNRAR_OPEN_* */
+  const char* password; /* copied, and wiped when the archive is freed */
+  /* Asked once, when a password is first needed and none was given, perhaps during a job. `member`
+   * is null for encrypted headers. Write the password to buffer and return 0, or return 1 for none.
+   */
+  int (*on_password)(void* user, const char* member, char* buffer, size_t size);
+  /* Asked before each volume that was not among the sources; `number` counts from 0. For path
+   * sources, source->path holds the expected name. Keep or refill *source and return 0, or return 1
+   * if there is no such volume. Without this callback, volumes are found by name. */
+  int (*on_volume)(void* user, uint32_t number, gunrar_source* source);
+  void* user;
+  uint64_t max_members;    /* default 16,777,216 */
+  uint64_t max_key_rounds; /* hash rounds for the keys of encrypted headers; default 2^24 */
+} gunrar_open_options;
+
+/* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
+ * the volumes in any order. Damage after a sound start is no failure: the readable members are
+ * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. */
+GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
+                                             const gunrar_open_options* options,
+                                             gunrar_archive** archive);
+
+/* Gives up the handle; the archive is freed once its jobs are too. Null is ignored. */
+GUNRAR_API void gunrar_archive_close(gunrar_archive* archive);
+
+typedef enum gunrar_format {
+  GUNRAR_FORMAT_RAR14 = 1,
+  GUNRAR_FORMAT_RAR4 = 2, /* RAR 1.5 to 4.x */
+  GUNRAR_FORMAT_RAR5 = 3  /* RAR 5 and later */
+} gunrar_format;
+
+enum {
+  GUNRAR_ARCHIVE_SOLID = 1,
+  GUNRAR_ARCHIVE_VOLUME = 2,
+  GUNRAR_ARCHIVE_ENCRYPTED_HEADERS = 4,
+  GUNRAR_ARCHIVE_SELF_EXTRACTING = 8,
+  GUNRAR_ARCHIVE_LOCKED = 16,
+  GUNRAR_ARCHIVE_RECOVERY_RECORD = 32,
+  GUNRAR_ARCHIVE_CONTINUES = 64 /* a later volume exists and has not been opened */
+};
+
+/* Pointers in this struct and in gunrar_entry live as long as the archive. */
+typedef struct gunrar_archive_info {
+  size_t struct_size;
+  gunrar_format format;
+  uint32_t flags; /* GUNRAR_ARCHIVE_* */
+  uint64_t entry_count;
+  uint32_t volume_count;        /* volumes opened */
+  uint32_t first_volume_number; /* place in its set of the first of them, from 0 */
+  const gunrar_error* damage;   /* the first fault in the headers or volumes; null if none */
+} gunrar_archive_info;
+
+GUNRAR_API gunrar_status gunrar_archive_get_info(const gunrar_archive* archive,
+                                                 gunrar_archive_info* info);
+
+/* The path of an opened volume; empty if it is no file, null if index >= volume_count. */
+GUNRAR_API const char* gunrar_archive_volume_path(const gunrar_archive* archive, uint32_t index);
+
+/* Sets *comment to the archive's comment, or to "" if there is none or it cannot be read. */
+GUNRAR_API gunrar_status gunrar_archive_get_comment(const gunrar_archive* archive,
+                                                    const char** comment);
+
+typedef enum gunrar_entry_type {
+  GUNRAR_ENTRY_FILE = 0,
+  GUNRAR_ENTRY_DIRECTORY = 1,
+  GUNRAR_ENTRY_SYMLINK = 2,
+  GUNRAR_ENTRY_HARD_LINK = 3, /* outside a directory, these two yield their target's bytes */
+  GUNRAR_ENTRY_FILE_COPY = 4
+} gunrar_entry_type;
+
+enum {
+  GUNRAR_ENTRY_ENCRYPTED = 1,
+  GUNRAR_ENTRY_SOLID = 2,
+  GUNRAR_ENTRY_SIZE_UNKNOWN = 4,
+  GUNRAR_ENTRY_SPLIT_BEFORE = 8, /* starts in a volume that was not opened */
+  GUNRAR_ENTRY_SPLIT_AFTER = 16, /* ends in one */
+  GUNRAR_ENTRY_UNIX_ATTRIBUTES = 32,
+  GUNRAR_ENTRY_HAS_CRC32 = 64,
+  GUNRAR_ENTRY_HAS_BLAKE2 = 128,
+  GUNRAR_ENTRY_KEYED_CHECKSUM = 256, /* the checksum depends on the password */
+  GUNRAR_ENTRY_HAS_MODIFIED = 512,
+  GUNRAR_ENTRY_HAS_CREATED = 1024,
+  GUNRAR_ENTRY_HAS_ACCESSED = 2048
+};
+
+typedef struct gunrar_time {
+  int64_t seconds; /* since 1970-01-01 UTC */
+  uint32_t nanoseconds;
+} gunrar_time;
+
+typedef struct gunrar_entry {
+  size_t struct_size;
+  uint64_t index;
+  const char* name;        /* '/' separates folders; may be an unsafe path or invalid UTF-8 */
+  const char* link_target; /* empty unless a link or a copy */
+  gunrar_entry_type type;
+  uint32_t flags; /* GUNRAR_ENTRY_* */
+  uint64_t size;  /* bytes that a buffer or callback receives; 0 if unknown */
+  uint64_t packed_size;
+  uint64_t dictionary_size;
+  uint64_t file_version; /* nonzero for an older version of a file */
+  uint64_t attributes;   /* st_mode with GUNRAR_ENTRY_UNIX_ATTRIBUTES, else Windows attributes */
+  gunrar_time modified, created, accessed;
+  uint32_t first_volume, last_volume; /* indices for gunrar_archive_volume_path */
+  uint32_t codec_version;             /* 13, 15, 20, 26, 29, 50 or 70 */
+  uint32_t level;                     /* 0 (stored) to 5 */
+  uint32_t crc32;
+  uint8_t blake2[32];
+  const char* host_system; /* "Windows", "Unix", "DOS", ... */
+} gunrar_entry;
+
+GUNRAR_API gunrar_status gunrar_archive_get_entry(const gunrar_archive* archive, uint64_t index,
+                                                  gunrar_entry* entry);
+
+/* ---- Contexts ---- */
+
+typedef struct gunrar_context gunrar_context;
+
+typedef enum gunrar_backend {
+  /* Whichever should be faster; work that the GPU cannot do or fails at moves to the CPU. */
+  GUNRAR_BACKEND_AUTO = 0,
+  GUNRAR_BACKEND_CPU = 1,
+  /* Compressed members decode on the GPU or fail. Stored members are only ever copied. A hard link
+   * or file copy that cannot be duplicated from the output is decoded on the CPU. */
+  GUNRAR_BACKEND_GPU = 2
+} gunrar_backend;
+
+typedef struct gunrar_context_options {
+  size_t struct_size;
+  gunrar_backend backend;
+  int32_t device;    /* CUDA device number */
+  uint32_t threads;  /* CPU workers; default: the cores this process may use */
+  uint32_t max_jobs; /* unfinished jobs before gunrar_submit pushes back; default 4096 */
+  /* Budgets in bytes. They are ceilings: memory is taken as work needs it, then reused. */
+  uint64_t device_workspace;  /* default 2 GiB; at least 256 MiB */
+  uint64_t device_dictionary; /* beside the workspace; default 4 GiB */
+  uint64_t pinned_memory;     /* default 256 MiB; at least 64 MiB */
+} gunrar_context_options;
+
+/* A context owns the threads, the device and its buffers. Keep one for the life of the process.
+ * CUDA starts here under GUNRAR_BACKEND_GPU, which fails without a usable GPU; under AUTO it starts
+ * with the first work that repays it. On failure *context is null. */
+GUNRAR_API gunrar_status gunrar_context_create(const gunrar_context_options* options,
+                                               gunrar_context** context);
+
+/* Cancels the unfinished jobs and waits for them. Job handles stay valid. Null is ignored. */
+GUNRAR_API void gunrar_context_destroy(gunrar_context* context);
+
+typedef struct gunrar_device_info {
+  size_t struct_size;
+  char name[256];
+  uint64_t memory_bytes;
+  uint32_t compute_capability; /* 90 for 9.0 */
+} gunrar_device_info;
+
+/* Describes a CUDA device, which starts the driver. GUNRAR_INVALID_ARGUMENT: past the last device.
+ * GUNRAR_DEVICE_FAILURE: it cannot be used, and gunrar_last_error says why and what to do. */
+GUNRAR_API gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info);
+
+/* ---- Jobs ---- */
+
+typedef struct gunrar_job gunrar_job;
+
+typedef enum gunrar_destination {
+  GUNRAR_TO_NOTHING = 0, /* decode and verify only */
+  /* Nothing outside the directory is touched. A file gets its name only after it is verified. */
+  GUNRAR_TO_DIRECTORY = 1,
+  /* A failed member's part of a buffer holds an unspecified mix of its old and unverified bytes.
+   * No byte outside the members' own parts is written. */
+  GUNRAR_TO_HOST_MEMORY = 2,
+  /* The same, in memory of the context's device, at any alignment. Writes follow the work that was
+   * queued on cuda_stream before gunrar_submit, and are complete when the job is. */
+  GUNRAR_TO_DEVICE_MEMORY = 3,
+  /* on_data gets the bytes in archive order. They are verified only once on_member says so. */
+  GUNRAR_TO_CALLBACK = 4
+} gunrar_destination;
+
+typedef enum gunrar_overwrite {
+  GUNRAR_OVERWRITE_REPLACE = 0,
+  GUNRAR_OVERWRITE_SKIP = 1,
+  GUNRAR_OVERWRITE_RENAME = 2 /* a.txt becomes a(1).txt */
+} gunrar_overwrite;
+
+enum {
+  GUNRAR_JOB_NO_BLOCK = 1, /* return GUNRAR_QUEUE_FULL instead of waiting for room */
+  /* The rest concern directories. */
+  GUNRAR_JOB_KEEP_BROKEN = 2, /* keep what was decoded of a damaged member */
+  GUNRAR_JOB_SKIP_SYMLINKS = 4,
+  GUNRAR_JOB_IGNORE_ATTRIBUTES = 8,
+  GUNRAR_JOB_KEEP_SETUID = 16, /* also setgid */
+  GUNRAR_JOB_IGNORE_MODIFIED = 32,
+  GUNRAR_JOB_RESTORE_ACCESSED = 64
+};
+
+typedef struct gunrar_buffer {
+  void* data;
+  uint64_t size;
+} gunrar_buffer;
+
+/* Pointers in this struct live as long as the job's handle. */
+typedef struct gunrar_result {
+  size_t struct_size;
+  uint64_t index; /* of the entry */
+  gunrar_status status;
+  const gunrar_error* error; /* null if status is GUNRAR_OK */
+  uint64_t size;             /* bytes produced; for GUNRAR_BUFFER_TOO_SMALL, bytes needed */
+  const char* path;          /* where it went, relative to the directory; else empty */
+} gunrar_result;
+
+/* The struct, `directory`, `members` and `buffers` are copied by gunrar_submit. The memory to be
+ * written and `user` must stay valid until the job has finished. */
+typedef struct gunrar_job_options {
+  size_t struct_size;
+  gunrar_destination destination;
+  uint32_t flags; /* GUNRAR_JOB_* */
+
+  /* The selection: entry indices in rising order, or null for all. A solid stream is read once.
+   * With null members and no on_select, a directory gets no older file versions. */
+  const uint64_t* members;
+  uint64_t member_count;
+  /* Narrows the selection: called in archive order, before the member is decoded. Return 0 to take
+   * it or 1 to leave it out. Setting *path (copied on return) renames it within the directory. */
+  int (*on_select)(void* user, const gunrar_entry* entry, const char** path);
+
+  const char* directory; /* created if absent */
+  gunrar_overwrite overwrite;
+
+  /* Memory: either `buffers`, one for each selected member, or `packed`, filled end to end. If
+   * `offsets` is set, gunrar_submit writes there where each member starts in `packed`, then the
+   * total size needed: one value more than there are members. It is host memory. */
+  const gunrar_buffer* buffers;
+  uint64_t buffer_count;
+  gunrar_buffer packed;
+  uint64_t* offsets;
+  void* cuda_stream; /* a cudaStream_t; null is the default stream */
+
+  /* on_data and on_member run in archive order and never overlap for one job. A nonzero return
+   * from on_data cancels the job. on_done runs last, once, before gunrar_job_wait returns. */
+  int (*on_data)(void* user, uint64_t index, const void* data, size_t size);
+  void (*on_member)(void* user, const gunrar_result* result);
+  void (*on_done)(void* user, gunrar_job* job, gunrar_status status);
+  void* user;
+
+  /* Limits. What would pass one fails with GUNRAR_LIMIT_EXCEEDED. */
+  uint64_t max_output_bytes;    /* decoded by the job, skipped solid members too; default none */
+  uint64_t max_members;         /* selected; default none */
+  uint64_t max_dictionary;      /* default 4 GiB */
+  uint64_t max_expansion_ratio; /* decoded bytes per byte of archive; default none */
+  uint64_t max_key_rounds;      /* hash rounds for one key; default 2^24 */
+
+  /* A hint for GUNRAR_BACKEND_AUTO: the total size of the archives that will be submitted straight
+   * after this one. Together they may repay starting CUDA where none would alone. */
+  uint64_t following_bytes;
+} gunrar_job_options;
+
+/* Queues an extraction, waiting while the queue is full. Jobs from all threads share the device's
+ * launches, and one never affects another. On failure there is no job, *job is null and on_done is
+ * not called. `job` may be null if on_done does all that is needed. */
+GUNRAR_API gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* archive,
+                                       const gunrar_job_options* options, gunrar_job** job);
+
+/* Returns GUNRAR_PENDING after timeout_ms (0 polls). A finished job gives GUNRAR_OK, or else its
+ * first failure: that of a member, of the archive's headers, or of the destination. */
+GUNRAR_API gunrar_status gunrar_job_wait(gunrar_job* job, uint64_t timeout_ms);
+
+/* Asks the job to stop and returns at once. Unfinished members end as GUNRAR_CANCELLED. */
+GUNRAR_API void gunrar_job_cancel(gunrar_job* job);
+
+/* Gives up the handle. An unfinished job runs on. Null is ignored. */
+GUNRAR_API void gunrar_job_release(gunrar_job* job);
+
+typedef struct gunrar_job_stats {
+  size_t struct_size;
+  uint64_t members_total, members_done, members_failed;
+  uint64_t bytes_total, bytes_done;            /* to be decoded, skipped solid members too */
+  uint64_t gpu_bytes, cpu_bytes, stored_bytes; /* bytes_done by who produced them */
+  /* Why work that suited the GPU went to the CPU under AUTO; null if none did. */
+  const gunrar_error* fallback;
+  /* Nanoseconds. Stages overlap and are summed over threads; a shared wave counts by share. */
+  uint64_t elapsed_ns, read_ns, decode_ns, resolve_ns, filter_ns, checksum_ns, deliver_ns;
+} gunrar_job_stats;
+
+/* Progress so far, or the final figures. */
+GUNRAR_API gunrar_status gunrar_job_get_stats(const gunrar_job* job, gunrar_job_stats* stats);
+
+/* The result of the selected member at `position`, counted from 0 in archive order.
+ * Returns GUNRAR_PENDING until position < members_done. */
+GUNRAR_API gunrar_status gunrar_job_get_result(const gunrar_job* job, uint64_t position,
+                                               gunrar_result* result);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif /* GUNRAR_GUNRAR_H */
