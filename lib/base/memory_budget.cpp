@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "base/bytes.hpp"
+#include "base/cgroup.hpp"
 
 namespace gunrar {
 namespace {
@@ -23,8 +23,26 @@ MemoryBudget::Reservation::~Reservation() {
   }
 }
 
+uint64_t MemoryBudget::limit() const {
+  if (limit_ == 0) {
+    limit_ = std::max(usable_memory_bytes() / 2, kMinMemory);
+  }
+  return limit_;
+}
+
+// The limit, or a stand-in that gives the same answer about `bytes`. Finding the default takes a
+// dozen system calls, which a process that extracts one small archive can do without.
+uint64_t MemoryBudget::limit_for(uint64_t bytes) const {
+  return limit_ == 0 && bytes <= kMinMemory / 2 ? kMinMemory : limit();
+}
+
+bool MemoryBudget::has_room_for(uint64_t bytes) const {
+  const uint64_t total = saturating_add(reserved_bytes_ + output_bytes_, bytes);
+  return total <= limit_for(total);
+}
+
 uint64_t MemoryBudget::free_bytes() const {
-  return limit_ - std::min(limit_, reserved_bytes_ + output_bytes_);
+  return limit() - std::min(limit(), reserved_bytes_ + output_bytes_);
 }
 
 Status MemoryBudget::check_fits(std::string_view what, uint64_t bytes) const {
@@ -38,7 +56,8 @@ Status MemoryBudget::check_fits(std::string_view what, uint64_t bytes) const {
 
 // A stream that is over a limit which nobody asked for leaves room for small ones beside it.
 uint64_t MemoryBudget::capped(uint64_t bytes) const {
-  return std::min(bytes, is_strict_ ? limit_ : limit_ - limit_ / kSmallDivisor);
+  const uint64_t most = limit_for(bytes);
+  return std::min(bytes, is_strict_ ? most : most - most / kSmallDivisor);
 }
 
 bool MemoryBudget::try_reserve(Reservation& held, uint64_t bytes, Waiter* waiter) {
@@ -48,7 +67,7 @@ bool MemoryBudget::try_reserve(Reservation& held, uint64_t bytes, Waiter* waiter
     }
     return true;
   }
-  if (reclaim_ && capped(bytes) - held.bytes_ > free_bytes()) {
+  if (reclaim_ && !has_room_for(capped(bytes) - held.bytes_)) {
     reclaim_();
   }
   if (try_grant(held, capped(bytes), waiter)) {
@@ -64,10 +83,10 @@ bool MemoryBudget::try_reserve(Reservation& held, uint64_t bytes, Waiter* waiter
 bool MemoryBudget::try_grant(Reservation& held, uint64_t bytes, Waiter* waiter) {
   const std::lock_guard lock(mutex_);
   // Queued output may be waiting for this very stream, so it cannot keep the only stream out.
-  const bool fits = bytes - held.bytes_ <= free_bytes() || reserved_bytes_ == held.bytes_;
+  const bool fits = has_room_for(bytes - held.bytes_) || reserved_bytes_ == held.bytes_;
   const bool is_next = waiter == nullptr || line_.empty() || line_.front() == waiter ||
                        waiter->priority_ > line_.front()->priority_ || waiter->may_overdraw_ ||
-                       bytes <= limit_ / kSmallDivisor;
+                       bytes <= limit() / kSmallDivisor;
   const bool overdraws = !fits && waiter != nullptr && waiter->may_overdraw_ && !is_overdrawn_;
   if (!(fits && is_next) && !overdraws) {
     if (waiter != nullptr && !waiter->place_) {

@@ -9,10 +9,13 @@
 #include <string_view>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "base/status.hpp"
 #include "base/work_queue.hpp"
 
 namespace gunrar {
+
+inline constexpr uint64_t kMinMemory = 16 * kMiB;
 
 // A stream reserves all that it needs before it starts, and holds nothing while it waits for that,
 // so streams cannot wait for each other in a circle. Queued output is counted but never refused:
@@ -59,19 +62,21 @@ class MemoryBudget {
     std::optional<std::list<Waiter*>::iterator> place_;  // only its own actor changes this
   };
 
-  // A stream that needs more than the limit is refused if `is_strict`, and otherwise runs alone.
-  MemoryBudget(uint64_t limit, bool is_strict) : limit_(limit), is_strict_(is_strict) {}
+  // A stream that needs more than `limit` is refused. With none, the limit is half of what the
+  // process may use, and such a stream runs alone.
+  explicit MemoryBudget(std::optional<uint64_t> limit)
+      : limit_(limit.value_or(0)), is_strict_(limit.has_value()) {}
 
   // It is called, with no lock held, to give up reservations that are kept only for speed.
   void on_shortage(std::function<void()> reclaim) { reclaim_ = std::move(reclaim); }
 
-  [[nodiscard]] uint64_t limit() const { return limit_; }
+  [[nodiscard]] uint64_t limit() const;
   [[nodiscard]] uint64_t free_bytes() const;
   [[nodiscard]] bool has_waiters() const { return waiter_count_ != 0; }
   // Fails if `bytes` can never be had. `what` names their use.
   [[nodiscard]] Status check_fits(std::string_view what, uint64_t bytes) const;
   [[nodiscard]] bool covers(const Reservation& held, uint64_t bytes) const {
-    return held.bytes_ >= capped(bytes);
+    return held.bytes_ >= bytes || held.bytes_ >= capped(bytes);
   }
 
   // Makes `held` cover `bytes`, and says whether it could. If not, a `waiter` joins the line and is
@@ -83,13 +88,15 @@ class MemoryBudget {
   void remove_output(uint64_t bytes) noexcept;
 
  private:
+  [[nodiscard]] uint64_t limit_for(uint64_t bytes) const;
+  [[nodiscard]] bool has_room_for(uint64_t bytes) const;
   [[nodiscard]] uint64_t capped(uint64_t bytes) const;
   bool try_grant(Reservation& held, uint64_t bytes, Waiter* waiter);
   void join_line(Waiter& waiter);
   void remove_from_line(Waiter& waiter) noexcept;
   void wake_waiters() noexcept;
 
-  const uint64_t limit_;
+  mutable std::atomic<uint64_t> limit_;  // 0 until the default is needed
   const bool is_strict_;
   std::function<void()> reclaim_;
   std::atomic<uint64_t> output_bytes_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/clock.hpp"
 
@@ -39,6 +40,9 @@ thread_local Scheduler::Worker* Scheduler::this_worker_ = nullptr;
 Blocking::Blocking() {
   if (Scheduler::Worker* worker = Scheduler::this_worker_) {
     worker->blocking_depth.fetch_add(1, std::memory_order_relaxed);
+    if (std::exchange(worker->owes_recruit, false)) {
+      worker->scheduler->recruit_now();
+    }
   }
 }
 
@@ -78,11 +82,17 @@ std::shared_ptr<WorkQueue> Scheduler::make_queue(int64_t priority) {
 Scheduler::TimerId Scheduler::set_timer(uint64_t time_ns, std::function<void()> action) {
   const Lock lock(mutex_);
   const TimerId timer{time_ns, ++timer_count_};
-  if (timers_.empty() || timer < timers_.begin()->first) {
+  if (timers_.empty() || timer < timers_.begin()->first || !supervisor_.joinable()) {
     need_supervisor();
   }
   timers_.emplace(timer, std::move(action));
   return timer;
+}
+
+void Scheduler::set_idle_timer(uint64_t time_ns, std::function<void()> action) {
+  const Lock lock(mutex_);
+  timers_.emplace(TimerId{time_ns, ++timer_count_}, std::move(action));
+  supervisor_needed_.notify_one();
 }
 
 void Scheduler::cancel_timer(TimerId timer) noexcept {
@@ -94,6 +104,18 @@ void Scheduler::enqueue(Actor& actor) noexcept {
   // This may be the step that lets the context be destroyed, so the signal is sent under the lock.
   const Lock lock(mutex_);
   push(actor);
+  // A worker mostly wakes an actor just before its own step ends, and can then run it itself. It
+  // looks for another thread only if it is about to block.
+  if (Worker* self = this_worker_; self != nullptr && self->scheduler == this &&
+                                   self->blocking_depth.load(std::memory_order_relaxed) == 0) {
+    self->owes_recruit = true;
+  } else if (recruit()) {
+    wakeup_posted_.notify_one();
+  }
+}
+
+void Scheduler::recruit_now() noexcept {
+  const Lock lock(mutex_);
   if (recruit()) {
     wakeup_posted_.notify_one();
   }
@@ -172,6 +194,7 @@ void Scheduler::add_worker() {
 void Scheduler::work(Workers::iterator self) {
   Lock lock(mutex_);
   this_worker_ = &*self;
+  self->scheduler = this;
   --recruits_;
   do {
     while (!rotation_.empty() && permits_in_use_ < permits_) {
@@ -196,7 +219,13 @@ bool Scheduler::sleep(Lock& lock) {
   const auto is_called = [this] { return wakeups_ != 0 || stopping_; };
   ++sleepers_;
   while (!is_called()) {
-    if (workers_.size() <= permits_) {
+    if (!timers_.empty() && !supervisor_.joinable()) {
+      if (!wakeup_posted_.wait_until(lock, time_point_of(timers_.begin()->first.first),
+                                     is_called) &&
+          !try_start_supervisor()) {
+        wakeup_posted_.wait(lock, is_called);
+      }
+    } else if (workers_.size() <= permits_) {
       wakeup_posted_.wait(lock, is_called);
     } else if (!wakeup_posted_.wait_for(lock, kSpareWorkerLife, is_called) &&
                workers_.size() > permits_) {
@@ -233,6 +262,7 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   self.state = Worker::State::kHasPermit;
   self.since_ns = start_ns;
   self.ticks_blocked = 0;
+  self.owes_recruit = false;
   const bool needs_help = recruit();
   lock.unlock();
   if (needs_help) {
@@ -278,6 +308,15 @@ void Scheduler::need_supervisor() {
     supervisor_ = cores_.start_thread([this] { supervise(); });
   }
   supervisor_needed_.notify_one();
+}
+
+bool Scheduler::try_start_supervisor() noexcept {
+  try {
+    need_supervisor();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 void Scheduler::supervise() {

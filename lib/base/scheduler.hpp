@@ -37,6 +37,9 @@ class Scheduler {
 
   // Calls `action`, which must be brief and must not throw, once now_ns() reaches `time_ns`.
   TimerId set_timer(uint64_t time_ns, std::function<void()> action);
+  // The same for housekeeping, from a step. It starts no thread until it is due, which in a process
+  // that extracts one small archive it never is.
+  void set_idle_timer(uint64_t time_ns, std::function<void()> action);
   // The action may be running already.
   void cancel_timer(TimerId timer) noexcept;
 
@@ -51,6 +54,8 @@ class Scheduler {
 
     std::thread thread;
     std::atomic<unsigned> blocking_depth = 0;
+    Scheduler* scheduler = nullptr;
+    bool owes_recruit = false;  // see enqueue(); only its own thread uses this
     State state = State::kBetweenSteps;
     unsigned ticks_blocked = 0;
     uint64_t since_ns = 0;       // when it entered its state
@@ -63,6 +68,7 @@ class Scheduler {
   void enqueue(Actor& actor) noexcept;
   void enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task);
   void hurry(WorkQueue& queue) noexcept;
+  void recruit_now() noexcept;
 
   // The rest need the mutex.
   void push(Actor& actor);
@@ -74,6 +80,7 @@ class Scheduler {
   static bool run_step(Actor& actor);
 
   void need_supervisor();
+  bool try_start_supervisor() noexcept;
   void supervise();
   void replace_blocked_workers(uint64_t time_ns);
   [[nodiscard]] double cores_used_without_permit(uint64_t time_ns);

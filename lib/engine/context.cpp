@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/cgroup.hpp"
 #include "base/large_blocks.hpp"
 #include "engine/job_run.hpp"
 
@@ -70,12 +69,9 @@ class Context::Submitter {
   Context& context_;
 };
 
-// By default the other half of the process's memory is the caller's.
 Context::Context(const ContextConfig& config)
     : config_(with_threads(config)),
-      budget_(
-          config.max_memory ? *config.max_memory : std::max(usable_memory_bytes() / 2, kMinMemory),
-          config.max_memory.has_value()),
+      budget_(config.max_memory),
       decoders_(config.cpu, config_.threads, budget_),
       chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
                config.prefer_gpu, [this] { return gpu_->started(); }),
@@ -192,7 +188,7 @@ void Context::free_idle_memory_later() noexcept {
   };
   // Without the memory for a timer, the next job to end tries again.
   const Status set = guarded([&] {
-    scheduler_.set_timer(now_ns() + config_.idle_ns / 2, free_idle);
+    scheduler_.set_idle_timer(now_ns() + config_.idle_ns / 2, free_idle);
     return Status();
   });
   if (!set.ok()) {

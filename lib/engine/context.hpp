@@ -18,8 +18,6 @@ namespace gunrar {
 
 class Job;
 
-inline constexpr uint64_t kMinMemory = 16 * kMiB;
-
 struct ContextConfig {
   gunrar_backend backend = GUNRAR_BACKEND_AUTO;
   DescriptorPlan descriptors = DescriptorPlan::for_this_process();

@@ -49,12 +49,6 @@ class ChecksumCheck final : public ContentCheck {
 
 }  // namespace
 
-References::References(const Setting& setting)
-    : setting_(setting),
-      job_(setting.job),
-      spool_(Spool::Contents::kDecoded,
-             std::min(Spool::kMaxMemoryBytes, setting.decoders.budget().limit() / kSpoolDivisor)) {}
-
 void References::wake() noexcept {
   if (pass_) {
     pass_->wake();
@@ -177,7 +171,7 @@ Result<Step> References::replay_spool(size_t position) {
   }
   const SpooledRange range = ranges[next_range_++];
   std::vector<uint8_t> bytes(range.size);
-  GUNRAR_TRY(spool_.read(range.offset, bytes));
+  GUNRAR_TRY(spool_.value().read(range.offset, bytes));
   GUNRAR_TRY(job_.destination->write(position, size_, bytes));
   size_ += range.size;
   return Step::kMore;
@@ -187,7 +181,12 @@ Result<Step> References::replay_spool(size_t position) {
 // are known to need, so that many copies cost one more pass and not one each.
 Status References::start_pass(size_t position, const std::shared_ptr<void>& owner) {
   const Archive& archive = *job_.archive;
-  auto pass = std::make_shared<ReferencePass>(job_, position, spool_, setting_.decoders,
+  if (!spool_) {
+    spool_.emplace(
+        Spool::Contents::kDecoded,
+        std::min(Spool::kMaxMemoryBytes, setting_.decoders.budget().limit() / kSpoolDivisor));
+  }
+  auto pass = std::make_shared<ReferencePass>(job_, position, *spool_, setting_.decoders,
                                               setting_.may_overdraw);
   size_t first = source_index_;
   size_t end = source_index_ + 1;

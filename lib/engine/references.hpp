@@ -28,7 +28,7 @@ class References {
     bool may_overdraw;
   };
 
-  explicit References(const Setting& setting);
+  explicit References(const Setting& setting) : setting_(setting), job_(setting.job) {}
 
   // The planner has admitted one more reference to this entry, and charged its announced size.
   void expect(size_t source) { ++sources_[source].uses_left; }
@@ -66,7 +66,7 @@ class References {
   std::unordered_map<size_t, size_t> stand_ins_;
   std::unordered_set<size_t> decoded_by_pass_;
   std::unordered_set<size_t> runs_with_pass_;  // by their first entries
-  Spool spool_;
+  std::optional<Spool> spool_;                 // made for the first pass
 
   // The reference whose turn it is.
   size_t source_index_ = 0;

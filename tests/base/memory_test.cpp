@@ -29,7 +29,7 @@ class Budget : public testing::Test {
   Scheduler scheduler{1};
   std::shared_ptr<WorkQueue> queue = scheduler.make_queue();
   Idler actor{*queue};
-  MemoryBudget budget{1600, true};
+  MemoryBudget budget{1600};
 };
 
 TEST_F(Budget, ServesTheLineInOrderButLetsSmallOnesPass) {
@@ -103,12 +103,12 @@ TEST_F(Budget, TakesBackWhatIsKeptOnlyForSpeed) {
 }
 
 TEST_F(Budget, RefusesByNameOnlyUnderALimitThatWasAskedFor) {
-  EXPECT_EQ(MemoryBudget(16 * kMiB, true).check_fits("the dictionary", 32 * kMiB).message(),
+  EXPECT_EQ(MemoryBudget(16 * kMiB).check_fits("the dictionary", 32 * kMiB).message(),
             "the dictionary needs 32 MiB, which is over the memory limit of 16 MiB");
-  MemoryBudget lenient(1600, false);
+  MemoryBudget lenient(std::nullopt);
   Reservation huge, small;
-  EXPECT_TRUE(lenient.check_fits("the dictionary", 99'999).ok());
-  EXPECT_TRUE(lenient.try_reserve(huge, 99'999, nullptr));
+  EXPECT_TRUE(lenient.check_fits("the dictionary", 2 * lenient.limit()).ok());
+  EXPECT_TRUE(lenient.try_reserve(huge, 2 * lenient.limit(), nullptr));
   EXPECT_TRUE(lenient.try_reserve(small, 100, nullptr));
 }
 

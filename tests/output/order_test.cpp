@@ -26,7 +26,7 @@ class OutputQueue : public testing::Test {
     return text;
   }
 
-  MemoryBudget budget{1000, true};
+  MemoryBudget budget{1000};
   int consumer_wakes = 0, producer_wakes = 0;
   CallbackDestination queue{
       10, budget, {[this] { ++consumer_wakes; }, [this] { ++producer_wakes; }}};
