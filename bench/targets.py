@@ -109,7 +109,10 @@ def tiny_verdicts(results: Results) -> Iterator[Verdict]:
 
 def latency_verdicts(results: Results) -> Iterator[Verdict]:
     names = results.workloads("latency")
-    for label, on_two_threads, most_ms in (("1 MB", False, 10), ("200 KB on two threads", True, 50)):
+    for label, on_two_threads, most_ms in (
+        ("1 MB", False, 10),
+        ("200 KB on two threads", True, 50),
+    ):
         rows = (
             results.find("latency", name, "latency")
             for name in names

@@ -37,7 +37,7 @@ target_link_libraries(gunrar_shared PRIVATE gunrar_shared_dependencies)
 add_library(gunrar_static STATIC ${objects})
 add_library(gunrar::static ALIAS gunrar_static)
 set_target_properties(gunrar_static PROPERTIES EXPORT_NAME static)
-target_link_options(gunrar_static INTERFACE $<HOST_LINK:LINKER:-z,nodelete>)
+target_link_options(gunrar_static INTERFACE $<HOST_LINK:LINKER:-z$<COMMA>nodelete>)
 # Once installed, it gets its dependencies from gunrarConfig.cmake.
 target_link_libraries(gunrar_static PRIVATE $<BUILD_INTERFACE:gunrar_dependencies>)
 # A parent project that has not enabled C++ links with the C compiler.

@@ -292,12 +292,12 @@ Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path)
   if (!S_ISREG(file->facts.st_mode)) {
     return drain_pipe(file->descriptor, path, interruption_);
   }
-  if (file_count_++ < plan_.permanent_volumes &&
-      permanent_file_count < plan_.most_permanent_files) {
+  const DescriptorPlan plan = DescriptorPlan::for_this_process();
+  if (file_count_++ < plan.permanent_volumes && permanent_file_count < plan.most_permanent_files) {
     return {
         std::make_unique<OpenFileSource>(std::move(file->descriptor), file->facts.st_size, path)};
   }
-  return {std::make_unique<ReopenedFileSource>(std::move(*file), path, plan_.shared_volumes)};
+  return {std::make_unique<ReopenedFileSource>(std::move(*file), path, plan.shared_volumes)};
 }
 
 }  // namespace gunrar::archive

@@ -53,7 +53,6 @@ class SourceOpener {
 
  private:
   const Interruption& interruption_;
-  const DescriptorPlan plan_ = DescriptorPlan::for_this_process();
   size_t file_count_ = 0;
 };
 

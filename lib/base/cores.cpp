@@ -26,6 +26,10 @@ unsigned Cores::usable_count() const {
 }
 
 void Cores::apply_to_this_thread() const {
+  if (cpu_set_t inherited;
+      sched_getaffinity(0, sizeof inherited, &inherited) == 0 && CPU_EQUAL(&inherited, &allowed_)) {
+    return;
+  }
   // If the set is empty or its cores have been taken away, the thread stays where it is.
   sched_setaffinity(0, sizeof allowed_, &allowed_);
 }

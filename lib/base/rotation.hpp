@@ -44,6 +44,9 @@ class Rotation {
     // Before the item is first added. Zero is for a short job, which never has to wait to begin.
     void set_weight(unsigned weight) { weight_ = weight; }
     [[nodiscard]] bool is_short() const { return weight_ == 0; }
+    [[nodiscard]] bool outranks(const Seat& other) const {
+      return key_.priority > other.key_.priority;
+    }
     [[nodiscard]] bool is_taken() const { return node_.empty(); }
 
    private:

@@ -72,9 +72,12 @@ Scheduler::~Scheduler() {
 
 std::shared_ptr<WorkQueue> Scheduler::make_queue(int64_t priority) {
   auto queue = std::make_shared<WorkQueue>(*this, priority);
-  const Lock lock(mutex_);
-  if (workers_.empty()) {
-    add_worker();
+  if (!has_worker_) {
+    const Lock lock(mutex_);
+    if (workers_.empty()) {
+      add_worker();
+    }
+    has_worker_ = true;
   }
   return queue;
 }
@@ -109,7 +112,9 @@ void Scheduler::enqueue(Actor& actor) noexcept {
   if (Worker* self = this_worker_; self != nullptr && self->scheduler == this &&
                                    self->blocking_depth.load(std::memory_order_relaxed) == 0) {
     self->owes_recruit = true;
-  } else if (recruit()) {
+  } else if (recruits_ == 0 && recruit()) {
+    // A worker that is on its way recruits the next itself. So a thread that wakes hundreds of
+    // actors in a row, as the GPU's last stage does, pays for few signals.
     wakeup_posted_.notify_one();
   }
 }
@@ -179,7 +184,7 @@ bool Scheduler::recruit() noexcept {
       add_worker();
     }
   } catch (const std::exception&) {
-    // No thread could be started. Those that exist will get to the work.
+    return false;  // no thread could be started, but those that exist will get to the work
   }
   return false;
 }

@@ -88,6 +88,8 @@ class Scheduler {
   const unsigned permits_;
   const Cores cores_ = Cores::of_this_process();
 
+  std::atomic<bool> has_worker_ = false;  // there is always one from then on
+
   std::mutex mutex_;
   Rotation<WorkQueue> rotation_;
   size_t queued_count_ = 0;  // actors and tasks

@@ -71,8 +71,8 @@ class StableVector {
     return segments_[segment] + (index + kFirstLength - (kFirstLength << segment));
   }
 
-  // More segments than an address space can hold, so the last stays null.
-  std::array<T*, 56> segments_{};
+  // These would hold 2^37 elements, more than any memory does, so the last stays null.
+  std::array<T*, 36> segments_{};
   std::atomic<size_t> size_ = 0;
 };
 

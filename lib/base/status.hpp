@@ -53,6 +53,7 @@ const char* status_message(gunrar_status code);
 template <class T>
 class [[nodiscard]] Result {
  public:
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): only some types cannot be moved
   Result(T value) : value_(std::move(value)) {}
   Result(Status failure) : status_(std::move(failure)) {}
 
@@ -69,7 +70,7 @@ class [[nodiscard]] Result {
 };
 
 inline const Status& status_of(const Status& status) {
-  return status;
+  return status;  // NOLINT(bugprone-return-const-ref-from-parameter): GUNRAR_TRY keeps it alive
 }
 template <class T>
 const Status& status_of(const Result<T>& result) {

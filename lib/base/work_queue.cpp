@@ -17,6 +17,18 @@ void Actor::start(std::shared_ptr<void> owner, Step first) noexcept {
 }
 
 void Actor::wake() noexcept {
+  if (note_wake()) {
+    queue_.scheduler_.enqueue(*this);
+  }
+}
+
+void Actor::wake_here() noexcept {
+  if (note_wake() && Scheduler::run_step(*this)) {
+    queue_.scheduler_.enqueue(*this);
+  }
+}
+
+bool Actor::note_wake() {
   // Writing even a state that stays the same orders the waker's earlier stores before the next
   // step.
   State seen = state_;
@@ -24,9 +36,7 @@ void Actor::wake() noexcept {
          !state_.compare_exchange_weak(seen,
                                        seen == State::kAsleep ? State::kActive : State::kWoken)) {
   }
-  if (seen == State::kAsleep) {
-    queue_.scheduler_.enqueue(*this);
-  }
+  return seen == State::kAsleep;
 }
 
 bool Actor::try_sleep() {

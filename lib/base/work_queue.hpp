@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 
 #include "base/rotation.hpp"
@@ -37,6 +37,9 @@ class Actor {
   // Makes sure that another step begins after this call, unless the actor is done. Any thread may
   // call it, and needlessly too.
   void wake() noexcept;
+  // The same, but if the actor is asleep, that step runs on this thread. It saves waking a worker,
+  // which takes longer than a short step does. The caller holds no lock, and keeps the actor alive.
+  void wake_here() noexcept;
 
  protected:
   // It should take about a millisecond, except inside a Blocking region.
@@ -51,6 +54,8 @@ class Actor {
     kDone,
   };
 
+  // Says whether the actor was asleep, in which case the caller has to see to its next step.
+  bool note_wake();
   // Says whether the actor has gone to sleep, which it does not if it was woken meanwhile.
   bool try_sleep();
 
@@ -113,8 +118,8 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // The scheduler's mutex guards the rest.
   Actor* first_actor_ = nullptr;
   Actor* last_actor_ = nullptr;
-  std::deque<std::shared_ptr<Task::State>> tasks_;
-  uint64_t turn_ns_ = 0;  // how much of its turn it has used
+  std::list<std::shared_ptr<Task::State>> tasks_;  // unlike a deque, it is free while empty
+  uint64_t turn_ns_ = 0;                           // how much of its turn it has used
 };
 
 // Marks a region in which a worker may wait for something that the library does not control, such

@@ -41,6 +41,7 @@ WavePlanner::WavePlanner(const Config& config, std::deque<StreamState>& states) 
     free_states_.push_back(&state);
   }
   abandoned_.reserve(states.size());
+  awaiting_report_.reserve(states.size());
   planned_feeds_.reserve(kMaxWaveParts);
   inputs_.reserve(kMaxWaveParts);
 }
@@ -53,7 +54,7 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
   input_bytes_ = 0;
   likely_stretches_ = 0;
   streamed_bytes_ = 0;
-  for (Ending ending = Ending::kAtBoundary; ending == Ending::kAtBoundary && !rotation_.empty();) {
+  for (Ending ending = Ending::kAtBoundary; ending == Ending::kAtBoundary && has_feed_in_turn();) {
     // A stream can be continued only at the front of a wave.
     if (rotation_.front()->state != nullptr && !wave.parts.empty()) {
       break;
@@ -78,6 +79,18 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
   }
   wave.abandoned.assign(abandoned_.begin(), abandoned_.end());
   abandoned_.clear();
+}
+
+// A feed that awaits a report is out of the rotation, but only until the GPU has counted its wave.
+// Lower priorities do not slip in meanwhile, or they would get as many waves as it does.
+bool WavePlanner::has_feed_in_turn() {
+  std::erase_if(awaiting_report_, [](const std::shared_ptr<Feed>& feed) {
+    return !feed->awaits_report || feed->state == nullptr;
+  });
+  return !rotation_.empty() && std::none_of(awaiting_report_.begin(), awaiting_report_.end(),
+                                            [this](const std::shared_ptr<Feed>& feed) {
+                                              return feed->seat.outranks(rotation_.front()->seat);
+                                            });
 }
 
 // Brings the feed up to date with what has happened since its last wave, and says whether it may
@@ -316,6 +329,9 @@ void WavePlanner::commit_states(Wave& wave) {
     last.feed->state = last.state;
   }
   last.feed->awaits_report = wave.metering.has_value();
+  if (wave.metering) {
+    awaiting_report_.push_back(last.feed->shared_from_this());
+  }
 }
 
 void WavePlanner::free_state(Feed& feed) {

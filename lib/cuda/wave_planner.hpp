@@ -23,7 +23,7 @@ class WavePlanner {
   WavePlanner(const Config& config, std::deque<StreamState>& states);
 
   void add(std::shared_ptr<Feed> feed) { rotation_.add(std::move(feed)); }
-  [[nodiscard]] bool has_work() const { return !rotation_.empty() || !abandoned_.empty(); }
+  [[nodiscard]] bool has_work() { return has_feed_in_turn() || !abandoned_.empty(); }
 
   // Gives the wave parts with about `target_bytes` of input, and holds their feeds.
   void plan(Wave& wave, size_t target_bytes) noexcept;
@@ -40,6 +40,7 @@ class WavePlanner {
   // Whether a feed has left the wave open to others.
   enum class Ending : uint8_t { kAtBoundary, kWaveClosed };
 
+  [[nodiscard]] bool has_feed_in_turn();
   bool prepare(Feed& feed);
   Ending plan_feed(Feed& feed, Wave& wave);
   bool can_start(Feed& feed, const Stream& stream);
@@ -56,6 +57,8 @@ class WavePlanner {
   std::vector<StreamState*> abandoned_;
   uint64_t reserved_bytes_ = 0;
   std::vector<std::shared_ptr<Feed>> awaiting_state_;
+  // Those whose metered part is being counted. Each holds a state, which bounds their number.
+  std::vector<std::shared_ptr<Feed>> awaiting_report_;
 
   // The wave that is being planned.
   std::vector<std::shared_ptr<Feed>> planned_feeds_;

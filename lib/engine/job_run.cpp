@@ -122,7 +122,25 @@ unsigned JobRun::weigh() const {
              : 1;
 }
 
+// Whether a step only ever notes results: it runs none of the caller's code, and neither reads nor
+// writes. A backend's thread can then take the step itself, which on the H100 doubles the speed of
+// a batch of small archives.
+bool JobRun::has_only_brief_steps() const {
+  return (is_memory(options_.destination) || options_.destination == GUNRAR_TO_NOTHING) &&
+         options_.on_member == nullptr && options_.on_done == nullptr && !is_incremental_ &&
+         !references_.has_any() && job_->results.size() <= kShortJobMembers;
+}
+
+void JobRun::wake_for_backend() noexcept {
+  if (are_steps_brief_) {
+    wake_here();
+  } else {
+    wake();
+  }
+}
+
 void JobRun::launch(const Deadline& deadline) noexcept {
+  are_steps_brief_ = has_only_brief_steps();
   weight_ = weigh();
   queue_->seat.set_weight(weight_);
   attempt([&] {
@@ -169,7 +187,10 @@ void JobRun::poll_device_later() {
 
 Step JobRun::step() noexcept {
   // Nearly all that follows may run the caller's code.
-  const Blocking blocking;
+  std::optional<Blocking> blocking;
+  if (!are_steps_brief_) {
+    blocking.emplace();
+  }
   const std::shared_ptr<JobLink> self = shared_from_this();
   Step planning = Step::kWait;
   attempt([&] {
@@ -258,7 +279,7 @@ void JobRun::member_finished(Member& member, Status outcome) noexcept {
     is_awaited = true;
   }
   if (is_awaited) {
-    wake();
+    wake_for_backend();
   }
 }
 

@@ -29,13 +29,15 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   void interrupt(const Status& cause) noexcept override { job_->interrupt(cause); }
   Status charge_unannounced(const Member& member, uint64_t bytes) override;
   void member_finished(Member& member, Status outcome) noexcept override;
-  void backend_finished() noexcept override { wake(); }
+  void backend_finished() noexcept override { wake_for_backend(); }
 
  private:
   template <class Work>
   void attempt(Work work) noexcept;
   Status make_destination(std::span<const Selected> selected, uint64_t counted_entries);
   [[nodiscard]] unsigned weigh() const;
+  [[nodiscard]] bool has_only_brief_steps() const;
+  void wake_for_backend() noexcept;
   bool is_device_ready();
   void poll_device_later();
   Step step() noexcept override;
@@ -62,6 +64,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   std::optional<Reporter> reporter_;
 
   unsigned weight_ = 0;
+  bool are_steps_brief_ = false;  // fixed before a backend has the job
   bool is_dispatched_ = false, is_wound_down_ = false;
   bool was_cut_short_ = false;  // interrupted before all was planned
   uint64_t device_poll_ns_ = 0;

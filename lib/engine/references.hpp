@@ -32,6 +32,7 @@ class References {
 
   // The planner has admitted one more reference to this entry, and charged its announced size.
   void expect(size_t source) { ++sources_[source].uses_left; }
+  [[nodiscard]] bool has_any() const { return !sources_.empty(); }
 
   // Works on the reference whose turn it is. After kDone its slot is ready. `owner` keeps the job
   // alive.

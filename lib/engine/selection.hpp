@@ -1,7 +1,7 @@
 // Which entries a job's options select, and under what names.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,7 +36,7 @@ class Selection {
   const Archive& archive_;
   std::optional<std::vector<uint64_t>> listed_;
   size_t decided_count_ = 0;
-  std::deque<std::string> paths_;
+  std::list<std::string> paths_;
 };
 
 }  // namespace gunrar

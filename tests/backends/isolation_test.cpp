@@ -143,7 +143,7 @@ TEST_P(Isolation, EndlessJobsTakeTurnsAndAHigherPriorityGoesFirst) {
   EXPECT_LT(bytes_done(humble.job()), bytes_done(urgent.job()) / 2);
   // It ends although others go before it for ever.
   gunrar_job_cancel(humble.job());
-  EXPECT_EQ(humble.wait().status, GUNRAR_CANCELLED);
+  EXPECT_EQ(humble.wait().members.back().status, GUNRAR_CANCELLED);
   gunrar_job_cancel(urgent.job());
   for (Extraction& job : endless) {
     gunrar_job_cancel(job.job());

@@ -1,5 +1,6 @@
 #include "backends/random_job.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <stdexcept>
@@ -144,7 +145,8 @@ class RandomJob {
       options_.member_count = selected_.size();
     } else if (!takes_all) {
       options_.on_select = [](void* user, const gunrar_entry* entry, const char** /*path*/) {
-        return std::ranges::binary_search(self(user).selected_, entry->index) ? 0 : 1;
+        const std::vector<uint64_t>& selected = self(user).selected_;
+        return std::ranges::binary_search(selected, entry->index) ? 0 : 1;
       };
     }
     received_.resize(selected_.size());

@@ -22,7 +22,10 @@ def endless():
 def test_timeout_ends_an_archive_and_the_next_goes_on(endless):
     done = run(f"x --json --batch --timeout=1 {endless} stored.rar o/")
     records = [json.loads(line) for line in done.stdout.splitlines()]
-    assert [each["status"] for each in records if each["record"] == "archive"] == ["timed_out", "ok"]
+    assert [each["status"] for each in records if each["record"] == "archive"] == [
+        "timed_out",
+        "ok",
+    ]
     assert done.returncode == 2
     assert files_in("o") == FEW | {"a": b"first"}
 

@@ -218,8 +218,9 @@ class DirectoryFixture : public testing::TestWithParam<UnverifiedFiles> {
   std::unique_ptr<Destination> destination;
 };
 
-inline const auto kBothStagings =
-    testing::Values(UnverifiedFiles::kNameless, UnverifiedFiles::kHiddenNames);
+inline auto both_stagings() {
+  return testing::Values(UnverifiedFiles::kNameless, UnverifiedFiles::kHiddenNames);
+}
 
 inline std::string staging_name(const testing::TestParamInfo<UnverifiedFiles>& info) {
   return info.param == UnverifiedFiles::kNameless ? "Nameless" : "HiddenNames";

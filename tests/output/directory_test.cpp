@@ -164,7 +164,7 @@ TEST_P(Directory, ManyThreadsShareFewDescriptors) {
   EXPECT_EQ(tree_of(root), expected);
 }
 
-INSTANTIATE_TEST_SUITE_P(Output, Directory, kBothStagings, staging_name);
+INSTANTIATE_TEST_SUITE_P(Output, Directory, both_stagings(), staging_name);
 
 }  // namespace
 }  // namespace gunrar::test

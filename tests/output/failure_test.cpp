@@ -76,7 +76,7 @@ TEST_P(Failure, ErrorNamesThePathAndTheCause) {
   EXPECT_EQ(status.path(), root.string());
 }
 
-INSTANTIATE_TEST_SUITE_P(Output, Failure, kBothStagings, staging_name);
+INSTANTIATE_TEST_SUITE_P(Output, Failure, both_stagings(), staging_name);
 
 }  // namespace
 }  // namespace gunrar::test

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/descriptor.hpp"
@@ -147,7 +148,7 @@ TEST_P(Interference, AnErrorFromCloseFailsTheMember) {
   EXPECT_FALSE(fs::exists(root / "a"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Output, Interference, kBothStagings, staging_name);
+INSTANTIATE_TEST_SUITE_P(Output, Interference, both_stagings(), staging_name);
 
 }  // namespace
 }  // namespace gunrar::test

@@ -135,7 +135,7 @@ TEST_P(Safety, RefusesOverlongNamesAndTargets) {
   EXPECT_EQ(tree_of(root), Tree{});
 }
 
-INSTANTIATE_TEST_SUITE_P(Output, Safety, kBothStagings, staging_name);
+INSTANTIATE_TEST_SUITE_P(Output, Safety, both_stagings(), staging_name);
 
 }  // namespace
 }  // namespace gunrar::test

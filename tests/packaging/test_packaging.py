@@ -114,7 +114,9 @@ def test_a_context_can_be_destroyed_at_exit_while_it_decrypts(prefix: Path, tmp_
         run("timeout", "120", tmp_path / program, PROJECT / "testdata/rar5/encrypted.rar")
 
 
-def test_the_target_asks_for_the_standard_that_the_wrapper_needs(prefix: Path, tmp_path: Path) -> None:
+def test_the_target_asks_for_the_standard_that_the_wrapper_needs(
+    prefix: Path, tmp_path: Path
+) -> None:
     (tmp_path / "use.cpp").write_text("#include <gunrar/gunrar.hpp>\nint main() {}\n")
     (tmp_path / "CMakeLists.txt").write_text(
         """cmake_minimum_required(VERSION 3.22)
@@ -138,7 +140,11 @@ def test_kernels_compile_for_every_chip_under_a_parent_with_an_older_one(tmp_pat
         add_subdirectory("{PROJECT}" gunrar)"""
     )
     # A spill is a warning, and so an error.
-    options = ("-DCMAKE_CUDA_ARCHITECTURES=75", f"-DCMAKE_CUDA_COMPILER={nvcc[1]}", "-DGUNRAR_WERROR=ON")
+    options = (
+        "-DCMAKE_CUDA_ARCHITECTURES=75",
+        f"-DCMAKE_CUDA_COMPILER={nvcc[1]}",
+        "-DGUNRAR_WERROR=ON",
+    )
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja", *options)
     targets = run("ninja", "-C", tmp_path / "build", "-t", "targets", "all")
     kernels = re.findall(r"^(\S+\.cu\.o):", targets, re.MULTILINE)
@@ -146,7 +152,9 @@ def test_kernels_compile_for_every_chip_under_a_parent_with_an_older_one(tmp_pat
     commands = run("ninja", "-C", tmp_path / "build", "-t", "commands", kernels[0])
     assert "sm_75" not in commands
     has_blackwell = "sm_120" in run(nvcc[1], "--list-gpu-code")
-    assert all(f"sm_{chip}" in commands for chip in (80, 90, *((100, 120) if has_blackwell else ())))
+    assert all(
+        f"sm_{chip}" in commands for chip in (80, 90, *((100, 120) if has_blackwell else ()))
+    )
 
 
 @pytest.mark.parametrize(

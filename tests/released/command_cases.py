@@ -21,14 +21,14 @@ SWITCHES = """-y -o+ -o- -or -o -f -u -kb -x*.log -x@names -n*.txt -n@names -sl1
     --backend=auto --backend=cpu --batch --device=0 --threads=2 --stats --keep-setuid --help -h
     --version --password-file=names --max-output=1G --max-members=99 --max-ratio=9999
     --max-dictionary=1G --max-key-rounds=99999 --gpu-workspace=256M --gpu-dictionary=1G
-    --pinned-memory=64M""".split()
-COMMANDS = "x e t p l v lb vb lt vt lta vta".split()
+    --pinned-memory=64M"""
+COMMANDS = "x e t p l v lb vb lt vt lta vta"
 JSON_CASES = """x stored.rar o/; l comment.rar; t --stats solid.rar; x links.rar o/; l old.rar;
     x set.part1.rar o/; t -p- secret.rar; t -pwrong hidden.rar; t cut.rar; t text.rar; t absent.rar;
     t damaged.rar; x -o- stored.rar used/; t --max-output=1 plain.rar; t lone.part1.rar"""
 CASES = [
-    *(f"x {switch} stored.rar" for switch in SWITCHES),
-    *(f"{command} plain.rar" for command in COMMANDS),
+    *(f"x {switch} stored.rar" for switch in SWITCHES.split()),
+    *(f"{command} plain.rar" for command in COMMANDS.split()),
     *(f"{case.strip()} --json" for case in JSON_CASES.split(";")),
     "plain.rar",
     "info",
@@ -88,7 +88,10 @@ def observe(program: Path, case: str) -> tuple[int, set[str]]:
 
 def main(program: Path) -> None:
     outcomes = ((case, *observe(program, case)) for case in CASES)
-    lines = (f"{json.dumps(case)}: {json.dumps([code, *sorted(fields)])}" for case, code, fields in outcomes)
+    lines = (
+        f"{json.dumps(case)}: {json.dumps([code, *sorted(fields)])}"
+        for case, code, fields in outcomes
+    )
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
