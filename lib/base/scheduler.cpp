@@ -60,11 +60,10 @@ Scheduler::~Scheduler() {
   }
   supervisor_needed_.notify_all();
   wakeup_posted_.notify_all();
-  for (std::thread* thread : {&supervisor_, &last_to_leave_}) {
-    if (thread->joinable()) {
-      thread->join();
-    }
+  if (supervisor_.joinable()) {
+    supervisor_.join();
   }
+  workers_.splice(workers_.end(), leavers_);
   for (Worker& worker : workers_) {
     worker.thread.join();
   }
@@ -209,13 +208,9 @@ void Scheduler::work(Workers::iterator self) {
   } while (sleep(lock));
 
   if (!stopping_) {
-    // A thread cannot join itself, so each that leaves joins the one that left before it.
-    std::thread earlier = std::exchange(last_to_leave_, std::move(self->thread));
-    workers_.erase(self);
-    lock.unlock();
-    if (earlier.joinable()) {
-      earlier.join();
-    }
+    // Only the supervisor makes room for spare workers, so it is there to join this one.
+    leavers_.splice(leavers_.end(), workers_, self);
+    supervisor_needed_.notify_one();
   }
 }
 
@@ -328,6 +323,10 @@ void Scheduler::supervise() {
   Lock lock(mutex_);
   uint64_t next_tick_ns = 0;
   while (!stopping_) {
+    // They have let go of the mutex for the last time.
+    for (; !leavers_.empty(); leavers_.pop_front()) {
+      leavers_.front().thread.join();
+    }
     const uint64_t time_ns = now_ns();
     if (!timers_.empty() && timers_.begin()->first.first <= time_ns) {
       auto due = timers_.extract(timers_.begin());

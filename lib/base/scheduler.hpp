@@ -95,8 +95,7 @@ class Scheduler {
   size_t queued_count_ = 0;  // actors and tasks
   bool stopping_ = false;
 
-  Workers workers_;
-  std::thread last_to_leave_;
+  Workers workers_, leavers_;
   unsigned permits_in_use_ = 0;
   // Workers that were woken or started and have not yet looked for work; of them, the woken.
   unsigned recruits_ = 0, wakeups_ = 0;
