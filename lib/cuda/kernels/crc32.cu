@@ -8,6 +8,12 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr uint32_t kThreads = 256;
+// Four leave a thread 64 registers, which are too few on sm_120.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
+constexpr uint32_t kBlocksPerSm = 3;
+#else
+constexpr uint32_t kBlocksPerSm = 4;
+#endif
 constexpr int32_t kSpanBytes = 16 * 1024;
 constexpr int32_t kLaneBytes = sizeof(uint4);
 constexpr uint32_t kRowPower = 9;
@@ -106,7 +112,7 @@ __device__ __forceinline__ uint32_t find_range(const ByteRange* ranges, uint32_t
 
 // The first warps each take a span, for the range that runs into it. Each of the others takes a
 // range's first segment.
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kBlocksPerSm)
     crc_kernel(const uint8_t* __restrict__ bytes, const ByteRange* __restrict__ ranges,
                uint32_t count, int32_t first_span, uint32_t span_count,
                const CrcTables* __restrict__ tables, PartResult* results) {
