@@ -100,6 +100,9 @@ class Gate {
 };
 
 Run on_device(const Workload& work) {
+  constexpr size_t kVersionByte = 6;
+  require(work.archive.at(kVersionByte) == 1,
+          "only RAR5 can be split before it is decoded");
   const auto gate = std::make_shared<Gate>();
   ContextConfig config;
   config.backend = GUNRAR_BACKEND_GPU;

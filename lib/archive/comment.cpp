@@ -6,6 +6,7 @@
 #include "archive/field_reader.hpp"
 #include "archive/limits.hpp"
 #include "codec/legacy/decoder.hpp"
+#include "codec/rar29/small_member.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -47,6 +48,17 @@ Status copy_stored(uint64_t size, CommentIo& io) {
   return {};
 }
 
+Status unpack_rar29(const Entry& entry, CommentIo& io) {
+  // Even a writer that spends two bytes on each literal fits in this.
+  std::vector<uint8_t> packed(std::min<uint64_t>(entry.packed_size, 2 * entry.size + 64 * kKiB));
+  const Result<size_t> count = io.read(packed);
+  GUNRAR_TRY(count);
+  packed.resize(*count);
+  const auto text = rar29::decode_small_member(std::move(packed), entry.size);
+  GUNRAR_TRY(text);
+  return io.write(*text);
+}
+
 Status unpack(const Entry& entry, CommentIo& io) {
   const legacy::MemberShape shape{entry.size, entry.dictionary_size};
   switch (entry.codec) {
@@ -57,7 +69,7 @@ Status unpack(const Entry& entry, CommentIo& io) {
     case Codec::kRar20:
       return legacy::make_rar20_decoder()->decode(shape, io);
     case Codec::kRar29:
-      return legacy::make_rar29_decoder()->decode(shape, io);
+      return unpack_rar29(entry, io);
     default:
       // RAR5 and RAR 7 always store their comments.
       return {GUNRAR_UNSUPPORTED, "the comment is compressed in an unknown way"};

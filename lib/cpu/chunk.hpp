@@ -1,19 +1,19 @@
-// The CPU's unit of parallel work: consecutive blocks of one stream, decoded to sequences without
-// knowing anything that came before but the Huffman tables.
+// The seam between a codec and the rest of the CPU backend. A codec cuts a stream into chunks, and
+// decodes each to sequences without knowing the output or the matches that came before it.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/pages.hpp"
-#include "codec/rar5/recent_matches.hpp"
-#include "codec/rar5/tables.hpp"
-#include "work/member.hpp"
+#include "codec/lz/filter_queue.hpp"
+#include "codec/lz/recent_matches.hpp"
+#include "work/stream.hpp"
 
 namespace gunrar::cpu {
 
-using Recent = rar5::RecentMatches<uint64_t>;
+using Recent = lz::RecentMatches<uint64_t>;
 
 // Literals, then a match. Bits 0-11 literal count, 12-24 length, 25-63 distance.
 struct Sequence {
@@ -29,33 +29,49 @@ struct Sequence {
   [[nodiscard]] uint64_t distance() const { return bits >> 25; }
 };
 
+// Where a codec's symbols go. A symbol takes at least one bit and yields at most one literal or
+// sequence, so a stride of kStrideBits needs no check for room or for the literal count
+// overflowing.
+struct SequenceWriter {
+  static constexpr uint32_t kStrideBits = (Sequence::kMaxLiterals + 1) / 2;
+
+  GUNRAR_HD void literal(uint32_t byte) { *next_literal++ = byte; }
+  GUNRAR_HD void match(uint64_t distance, uint32_t length) {
+    *next_sequence++ = Sequence::of(next_literal - literal_run, length, distance);
+    literal_run = next_literal;
+  }
+  GUNRAR_HD void end_stride() {
+    if (next_literal - literal_run >= kStrideBits) {
+      end_literals();
+    }
+  }
+  GUNRAR_HD void end_literals() {
+    if (next_literal != literal_run) {
+      match(Recent::kTooFar, 0);
+    }
+  }
+
+  Sequence* next_sequence;
+  uint8_t* next_literal;
+  const uint8_t* literal_run;  // the first literal that belongs to no sequence yet
+};
+
 // Something that happens between two sequences.
 struct Event {
-  enum Kind : uint8_t { kMemberStart, kFilter, kFault, kMemberEnd };
+  enum Kind : uint8_t {
+    kMemberStart,
+    kFilter,
+    kFault,      // in the symbols
+    kReadFault,  // why the packed bytes end here
+    kEarlyEnd,   // see Member::note_early_end
+    kMemberEnd,
+  };
 
   size_t sequence_index;
   Kind kind;
   Member* member = nullptr;
-  rar5::FilterCode filter{};
-};
-
-// One step of a chunk's input.
-struct Item {
-  enum Kind : uint8_t { kMemberStart, kBlock, kTableBlock, kMemberEnd };
-
-  Kind kind;
-  bool rar70 = false;
-  uint32_t bit_count = 0;
-  size_t offset = 0;
-  Member* member = nullptr;
-};
-
-// The head of a block that defined tables, kept for the later chunks that reuse them.
-struct TableSource {
-  bool present = false;
-  bool rar70 = false;
-  uint32_t bit_count = 0;
-  std::array<uint8_t, rar5::kMaxTableBytes + rar5::kInputPadding> bytes{};
+  lz::FilterCode filter{};
+  Status cause{};
 };
 
 class Chunk {
@@ -66,42 +82,79 @@ class Chunk {
   // The most that the buffers for the output hold, apart from a margin.
   static constexpr size_t kMaxSequences = 192 * kKiB;
   static constexpr size_t kMaxLiterals = 512 * kKiB;
+  // Bounds a chunk of empty members, or of nothing but filters.
+  static constexpr size_t kMaxEvents = 64 * kKiB;
 
-  Chunk();
+  Chunk() {
+    constexpr size_t kMargin = 2 * SequenceWriter::kStrideBits + kReadAhead;
+    sequences_.reserve((kMaxSequences + kMargin) * sizeof(Sequence));
+    literals_.reserve(kMaxLiterals + kMargin);
+  }
+  virtual ~Chunk() = default;
+  Chunk(const Chunk&) = delete;
+  Chunk& operator=(const Chunk&) = delete;
 
-  // Filled by the feed. `input` has kInputPadding bytes to spare.
+  // Filled by the feed. `input` has lz::kInputPadding bytes to spare.
   Pages input;
   size_t input_bytes = 0;
-  std::vector<Item> items;
-  TableSource inherited_tables;
 
-  void start_decoding();
-  // Replaces the output with that of the next items: all that remain, unless they are so dense that
-  // the buffers fill. Values marked as inherited refer to the state before this call.
-  void decode();
-  [[nodiscard]] bool decoded_all() const { return next_item_ == items.size(); }
+  // Replaces the output with that of the input that remains, unless that is so dense that the
+  // buffers fill. Values marked as inherited refer to the state before this call.
+  void decode() {
+    events.clear();
+    recent_at_end = Recent::inherited();
+    writer_ = {reinterpret_cast<Sequence*>(sequences_.data()), literals_.data(), literals_.data()};
+    decode_more();
+  }
+  [[nodiscard]] virtual bool decoded_all() const = 0;
+  // Once it has: whether it ended where the feed took it to, so that the chunks after it are right.
+  [[nodiscard]] virtual bool confirms_next() const { return true; }
+  // For a kFilter, in the order of replay. `position` is where it stands in its member's output.
+  virtual Status declare_filter(const Event& event, uint64_t position, lz::FilterQueue& queue) = 0;
 
   [[nodiscard]] const Sequence* sequences() const {
     return reinterpret_cast<const Sequence*>(sequences_.data());
   }
+  [[nodiscard]] const Sequence* sequences_end() const { return writer_.next_sequence; }
   [[nodiscard]] const uint8_t* literals() const { return literals_.data(); }
-  size_t sequence_count = 0;
   std::vector<Event> events;
   Recent recent_at_end{};
 
+ protected:
+  virtual void decode_more() = 0;
+
+  [[nodiscard]] bool has_room_after(const SequenceWriter& writer) const {
+    return writer.next_sequence < sequences() + kMaxSequences &&
+           writer.next_literal < literals() + kMaxLiterals;
+  }
+  Event& add_event(Event::Kind kind, SequenceWriter& writer) {
+    writer.end_literals();
+    events.push_back({static_cast<size_t>(writer.next_sequence - sequences()), kind});
+    return events.back();
+  }
+
+  // Hot loops work on a copy, because a store of a literal could alias anything in memory.
+  SequenceWriter writer_{};
+
  private:
-  enum class TableState : uint8_t { kNotLoaded, kValid, kInvalid };
-
-  uint32_t load_tables(const uint8_t* block, uint32_t bit_count, bool rar70);
-  bool decode_block(const Item& block);
-  void note_fault();
-
   Pages sequences_, literals_;
-  size_t literal_count_ = 0;
-  size_t next_item_ = 0;
-  uint32_t resume_bit_ = 0;
-  TableState table_state_ = TableState::kNotLoaded;
-  rar5::Tables tables_{};
+};
+
+// Reads a stream's members and cuts them into chunks. One thread at a time.
+class ChunkFeed {
+ public:
+  virtual ~ChunkFeed() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<Chunk> make_chunk() = 0;
+  virtual void start(const Stream& stream) = 0;
+  // Lets the feed go on until it has read this many of the stream's members.
+  virtual void extend_to(size_t member_count) = 0;
+  // Whether it has read those, or cannot tell how to go on until its last chunk is decoded.
+  [[nodiscard]] virtual bool empty() const = 0;
+  // Gives one of its own chunks about `target_bytes`.
+  virtual void fill(Chunk& chunk, size_t target_bytes) = 0;
+  // Goes on from the true end of a chunk that did not confirm the next.
+  virtual void resume_after(const Chunk& /*chunk*/) {}
 };
 
 }  // namespace gunrar::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/legacy_decoder.hpp"
-#include "cpu/rar5_decoder.hpp"
+#include "cpu/lz_decoder.hpp"
 #include "cpu/stored_decoder.hpp"
 
 namespace gunrar::cpu {
@@ -22,12 +22,15 @@ DecoderPool::DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& b
 }
 
 DecoderPool::Kind DecoderPool::kind_of(const Stream& stream) {
-  return stream.codec == Codec::kStored ? kStored : is_rar5(stream.codec) ? kRar5 : kLegacy;
+  if (has_parallel_path(stream.codec)) {
+    return is_rar5(stream.codec) ? kRar5 : kRar29;
+  }
+  return stream.codec == Codec::kStored ? kStored : kLegacy;
 }
 
 Status DecoderPool::check_fits(const Stream& stream) const {
-  return kind_of(stream) == kRar5
-             ? budget_.check_fits("the dictionary", Rar5Decoder::window_bytes(stream))
+  return has_parallel_path(stream.codec)
+             ? budget_.check_fits("the dictionary", LzDecoder::window_bytes(stream))
              : Status();
 }
 
@@ -36,11 +39,12 @@ Status DecoderPool::check_fits(const Stream& stream) const {
 uint64_t DecoderPool::bytes_for(const Stream& stream) const {
   switch (kind_of(stream)) {
     case kRar5:
-      return round_up(
-          Rar5Decoder::window_bytes(stream) + Rar5Decoder::buffer_bytes(stream, threads_),
-          kGranuleBytes);
+    case kRar29:
+      return round_up(LzDecoder::window_bytes(stream) + LzDecoder::buffer_bytes(stream, threads_) +
+                          stream.model_bytes,
+                      kGranuleBytes);
     case kLegacy:
-      return legacy::kDecoderBytes + stream.model_bytes;
+      return legacy::kDecoderBytes;
     default:
       return 0;
   }
@@ -72,9 +76,11 @@ std::unique_ptr<StreamDecoder> DecoderPool::take(Kind kind) {
   }
   switch (kind) {
     case kRar5:
-      return std::make_unique<Rar5Decoder>(tuning_);
+      return std::make_unique<LzDecoder>(Codec::kRar50, tuning_, budget_);
+    case kRar29:
+      return std::make_unique<LzDecoder>(Codec::kRar29, tuning_, budget_);
     case kLegacy:
-      return std::make_unique<LegacyDecoder>(budget_);
+      return std::make_unique<LegacyDecoder>();
     default:
       return std::make_unique<StoredDecoder>();
   }

@@ -13,7 +13,7 @@ namespace gunrar::cpu {
 // Faulting a window in costs more than decoding a small stream, so idle decoders are kept. They go
 // when the budget runs short, or when nobody has wanted them for a while. Thread-safe.
 class DecoderPool {
-  enum Kind : uint8_t { kStored, kLegacy, kRar5, kKinds };
+  enum Kind : uint8_t { kStored, kLegacy, kRar5, kRar29, kKinds };
 
  public:
   struct GiveBack {

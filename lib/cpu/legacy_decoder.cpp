@@ -8,15 +8,13 @@
 namespace gunrar::cpu {
 namespace {
 
-// LZ tokens reach the first limit, and PPMd, which is a thousand times slower, the second.
-constexpr int kMostAdvances = 128;
+constexpr int kMostAdvances = 32;
 constexpr uint64_t kStepNs = kMillisecond / 2;
 
 }  // namespace
 
 void LegacyDecoder::start(Stream& stream) {
-  static constexpr std::array kFactories{legacy::make_rar15_decoder, legacy::make_rar20_decoder,
-                                         legacy::make_rar29_decoder};
+  static constexpr std::array kFactories{legacy::make_rar15_decoder, legacy::make_rar20_decoder};
   StreamDecoder::start(stream);
   // A member of an unknown codec has a fault, and is never part of a stream.
   const size_t kind = static_cast<size_t>(stream.codec) - static_cast<size_t>(Codec::kRar15);
@@ -26,7 +24,6 @@ void LegacyDecoder::start(Stream& stream) {
   }
   codec_ = codecs_[kind].get();
   member_ = nullptr;
-  needs_memory_ = false;
 }
 
 Progress LegacyDecoder::step() {
@@ -46,9 +43,6 @@ Progress LegacyDecoder::step() {
     spent_ns = now_ns() - start_ns;
   }
   member_->job().counters->decode_ns += spent_ns - output_ns_;
-  if (needs_memory_) {
-    return Progress::kNeedsMemory;
-  }
   if (outcome) {
     if (outcome->code() != GUNRAR_CANCELLED) {
       member_->fail_decoding(*outcome);
@@ -84,20 +78,6 @@ Status LegacyDecoder::write(Bytes bytes) {
   output_ns_ += now_ns() - start_ns;
   // If nobody can take the member and nothing depends on it, it ends with its own fault.
   return member_->output_failed() && is_at_last_member() ? Status(GUNRAR_CANCELLED) : Status();
-}
-
-// Waiting here would hold the window, and streams that all did so could wait for each other. So the
-// stream gives everything back and starts again. That costs little, since nearly every stream that
-// uses PPMd does so from its first byte.
-Status LegacyDecoder::allow_model(uint64_t bytes) {
-  GUNRAR_TRY(budget_.check_fits("the PPMd model", legacy::kDecoderBytes + bytes));
-  if (budget_.try_reserve(reservation, legacy::kDecoderBytes + bytes, nullptr)) {
-    return {};
-  }
-  // Doubling bounds how often a stream with ever larger models starts again.
-  stream().model_bytes = std::max(bytes, 2 * stream().model_bytes);
-  needs_memory_ = true;
-  return Status(GUNRAR_OUT_OF_MEMORY);
 }
 
 }  // namespace gunrar::cpu

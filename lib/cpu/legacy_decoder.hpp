@@ -1,4 +1,4 @@
-// Streams of the formats before RAR5, which one thread decodes from start to end.
+// Streams of RAR 1.5 and RAR 2.0, which one thread decodes from start to end.
 #pragma once
 
 #include <array>
@@ -11,8 +11,6 @@ namespace gunrar::cpu {
 
 class LegacyDecoder final : public StreamDecoder, private legacy::MemberIo {
  public:
-  explicit LegacyDecoder(MemoryBudget& budget) : budget_(budget) {}
-
   void start(Stream& stream) override;
   Progress step() override;
 
@@ -21,15 +19,12 @@ class LegacyDecoder final : public StreamDecoder, private legacy::MemberIo {
 
   Result<size_t> read(MutableBytes into) override;
   Status write(Bytes bytes) override;
-  Status allow_model(uint64_t bytes) override;
 
-  MemoryBudget& budget_;
-  std::array<std::unique_ptr<legacy::Decoder>, 3> codecs_;  // each made on first use
+  std::array<std::unique_ptr<legacy::Decoder>, 2> codecs_;  // each made on first use
   legacy::Decoder* codec_ = nullptr;
   Member* member_ = nullptr;  // null between two members
   uint64_t packed_offset_ = 0;
   uint64_t output_ns_ = 0;
-  bool needs_memory_ = false;
 };
 
 }  // namespace gunrar::cpu

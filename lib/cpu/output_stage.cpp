@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "codec/rar5/filters.hpp"
+#include "codec/lz/filters.hpp"
 
 namespace gunrar::cpu {
 namespace {
@@ -71,7 +71,7 @@ void OutputStage::deliver(const Batch& batch, const BatchPart& part, WorkQueue& 
   Bytes bytes = part.bytes;
   if (const size_t count = part.end_filter - part.first_filter; count != 0) {
     const StageTimer timer(member.job().counters->filter_ns);
-    const rar5::Filter* filters = &batch.filters[part.first_filter];
+    const lz::Filter* filters = &batch.filters[part.first_filter];
     uint8_t* filtered = scratch_.data() + part.scratch_offset;
     const auto copy_gap = [&](size_t before_filter, size_t end) {
       const size_t start =
@@ -81,9 +81,17 @@ void OutputStage::deliver(const Batch& batch, const BatchPart& part, WorkQueue& 
     const size_t tasks = std::min<size_t>(count, divide_up(bytes.size(), kFilterTaskBytes));
     workers.for_each(tasks, [&](size_t task) {
       for (size_t i = count * task / tasks; i < count * (task + 1) / tasks; ++i) {
+        // Filters on the same bytes all go to the task that has the first of them.
+        if (i != 0 && filters[i].start == filters[i - 1].start) {
+          continue;
+        }
+        size_t height = 1;
+        while (i + height < count && filters[i + height].start == filters[i].start) {
+          ++height;
+        }
         const size_t start = filters[i].start - part.position;
         copy_gap(i, start);
-        rar5::apply_filter(filters[i], bytes.data() + start, filtered + start);
+        lz::apply_filters({filters + i, height}, bytes.data() + start, filtered + start);
       }
     });
     copy_gap(count, bytes.size());

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/pages.hpp"
-#include "codec/rar5/filter_queue.hpp"
+#include "codec/lz/filter_queue.hpp"
 #include "work/member.hpp"
 
 namespace gunrar::cpu {
@@ -14,7 +14,7 @@ namespace gunrar::cpu {
 class OutputStage {
  public:
   // The filters that lie in the next part go here first.
-  std::vector<rar5::Filter>& filters() { return filling().filters; }
+  std::vector<lz::Filter>& filters() { return filling().filters; }
   // `bytes` start at `position` in the member, and must stay put until the flush after next.
   void add(Member& member, uint64_t position, Bytes bytes, bool last);
   [[nodiscard]] size_t part_count() { return filling().parts.size(); }
@@ -40,7 +40,7 @@ class OutputStage {
   };
   struct Batch {
     std::vector<BatchPart> parts;
-    std::vector<rar5::Filter> filters;
+    std::vector<lz::Filter> filters;
     size_t scratch_bytes = 0;
 
     void clear();

@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kWide = 16;
 constexpr size_t kPrefetchSequences = 24;
+// Until a stream has this much output, all of it is in the cache, and prefetching only costs time.
+constexpr size_t kCachedBytes = 256 * kKiB;
 static_assert(kPrefetchSequences <= Chunk::kReadAhead && 2 * kWide <= Chunk::kReadAhead);
 
 // Loads before it stores, so the two may overlap.
@@ -49,7 +51,7 @@ Layout layout_for(uint64_t dictionary_size, uint64_t max_output) {
   // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
   const uint64_t ring_bytes =
       std::max<uint64_t>(dictionary_size, Window::kKeptBytes) + 2 * Window::kMaxStep;
-  return max_output >= ring_bytes ? Layout{rar5::kMaxFilterLength, ring_bytes}
+  return max_output >= ring_bytes ? Layout{lz::kMaxFilterLength, ring_bytes}
                                   : Layout{0, max_output + 1};
 }
 
@@ -79,7 +81,12 @@ void Window::replay(Replay& state, const Sequence* end, size_t quota) {
   const uint8_t* stop = head_ + std::min<size_t>(quota, wrap_at_ - head_);
   while (state.sequence != end && head_ < stop) {
     const uint8_t* before = head_;
-    replay_plain(state, end, head_ + std::min<uint64_t>(state.room, stop - head_));
+    const size_t bytes = std::min<uint64_t>(state.room, stop - head_);
+    if (const size_t offset = head_ - base_; wrapped_at_ == 0 && offset < kCachedBytes) {
+      replay_plain<false>(state, end, head_ + std::min(bytes, kCachedBytes - offset));
+    } else {
+      replay_plain<true>(state, end, head_ + bytes);
+    }
     state.room -= head_ - before;
     if (state.sequence != end) {
       replay_checked(state);
@@ -89,6 +96,7 @@ void Window::replay(Replay& state, const Sequence* end, size_t quota) {
 
 // The common case. Stops at a sequence that passes `limit`, has an inherited or invalid distance,
 // or copies across the wrap of the ring.
+template <bool kPrefetches>
 void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* limit) {
   const Sequence* sequence = state.sequence;
   const uint8_t* literal = state.literal;
@@ -98,23 +106,25 @@ void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* lim
   const uint64_t dictionary_size = dictionary_size_;
   // A source that starts less than this far before the ring needs care; until it has wrapped, any
   // does.
-  const uint64_t wrap_zone = wrapped_at == 0 ? uint64_t{1} << 62 : rar5::kMaxMatchLength;
+  const uint64_t wrap_zone = wrapped_at == 0 ? uint64_t{1} << 62 : lz::kMaxMatchLength;
   const auto source_of = [&](uintptr_t offset, uint64_t distance) {
     return base + offset - distance + (distance > offset ? wrapped_at : 0);
   };
 
   // Sequences past the last are stale, which only makes a prefetch useless.
   uintptr_t offset_ahead = out - base_;
-  for (size_t i = 0; i < kPrefetchSequences; ++i) {
+  for (size_t i = 0; kPrefetches && i < kPrefetchSequences; ++i) {
     offset_ahead += sequence[i].literals() + sequence[i].length();
   }
   for (; sequence != end; ++sequence) {
-    const Sequence ahead = sequence[kPrefetchSequences];
-    offset_ahead += ahead.literals();
-    const uintptr_t source_ahead = source_of(offset_ahead, ahead.distance());
-    __builtin_prefetch(reinterpret_cast<const void*>(source_ahead));
-    __builtin_prefetch(reinterpret_cast<const void*>(source_ahead + 2 * kWide - 1));
-    offset_ahead += ahead.length();
+    if constexpr (kPrefetches) {
+      const Sequence ahead = sequence[kPrefetchSequences];
+      offset_ahead += ahead.literals();
+      const uintptr_t source_ahead = source_of(offset_ahead, ahead.distance());
+      __builtin_prefetch(reinterpret_cast<const void*>(source_ahead));
+      __builtin_prefetch(reinterpret_cast<const void*>(source_ahead + 2 * kWide - 1));
+      offset_ahead += ahead.length();
+    }
 
     const size_t literals = sequence->literals();
     const size_t length = sequence->length();

@@ -17,7 +17,7 @@ class Window {
  public:
   static constexpr size_t kKeptBytes = 8 * kMiB;
   // The most that one sequence writes, with the spill of its wide copies.
-  static constexpr size_t kMaxStep = Sequence::kMaxLiterals + rar5::kMaxMatchLength + 64;
+  static constexpr size_t kMaxStep = Sequence::kMaxLiterals + lz::kMaxMatchLength + 64;
 
   struct Replay {
     const Sequence* sequence;
@@ -43,6 +43,7 @@ class Window {
   void wrap(size_t held_bytes);
 
  private:
+  template <bool kPrefetches>
   void replay_plain(Replay& state, const Sequence* end, const uint8_t* limit);
   void replay_checked(Replay& state);
 

@@ -48,6 +48,11 @@ struct Config {
   // their own, in which no warp idles.
   size_t many_short_blocks = 1024;
   size_t wave_count = 0;  // how many can be in flight; 0 lets the budgets decide
+  // After a wrong guess about RAR 2.9's blocks, the host follows this much of the job itself. That
+  // takes about as long as the wasted wave did.
+  size_t skimmed_bytes = 256 * kKiB;
+  // Whether the CPU can take over a job that turns out to need PPMd.
+  bool has_fallback = false;
   std::function<Status(Checkpoint)> on_checkpoint;
 
   [[nodiscard]] Status checkpoint(Checkpoint where) const {
@@ -62,6 +67,10 @@ struct Config {
   }
 };
 
+inline Status no_path_for(const std::string& method) {
+  return {GUNRAR_UNSUPPORTED, method + " has no GPU path; use the auto or cpu backend"};
+}
+
 class Backend {
  public:
   // Its feeds must have ended.
@@ -70,8 +79,8 @@ class Backend {
   // Starts CUDA and takes the workspace, unless that has been done. The first feed does so too.
   virtual Status start() = 0;
   [[nodiscard]] virtual bool started() const = 0;
-  // For a queue of RAR5 streams. Work starts when the feed is first woken. It keeps `job` alive
-  // until it has ended, and then calls its backend_finished().
+  // For a queue of compressed streams. Work starts when the feed is first woken. It keeps `job`
+  // alive until it has ended, and then calls its backend_finished().
   virtual std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
                                           InputStager* stager) = 0;
 };

@@ -58,10 +58,10 @@ void Feed::release() noexcept {
   }
 }
 
-void Feed::report_metered(std::optional<Cursor> resumption) noexcept {
+void Feed::report_metered(std::optional<Resumption> resumption) noexcept {
   {
     const std::lock_guard lock(mutex_);
-    resumption_ = resumption;
+    resumption_ = std::move(resumption);
     has_report_ = true;
   }
   wake();
@@ -72,7 +72,10 @@ bool Feed::take_report() {
   if (!std::exchange(has_report_, false)) {
     return false;
   }
-  cursor = resumption_.value_or(cursor);
+  if (resumption_) {
+    cursor = resumption_->cursor;
+    rar29_state = std::move(resumption_->rar29_state);
+  }
   awaits_report = false;
   return true;
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/rotation.hpp"
+#include "codec/rar29/format.hpp"
 #include "codec/rar5/format.hpp"
 #include "work/input_stager.hpp"
 #include "work/stream.hpp"
@@ -19,11 +20,27 @@ struct StreamState;
 // Where a job's packed bytes go on.
 struct Cursor {
   size_t stream = 0, member = 0;
-  uint64_t packed_offset = 0;                        // of a block's header
+  uint64_t packed_offset = 0;  // of a block's header, or in RAR 2.9 of a symbol
   size_t needed_bytes = rar5::kMaxBlockHeaderBytes;  // the least that holds that block
   uint32_t done_stretches = 0;                       // of that block, whose output is out already
+  uint8_t bit = 0;                                   // in that byte
   // What the stream has had so far.
   bool has_parts = false, has_blocks = false, has_tables = false;
+
+  void end_member(bool ends_stream) {
+    *this = ends_stream ? Cursor{.stream = stream + 1}
+                        : Cursor{.stream = stream,
+                                 .member = member + 1,
+                                 .has_parts = true,
+                                 .has_blocks = has_blocks,
+                                 .has_tables = has_tables};
+  }
+};
+
+// Where a metered part that was cut short goes on.
+struct Resumption {
+  Cursor cursor;
+  std::unique_ptr<rar29::State> rar29_state;
 };
 
 // The packer takes from it whenever it is the job's turn and there is something to take.
@@ -51,7 +68,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   [[nodiscard]] bool is_dropped() const { return has_failed_ || !job.interruption().ok(); }
 
   // The decoder's report on a metered part: where to go on if it was cut, or else nothing.
-  void report_metered(std::optional<Cursor> resumption) noexcept;
+  void report_metered(std::optional<Resumption> resumption) noexcept;
   // For the packer. Applies that report to the cursor, and says whether it has come.
   bool take_report();
 
@@ -65,6 +82,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
   // These belong to the packer.
   Rotation<Feed>::Seat seat;
   Cursor cursor;
+  std::unique_ptr<rar29::State> rar29_state;  // at the cursor; made when a stream is left open
+  size_t bytes_to_skim = 0;
   StreamState* state = nullptr;  // while a stream is open between two waves
   bool awaits_report = false;
   bool awaits_state = false;
@@ -80,7 +99,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   mutable std::mutex mutex_;
   Status failure_;
   bool has_report_ = false;
-  std::optional<Cursor> resumption_;
+  std::optional<Resumption> resumption_;
 
   // The inbox's mutex guards these.
   bool is_in_inbox_ = false;

@@ -7,7 +7,7 @@
 namespace gunrar::gpu {
 namespace {
 
-static_assert(kWaveBytes + rar5::kInputPadding + kMaxWaveBlocks * sizeof(BlockRecord) <= kWaveCost);
+static_assert(kWaveBytes + lz::kInputPadding + kMaxWaveBlocks * sizeof(BlockRecord) <= kWaveCost);
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
               stretch_count(rar5::kMaxBlockBytes * 8) <=
                   std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));

@@ -29,7 +29,7 @@ class Stages {
       : config_(config),
         space_(std::move(space)),
         workers_(std::move(workers)),
-        packer_(config, *space_, *workers_),
+        packer_(config, *space_, *workers_, [this]() -> WaveCounts& { return claim_counts(); }),
         decoder_(config, *space_, free_slabs_, decoded_slabs_),
         finisher_(config, *space_),
         delivery_(config, *space_, *workers_) {
@@ -70,14 +70,15 @@ class Stages {
       });
     };
     counting_ = run(packed_waves_, [this](Wave& wave) {
-      wave.counts = free_counts_.receive();
-      wave.count_failure = guarded(
-          [&] { return wave.parts.empty() ? Status() : queue_count(config_, *space_, wave); });
+      wave.counts = wave.counts != nullptr ? wave.counts : free_counts_.receive();
+      wave.count_failure = guarded([&] { return wave.parts.empty() ? Status() : count(wave); });
       counted_waves_.send(wave);
+      --waves_to_count_;
+      waves_to_count_.notify_one();
     });
     decoding_ = run(counted_waves_, [this](Wave& wave) {
       decoder_.decode(wave);
-      free_counts_.send(*wave.counts);
+      free_counts_.send(*std::exchange(wave.counts, nullptr));
       free_waves_.send(wave);
     });
     finishing_ = run(decoded_slabs_, [this](Slab& slab) {
@@ -106,6 +107,7 @@ class Stages {
       has_exhausted |= packer_.pack(wave);
       unused_wave_ = wave.parts.empty() && wave.abandoned.empty() ? &wave : nullptr;
       if (unused_wave_ == nullptr) {
+        ++waves_to_count_;
         packed_waves_.send(wave);
       }
     }
@@ -118,6 +120,20 @@ class Stages {
   void fail_all(const Status& cause) noexcept { packer_.planner().fail_all(cause); }
 
  private:
+  Status count(const Wave& wave) const {
+    GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
+    GUNRAR_TRY(wave.is_counted ? Status() : queue_count(*space_, wave));
+    return queue_scan(*space_, wave);
+  }
+
+  // For the packer. The waves before its own must be queued first, and get their counts first.
+  WaveCounts& claim_counts() {
+    for (size_t waiting = waves_to_count_; waiting != 0; waiting = waves_to_count_) {
+      waves_to_count_.wait(waiting);
+    }
+    return *free_counts_.receive();
+  }
+
   const Config& config_;
   std::unique_ptr<Workspace> space_;
   std::shared_ptr<WorkQueue> workers_;
@@ -125,6 +141,7 @@ class Stages {
   Channel<WaveCounts> free_counts_;
   Channel<Slab> free_slabs_, decoded_slabs_, finished_slabs_;
   Wave* unused_wave_ = nullptr;
+  std::atomic<size_t> waves_to_count_ = 0;
   WavePacker packer_;
   WaveDecoder decoder_;
   SlabFinisher finisher_;

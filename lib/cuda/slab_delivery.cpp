@@ -184,7 +184,8 @@ void SlabDelivery::end_part(Slab& slab, uint32_t index) {
   const SlabPart& part = slab.parts[index];
   Member& member = *part.member;
   const PartResult& result = slab.results.host[index];
-  if (result.faulty != 0 || part.bad_filter) {
+  member.fail_decoding(part.filter_fault);
+  if (result.faulty != 0 && has_strict_bounds(part.codec)) {
     member.fail_decoding();
   }
   if (part.size() != 0) {

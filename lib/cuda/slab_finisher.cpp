@@ -14,6 +14,17 @@ bool is_pinned(const void* address) {
   return attributes.type == cudaMemoryTypeHost;
 }
 
+Status declare(const Slab& slab, const SlabPart& part, uint64_t position,
+               const lz::FilterCode& code) {
+  StreamState& state = *part.state;
+  if (part.codec == Codec::kRar29) {
+    return state.programs.declare(Bytes(slab.records).subspan(code.gap, code.length), position,
+                                  state.filters);
+  }
+  return state.filters.declare(position, code) == lz::FilterQueue::Refusal::kNone ? Status()
+                                                                                  : invalid_data();
+}
+
 }  // namespace
 
 void SlabFinisher::finish(Slab& slab) noexcept {
@@ -64,7 +75,7 @@ Status SlabFinisher::move_held_bytes(const Slab& slab, const Release& release) c
                             slab.parts.front().state->held.data(), release.held_before, queue));
   DeviceHeap::Block& held = slab.parts.back().state->held;
   if (release.held_after != 0 && held.size() == 0) {
-    Result<DeviceHeap::Block> block = space_.heap.allocate(rar5::kMaxFilterLength, queue);
+    Result<DeviceHeap::Block> block = space_.heap.allocate(lz::kMaxFilterLength, queue);
     GUNRAR_TRY(block);
     held = std::move(*block);
   }
@@ -78,10 +89,11 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   uint32_t next_filter = 0;
   for (size_t i = 0; i < slab.parts.size(); ++i) {
     SlabPart& part = slab.parts[i];
-    rar5::FilterQueue& filters = part.state->filters;
+    lz::FilterQueue& filters = part.state->filters;
     uint32_t& held_bytes = part.state->held_bytes;
     if (part.starts_stream || part.is_dropped) {
-      static_cast<void>(filters.finish());
+      filters.clear();
+      part.state->programs.reset();
       held_bytes = 0;
     }
     // Every part but the last ends its member, so only the first can have bytes held for it.
@@ -92,23 +104,27 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
     const uint64_t shift = part.member_offset - part.begin;
     for (; next_filter < part.end_filter; ++next_filter) {
       const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
-      part.bad_filter |=
-          !part.is_dropped && !filters.declare(declared.position + shift, declared.code);
+      if (!part.is_dropped) {
+        part.filter_fault.update(declare(slab, part, declared.position + shift, declared.code));
+      }
     }
     ready_filters_.clear();
     auto final_end = static_cast<int32_t>(filters.release(end + shift, ready_filters_) - shift);
     if (part.ends_member || part.is_dropped) {
-      part.bad_filter |= !filters.finish();
+      if (final_end != static_cast<int32_t>(end) ||
+          (filters.has_waiting() && has_strict_bounds(part.codec))) {
+        part.filter_fault.update(invalid_data());
+      }
+      filters.clear();
       final_end = static_cast<int32_t>(end);
     }
     if (part.wanted) {
-      for (const rar5::Filter& filter : ready_filters_) {
+      for (const lz::Filter& filter : ready_filters_) {
         slab.filter_tasks.host[release.filter_tasks++] = {
             .start = static_cast<int32_t>(filter.start - shift),
             .length = filter.length,
             .member_position = static_cast<uint32_t>(filter.start),
-            .type = filter.type,
-            .channels = filter.channels};
+            .settings = filter.settings};
       }
     }
     part.range = {static_cast<int32_t>(part.begin - held_bytes), final_end};

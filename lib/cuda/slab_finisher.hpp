@@ -30,7 +30,7 @@ class SlabFinisher {
 
   const Config& config_;
   Workspace& space_;
-  std::vector<rar5::Filter> ready_filters_;
+  std::vector<lz::Filter> ready_filters_;
 };
 
 }  // namespace gunrar::gpu

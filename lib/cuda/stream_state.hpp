@@ -1,7 +1,8 @@
 // All that the GPU backend remembers of a stream from one wave or slab to the next.
 #pragma once
 
-#include "codec/rar5/filter_queue.hpp"
+#include "codec/lz/filter_queue.hpp"
+#include "codec/rar29/filter_records.hpp"
 #include "cuda/history.hpp"
 
 namespace gunrar::gpu {
@@ -31,7 +32,8 @@ struct StreamState {
 
   // The finisher's: the filters that are waiting for their bytes, and the bytes at the end of the
   // latest slab that are waiting for the rest of a filter.
-  rar5::FilterQueue filters;
+  lz::FilterQueue filters;
+  rar29::FilterPrograms programs;
   DeviceHeap::Block held;
   uint32_t held_bytes = 0;
 };

@@ -14,8 +14,10 @@ namespace gunrar::gpu {
 
 // A wave must hold the largest block, and gains nothing from holding more.
 inline constexpr size_t kWaveBytes = rar5::kMaxBlockBytes + kKiB;
+static_assert((kWaveBytes + lz::kInputPadding) * 8 < 1U << StretchRecord::kRepeatsAt);
 inline constexpr uint32_t kMaxWaveParts = 8 * 1024;
 inline constexpr uint32_t kMaxWaveBlocks = 16 * 1024;
+inline constexpr uint32_t kMaxGivenTableSets = kMaxWaveParts;
 inline constexpr uint32_t kMaxWaveStretches = 256 * 1024;
 inline constexpr uint32_t kMaxSlabFilters = 16 * 1024;
 
@@ -41,6 +43,7 @@ struct MemberPart {
   // These repeat what the member knows. With thousands of small ones in a wave, a cache miss for
   // each would leave the GPU waiting for the host.
   bool wanted = false;
+  Codec codec = Codec::kUnknown;
   Placement placement{};  // of the member's first byte; in a finished slab, of the part's
 
   bool starts_stream = false;
@@ -63,6 +66,8 @@ struct WavePart : MemberPart {
 // What counting a wave finds out, and emitting it needs.
 struct WaveCounts {
   DeviceSpan<TableSet> table_sets;
+  DeviceSpan<rar29::Lengths> given_lengths;
+  DeviceSpan<BlockEnd> block_ends;
   DeviceSpan<StretchRecord> stretches;
   DeviceSpan<KeptSequence> kept;
   DeviceSpan<Effect> effects;
@@ -99,8 +104,11 @@ struct Wave {
   uint32_t last_table_set = BlockRecord::kCarriedTables;
   bool short_blocks_apart = false;
   bool wide_distances = false;
+  bool has_rar5 = false, has_rar29 = false;  // among its blocks
   bool bound_for_host = false;
+  // The packer itself has a wave with RAR 2.9 blocks counted, since only that shows where it ends.
   WaveCounts* counts = nullptr;
+  bool is_counted = false;
   Status count_failure;
   Wave* next = nullptr;
 };
@@ -114,7 +122,7 @@ struct SlabPart : MemberPart {
   // The bytes that are final. They lag behind the decoded ones while a filter is incomplete.
   ByteRange range{};
   bool placed = false;  // they get there without passing through the staging buffers
-  bool bad_filter = false;
+  Status filter_fault{};
   bool is_dropped = false;  // whether its feed was, when the current stage looked
 
   [[nodiscard]] size_t size() const { return range.end - range.begin; }
@@ -137,7 +145,7 @@ struct Slab {
   void fail(const Status& cause) noexcept;
   void note_dropped_parts() noexcept;
 
-  // With rar5::kMaxFilterLength of room before it, for the bytes that an earlier slab held back.
+  // With lz::kMaxFilterLength of room before it, for the bytes that an earlier slab held back.
   DeviceSpan<uint8_t> bytes;
   DeviceSpan<Token> tokens;
   DeviceSpan<TileStart> tile_starts;
@@ -153,7 +161,8 @@ struct Slab {
   SlabView view{};
   std::vector<SlabPart> parts;
   uint32_t filter_count = 0;
-  bool launched = false;  // whether the marks were recorded
+  std::vector<uint8_t> records;  // of RAR 2.9's filters, whose gap and length say where in here
+  bool launched = false;         // whether the marks were recorded
   double count_ns = 0;
   Slab* next = nullptr;
 };

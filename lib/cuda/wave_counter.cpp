@@ -4,26 +4,33 @@ namespace gunrar::gpu {
 
 // The Carry comes from the stream of the first part and goes to that of the last. A stream that
 // starts in the wave makes no use of what it is given.
-Status queue_count(const Config& config, const Workspace& space, const Wave& wave) {
-  GUNRAR_TRY(config.checkpoint(Checkpoint::kDecode));
+Status queue_count(const Workspace& space, const Wave& wave) {
+  const WaveCounts& counts = *wave.counts;
+  const CountScratch& scratch = space.count_scratch;
+  const Queue& queue = counts.queue;
+  const WaveView view = wave.view();
+  GUNRAR_TRY(make_wait(queue, wave.uploaded));
+  GUNRAR_TRY(record(counts.started, queue));
+  // Only RAR5 reads its tables on the GPU.
+  if (wave.has_rar5) {
+    GUNRAR_TRY(check(read_table_sets(view, queue.get())));
+    GUNRAR_TRY(make_wait(queue, scratch.tables_carried));
+    GUNRAR_TRY(copy_by_kernel(counts.table_sets.address_of(BlockRecord::kCarriedTables),
+                              &wave.parts.front().state->carry->tables, 1, queue));
+    GUNRAR_TRY(copy_by_kernel(&wave.parts.back().state->carry->tables,
+                              counts.table_sets.address_of(wave.last_table_set), 1, queue));
+    GUNRAR_TRY(record(scratch.tables_carried, queue));
+  }
+  return check(count_stretches(view, 0, wave.block_count, queue.get()));
+}
+
+Status queue_scan(const Workspace& space, const Wave& wave) {
   const WaveCounts& counts = *wave.counts;
   const CountScratch& scratch = space.count_scratch;
   const Queue& queue = counts.queue;
   const WaveView view = wave.view();
   const Carry* from = wave.parts.front().state->carry;
   Carry* to = wave.parts.back().state->carry;
-  GUNRAR_TRY(make_wait(queue, wave.uploaded));
-  GUNRAR_TRY(record(counts.started, queue));
-  GUNRAR_TRY(check(read_table_sets(view, queue.get())));
-
-  GUNRAR_TRY(make_wait(queue, scratch.tables_carried));
-  GUNRAR_TRY(copy_by_kernel(counts.table_sets.address_of(BlockRecord::kCarriedTables),
-                            &from->tables, 1, queue));
-  GUNRAR_TRY(
-      copy_by_kernel(&to->tables, counts.table_sets.address_of(wave.last_table_set), 1, queue));
-  GUNRAR_TRY(record(scratch.tables_carried, queue));
-  GUNRAR_TRY(check(count_stretches(view, queue.get())));
-
   // This also gives the scan's scratch to one wave at a time.
   GUNRAR_TRY(make_wait(queue, scratch.effect_carried));
   GUNRAR_TRY(copy_by_kernel(counts.effects.data(), &from->effect, 1, queue));
@@ -33,19 +40,6 @@ Status queue_count(const Config& config, const Workspace& space, const Wave& wav
   GUNRAR_TRY(record(scratch.effect_carried, queue));
   GUNRAR_TRY(counts.totals.download(wave.stretch_count + 1, queue));
   return record(counts.finished, queue);
-}
-
-Status carry_from_block(const Wave& wave, const BlockRecord& block) {
-  const WaveCounts& counts = *wave.counts;
-  Carry* to = wave.parts.back().state->carry;
-  if (block.table_set != BlockRecord::kNoTables) {
-    GUNRAR_TRY(copy_by_kernel(&to->tables, counts.table_sets.address_of(block.table_set), 1,
-                              counts.queue));
-  }
-  GUNRAR_TRY(copy_by_kernel(&to->effect.recent,
-                            &counts.effects.address_of(block.first_stretch)->recent, 1,
-                            counts.queue));
-  return check(cudaStreamSynchronize(counts.queue.get()));
 }
 
 }  // namespace gunrar::gpu

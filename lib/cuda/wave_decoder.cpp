@@ -3,14 +3,32 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/bisect.hpp"
-#include "cuda/wave_counter.hpp"
+#include "codec/rar29/parser.hpp"
+#include "cuda/metering.hpp"
 
 namespace gunrar::gpu {
 namespace {
 
 // Smaller slabs start their download sooner.
 constexpr uint64_t kHostSlabBytes = 32 * kMiB;
+
+// The emit tells only where RAR 2.9's filter records lie in the wave, which may be filled again
+// before the finisher reads them.
+Status copy_records(const Wave& wave, Slab& slab) {
+  GUNRAR_TRY(synchronize(slab.marks[Slab::kEmitted]));
+  slab.records.clear();
+  uint32_t next_filter = 0;
+  for (const SlabPart& part : slab.parts) {
+    for (; part.codec == Codec::kRar29 && next_filter < part.end_filter; ++next_filter) {
+      lz::FilterCode& code = slab.declared_filters.host[next_filter].code;
+      const auto offset = static_cast<uint32_t>(slab.records.size());
+      rar29::copy_record(wave.host_input.data(), code.gap, slab.records);
+      code = {offset, static_cast<uint32_t>(slab.records.size()) - offset, {}};
+    }
+    next_filter = part.end_filter;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -24,7 +42,7 @@ void WaveDecoder::decode(Wave& wave) noexcept {
   double count_ns = await_count(wave);
   SlabPlanner planner(wave);
   if (wave.metering) {
-    meter(wave, planner);
+    meter(wave, planner.end_of_metered_part(wave.metering->most_bytes));
   }
 
   const WaveView view = wave.view();
@@ -37,7 +55,8 @@ void WaveDecoder::decode(Wave& wave) noexcept {
     const std::optional<SlabPlanner::OpenEnd> open_end = planner.cut(slab, limits);
     const Status launched = guarded([&]() -> Status {
       GUNRAR_TRY(emit(view, slab));
-      return resolve(wave, slab, open_end);
+      GUNRAR_TRY(resolve(wave, slab, open_end));
+      return wave.has_rar29 && slab.filter_count != 0 ? copy_records(wave, slab) : Status();
     });
     if (!launched.ok()) {
       space_.quiesce();
@@ -75,39 +94,6 @@ double WaveDecoder::await_count(Wave& wave) noexcept {
   }
   counts.totals.host[0] = {};
   return 0;
-}
-
-// The stream goes on in a later wave from the start of the block in which it is cut. That block is
-// counted again, which gives the same stretches, and those that are out already are passed over.
-void WaveDecoder::meter(Wave& wave, const SlabPlanner& planner) noexcept {
-  WavePart& part = wave.parts.back();
-  const uint32_t end_stretch = planner.end_of_metered_part(wave.metering->most_bytes);
-  if (end_stretch == part.end_stretch) {
-    return part.feed->report_metered(std::nullopt);
-  }
-  part.end_stretch = end_stretch;
-  part.ends_member = false;
-  part.ends_stream = false;
-
-  const std::span<const BlockRecord> blocks = wave.blocks.host;
-  const uint32_t index = first_where_not(part.first_block, part.end_block, [&](uint32_t each) {
-    return blocks[each].first_stretch + blocks[each].stretches <= end_stretch;
-  });
-  const BlockRecord& block = blocks[index];
-  Cursor resumption = wave.metering->start;
-  if (index != part.first_block) {
-    resumption.packed_offset += divide_up(blocks[index - 1].end_bit, 8) - part.input_offset;
-    resumption.needed_bytes = rar5::kMaxBlockHeaderBytes;
-  }
-  resumption.done_stretches = end_stretch - block.first_stretch;
-  resumption.has_parts = true;
-  resumption.has_blocks = !block.starts_stream;
-  resumption.has_tables = block.table_set != BlockRecord::kNoTables;
-  if (const Status carried = guarded([&] { return carry_from_block(wave, block); });
-      !carried.ok()) {
-    part.feed->fail(carried);
-  }
-  part.feed->report_metered(resumption);
 }
 
 Status WaveDecoder::emit(const WaveView& wave, Slab& slab) {

@@ -19,7 +19,6 @@ class WaveDecoder {
 
  private:
   double await_count(Wave& wave) noexcept;
-  static void meter(Wave& wave, const SlabPlanner& planner) noexcept;
   Status emit(const WaveView& wave, Slab& slab);
   Status resolve(const Wave& wave, Slab& slab, const std::optional<SlabPlanner::OpenEnd>& open_end);
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "codec/rar29/block_finder.hpp"
+#include "codec/rar5/block_split.hpp"
+
 namespace gunrar::gpu {
 namespace {
 
@@ -26,11 +29,15 @@ bool bound_for_host(const WavePart& part) {
 
 }  // namespace
 
-WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& workers)
+WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& workers,
+                       std::function<WaveCounts&()> claim_counts)
     : config_(config),
       space_(space),
       workers_(workers),
+      claim_counts_(std::move(claim_counts)),
       planner_(config, space.states),
+      blocks_(space.plan.kept_sequences),
+      rar29_splitter_(config, blocks_, space.given_lengths),
       target_bytes_(config.first_wave_bytes) {
   const size_t max_reads = kMaxWaveParts + kWaveBytes / kTaskBytes + 1;
   reads_.reserve(max_reads);
@@ -44,12 +51,26 @@ bool WavePacker::pack(Wave& wave) noexcept {
   }
   const Status packed = guarded([&]() -> Status {
     plan_reads(wave);
-    GUNRAR_TRY(wave.host_input.reserve(planned_bytes_, kWaveBytes));
+    GUNRAR_TRY(wave.host_input.reserve(planned_bytes_ + lz::kInputPadding,
+                                       kWaveBytes + lz::kInputPadding));
     read_all(wave);
+    // The bytes travel while the host looks for their blocks.
+    GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
+    const Queue& queue = space_.queues.upload;
+    GUNRAR_TRY(make_wait(queue, wave.emitted));
+    GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), planned_bytes_, queue));
+    if (has_rar29_parts_) {
+      find_headers(wave);
+    }
     split_all(wave);
-    return upload(wave);
+    GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
+    GUNRAR_TRY(record(wave.uploaded, queue));
+    GUNRAR_TRY(confirm(wave));
+    adjust_target(wave);
+    return {};
   });
   if (!packed.ok()) {
+    space_.quiesce();
     planner_.fail_planned(packed);
     wave.parts.clear();
   }
@@ -58,9 +79,11 @@ bool WavePacker::pack(Wave& wave) noexcept {
 
 void WavePacker::plan_reads(const Wave& wave) {
   reads_.clear();
+  has_rar29_parts_ = false;
   for (uint32_t index = 0; index < wave.parts.size(); ++index) {
     const WavePart& part = wave.parts[index];
     const uint32_t size = planner_.inputs()[index].size;
+    has_rar29_parts_ |= part.codec == Codec::kRar29;
     // A member that several threads will read is opened before they start.
     const bool is_one_read = size <= kTaskBytes;
     if (!is_one_read && !is_staged(part)) {
@@ -118,17 +141,43 @@ void WavePacker::read(const Wave& wave, Read& read) const {
   }
 }
 
+// A header may reach into the next read, so this waits until all are done. Where a read came short,
+// what is found after it is never used.
+void WavePacker::find_headers(const Wave& wave) {
+  const size_t tasks = task_starts_.size() - 1;
+  headers_by_task_.resize(std::max(headers_by_task_.size(), tasks));
+  workers_.for_each(tasks, [&](size_t task) {
+    const std::span reads(&reads_[task_starts_[task]], task_starts_[task + 1] - task_starts_[task]);
+    const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
+    std::vector<rar29::BlockHeader>& headers = headers_by_task_[task];
+    std::vector<size_t> counts;
+    counts.reserve(reads.size());
+    headers.clear();
+    for (const Read& read : reads) {
+      const WavePart& part = wave.parts[read.part];
+      const size_t before = headers.size();
+      if (part.codec == Codec::kRar29) {
+        const Bytes input(wave.host_input.data() + part.input_offset,
+                          planner_.inputs()[read.part].size);
+        rar29::find_headers(input, read.offset, read.offset + read.filled, headers);
+      }
+      counts.push_back(headers.size() - before);
+    }
+    // Only now have they stopped moving.
+    for (size_t index = 0, first = 0; index < reads.size(); first += counts[index++]) {
+      reads[index].headers = std::span(headers).subspan(first, counts[index]);
+    }
+  });
+}
+
 // Lists the blocks of one part after another, and moves the feeds' cursors. The wave ends with the
 // first part that does not reach its member's end, since only its last part may be left open.
 void WavePacker::split_all(Wave& wave) {
-  wave.block_count = 0;
-  wave.stretch_count = 0;
+  blocks_.start(wave);
+  rar29_splitter_.start();
   wave.last_table_set = BlockRecord::kCarriedTables;
   wave.wide_distances = false;
   wave.bound_for_host = false;
-  used_bytes_ = 0;
-  short_block_count_ = 0;
-  kept_count_ = 0;
   size_t next_read = 0;
   for (size_t index = 0; index < wave.parts.size(); ++index) {
     WavePart& part = wave.parts[index];
@@ -141,6 +190,9 @@ void WavePacker::split_all(Wave& wave) {
       __builtin_prefetch(wave.host_input.data() + coming.input_offset);
       __builtin_prefetch(coming.member);
     }
+    if (has_rar29_parts_) {
+      rar29_splitter_.note_start(cursor, part);
+    }
     cursor.has_parts = true;
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
@@ -150,7 +202,7 @@ void WavePacker::split_all(Wave& wave) {
     if (part.end_block != part.first_block) {
       part.first_stretch += std::exchange(cursor.done_stretches, 0);
     }
-    wave.wide_distances |= part.dictionary_size > rar5::kMaxNarrowDictionary;
+    wave.wide_distances |= part.dictionary_size > lz::kMaxNarrowDictionary;
     wave.bound_for_host = wave.bound_for_host || bound_for_host(part);
     if (!part.ends_member) {
       part.ends_stream = false;
@@ -158,21 +210,11 @@ void WavePacker::split_all(Wave& wave) {
         wave.parts.resize(index + 1);
         wave.metering.reset();
       }
-    } else if (part.ends_stream) {
-      cursor = {.stream = cursor.stream + 1};
     } else {
-      ++cursor.member;
-      cursor.packed_offset = 0;
-      cursor.needed_bytes = rar5::kMaxBlockHeaderBytes;
-      cursor.done_stretches = 0;
+      cursor.end_member(part.ends_stream);
     }
   }
-  wave.short_blocks_apart = short_block_count_ >= config_.many_short_blocks;
-  // Tiny blocks fill the tables before the bytes. Reading no more than twice what was used keeps
-  // the rereading in proportion.
-  const bool cut_short = used_bytes_ < planned_bytes_ / 2;
-  target_bytes_ =
-      cut_short ? std::max(2 * used_bytes_, kTaskBytes) : 2 * std::min(target_bytes_, kWaveBytes);
+  wave.short_blocks_apart = blocks_.short_count() >= config_.many_short_blocks;
 }
 
 // Returns whether the member ended.
@@ -180,77 +222,77 @@ bool WavePacker::split(Wave& wave, WavePart& part, size_t& next_read) {
   const uint32_t index = reads_[next_read].part;
   size_t filled = 0;
   const Read* short_read = nullptr;
+  part_headers_.clear();
   for (; next_read < reads_.size() && reads_[next_read].part == index; ++next_read) {
     if (const Read& read = reads_[next_read]; short_read == nullptr) {
       filled += read.filled;
       short_read = read.filled < read.size ? &read : nullptr;
+      part_headers_.push_back(read.headers);
     }
   }
-  const rar5::Split split =
-      rar5::split_blocks({wave.host_input.data() + part.input_offset, filled},
-                         [&](const rar5::Block& block) { return add_block(wave, part, block); });
-  used_bytes_ = part.input_offset + split.consumed_bytes;
+  const uint64_t end_offset = part.feed->cursor.packed_offset + filled;
+  const auto why_it_ends = [&] {
+    // If the rest is in a missing volume, only a read past the end says so.
+    uint8_t byte = 0;
+    return short_read != nullptr ? short_read->fault
+                                 : read_member(part, end_offset, {&byte, 1}).status();
+  };
+  const PartInput input{{wave.host_input.data() + part.input_offset, filled},
+                        short_read != nullptr || planner_.inputs()[index].ends_member,
+                        std::cref(why_it_ends)};
+  return part.codec == Codec::kRar29 ? rar29_splitter_.split(wave, part, input, part_headers_)
+                                     : split_rar5(wave, part, input);
+}
 
+bool WavePacker::split_rar5(Wave& wave, WavePart& part, const PartInput& input) {
   Cursor& cursor = part.feed->cursor;
-  const bool at_end = short_read != nullptr || planner_.inputs()[index].ends_member;
+  const rar5::Split split = rar5::split_blocks(input.bytes, [&](const rar5::Block& block) {
+    if (!BlockList::has_room(wave, block.bit_count)) {
+      return false;
+    }
+    if (block.has_tables) {
+      table_set_ = wave.block_count + 1;
+      wave.last_table_set = table_set_;
+      cursor.has_tables = true;
+    }
+    blocks_.add(wave, part, block.offset * 8, block.bit_count, table_set_);
+    return true;
+  });
   if (split.end == rar5::SplitEnd::kRefused ||
-      (split.end == rar5::SplitEnd::kNeedsInput && !at_end)) {
+      (split.end == rar5::SplitEnd::kNeedsInput && !input.is_final)) {
     cursor.packed_offset += split.consumed_bytes;
     cursor.needed_bytes = std::max<size_t>(split.needed_bytes, rar5::kMaxBlockHeaderBytes);
     return false;
   }
   if (split.end == rar5::SplitEnd::kNeedsInput) {
-    // If the rest is in a missing volume, only a read past the end says so.
-    uint8_t byte = 0;
-    part.member->fail_input(
-        short_read != nullptr
-            ? short_read->fault
-            : read_member(part, cursor.packed_offset + filled, {&byte, 1}).status());
+    part.member->fail_input(input.why_it_ends());
   }
-  if (split.end != rar5::SplitEnd::kLastBlock && split.consumed_bytes != filled) {
+  if (split.end != rar5::SplitEnd::kLastBlock && split.consumed_bytes != input.bytes.size()) {
     part.member->fail_split();
   }
   return true;
 }
 
-bool WavePacker::add_block(Wave& wave, const WavePart& part, const rar5::Block& block) {
-  const uint32_t stretches = stretch_count(block.bit_count);
-  if (wave.block_count == kMaxWaveBlocks || wave.stretch_count + stretches > kMaxWaveStretches) {
-    return false;
+Status WavePacker::confirm(Wave& wave) {
+  wave.is_counted = wave.has_rar29;
+  if (!wave.has_rar29) {
+    return {};
   }
-  Cursor& cursor = part.feed->cursor;
-  if (block.has_tables) {
-    table_set_ = wave.block_count + 1;
-    wave.last_table_set = table_set_;
-    cursor.has_tables = true;
-  }
-  const auto first_bit = static_cast<uint32_t>((part.input_offset + block.offset) * 8);
-  const uint32_t wanted_rows = kept_rows(block.bit_count / stretches);
-  const uint32_t rows =
-      kept_count_ + stretches * wanted_rows <= space_.plan.kept_sequences ? wanted_rows : 0;
-  wave.blocks.host[wave.block_count++] = {.first_bit = first_bit,
-                                          .end_bit = first_bit + block.bit_count,
-                                          .table_set = table_set_,
-                                          .first_stretch = wave.stretch_count,
-                                          .part = static_cast<uint32_t>(&part - wave.parts.data()),
-                                          .first_kept = kept_count_,
-                                          .kept_rows = static_cast<uint16_t>(rows),
-                                          .stretches = static_cast<uint16_t>(stretches),
-                                          .starts_stream = !std::exchange(cursor.has_blocks, true),
-                                          .rar70 = part.member->entry().codec == Codec::kRar70};
-  wave.stretch_count += stretches;
-  kept_count_ += stretches * rows;
-  short_block_count_ += stretches <= kWarpSize ? 1 : 0;
-  return true;
+  wave.counts = wave.counts != nullptr ? wave.counts : &claim_counts_();
+  return count_and_confirm(config_, space_, rar29_splitter_, wave);
 }
 
-Status WavePacker::upload(Wave& wave) const {
-  GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
-  const Queue& queue = space_.queues.upload;
-  GUNRAR_TRY(make_wait(queue, wave.emitted));
-  GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), used_bytes_, queue));
-  GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
-  return record(wave.uploaded, queue);
+// Tiny blocks fill the tables before the bytes, and a wrong guess ends a wave early. Reading no
+// more than twice what was used keeps the rereading in proportion.
+void WavePacker::adjust_target(const Wave& wave) {
+  const size_t last = wave.parts.size() - 1;
+  const WavePart& part = wave.parts[last];
+  const WavePlanner::Input& input = planner_.inputs()[last];
+  const size_t used_bytes =
+      part.input_offset +
+      (part.ends_member ? input.size : part.feed->cursor.packed_offset - input.packed_offset);
+  target_bytes_ = used_bytes < planned_bytes_ / 2 ? std::max(2 * used_bytes, kTaskBytes)
+                                                  : 2 * std::min(target_bytes_, kWaveBytes);
 }
 
 }  // namespace gunrar::gpu

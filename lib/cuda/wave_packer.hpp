@@ -1,9 +1,10 @@
 // The first stage: reads a wave's parts, splits them into blocks and starts the upload.
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "codec/rar5/block_split.hpp"
+#include "cuda/rar29_confirmer.hpp"
 #include "cuda/wave_planner.hpp"
 #include "cuda/workspace.hpp"
 
@@ -11,7 +12,8 @@ namespace gunrar::gpu {
 
 class WavePacker {
  public:
-  WavePacker(const Config& config, Workspace& space, WorkQueue& workers);
+  WavePacker(const Config& config, Workspace& space, WorkQueue& workers,
+             std::function<WaveCounts&()> claim_counts);
 
   WavePlanner& planner() { return planner_; }
   // Fills `wave` with the parts of whichever jobs can go on, of which there may be none. Jobs whose
@@ -28,27 +30,35 @@ class WavePacker {
     uint32_t size, filled;
     bool opens_member;
     Status fault;
+    // RAR 2.9: the headers that were found in it, among those of its task.
+    std::span<const rar29::BlockHeader> headers{};
   };
 
   void plan_reads(const Wave& wave);
   void read_all(const Wave& wave);
   void read(const Wave& wave, Read& read) const;
+  void find_headers(const Wave& wave);
   void split_all(Wave& wave);
   bool split(Wave& wave, WavePart& part, size_t& next_read);
-  bool add_block(Wave& wave, const WavePart& part, const rar5::Block& block);
-  Status upload(Wave& wave) const;
+  bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
+  Status confirm(Wave& wave);
+  void adjust_target(const Wave& wave);
 
   const Config& config_;
   Workspace& space_;
   WorkQueue& workers_;
+  const std::function<WaveCounts&()> claim_counts_;
   WavePlanner planner_;
+  BlockList blocks_;
+  Rar29Splitter rar29_splitter_;
   size_t target_bytes_;
   std::vector<Read> reads_;
   std::vector<size_t> task_starts_;
-  size_t planned_bytes_ = 0, used_bytes_ = 0;
-  size_t short_block_count_ = 0;
-  uint32_t kept_count_ = 0;
-  uint32_t table_set_ = BlockRecord::kNoTables;  // of the stream that is being split
+  size_t planned_bytes_ = 0;
+  bool has_rar29_parts_ = false;
+  std::vector<std::vector<rar29::BlockHeader>> headers_by_task_;
+  std::vector<std::span<const rar29::BlockHeader>> part_headers_;
+  uint32_t table_set_ = BlockRecord::kNoTables;  // of the RAR5 stream that is being split
 };
 
 }  // namespace gunrar::gpu

@@ -184,6 +184,11 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
 // Any stream may turn out to be the one that the wave leaves open, or to span two slabs. So each
 // needs a state to be free, and room for its dictionary beside those of the open streams.
 bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
+  // A job that is planned as its headers arrive may come to such a stream late.
+  if (!has_parallel_path(stream.codec)) {
+    feed.fail(guarded([] { return no_path_for("compression older than RAR 2.9"); }));
+    return false;
+  }
   if (!free_states_.empty() && stream.reach() <= config_.dictionary_bytes - reserved_bytes_) {
     return true;
   }
@@ -254,6 +259,7 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   part.state = cursor.stream == feed.cursor.stream && feed.state != nullptr ? feed.state
                                                                             : free_states_.back();
   part.wanted = member.wanted();
+  part.codec = entry.codec;
   part.placement = placement.value_or(Placement());
   part.starts_stream = !cursor.has_parts;
   part.promised_bytes = promise;

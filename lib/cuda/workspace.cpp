@@ -51,9 +51,13 @@ class Workspace::Arena {
     array = {take<T>(device_end, count, lead), count};
   }
   template <class T>
+  void pinned(std::span<T>& array, size_t count) {
+    array = {take<T>(pinned_end, count, 0), count};
+  }
+  template <class T>
   void mirrored(Mirrored<T>& array, size_t count) {
     on_device(array.device, count);
-    array.host = {take<T>(pinned_end, count, 0), count};
+    pinned(array.host, count);
   }
 
   uintptr_t device_end = 0, pinned_end = 0;
@@ -85,19 +89,23 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(carries_, kStreamStates);
   arena.on_device(count_scratch.scan, scan_bytes);
   arena.mirrored(crc_tables, 1);
+  arena.pinned(given_lengths, kMaxGivenTableSets);
+  arena.pinned(block_ends, kMaxWaveBlocks);
   for (Wave& wave : waves) {
-    arena.on_device(wave.device_input, kWaveBytes + rar5::kInputPadding);
+    arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
     arena.mirrored(wave.blocks, kMaxWaveBlocks);
   }
   for (WaveCounts& each : counts) {
     arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
+    arena.on_device(each.given_lengths, kMaxGivenTableSets);
+    arena.on_device(each.block_ends, kMaxWaveBlocks);
     arena.on_device(each.stretches, kMaxWaveStretches);
     arena.on_device(each.kept, plan.kept_sequences);
     arena.on_device(each.effects, kMaxWaveStretches + 1);
     arena.mirrored(each.totals, kMaxWaveStretches + 1);
   }
   for (Slab& slab : slabs) {
-    arena.on_device(slab.bytes, plan.slab_bytes + kMaxTileBytes, rar5::kMaxFilterLength);
+    arena.on_device(slab.bytes, plan.slab_bytes + kMaxTileBytes, lz::kMaxFilterLength);
     arena.on_device(slab.tokens, plan.slab_tokens);
     arena.on_device(slab.tile_starts, kMaxTiles);
     arena.mirrored(slab.plans, kMaxWaveParts);
@@ -105,7 +113,7 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
     arena.mirrored(slab.results, kMaxWaveParts);
     arena.mirrored(slab.copies, kMaxWaveParts);
     arena.mirrored(slab.declared_filters, kMaxSlabFilters);
-    arena.mirrored(slab.filter_tasks, kMaxSlabFilters + rar5::FilterQueue::kMaxWaiting + 1);
+    arena.mirrored(slab.filter_tasks, kMaxSlabFilters + lz::FilterQueue::kMaxWaiting + 1);
   }
 }
 
@@ -207,7 +215,7 @@ Status Workspace::initialise(const Config& config) {
   GUNRAR_TRY(crc_tables.upload(1, queue));
 
   // CUB's kernels cannot be named, so they are loaded by scanning a wave with no stretches.
-  Wave& wave = waves.front();
+  Wave wave;
   wave.counts = &counts.front();
   GUNRAR_TRY(check(cudaMemsetAsync(wave.counts->effects.data(), 0, sizeof(Effect), queue.get())));
   GUNRAR_TRY(check(scan_effects(wave.view(), count_scratch.scan.data(), count_scratch.scan.size(),

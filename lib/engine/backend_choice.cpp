@@ -22,6 +22,11 @@ constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
 
+// Thread time for finding RAR 2.9's blocks, on either backend. On the GPU, the next wave is not
+// read until they are confirmed, which adds elapsed time.
+constexpr double kSearchNsPerPackedByte = 0.9;
+constexpr double kConfirmNsPerPackedByte = 0.04;
+
 // A job for the CPU takes cores from the threads that feed the GPU. So while that is at work, a job
 // joins it if it is the faster, unless this much more lies ahead of the job there.
 constexpr double kPatienceNs = 20e6;
@@ -59,13 +64,16 @@ Cost cost_of(const Workload& work, gunrar_destination destination, double thread
                               : 0;
   const double upload_ns =
       destination == GUNRAR_TO_DEVICE_MEMORY ? work.unpacked_bytes * kUploadNsPerByte : 0;
+  const double searched_bytes = work.has_unmarked_blocks ? work.packed_bytes : 0;
+  const double search_ns = searched_bytes * kSearchNsPerPackedByte;
   const double cpu_ns =
-      (work.packed_bytes * kDecodeNsPerPackedByte +
+      (search_ns + work.packed_bytes * kDecodeNsPerPackedByte +
        replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
        host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
       threads;
   const double gpu_ns =
-      work.members * kGpuNsPerMember +
+      work.members * kGpuNsPerMember + search_ns / threads +
+      searched_bytes * kConfirmNsPerPackedByte +
       std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
                 (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
   return {cpu_ns, std::max(write_ns, upload_ns), gpu_ns};

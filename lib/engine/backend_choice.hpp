@@ -12,13 +12,15 @@
 
 namespace gunrar {
 
-// The RAR5 streams of one job.
+// The compressed streams of one job.
 struct Workload {
   double packed_bytes = 0;
   double unpacked_bytes = 0;
   double members = 0;
   // Replaying a stream takes one thread, however many decode it.
   double longest_replay_ns = 0;
+  // Whether the host has to search the packed bytes for blocks, as in RAR 2.9.
+  bool has_unmarked_blocks = false;
   // Of the jobs that are about to follow.
   double following_packed_bytes = 0;
 

@@ -10,10 +10,11 @@ namespace {
 
 constexpr unsigned kMaxThreads = 1024;
 
-ContextConfig with_threads(ContextConfig config) {
+ContextConfig completed(ContextConfig config) {
   const unsigned wanted =
       config.threads != 0 ? config.threads : Cores::of_this_process().usable_count();
   config.threads = std::min(wanted, config.descriptors.most_workers);
+  config.gpu.has_fallback = config.backend == GUNRAR_BACKEND_AUTO;
   return config;
 }
 
@@ -70,13 +71,13 @@ class Context::Submitter {
 };
 
 Context::Context(const ContextConfig& config)
-    : config_(with_threads(config)),
+    : config_(completed(config)),
       budget_(config.max_memory),
       decoders_(config.cpu, config_.threads, budget_),
       chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
                config.prefer_gpu, [this] { return gpu_->started(); }),
       scheduler_(config_.threads),
-      gpu_(gpu::make_backend(config.gpu, scheduler_)) {}
+      gpu_(gpu::make_backend(config_.gpu, scheduler_)) {}
 
 Result<Context::Pointer> Context::create(const ContextConfig& config) {
   Pointer context(new Context(config));

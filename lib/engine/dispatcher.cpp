@@ -24,9 +24,7 @@ void Dispatcher::choose_backend() {
   }
   choice_.emplace();
   const ContextConfig& config = context_.config();
-  // An archive's container decides whether all its streams are RAR5, or none.
-  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
-      !is_rar5(plan_.compressed[0].codec)) {
+  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in()) {
     is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
     return;
   }
@@ -34,15 +32,19 @@ void Dispatcher::choose_backend() {
   Workload work;
   for (size_t index = 0; index < stream_count; ++index) {
     const Stream& stream = plan_.compressed[index];
+    if (!has_parallel_path(stream.codec)) {
+      return;
+    }
     if (stream.reach() > config.gpu.dictionary_bytes) {
       return job_.note_fallback(
           {GUNRAR_LIMIT_EXCEEDED, "the dictionary is over the device's budget"});
     }
     work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
                     stream.length().members);
+    work.has_unmarked_blocks |= stream.codec == Codec::kRar29;
   }
-  // As much of the following archives is taken to be wanted, and RAR5, as of this one. So is all of
-  // this one that has not been planned.
+  // As much of the following archives is taken to be wanted, and of its kind, as of this one. So is
+  // all of this one that has not been planned.
   const auto all_bytes = static_cast<double>(stored_bytes + 1);
   work.following_packed_bytes =
       static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +

@@ -163,9 +163,9 @@ Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
 Status Planner::check_stream(const Entry& entry) const {
   const StreamPlan& plan = parts_.plan;
   if (forced_gpu_ != nullptr && entry.is_compressed()) {
-    if (!is_rar5(entry.codec)) {
-      return {GUNRAR_UNSUPPORTED,
-              "compression older than RAR5 has no GPU path; use the auto or cpu backend"};
+    if (!has_parallel_path(entry.codec)) {
+      return gpu::no_path_for(entry.codec == Codec::kRar20 ? "RAR 2.0 compression"
+                                                           : "RAR 1.5 compression");
     }
     GUNRAR_TRY(parts_.limits.check_dictionary(plan.dictionary_size()));
     // A stream that may yet grow needs its whole dictionary.

@@ -7,6 +7,10 @@
 
 namespace gunrar {
 
+Status invalid_data() {
+  return {GUNRAR_CORRUPT, "the compressed data is invalid"};
+}
+
 void Member::open() {
   if (reader_ || !input_fault_.ok()) {
     return;
@@ -43,7 +47,7 @@ void Member::fail_split() {
 
 void Member::fail_decoding() {
   if (decoding_fault_.ok()) {
-    decoding_fault_ = Status(GUNRAR_CORRUPT, "the compressed data is invalid");
+    decoding_fault_ = invalid_data();
   }
 }
 
@@ -114,6 +118,9 @@ void Member::charge_until(uint64_t end) {
 
 Status Member::verify() {
   Status damage = input_fault_;
+  if (accounted_ != room()) {
+    damage.update(early_end_);
+  }
   damage.update(decoding_fault_);
   if (damage.ok()) {
     GUNRAR_TRY(output_fault_);
@@ -150,6 +157,7 @@ void Member::rewind() {
   reader_.reset();
   replayed_ = 0;
   input_fault_ = {};
+  early_end_ = {};
   decoding_fault_ = {};
 }
 

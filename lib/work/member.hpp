@@ -7,6 +7,9 @@
 
 namespace gunrar {
 
+// For a fault that has no more particular message.
+Status invalid_data();
+
 // Three stages use a member, perhaps on different threads at once: input, decoding and output. Each
 // touches only its own fields, and finish() comes after all three.
 class Member {
@@ -46,6 +49,9 @@ class Member {
   void fail_input(const Status& cause) { input_fault_.update(cause); }
   // The packed bytes are not a sequence of whole blocks.
   void fail_split();
+  // The packed bytes gave out, or made no more sense. That is the member's fault only if some of
+  // its output is then missing.
+  void note_early_end(const Status& cause) { early_end_ = cause; }
 
   // Decoding.
   void fail_decoding(const Status& cause) { decoding_fault_.update(cause); }
@@ -82,7 +88,7 @@ class Member {
   size_t entry_index_;
   size_t slot_;
   std::unique_ptr<PackedReader> reader_;
-  Status input_fault_, decoding_fault_, output_fault_;
+  Status input_fault_, early_end_, decoding_fault_, output_fault_;
   Hasher hasher_;  // for the kinds other than CRC32
   // Offsets in the unpacked bytes. Bytes are charged before they are shown, and shown before they
   // are accounted for. After a rewind, `replayed_` starts again and catches up with the others.

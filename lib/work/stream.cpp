@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
+#include "codec/rar29/format.hpp"
 #include "codec/rar5/format.hpp"
 
 namespace gunrar {
@@ -37,7 +38,9 @@ void StreamQueue::add_member(JobLink& job, size_t entry_index, const Entry& entr
     stream.dictionary_size = std::max(stream.dictionary_size, entry.dictionary_size);
     if (is_rar5(stream.codec)) {
       stream.dictionary_size =
-          std::clamp(stream.dictionary_size, rar5::kMinDictionary, rar5::kMaxDictionary);
+          std::clamp(stream.dictionary_size, rar5::kMinDictionary, lz::kMaxDictionary);
+    } else if (stream.codec == Codec::kRar29) {
+      stream.dictionary_size = rar29::kDictionaryBytes;
     }
     // Of a member that goes on in a volume not yet opened, only the first part's size is known.
     const bool is_whole =

@@ -3,12 +3,14 @@
 
 # The emulated GPU is slow, so the CPU backend also has a fuzzer to itself.
 if(GUNRAR_FUZZERS)
-  gunrar_add_fuzzer(rar5_stream rar5_stream_fuzzer.cpp)
-  gunrar_add_fuzzer(rar5_staged rar5_stream_fuzzer.cpp)
-  target_compile_definitions(rar5_stream_fuzzer PRIVATE GUNRAR_FUZZ_STAGED=false)
-  target_compile_definitions(rar5_staged_fuzzer PRIVATE GUNRAR_FUZZ_STAGED=true)
-  foreach(fuzzer rar5_stream_fuzzer rar5_staged_fuzzer)
-    target_link_libraries(${fuzzer} PRIVATE gunrar_emulated_gpu gunrar_test_streams)
+  foreach(codec rar5 rar29)
+    gunrar_add_fuzzer(${codec}_stream ${codec}_stream_fuzzer.cpp)
+    gunrar_add_fuzzer(${codec}_staged ${codec}_stream_fuzzer.cpp)
+    target_compile_definitions(${codec}_stream_fuzzer PRIVATE GUNRAR_FUZZ_STAGED=false)
+    target_compile_definitions(${codec}_staged_fuzzer PRIVATE GUNRAR_FUZZ_STAGED=true)
+    foreach(fuzzer ${codec}_stream_fuzzer ${codec}_staged_fuzzer)
+      target_link_libraries(${fuzzer} PRIVATE gunrar_emulated_gpu gunrar_test_streams)
+    endforeach()
   endforeach()
   gunrar_add_fuzzer(whole_job whole_job_fuzzer.cpp random_job.cpp)
   target_link_libraries(whole_job_fuzzer PRIVATE gunrar_test_streams)
@@ -19,8 +21,8 @@ endif()
 
 add_library(gunrar_backend_tests OBJECT
   backend_choice_test.cpp damage_test.cpp destinations_test.cpp harness.cpp interface_test.cpp
-  isolation_test.cpp jobs_test.cpp on_demand_test.cpp random_job.cpp references_test.cpp
-  resources_test.cpp valid_streams_test.cpp)
+  isolation_test.cpp jobs_test.cpp on_demand_test.cpp random_job.cpp rar29_rules_test.cpp
+  rar29_streams_test.cpp references_test.cpp resources_test.cpp valid_streams_test.cpp)
 target_link_libraries(gunrar_backend_tests PUBLIC gunrar_test_streams GTest::gtest)
 gunrar_compile_as_test(gunrar_backend_tests)
 if(GUNRAR_SANITIZE MATCHES thread)
@@ -39,7 +41,8 @@ target_link_libraries(backends_test PRIVATE gunrar_backend_tests)
 # ThreadSanitizer cannot see into the kernels and makes them crawl, so it gets the threaded host code.
 if(GUNRAR_SANITIZE MATCHES thread)
   set(emulated_tests Jobs.Eight*/gpu Jobs.Full*/gpu Isolation.Random*/gpu Isolation.Blocked*/gpu
-                     Destinations.Selection*/gpu gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5)
+                     Destinations.Selection*/gpu Rar29Streams.Volumes*/gpu_tiny
+                     gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5)
 else()
   set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.*)
 endif()

@@ -2,6 +2,7 @@
 
 #include "archive/container_builder.hpp"
 #include "backends/harness.hpp"
+#include "codec/legacy/members.hpp"
 
 namespace gunrar::test {
 namespace {
@@ -171,11 +172,21 @@ TEST_P(Destinations, KeyDerivationHasALimit) {
   EXPECT_EQ(first_result(*open_in_memory(archive, "other"), options).status, GUNRAR_WRONG_PASSWORD);
 }
 
-TEST_P(Destinations, ForcedGpuRefusesOlderCodecs) {
-  const ByteVector bytes = read_file("testdata/containers/rar4-solid.rar");
-  const Outcome outcome = extract(context(), {bytes.begin(), bytes.end()}, Sink::kNothing);
-  EXPECT_EQ(outcome.status, on_gpu() ? GUNRAR_UNSUPPORTED : GUNRAR_OK);
-  EXPECT_EQ(outcome.stats.cpu_bytes == 0, on_gpu());
+TEST_P(Destinations, ForcedGpuRefusesOlderCodecsByName) {
+  for (const auto& [version, name] : {std::pair{15U, "RAR 1.5"}, {20U, "RAR 2.0"}}) {
+    const FixtureMember member = load_members("rar" + std::to_string(version))[0];
+    const std::string archive = rar4::start() +
+                                rar4::member({.name = "old",
+                                              .data = {member.packed.begin(), member.packed.end()},
+                                              .size = member.shape.size,
+                                              .crc = member.crc32,
+                                              .compression = version << 8 | 3}) +
+                                rar4::end();
+    const Outcome outcome = extract(context(), archive, Sink::kNothing);
+    EXPECT_EQ(outcome.status, on_gpu() ? GUNRAR_UNSUPPORTED : GUNRAR_OK);
+    EXPECT_EQ(outcome.members.at(0).message.starts_with(name), on_gpu());
+    EXPECT_EQ(outcome.stats.cpu_bytes == 0, on_gpu());
+  }
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ ContextConfig config_of(const Rig& rig) {
     config.gpu.slab_bytes = 20000;
     config.gpu.tile_bytes = gpu::kMinTileBytes;
     config.gpu.many_short_blocks = 1;
+    config.gpu.skimmed_bytes = 400;
   }
   return config;
 }
@@ -178,6 +179,7 @@ Outcome Extraction::wait() {
     EXPECT_EQ(gunrar_job_get_result(job_, position, &result), GUNRAR_OK);
     Extracted& member =
         outcome.members.emplace_back(Extracted{result.index, result.status, result.size, {}});
+    member.message = result.error != nullptr ? result.error->message : "";
     if (sink_ == Sink::kCallback) {
       member.bytes = streamed_.at(position);
     } else if (sink_ == Sink::kDirectory &&

@@ -52,6 +52,7 @@ struct Extracted {
   gunrar_status status = GUNRAR_PENDING;
   uint64_t size = 0;
   ByteVector bytes;
+  std::string message{};
 };
 
 struct Outcome {

@@ -5,7 +5,7 @@
 // flag ends a member of one solid run.
 #include <cstdlib>
 
-#include "api/boundary.hpp"
+#include "backends/fuzzed_job.hpp"
 #include "streams/reference.hpp"
 
 #ifndef GUNRAR_FUZZ_STAGED
@@ -48,51 +48,17 @@ PackedStream stream_from(uint8_t settings, Bytes input) {
   return stream;
 }
 
-gunrar_context* make_context(gunrar_backend backend) {
-  ContextConfig config;
-  config.backend = backend;
-  config.threads = 1;
-  config.cpu = {.chunk_bytes = 200, .batch_bytes = 3000};
-  config.gpu.workspace_bytes = gpu::kMinWorkspace;
-  config.gpu.wave_bytes = 700;
-  config.gpu.slab_bytes = 20'000;
-  config.gpu.many_short_blocks = 2;
-  return new gunrar_context{std::move(*Context::create(config))};
-}
-
-void require(bool agreed) {
-  if (!agreed) {
-    std::abort();
-  }
-}
-
-void compare(gunrar_context* context, gunrar_archive* archive,
+void compare(gunrar_backend backend, const PackedStream& stream,
              const std::vector<DecodedMember>& expected) {
-  std::vector<ByteVector> contents;
-  std::vector<gunrar_buffer> buffers;
-  contents.reserve(expected.size());
+  const std::vector<FuzzedMember> members = extract_fuzzed(backend, archive_of({stream}));
   for (size_t i = 0; i < expected.size(); ++i) {
-    ByteVector& content = contents.emplace_back(archive->archive->entry(i).size);
-    buffers.push_back({content.data(), content.size()});
+    const bool matches_sum = update_crc32(0, expected[i].bytes) == stream.members[i].crc32;
+    const gunrar_status if_sound = matches_sum ? GUNRAR_OK : GUNRAR_CHECKSUM;
+    if (members.at(i).status != (expected[i].corrupt ? GUNRAR_CORRUPT : if_sound) ||
+        members[i].bytes != expected[i].bytes) {
+      std::abort();
+    }
   }
-  gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
-  options.destination = GUNRAR_TO_HOST_MEMORY;
-  options.buffers = buffers.data();
-  options.buffer_count = buffers.size();
-  gunrar_job* job = nullptr;
-  require(gunrar_submit(context, archive, &options, &job) == GUNRAR_OK);
-  gunrar_job_wait(job, GUNRAR_UNLIMITED);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    gunrar_result result = GUNRAR_INIT(gunrar_result);
-    require(gunrar_job_get_result(job, i, &result) == GUNRAR_OK);
-    contents[i].resize(result.size);
-    const bool matches_sum = update_crc32(0, contents[i]) == archive->archive->entry(i).crc32;
-    require(result.status == (expected[i].corrupt ? GUNRAR_CORRUPT
-                              : matches_sum       ? GUNRAR_OK
-                                                  : GUNRAR_CHECKSUM));
-    require(contents[i] == expected[i].bytes);
-  }
-  gunrar_job_release(job);
 }
 
 }  // namespace
@@ -100,23 +66,14 @@ void compare(gunrar_context* context, gunrar_archive* archive,
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace test = gunrar::test;
-  static gunrar_context* const cpu = test::make_context(GUNRAR_BACKEND_CPU);
-  static gunrar_context* const gpu = test::make_context(GUNRAR_BACKEND_GPU);
   if (size == 0) {
     return 0;
   }
   const test::PackedStream stream = test::stream_from(data[0], {data + 1, size - 1});
   const std::vector<test::DecodedMember> expected = test::decode_plainly(stream);
-  const std::string bytes = test::archive_of({stream});
-  gunrar_source source = GUNRAR_INIT(gunrar_source);
-  source.data = bytes.data();
-  source.size = bytes.size();
-  gunrar_archive* archive = nullptr;
-  test::require(gunrar_archive_open(&source, 1, nullptr, &archive) == GUNRAR_OK);
-  test::compare(cpu, archive, expected);
+  test::compare(GUNRAR_BACKEND_CPU, stream, expected);
   if (GUNRAR_FUZZ_STAGED) {
-    test::compare(gpu, archive, expected);
+    test::compare(GUNRAR_BACKEND_GPU, stream, expected);
   }
-  gunrar_archive_close(archive);
   return 0;
 }

@@ -138,7 +138,8 @@ void mutate(PackedStream& stream, std::mt19937& random) {
                   random() % 2 == 0 ? 0 : 0xff);
       break;
     case 4:
-      packed[at % 64] ^= 1 << random() % 8;  // the first block's header or tables
+      packed[at % std::min<size_t>(packed.size(), 64)] ^=
+          1 << random() % 8;  // the first block's header or tables
       break;
     default:
       packed[at] ^= 1 << random() % 8;

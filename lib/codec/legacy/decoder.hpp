@@ -1,4 +1,4 @@
-// The serial decoders of the formats before RAR5.
+// The serial decoders of RAR 1.5 and RAR 2.0.
 #pragma once
 
 #include <cstdint>
@@ -18,17 +18,15 @@ class MemberIo {
   // Returns the number of bytes read, 0 only at the end.
   virtual Result<size_t> read(MutableBytes into) = 0;
   virtual Status write(Bytes bytes) = 0;
-  // Asked before a PPMd model of this size is started. A block header can ask for 256 MiB.
-  virtual Status allow_model(uint64_t /*bytes*/) { return {}; }
 };
 
-// What a decoder holds at most, apart from a PPMd model: the window, the input and filter buffers.
-inline constexpr uint64_t kDecoderBytes = 6 * kMiB;
+// What a decoder holds at most: the windows and the input buffers.
+inline constexpr uint64_t kDecoderBytes = 2 * kMiB;
 
 struct MemberShape {
-  // Absent if the header does not know it, which needs the end marker that only RAR 2.9 has.
+  // Absent if the header does not know it. These formats have no end marker, so that is refused.
   std::optional<uint64_t> size;
-  // Has no effect on decoding: each decoder keeps its format's largest window, at most 4 MiB, and
+  // Has no effect on decoding: each decoder keeps its format's largest window, at most 1 MiB, and
   // touches only as much of it as the stream fills.
   uint64_t dictionary_size = 0;
   // Whether the member continues from the state that the previous one left.
@@ -60,6 +58,5 @@ class Decoder {
 
 std::unique_ptr<Decoder> make_rar15_decoder();  // also RAR 1.3 and 1.4
 std::unique_ptr<Decoder> make_rar20_decoder();  // also unpack version 26
-std::unique_ptr<Decoder> make_rar29_decoder();  // LZ, PPMd and the standard filters
 
 }  // namespace gunrar::legacy

@@ -1,4 +1,4 @@
-// What RAR 2.0 and RAR 2.9 share: slots for lengths and distances, and the coding of code lengths.
+// RAR 2.0's slots for lengths and distances, and the coding of code lengths.
 #pragma once
 
 #include <algorithm>
@@ -36,11 +36,7 @@ constexpr uint32_t short_match_extra_bits(uint32_t slot) {
   return std::clamp(slot + 1, 2U, 6U);
 }
 
-// RAR 2.0 has the first 48 slots, and RAR 2.9 all 60.
 constexpr uint32_t distance_extra_bits(uint32_t slot) {
-  if (slot >= 48) {
-    return 18;
-  }
   return slot < 4 ? 0 : std::min(slot / 2 - 1, 16U);
 }
 
@@ -60,7 +56,7 @@ inline constexpr auto kRecentLengthAlphabet = [] {
   return alphabet;
 }();
 
-// Short matches far back would not pay, so the formats count lengths there from higher up.
+// Short matches far back would not pay, so the format counts lengths there from higher up.
 constexpr uint32_t far_match_bonus(uint32_t distance) {
   return (distance >= 0x2000 ? 1 : 0) + (distance >= 0x40000 ? 1 : 0);
 }

@@ -78,13 +78,6 @@ class PackedInput {
     return decoded.value;
   }
 
-  void align_to_byte() { bit_offset_ = round_up(bit_offset_, 8); }
-  uint8_t read_aligned_byte() {
-    top_up();
-    bit_offset_ += 8;
-    return buffer_[bit_offset_ / 8 - 1];
-  }
-
   // Nothing else may be read between the two.
   BitCursor open_cursor() {
     top_up();

@@ -94,7 +94,7 @@ void add_to_score(uint32_t& winner, uint32_t& loser) {
 
 class Rar15Decoder final : public WindowDecoder {
  public:
-  Rar15Decoder() : WindowDecoder(64 * kKiB, Ending::kBySize) {}
+  Rar15Decoder() : WindowDecoder(64 * kKiB) {}
 
  private:
   // All that a solid member inherits, besides the window.

@@ -3,9 +3,9 @@
 #include <array>
 #include <memory>
 
-#include "codec/legacy/audio_predictor.hpp"
 #include "codec/legacy/lz_alphabets.hpp"
 #include "codec/legacy/window_decoder.hpp"
+#include "codec/lz/audio_predictor.hpp"
 
 namespace gunrar::legacy {
 namespace {
@@ -40,13 +40,13 @@ constexpr auto kLevelAlphabet = [] {
 
 class Rar20Decoder final : public WindowDecoder {
  public:
-  Rar20Decoder() : WindowDecoder(kMiB, Ending::kBySize) {}
+  Rar20Decoder() : WindowDecoder(kMiB) {}
 
  private:
   enum class Next : uint8_t { kBlockHeader, kTokens, kSamples };
 
   struct Channel {
-    AudioPredictor<5> predictor{32};
+    lz::AudioPredictor<5> predictor{32};
   };
 
   // All that a solid member inherits, besides the window and the codes.

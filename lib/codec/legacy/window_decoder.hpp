@@ -1,10 +1,9 @@
-// The course of a member, which is the same for all three formats.
+// The course of a member, which is the same for both formats.
 #pragma once
 
 #include <cstdint>
 
 #include "codec/legacy/decoder.hpp"
-#include "codec/legacy/member_output.hpp"
 #include "codec/legacy/packed_input.hpp"
 #include "codec/legacy/window.hpp"
 
@@ -18,9 +17,7 @@ class WindowDecoder : public Decoder {
   std::optional<Status> advance() final;
 
  protected:
-  enum class Ending : uint8_t { kBySize, kByMarker };
-
-  WindowDecoder(size_t reach, Ending ending) : window_(reach), ending_(ending) {}
+  explicit WindowDecoder(size_t reach) : window_(reach) {}
 
   // Forgets all earlier members. It is called before the first, solid or not.
   virtual void reset() = 0;
@@ -28,13 +25,10 @@ class WindowDecoder : public Decoder {
   // Decodes one header, or a run of tokens into `cursor`. If the input overruns, all that the step
   // appended is dropped, so a run is to end once the input says that it cannot continue.
   virtual Status step(WindowCursor& cursor) = 0;
-  // Reads what follows the last token of a member that ends by size.
+  // Reads what follows the last token of a member.
   virtual Status read_trailer() { return {}; }
 
-  void end_marker_found() { ended_ = true; }
-  MemberIo& io() { return *io_; }
   PackedInput& input() { return input_; }
-  MemberOutput& output() { return output_; }
 
   static Status bad_code() { return {GUNRAR_CORRUPT, "the packed data holds an unassigned code"}; }
   static Status bad_table() { return {GUNRAR_CORRUPT, "a table of code lengths is malformed"}; }
@@ -44,21 +38,19 @@ class WindowDecoder : public Decoder {
 
   std::optional<Status> open_member();
   Status decode_some();
-  Status check_ending();
+  Status flush();
   Status close_member(const Status& fault);
 
   PackedInput input_;
   Window window_;
-  MemberOutput output_{window_};
-  Ending ending_;
   Stream stream_ = Stream::kUnused;
 
   // The current member.
   MemberShape shape_;
   MemberIo* io_ = nullptr;
   bool is_open_ = false;
-  bool ended_ = false;
-  uint64_t goal_ = 0, next_flush_ = 0;  // positions in the window
+  uint64_t written_ = 0, end_ = 0, next_flush_ = 0;  // positions in the window
+  Status write_failure_;
 };
 
 }  // namespace gunrar::legacy

@@ -6,25 +6,17 @@
 // A Sink has:
 //   literal(byte)
 //   match(distance, length)   either may be inherited; the length may be 0
-//   filter(FilterCode)
+//   filter(lz::FilterCode)
 //   fault()                   the stream is invalid here
 #pragma once
 
 #include <cstdint>
 
-#include "codec/rar5/recent_matches.hpp"
+#include "codec/lz/filter_code.hpp"
+#include "codec/lz/recent_matches.hpp"
 #include "codec/rar5/tables.hpp"
 
 namespace gunrar::rar5 {
-
-// Lengths: four slots for each count of extra bits.
-template <class Reader>
-GUNRAR_HD uint32_t read_length(Reader& bits, uint32_t slot) {
-  const uint32_t group = slot / 4;
-  const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
-  const uint32_t base = (slot - 4 * extra_bits) << extra_bits;
-  return 2 + base + bits.take(extra_bits);
-}
 
 // Distances: two slots for each count of extra bits, of which the lowest four have their own code.
 template <class Distance, class Reader, class Sink>
@@ -39,7 +31,7 @@ GUNRAR_HD Distance read_distance(const Tables& tables, Reader& bits, uint32_t sl
     bits.fill();
     distance = distance << 16 | bits.take(16);
     distance = (distance << 4 | tables.low_bits.decode(bits, sink)) + 1;
-    constexpr Distance kTooFar = RecentMatches<Distance>::kTooFar;
+    constexpr Distance kTooFar = lz::RecentMatches<Distance>::kTooFar;
     return distance < kTooFar ? static_cast<Distance>(distance) : kTooFar;
   }
   const bool coded_low_bits = extra_bits >= 4;
@@ -64,24 +56,21 @@ GUNRAR_HD uint32_t read_filter_number(Reader& bits) {
 }
 
 template <class Reader>
-GUNRAR_HD FilterCode read_filter(Reader& bits) {
-  FilterCode code{};
+GUNRAR_HD lz::FilterCode read_filter(Reader& bits) {
+  lz::FilterCode code{};
   code.gap = read_filter_number(bits);
   code.length = read_filter_number(bits);
   bits.fill();
-  code.type = bits.take(3);
-  code.channels = code.type == static_cast<uint8_t>(FilterType::kDelta) ? bits.take(5) + 1 : 0;
+  code.settings.type = static_cast<lz::FilterType>(bits.take(3));
+  code.settings.stride = code.settings.type == lz::FilterType::kDelta ? bits.take(5) + 1 : 0;
   return code;
 }
 
-// The longest is a filter, of 91 bits.
-inline constexpr uint32_t kMaxSymbolBits = 96;
-
 // `bits` must have just been started or filled. A symbol that ends past `end_bit` is a fault and
-// has no other effect. kNearEnd may be false when at least kMaxSymbolBits remain.
+// has no other effect. kNearEnd may be false when at least lz::kMaxSymbolBits remain.
 template <bool kNearEnd = true, class Reader, class Distance, class Sink>
 GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
-                             RecentMatches<Distance>& recent, Sink& sink) {
+                             lz::RecentMatches<Distance>& recent, Sink& sink) {
   const auto overran = [&] { return kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit); };
   const uint32_t symbol = tables.main.decode(bits, sink);
   if (symbol < kFilterSymbol) {
@@ -92,7 +81,7 @@ GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bi
   uint32_t length = recent.length;
   uint32_t vacated = 0;
   if (symbol >= kFirstMatchSymbol) {
-    length = read_length(bits, symbol - kFirstMatchSymbol);
+    length = lz::read_length(bits, symbol - kFirstMatchSymbol);
     bits.fill();
     const uint32_t slot = tables.distance.decode(bits, sink);
     distance = read_distance<Distance>(tables, bits, slot, sink);
@@ -104,9 +93,9 @@ GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bi
     vacated = symbol - kFirstRecentSymbol;
     distance = recent.at(vacated);
     bits.top_up();
-    length = read_length(bits, tables.length.decode(bits, sink));
+    length = lz::read_length(bits, tables.length.decode(bits, sink));
   } else if (GUNRAR_RARELY(symbol == kFilterSymbol)) {
-    const FilterCode code = read_filter(bits);
+    const lz::FilterCode code = read_filter(bits);
     return overran() ? sink.fault() : sink.filter(code);
   }
   if (overran()) {

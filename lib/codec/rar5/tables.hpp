@@ -3,30 +3,17 @@
 
 #include <cstdint>
 
-#include "codec/rar5/huffman.hpp"
+#include "codec/lz/tables.hpp"
+#include "codec/rar5/format.hpp"
 
 namespace gunrar::rar5 {
 
 // Code lengths are kept in RAR 7's layout for both versions.
-inline constexpr uint32_t kDistanceLengthsAt = kMainSymbols;
-inline constexpr uint32_t kLowBitLengthsAt = kDistanceLengthsAt + kDistanceSymbols;
-inline constexpr uint32_t kLengthLengthsAt = kLowBitLengthsAt + kLowBitSymbols;
-
-struct Tables {
-  HuffmanTable<kMainSymbols, 10> main;
-  HuffmanTable<kDistanceSymbols, 8> distance;
-  HuffmanTable<kLowBitSymbols, 6> low_bits;
-  HuffmanTable<kLengthSymbols, 7> length;
-
-  GUNRAR_HD bool build(const uint8_t* lengths) {
-    return main.build(lengths) && distance.build(lengths + kDistanceLengthsAt) &&
-           low_bits.build(lengths + kLowBitLengthsAt) && length.build(lengths + kLengthLengthsAt);
-  }
-};
+using Tables = lz::Tables<kMainSymbols, kDistanceSymbols, kLowBitSymbols, kLengthSymbols>;
 
 // Working memory for read_code_lengths: the code in which the code lengths are written.
 struct LevelCode {
-  HuffmanTable<kLevelSymbols, 6> table;
+  lz::HuffmanTable<kLevelSymbols, 6> table;
   uint8_t lengths[kLevelSymbols];
   bool faulty;
 
@@ -54,13 +41,13 @@ GUNRAR_HD bool read_level_code(Reader& bits, uint32_t end_bit, LevelCode& level)
 template <class Reader>
 GUNRAR_HD bool read_symbol_lengths(Reader& bits, uint32_t end_bit, bool rar70, LevelCode& level,
                                    uint8_t* lengths) {
-  constexpr uint32_t kFirstRar70Only = kDistanceLengthsAt + kRar50DistanceSymbols;
+  constexpr uint32_t kFirstRar70Only = Tables::kDistanceAt + kRar50DistanceSymbols;
   const uint32_t unsent_from = rar70 ? kAllSymbols : kFirstRar70Only;
   uint32_t length = 0;
   uint32_t run = 0;
   // One length at each step and no early exit, so that the threads of a warp stay together.
   for (uint32_t symbol = 0; symbol < kAllSymbols; ++symbol) {
-    const bool sent = symbol - unsent_from >= kLowBitLengthsAt - kFirstRar70Only;
+    const bool sent = symbol - unsent_from >= Tables::kLowBitsAt - kFirstRar70Only;
     if (sent && run == 0) {
       bits.start_symbol();
       // 0 to 15 are lengths. 16 and 17 repeat the last, 18 and 19 are zeros; the odd ones run

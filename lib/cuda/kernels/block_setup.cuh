@@ -2,32 +2,58 @@
 // cut its bits into stretches.
 #pragma once
 
-#include "codec/rar5/tables.hpp"
+#include "cuda/kernels/codecs.cuh"
 #include "cuda/kernels/launch.cuh"
-#include "cuda/kernels/stages.hpp"
 
 namespace gunrar::gpu {
 
-// Launches the kernel for long blocks and then, if they go apart, that for short ones. Each has a
-// thread block for every RAR block, and leaves at once those that are not its own.
-template <class Kernel, class... Arguments>
-cudaError_t launch_for_blocks(Kernel for_long, Kernel for_short, uint32_t blocks,
-                              cudaStream_t stream, const WaveView& wave,
-                              const Arguments&... arguments) {
-  const cudaError_t error = launch(for_long, blocks, kMaxDecodeThreads, stream, wave, arguments...);
-  return error != cudaSuccess || !wave.short_blocks_apart
-             ? error
-             : launch(for_short, blocks, kWarpSize, stream, wave, arguments...);
+// `Kernels::of<Codec, Distance, kThreads>()` names one variant of a kernel. This calls
+// `use(kernel, threads)` for each that `wave` needs: by codec, for long blocks and, if they go
+// apart, for short ones. Each is launched with a thread block for every RAR block, and leaves at
+// once those that are not its own.
+template <class Kernels, class Use>
+cudaError_t for_each_variant(const WaveView& wave, Use use) {
+  cudaError_t error = cudaSuccess;
+  const auto use_both = [&](auto for_long, auto for_short) {
+    error = error != cudaSuccess ? error : use(for_long, kMaxDecodeThreads);
+    error = error != cudaSuccess || !wave.short_blocks_apart ? error : use(for_short, kWarpSize);
+  };
+  if (wave.has_rar5 && wave.wide_distances) {
+    use_both(Kernels::template of<Rar5, uint64_t, kMaxDecodeThreads>(),
+             Kernels::template of<Rar5, uint64_t, kWarpSize>());
+  } else if (wave.has_rar5) {
+    use_both(Kernels::template of<Rar5, uint32_t, kMaxDecodeThreads>(),
+             Kernels::template of<Rar5, uint32_t, kWarpSize>());
+  }
+  if (wave.has_rar29) {
+    use_both(Kernels::template of<Rar29, uint32_t, kMaxDecodeThreads>(),
+             Kernels::template of<Rar29, uint32_t, kWarpSize>());
+  }
+  return error;
 }
 
+template <class Kernels>
+cudaError_t load_variants() {
+  const auto load_one = [](auto kernel, uint32_t /*threads*/) { return load(kernel); };
+  WaveView wave{};
+  wave.short_blocks_apart = true;
+  wave.has_rar5 = true;
+  const cudaError_t error = for_each_variant<Kernels>(wave, load_one);
+  wave.wide_distances = true;
+  wave.has_rar29 = true;
+  return error != cudaSuccess ? error : for_each_variant<Kernels>(wave, load_one);
+}
+
+template <class Codec>
 __device__ __forceinline__ bool is_own_block(const WaveView& wave, const BlockRecord& block) {
-  return (wave.short_blocks_apart && block.stretches <= kWarpSize) == (blockDim.x == kWarpSize);
+  return Codec::owns(block) &&
+         (wave.short_blocks_apart && block.stretches <= kWarpSize) == (blockDim.x == kWarpSize);
 }
 
 // One warp fills all of a table but its lookup. Returns false if the lengths claim too many codes.
 template <class Table>
 __device__ __forceinline__ bool sort_symbols(Table& table, const uint8_t* lengths) {
-  constexpr uint32_t kLengths = rar5::kMaxCodeBits + 1;
+  constexpr uint32_t kLengths = lz::kMaxCodeBits + 1;
   const uint32_t lane = threadIdx.x % kWarpSize;
   if (lane < kLengths) {
     table.limit[lane] = 0;
@@ -74,7 +100,7 @@ __device__ __forceinline__ bool sort_symbols(Table& table, const uint8_t* length
   if (lane < kLengths) {
     table.rank_base[lane] = end_rank - (limit >> (16 - lane));
   }
-  return __shfl_sync(kAllLanes, limit, rar5::kMaxCodeBits) <= Table::kCodeSpace;
+  return __shfl_sync(kAllLanes, limit, lz::kMaxCodeBits) <= Table::kCodeSpace;
 }
 
 template <class Table>
@@ -85,24 +111,24 @@ __device__ __forceinline__ void fill_lookup(Table& table) {
 }
 
 // The whole thread block calls this. Returns false, to all alike, if the block has no valid tables.
+template <class Codec, class Tables>
 __device__ __forceinline__ bool build_tables(const WaveView& wave, const BlockRecord& block,
-                                             rar5::Tables& tables) {
-  if (block.table_set == BlockRecord::kNoTables ||
-      wave.table_sets[block.table_set].header_bits == 0) {
+                                             Tables& tables) {
+  const uint8_t* lengths = Codec::lengths_of(wave, block);
+  if (lengths == nullptr) {
     return false;
   }
-  const uint8_t* lengths = wave.table_sets[block.table_set].lengths;
   const uint32_t warp = threadIdx.x / kWarpSize;
   bool valid = true;
   if (warp == 0) {
     valid = sort_symbols(tables.main, lengths);
   }
   if (warp == blockDim.x / kWarpSize - 1) {
-    valid &= sort_symbols(tables.distance, lengths + rar5::kDistanceLengthsAt);
-    valid &= sort_symbols(tables.low_bits, lengths + rar5::kLowBitLengthsAt);
-    valid &= sort_symbols(tables.length, lengths + rar5::kLengthLengthsAt);
+    valid &= sort_symbols(tables.distance, lengths + Tables::kDistanceAt);
+    valid &= sort_symbols(tables.low_bits, lengths + Tables::kLowBitsAt);
+    valid &= sort_symbols(tables.length, lengths + Tables::kLengthAt);
   }
-  if (__syncthreads_or(valid ? 0 : 1) != 0) {
+  if (__syncthreads_or(valid || !Codec::kHasStrictTables ? 0 : 1) != 0) {
     return false;
   }
   fill_lookup(tables.main);
@@ -116,10 +142,8 @@ __device__ __forceinline__ bool build_tables(const WaveView& wave, const BlockRe
 // A stretch owns the symbols that start between its boundary and the next.
 class Stretches {
  public:
-  __device__ Stretches(const WaveView& wave, const BlockRecord& block, uint32_t block_index)
-      : first_bit_(block.first_bit + (block.table_set == block_index + 1
-                                          ? wave.table_sets[block.table_set].header_bits
-                                          : 0)),
+  __device__ Stretches(uint32_t first_symbol_bit, const BlockRecord& block)
+      : first_bit_(first_symbol_bit),
         end_bit_(block.end_bit),
         step_((end_bit_ - first_bit_ + block.stretches - 1) / block.stretches) {}
 

@@ -4,65 +4,84 @@
 // A thread guesses its start by decoding from a little earlier, since Huffman codes fall into step
 // by themselves. The guess is then checked against where its neighbour really ended, and whoever
 // was wrong goes again. The first thread is never wrong, so each round settles at least one more.
+#include <type_traits>
+
+#include "cuda/kernels/block_end.cuh"
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/sequence_step.cuh"
 
 namespace gunrar::gpu {
 namespace {
 
-struct Counts {
+// What a thread has found out about its stretch.
+template <class Codec, class Distance>
+struct Counted {
+  lz::RecentMatches<Distance> recent;
+  typename Codec::Context context;
   uint32_t bytes = 0, sequences = 0, filters = 0, inherited_repeats = 0;
+  Stop stop = {};
 };
 
-// Faults are left to the emit, which sees only what came from confirmed starts.
-template <uint32_t kThreads, class Distance>
-__device__ __forceinline__ uint32_t count_until(const rar5::Tables& tables,
+// Returns the position after the stretch. Faults are left to the emit, which sees only what came
+// from confirmed starts.
+template <class Codec, uint32_t kThreads, class Distance>
+__device__ __forceinline__ uint32_t count_until(const typename Codec::Tables& tables,
                                                 RingReader<kThreads> bits, uint32_t stop_bit,
                                                 uint32_t end_bit, const KeptColumn& kept,
-                                                rar5::RecentMatches<Distance>& recent,
-                                                Counts& counts) {
+                                                Counted<Codec, Distance>& counted) {
   while (bits.bit_offset() < stop_bit) {
-    const Sequence sequence = decode_sequence(tables, bits, stop_bit, end_bit, recent);
-    if (counts.sequences < kept.rows()) {
-      kept[counts.sequences] = sequence.packed();
+    const Sequence sequence =
+        decode_sequence<Codec>(tables, bits, stop_bit, end_bit, counted.recent, counted.context);
+    if (counted.sequences < kept.rows()) {
+      kept[counted.sequences] = sequence.packed();
     }
     const bool inherited = sequence.length == Recent::kInheritedLength;
-    counts.inherited_repeats += inherited ? 1 : 0;
-    counts.bytes += sequence.literal_count + (inherited ? 0 : sequence.length);
-    counts.filters += sequence.has_filter() ? 1 : 0;
-    ++counts.sequences;
+    counted.inherited_repeats += inherited ? 1 : 0;
+    counted.bytes += sequence.literal_count + (inherited ? 0 : sequence.length);
+    counted.filters += sequence.has_filter() ? 1 : 0;
+    ++counted.sequences;
+    // If the stop is true, what comes after it does not matter, and if not, this goes again.
+    if (GUNRAR_RARELY(sequence.stopped.has_happened())) {
+      counted.stop = sequence.stopped;
+      return stop_bit;
+    }
   }
-  return bits.bit_offset();
+  return Codec::position_of(bits.bit_offset(), counted.context);
 }
 
-template <uint32_t kThreads>
-__device__ __forceinline__ uint32_t skip_until(const rar5::Tables& tables,
-                                               RingReader<kThreads> bits, uint32_t stop_bit) {
-  auto unused_matches = rar5::RecentMatches<uint32_t>::inherited();
-  while (bits.bit_offset() < stop_bit) {
-    decode_sequence(tables, bits, stop_bit, UINT32_MAX, unused_matches);
-  }
-  return bits.bit_offset();
-}
-
-template <uint32_t kThreads>
+template <class Codec, uint32_t kThreads>
 struct Shared {
-  rar5::Tables tables;
+  struct Nothing {};
+
+  // Decodes from `position` to `stop_bit` only to learn the position there. It goes past stops.
+  __device__ __forceinline__ uint32_t skip(const WaveView& wave, const BlockRecord& block,
+                                           uint32_t position, uint32_t stop_bit) {
+    RingReader<kThreads> bits(rings, wave.lines, Codec::bit_of(position));
+    auto unused_matches = lz::RecentMatches<uint32_t>::inherited();
+    typename Codec::Context context = Codec::context_at(position, 0);
+    // Only a filter record of RAR 2.9 could take the reader further past the end than its padding.
+    const uint32_t end_bit = Codec::kFindsEnds ? block.end_bit : UINT32_MAX;
+    while (bits.bit_offset() < stop_bit) {
+      decode_sequence<Codec>(tables, bits, stop_bit, end_bit, unused_matches, context);
+    }
+    return Codec::position_of(bits.bit_offset(), context);
+  }
+
+  typename Codec::Tables tables;
   typename RingReader<kThreads>::Storage rings;
-  uint32_t end_bits[kThreads];
-  uint32_t trial_end_bits[kThreads];
+  uint32_t ends[kThreads];
+  uint32_t trial_ends[kThreads];
   uint32_t first_wrong;
+  std::conditional_t<Codec::kFindsEnds, EndFinder<kThreads>, Nothing> end_finder;
 };
 
 // Codes of nearly equal length never fall into step, so a round settles just one stretch. But their
 // symbols are short: the threads can try every likely start of the next few stretches at once, and
 // then follow the true one through. Returns the thread's start, corrected if that reached it.
-template <uint32_t kThreads>
-__device__ __forceinline__ uint32_t try_likely_starts(Shared<kThreads>& shared, const uint4* lines,
-                                                      const Stretches& stretches,
-                                                      uint32_t first_stretch, bool wrong,
-                                                      uint32_t start_bit) {
-  constexpr uint32_t kTrials = rar5::kMaxCodeBits + 1;
+template <class Codec, uint32_t kThreads>
+__device__ __forceinline__ uint32_t
+try_likely_starts(Shared<Codec, kThreads>& shared, const WaveView& wave, const BlockRecord& block,
+                  const Stretches& stretches, uint32_t first_stretch, bool wrong, uint32_t start) {
+  constexpr uint32_t kTrials = lz::kMaxCodeBits + 1;
   if (threadIdx.x == 0) {
     shared.first_wrong = blockDim.x;
   }
@@ -74,109 +93,153 @@ __device__ __forceinline__ uint32_t try_likely_starts(Shared<kThreads>& shared, 
   const uint32_t first_wrong = shared.first_wrong;
   const uint32_t known_stretch = first_stretch + first_wrong;
   const uint32_t tried = known_stretch + threadIdx.x / kTrials;
-  const uint32_t trial_bit = tried == known_stretch
-                                 ? shared.end_bits[first_wrong - 1]
-                                 : stretches.boundary(tried) + threadIdx.x % kTrials;
-  shared.trial_end_bits[threadIdx.x] = skip_until<kThreads>(
-      shared.tables, {shared.rings, lines, trial_bit}, stretches.boundary(tried + 1));
+  const uint32_t trial_start = tried == known_stretch
+                                   ? shared.ends[first_wrong - 1]
+                                   : stretches.boundary(tried) + threadIdx.x % kTrials;
+  shared.trial_ends[threadIdx.x] =
+      shared.skip(wave, block, trial_start, stretches.boundary(tried + 1));
   __syncthreads();
 
   if (threadIdx.x <= first_wrong || threadIdx.x - first_wrong > blockDim.x / kTrials) {
-    return start_bit;
+    return start;
   }
-  uint32_t true_bit = shared.trial_end_bits[0];
+  uint32_t true_start = shared.trial_ends[0];
   for (uint32_t step = 1; step < threadIdx.x - first_wrong; ++step) {
-    const uint32_t trial = true_bit - stretches.boundary(known_stretch + step);
+    const uint32_t trial = true_start - stretches.boundary(known_stretch + step);
     if (trial >= kTrials) {
-      return start_bit;
+      return start;
     }
-    true_bit = shared.trial_end_bits[step * kTrials + trial];
+    true_start = shared.trial_ends[step * kTrials + trial];
   }
-  return true_bit;
+  return true_start;
 }
 
-template <class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Distance>(kThreads))
-    count_kernel(const WaveView wave) {
-  using Matches = rar5::RecentMatches<Distance>;
-  __shared__ Shared<kThreads> shared;
-  rar5::Tables& tables = shared.tables;
-  auto& rings = shared.rings;
-  uint32_t* end_bits = shared.end_bits;
-  const BlockRecord block = wave.blocks[blockIdx.x];
-  if (!is_own_block(wave, block)) {
+template <class Codec, class Distance, uint32_t kThreads>
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance>(kThreads))
+    count_kernel(const WaveView wave, uint32_t first_block) {
+  using Matches = lz::RecentMatches<Distance>;
+  __shared__ Shared<Codec, kThreads> shared;
+  const uint32_t block_index = first_block + blockIdx.x;
+  const BlockRecord block = wave.blocks[block_index];
+  if (!is_own_block<Codec>(wave, block)) {
     return;
   }
   const auto state_before = [&](uint32_t stretch) {
     return stretch == 0 && block.starts_stream ? Matches::at_stream_start() : Matches::inherited();
   };
   Effect* effects = wave.effects + 1 + block.first_stretch;
-  if (!build_tables(wave, block, tables)) {
+  const auto leave_empty = [&](uint32_t stretch, uint16_t sequences) {
+    wave.stretches[block.first_stretch + stretch] = {0, sequences, 0};
+    effects[stretch] = {0, 0, 0, 0, state_before(stretch).template as<uint64_t>()};
+  };
+  if (!build_tables<Codec>(wave, block, shared.tables)) {
     for (uint32_t stretch = threadIdx.x; stretch < block.stretches; stretch += blockDim.x) {
-      wave.stretches[block.first_stretch + stretch] = {0, StretchRecord::kUndecodable};
-      effects[stretch] = {0, 0, 0, 0, state_before(stretch).template as<uint64_t>()};
+      leave_empty(stretch, StretchRecord::kUndecodable);
     }
     return;
   }
 
-  const Stretches stretches(wave, block, blockIdx.x);
-  uint32_t confirmed_bit = stretches.boundary(0);
+  const Stretches stretches(Codec::first_symbol_bit(wave, block, block_index), block);
+  uint32_t confirmed = stretches.boundary(0);
+  if constexpr (Codec::kFindsEnds) {
+    confirmed = Codec::position_of(confirmed, {0, block.repeats});
+    shared.end_finder.start(block);
+  }
   for (uint32_t first = 0; first < block.stretches; first += blockDim.x) {
     const uint32_t stretch = first + threadIdx.x;
-    const bool active = stretch < block.stretches;
-    uint32_t start_bit = confirmed_bit;
+    const uint32_t last_thread = min(blockDim.x, block.stretches - first) - 1;
+    const bool active = threadIdx.x <= last_thread;
+    uint32_t low_bits = 0;
+    if constexpr (Codec::kFindsEnds) {
+      if (shared.end_finder.has_stopped()) {
+        if (active) {
+          leave_empty(stretch, 0);
+        }
+        continue;
+      }
+      low_bits = shared.end_finder.end().low_bits;
+    }
+    uint32_t start = confirmed;
     if (active && threadIdx.x != 0) {
       const uint32_t boundary = stretches.boundary(stretch);
-      const uint32_t lead_bit = max(confirmed_bit, boundary - min(boundary, kLeadBits));
-      start_bit = skip_until<kThreads>(tables, {rings, wave.lines, lead_bit}, boundary);
+      const uint32_t lead_bit = boundary - min(boundary, kLeadBits);
+      start = shared.skip(wave, block, lead_bit > Codec::bit_of(confirmed) ? lead_bit : confirmed,
+                          boundary);
     }
 
-    Matches recent;
-    Counts counts;
+    Counted<Codec, Distance> counted{Matches::inherited(), Codec::context_at(0, 0)};
     bool again = active;
     for (uint32_t round = 1;; ++round) {
       if (again) {
-        recent = state_before(stretch);
-        counts = {};
-        end_bits[threadIdx.x] = count_until<kThreads>(
-            tables, {rings, wave.lines, start_bit}, stretches.boundary(stretch + 1), block.end_bit,
-            {wave, block, stretch}, recent, counts);
+        counted = {state_before(stretch), Codec::context_at(start, low_bits)};
+        shared.ends[threadIdx.x] = count_until<Codec, kThreads>(
+            shared.tables, {shared.rings, wave.lines, Codec::bit_of(start)},
+            stretches.boundary(stretch + 1), block.end_bit, {wave, block, stretch}, counted);
       }
       __syncthreads();
-      again = active && threadIdx.x != 0 && end_bits[threadIdx.x - 1] != start_bit;
-      start_bit = again ? end_bits[threadIdx.x - 1] : start_bit;
-      confirmed_bit = end_bits[min(blockDim.x, block.stretches - first) - 1];
-      // Also keeps the next writes of end_bits behind these reads.
+      again = active && threadIdx.x != 0 && shared.ends[threadIdx.x - 1] != start;
+      start = again ? shared.ends[threadIdx.x - 1] : start;
+      confirmed = shared.ends[last_thread];
+      // Also keeps the next writes of `ends` behind these reads.
       if (__syncthreads_or(again ? 1 : 0) == 0) {
+        if constexpr (Codec::kFindsEnds) {
+          // Low bits change no position, so one more round is enough to get them right.
+          const uint32_t assumed = low_bits;
+          low_bits = shared.end_finder.low_bits_before(counted.context);
+          again = counted.context.used >= rar29::LowBits::kAssumed &&
+                  (low_bits ^ assumed) % rar29::LowBits::kAssumed != 0;
+          if (__syncthreads_or(again ? 1 : 0) != 0) {
+            continue;
+          }
+        }
         break;
       }
       if (round >= kPlainRounds) {
-        const uint32_t guess = start_bit;
-        start_bit = try_likely_starts(shared, wave.lines, stretches, first, again, guess);
-        again |= active && start_bit != guess;
+        const uint32_t guess = start;
+        start = try_likely_starts(shared, wave, block, stretches, first, again, guess);
+        again |= active && start != guess;
       }
     }
-    if (active) {
-      wave.stretches[block.first_stretch + stretch] = {start_bit, counts.sequences};
-      effects[stretch] = {counts.bytes, blocks_for(counts.sequences, kTokenGroup) * kTokenGroup,
-                          counts.filters, counts.inherited_repeats, recent.template as<uint64_t>()};
+
+    bool counts = active;
+    if constexpr (Codec::kFindsEnds) {
+      counts = shared.end_finder.conclude(last_thread, low_bits, counted.context, counted.stop);
+    }
+    if (counts) {
+      wave.stretches[block.first_stretch + stretch] = {
+          start, static_cast<uint16_t>(counted.sequences), static_cast<uint16_t>(low_bits)};
+      effects[stretch] = {counted.bytes, blocks_for(counted.sequences, kTokenGroup) * kTokenGroup,
+                          counted.filters, counted.inherited_repeats,
+                          counted.recent.template as<uint64_t>()};
+    } else if (active) {
+      leave_empty(stretch, 0);
+    }
+  }
+  if constexpr (Codec::kFindsEnds) {
+    if (threadIdx.x == 0) {
+      wave.block_ends[block_index] = shared.end_finder.end();
     }
   }
 }
 
+struct CountKernels {
+  template <class Codec, class Distance, uint32_t kThreads>
+  static auto of() {
+    return count_kernel<Codec, Distance, kThreads>;
+  }
+};
+
 }  // namespace
 
-cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream) {
-  const bool wide = wave.wide_distances;
-  return launch_for_blocks(
-      wide ? count_kernel<uint64_t, kMaxDecodeThreads> : count_kernel<uint32_t, kMaxDecodeThreads>,
-      wide ? count_kernel<uint64_t, kWarpSize> : count_kernel<uint32_t, kWarpSize>,
-      wave.block_count, stream, wave);
+cudaError_t count_stretches(const WaveView& wave, uint32_t first_block, uint32_t block_count,
+                            cudaStream_t stream) {
+  return for_each_variant<CountKernels>(wave, [&](auto kernel, uint32_t threads) {
+    return launch(kernel, block_count, threads, stream, wave, first_block);
+  });
 }
 
 cudaError_t load_count_kernels() {
-  return load(count_kernel<uint32_t, kMaxDecodeThreads>, count_kernel<uint32_t, kWarpSize>,
-              count_kernel<uint64_t, kMaxDecodeThreads>, count_kernel<uint64_t, kWarpSize>);
+  return load_variants<CountKernels>();
 }
 
 }  // namespace gunrar::gpu

@@ -19,7 +19,7 @@ constexpr int32_t kLaneBytes = sizeof(uint4);
 constexpr uint32_t kRowPower = 9;
 constexpr int32_t kRowBytes = 1 << kRowPower;
 static_assert(kRowBytes == kWarpSize * kLaneBytes && kRowBytes == kCrcBackBytes &&
-              kMaxSlabBytes + rar5::kMaxFilterLength + 2 * kRowBytes < 1U << kCrcPowers);
+              kMaxSlabBytes + lz::kMaxFilterLength + 2 * kRowBytes < 1U << kCrcPowers);
 
 // Each lane holds one product for each digit, so that a lookup is a shuffle. The whole warp calls.
 class Multiplier {

@@ -4,7 +4,6 @@
 // This is where a stream is made harmless: a token never passes its part's end, and its distance
 // never leaves its own stream. The later stages rely on that and check nothing.
 #include "cuda/kernels/block_setup.cuh"
-#include "cuda/kernels/sequence_step.cuh"
 
 namespace gunrar::gpu {
 namespace {
@@ -93,7 +92,7 @@ template <class Distance>
 class KeptStretch {
  public:
   __device__ KeptStretch(const KeptColumn& column, uint32_t count,
-                         const rar5::RecentMatches<Distance>& inherited)
+                         const lz::RecentMatches<Distance>& inherited)
       : column_(column), count_(count), inherited_(inherited) {}
 
   __device__ bool empty() const { return next_ >= count_; }
@@ -121,26 +120,30 @@ class KeptStretch {
  private:
   KeptColumn column_;
   uint32_t next_ = 0, count_;
-  rar5::RecentMatches<Distance> inherited_;
+  lz::RecentMatches<Distance> inherited_;
 };
 
-template <class Distance, uint32_t kThreads>
+template <class Codec, class Distance, uint32_t kThreads>
 struct PackedStretch {
-  __device__ bool empty() const { return bits.bit_offset() >= stop_bit; }
+  __device__ bool empty() const { return sequences_left == 0; }
 
   __device__ void stage_group(TokenMaker<Distance>& maker, TokenStage<kThreads>& stage) {
 #pragma unroll 1
     for (uint32_t row = 0; row < kTokenGroup; ++row) {
-      stage.put(row,
-                maker.make(empty() ? Sequence<Distance>()
-                                   : decode_sequence(tables, bits, stop_bit, end_bit, recent)));
+      Sequence<Distance> sequence;
+      if (!empty()) {
+        sequence = decode_sequence<Codec>(tables, bits, stop_bit, end_bit, recent, context);
+        --sequences_left;
+      }
+      stage.put(row, maker.make(sequence));
     }
   }
 
-  const rar5::Tables& tables;
+  const typename Codec::Tables& tables;
   RingReader<kThreads> bits;
-  uint32_t stop_bit, end_bit;
-  rar5::RecentMatches<Distance> recent;
+  uint32_t sequences_left, stop_bit, end_bit;
+  lz::RecentMatches<Distance> recent;
+  typename Codec::Context context;
 };
 
 // open(stretch, state before it, whether it is the lane's own) gives the source.
@@ -148,7 +151,7 @@ template <class Distance, uint32_t kThreads, class Open>
 __device__ __forceinline__ void emit_stretches(const WaveView& wave, const SlabView& slab,
                                                const BlockRecord& block,
                                                TokenStage<kThreads>& stage, Open open) {
-  using Matches = rar5::RecentMatches<Distance>;
+  using Matches = lz::RecentMatches<Distance>;
   const uint32_t part = block.part - slab.first_part;
   const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
   const uint32_t lane = threadIdx.x % kWarpSize;
@@ -183,16 +186,16 @@ __device__ __forceinline__ bool is_kept_whole(const WaveView& wave, const BlockR
   return __syncthreads_or(overflows ? 1 : 0) == 0;
 }
 
-template <class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Distance>(kThreads))
+template <class Codec, class Distance, uint32_t kThreads>
+__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance>(kThreads))
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
-  using Matches = rar5::RecentMatches<Distance>;
-  __shared__ rar5::Tables tables;
+  using Matches = lz::RecentMatches<Distance>;
+  __shared__ typename Codec::Tables tables;
   __shared__ typename RingReader<kThreads>::Storage rings;
   __shared__ TokenStage<kThreads> stage;
   const uint32_t block_index = slab.first_block + blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
-  if (!is_own_block(wave, block)) {
+  if (!is_own_block<Codec>(wave, block)) {
     return;
   }
   if (is_kept_whole(wave, block)) {
@@ -201,35 +204,42 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Distance>(kThre
           return KeptStretch<Distance>({wave, block, stretch - block.first_stretch},
                                        own ? wave.stretches[stretch].sequences : 0, before);
         });
-  } else if (build_tables(wave, block, tables)) {
-    const Stretches stretches(wave, block, block_index);
+  } else if (build_tables<Codec>(wave, block, tables)) {
+    const Stretches stretches(Codec::first_symbol_bit(wave, block, block_index), block);
     emit_stretches<Distance>(wave, slab, block, stage,
                              [&](uint32_t stretch, const Matches& before, bool own) {
-                               return PackedStretch<Distance, kThreads>{
+                               const StretchRecord record = wave.stretches[stretch];
+                               return PackedStretch<Codec, Distance, kThreads>{
                                    tables,
-                                   {rings, wave.lines, wave.stretches[stretch].first_bit},
-                                   own ? stretches.boundary(stretch - block.first_stretch + 1) : 0,
+                                   {rings, wave.lines, Codec::bit_of(record.position)},
+                                   own ? record.sequences : 0U,
+                                   stretches.boundary(stretch - block.first_stretch + 1),
                                    block.end_bit,
-                                   before};
+                                   before,
+                                   Codec::context_at(record.position, record.low_bits)};
                              });
   } else {
     slab.results[block.part - slab.first_part].faulty = 1;
   }
 }
 
+struct EmitKernels {
+  template <class Codec, class Distance, uint32_t kThreads>
+  static auto of() {
+    return emit_kernel<Codec, Distance, kThreads>;
+  }
+};
+
 }  // namespace
 
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream) {
-  const bool wide = wave.wide_distances;
-  return launch_for_blocks(
-      wide ? emit_kernel<uint64_t, kMaxDecodeThreads> : emit_kernel<uint32_t, kMaxDecodeThreads>,
-      wide ? emit_kernel<uint64_t, kWarpSize> : emit_kernel<uint32_t, kWarpSize>,
-      slab.end_block - slab.first_block, stream, wave, slab);
+  return for_each_variant<EmitKernels>(wave, [&](auto kernel, uint32_t threads) {
+    return launch(kernel, slab.end_block - slab.first_block, threads, stream, wave, slab);
+  });
 }
 
 cudaError_t load_emit_kernels() {
-  return load(emit_kernel<uint32_t, kMaxDecodeThreads>, emit_kernel<uint32_t, kWarpSize>,
-              emit_kernel<uint64_t, kMaxDecodeThreads>, emit_kernel<uint64_t, kWarpSize>);
+  return load_variants<EmitKernels>();
 }
 
 }  // namespace gunrar::gpu

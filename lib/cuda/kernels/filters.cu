@@ -2,7 +2,7 @@
 // step a thread loads one aligned 16-byte word, which may stick out of the filter at either end.
 #include <cub/block/block_scan.cuh>
 
-#include "codec/rar5/filters.hpp"
+#include "codec/lz/filters.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
 
@@ -53,7 +53,8 @@ __device__ __forceinline__ uint32_t real_opcodes(uint32_t candidates, uint32_t h
 __device__ void undo_x86(const FilterTask& task, uint8_t* bytes) {
   __shared__ uint8_t hidden_after[kThreads];
   const int32_t opcode_end = task.start + static_cast<int32_t>(task.length) - kOperandBytes;
-  const uint32_t ignored_bits = task.type == rar5::FilterType::kE8E9 ? 0x01010101 : 0;
+  const lz::X86Filter x86(task.settings.type);
+  const uint32_t ignored_bits = x86.has_jumps ? 0x01010101 : 0;
   uint32_t carried = 0;
   for (int32_t step = task.start & -kWordBytes; step < opcode_end; step += kStepBytes) {
     const int32_t at = step + static_cast<int32_t>(threadIdx.x) * kWordBytes;
@@ -82,8 +83,7 @@ __device__ void undo_x86(const FilterTask& task, uint8_t* bytes) {
     for (; opcodes != 0; opcodes &= opcodes - 1) {
       const int32_t operand = at + __ffs(static_cast<int>(opcodes));
       const uint32_t position = task.member_position + (operand - task.start);
-      store_unaligned(bytes + operand,
-                      rar5::restore_x86_operand(load_unaligned(bytes + operand), position));
+      store_unaligned(bytes + operand, x86.restore(load_unaligned(bytes + operand), position));
     }
   }
 }
@@ -91,9 +91,8 @@ __device__ void undo_x86(const FilterTask& task, uint8_t* bytes) {
 __device__ void undo_arm(const FilterTask& task, uint8_t* bytes) {
   for (uint32_t at = 4 * threadIdx.x; at + 4 <= task.length; at += 4 * kThreads) {
     uint8_t* word = bytes + task.start + at;
-    if (word[3] == rar5::kArmBranchOpcode) {
-      store_unaligned(word,
-                      rar5::restore_arm_word(load_unaligned(word), task.member_position + at));
+    if (word[3] == lz::kArmBranchOpcode) {
+      store_unaligned(word, lz::restore_arm_word(load_unaligned(word), task.member_position + at));
     }
   }
 }
@@ -141,30 +140,86 @@ __device__ void undo_delta(const FilterTask& task, uint8_t* bytes, uint8_t* sums
   sums += task.start;
   const uint32_t sum_before_filter = sums[0] - bytes[0];
   __syncthreads();
-  // With a stride that the channel count divides, a thread stays in one channel.
-  const uint32_t channels = task.channels;
-  const uint32_t rows_per_step = kThreads / channels;
-  const uint32_t channel = threadIdx.x % channels;
-  uint32_t row = threadIdx.x / channels;
-  if (row < rows_per_step && threadIdx.x < task.length) {
-    const uint32_t channel_start =
-        channel * (task.length / channels) + min(channel, task.length % channels);
+  // The threads take whole rows at a time if they can, so that each stays in one channel.
+  const uint32_t channels = task.settings.stride;
+  const uint32_t width = min(channels, kThreads);
+  const uint32_t rows_per_step = kThreads / width;
+  const uint32_t first_row = threadIdx.x / width;
+  for (uint32_t channel = threadIdx.x % width;
+       first_row < rows_per_step && channel < min(channels, task.length); channel += width) {
+    const uint32_t channel_start = lz::start_of_channel(channel, channels, task.length);
     const uint32_t sum_before = channel == 0 ? sum_before_filter : sums[channel_start - 1];
-    for (; row * channels + channel < task.length; row += rows_per_step) {
+    for (uint32_t row = first_row; row * channels + channel < task.length; row += rows_per_step) {
       bytes[row * channels + channel] = sum_before - sums[channel_start + row];
     }
   }
 }
 
-__global__ void __launch_bounds__(kThreads)
+__device__ void undo_itanium(const FilterTask& task, uint8_t* bytes) {
+  for (uint32_t bundle = threadIdx.x;
+       bundle * lz::kBundleBytes + lz::kItaniumTailBytes < task.length; bundle += kThreads) {
+    lz::restore_itanium_bundle(bytes + task.start + bundle * lz::kBundleBytes,
+                               task.member_position / lz::kBundleBytes + bundle);
+  }
+}
+
+// In the audio and RGB filters each sample is predicted from the one before, so a channel gets one
+// thread. A slab has hundreds of such filters, which run side by side.
+__device__ void undo_prediction(const FilterTask& task, uint8_t* bytes, uint8_t* residuals) {
+  bytes += task.start;
+  residuals += task.start;
+  for (uint32_t at = threadIdx.x; at < task.length; at += kThreads) {
+    residuals[at] = bytes[at];
+    bytes[at] = 0;
+  }
+  __syncthreads();
+  const uint32_t stride = task.settings.stride;
+  if (task.settings.type == lz::FilterType::kAudio) {
+    if (threadIdx.x < stride) {
+      lz::undo_audio_channel(residuals, bytes, task.length, threadIdx.x, stride);
+    }
+    return;
+  }
+  const uint32_t workers = stride % 3 == 0 ? 3 : 1;
+  for (uint32_t channel = threadIdx.x; threadIdx.x < workers && channel < 3; channel += workers) {
+    lz::undo_rgb_channel(residuals, bytes, task.length, channel, stride);
+  }
+  __syncthreads();
+  for (uint32_t at = task.settings.first_pixel + 3 * threadIdx.x; at + 2 < task.length;
+       at += 3 * kThreads) {
+    lz::add_green(bytes + at);
+  }
+}
+
+// Filters on the same bytes all go to the thread block that has the first of them.
+__global__ void __launch_bounds__(kThreads, 4)
     filter_kernel(const FilterTask* tasks, uint8_t* bytes, uint8_t* scratch) {
-  const FilterTask task = tasks[blockIdx.x];
-  if (task.type == rar5::FilterType::kDelta) {
-    undo_delta(task, bytes, scratch);
-  } else if (task.type == rar5::FilterType::kArm) {
-    undo_arm(task, bytes);
-  } else {
-    undo_x86(task, bytes);
+  const int32_t start = tasks[blockIdx.x].start;
+  if (blockIdx.x != 0 && tasks[blockIdx.x - 1].start == start) {
+    return;
+  }
+  for (uint32_t index = blockIdx.x; index < gridDim.x && tasks[index].start == start; ++index) {
+    const FilterTask task = tasks[index];
+    switch (task.settings.type) {
+      case lz::FilterType::kDelta:
+        undo_delta(task, bytes, scratch);
+        break;
+      case lz::FilterType::kArm:
+        undo_arm(task, bytes);
+        break;
+      case lz::FilterType::kItanium:
+        undo_itanium(task, bytes);
+        break;
+      case lz::FilterType::kRgb:
+      case lz::FilterType::kAudio:
+        undo_prediction(task, bytes, scratch);
+        break;
+      case lz::FilterType::kIdentity:
+        break;
+      default:
+        undo_x86(task, bytes);
+    }
+    __syncthreads();
   }
 }
 
@@ -172,7 +227,7 @@ __global__ void __launch_bounds__(kThreads)
 
 cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_t count,
                           cudaStream_t stream) {
-  uint8_t* scratch = reinterpret_cast<uint8_t*>(slab.tokens) + rar5::kMaxFilterLength;
+  uint8_t* scratch = reinterpret_cast<uint8_t*>(slab.tokens) + lz::kMaxFilterLength;
   return launch(filter_kernel, count, kThreads, stream, tasks, slab.bytes, scratch);
 }
 

@@ -6,15 +6,21 @@
 
 #include <cstdint>
 
-#include "codec/rar5/recent_matches.hpp"
+#include "codec/lz/filter_code.hpp"
+#include "codec/lz/recent_matches.hpp"
+#include "codec/rar5/format.hpp"
 #include "cuda/kernels/tuning.hpp"
 
 namespace gunrar::gpu {
 
-using Recent = rar5::RecentMatches<uint64_t>;
+using Recent = lz::RecentMatches<uint64_t>;
 
+enum class BlockCodec : uint8_t { kRar50, kRar70, kRar29 };
+
+// For RAR 2.9 it is a run of symbols that have the same codes and belong to one member.
 struct BlockRecord {
-  // Table set 0 is the one carried over from the previous wave; set i + 1 is defined by block i.
+  // In RAR5, table set 0 is the one carried over from the previous wave, and set i + 1 is defined
+  // by block i. In RAR 2.9 the host gives the sets, and numbers them as they come.
   static constexpr uint32_t kCarriedTables = 0;
   static constexpr uint32_t kNoTables = UINT32_MAX;
 
@@ -27,7 +33,19 @@ struct BlockRecord {
   uint16_t kept_rows;  // 0 if the wave has no room left
   uint16_t stretches;
   bool starts_stream;
-  bool rar70;
+  BlockCodec codec;
+  uint8_t low_bits, repeats;  // RAR 2.9: the rar29::LowBits that it is taken to start with
+};
+
+// Where a RAR 2.9 block really ends, if it starts as its record says.
+struct alignas(8) BlockEnd {
+  // It got to the record's end, or stopped before a symbol that it could not take.
+  static constexpr uint8_t kNoEnding = 3;
+
+  uint32_t bit;
+  uint8_t ending;  // a rar29::Ending, which lies before `bit`
+  uint8_t low_bits, repeats;
+  bool used_assumption;  // whether the record's `low_bits` went into any distance
 };
 
 struct alignas(16) TableSet {
@@ -35,7 +53,7 @@ struct alignas(16) TableSet {
   uint16_t header_bits;  // how much of the defining block they took; 0 if they are invalid
 };
 
-// A sequence as the count decoded it. sequence_step.cuh has the layout.
+// A sequence as the count decoded it. sequence.cuh has the layout.
 struct alignas(16) KeptSequence {
   uint32_t literals;
   uint32_t distance_low;
@@ -44,10 +62,16 @@ struct alignas(16) KeptSequence {
 };
 
 struct alignas(8) StretchRecord {
-  static constexpr uint32_t kUndecodable = UINT32_MAX;
+  static constexpr uint16_t kUndecodable = UINT16_MAX;
+  static constexpr uint32_t kRepeatsAt = 28;
+  static_assert(kMaxStretchBits < kUndecodable);
 
-  uint32_t first_bit;  // where its first symbol starts
-  uint32_t sequences;
+  GUNRAR_HD static uint32_t bit_of(uint32_t position) { return position % (1U << kRepeatsAt); }
+
+  // The bit where its first symbol starts. In RAR 2.9, the top four bits count repeated low bits.
+  uint32_t position;
+  uint16_t sequences;
+  uint16_t low_bits;
 };
 
 // What a run of symbols does to the decoder. Effects compose associatively, so a scan turns each
@@ -88,8 +112,8 @@ struct PartPlan {
 // A few literals and then a match, either of which may be empty. Distance 0 stands for zeros.
 struct alignas(16) Token {
   static constexpr uint32_t kMaxLiterals = 4;
-  static_assert(kMaxLiterals + rar5::kMaxMatchLength < kMinTileBytes &&
-                rar5::kMaxDictionary >> 32 <= UINT8_MAX);
+  static_assert(kMaxLiterals + lz::kMaxMatchLength < kMinTileBytes &&
+                lz::kMaxDictionary >> 32 <= UINT8_MAX);
 
   uint32_t position;  // in the slab
   uint32_t literals;  // the first in the lowest byte
@@ -116,7 +140,7 @@ struct alignas(8) TileStart {
 
 struct DeclaredFilter {
   uint32_t position;
-  rar5::FilterCode code;
+  lz::FilterCode code;
 };
 
 // Positions from here on are relative to the slab. They are negative in the bytes held over from
@@ -125,8 +149,7 @@ struct FilterTask {
   int32_t start;
   uint32_t length;
   uint32_t member_position;  // modulo 2^32
-  rar5::FilterType type;
-  uint8_t channels;
+  lz::FilterSettings settings;
 };
 
 struct ByteRange {

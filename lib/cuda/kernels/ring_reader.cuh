@@ -1,9 +1,9 @@
-// The GPU's bit reader. See codec/rar5/bit_reader.hpp for the contract.
+// The GPU's bit reader. See codec/lz/bit_reader.hpp for the contract.
 #pragma once
 
 #include <cuda_runtime.h>
 
-#include "codec/rar5/symbol_step.hpp"
+#include "codec/lz/limits.hpp"
 #include "cuda/kernels/tuning.hpp"
 
 namespace gunrar::gpu {
@@ -16,7 +16,7 @@ class RingReader {
  public:
   static constexpr uint32_t kLineBits = 128;
   static constexpr uint32_t kRingWords = 8;
-  static_assert(rar5::kMaxSymbolBits <= kLineBits && 4 * sizeof(uint4) <= rar5::kInputPadding);
+  static_assert(lz::kMaxSymbolBits <= kLineBits && 4 * sizeof(uint4) <= lz::kInputPadding);
 
   struct Storage {
     // The last row repeats the first, so that any two neighbouring words are a row apart.
@@ -24,13 +24,16 @@ class RingReader {
   };
 
   __device__ RingReader(Storage& storage, const uint4* lines, uint32_t bit_offset)
-      : ring_(&storage.words[0][threadIdx.x]),
-        lines_(lines),
-        bit_offset_(bit_offset),
-        line_(bit_offset / kLineBits) {
-    const uint4 first = lines[line_];
-    const uint4 second = lines[line_ + 1];
-    coming_ = lines[line_ + 2];
+      : ring_(&storage.words[0][threadIdx.x]), lines_(lines) {
+    seek(bit_offset);
+  }
+
+  __device__ __forceinline__ void seek(uint32_t bit_offset) {
+    bit_offset_ = bit_offset;
+    line_ = bit_offset / kLineBits;
+    const uint4 first = lines_[line_];
+    const uint4 second = lines_[line_ + 1];
+    coming_ = lines_[line_ + 2];
     put(line_, first);
     put(line_ + 1, second);
   }

@@ -11,13 +11,16 @@
 namespace gunrar::gpu {
 
 struct WaveView {
-  const uint4* lines;  // the packed bytes, with rar5::kInputPadding to spare
+  const uint4* lines;  // the packed bytes, with lz::kInputPadding to spare
   const BlockRecord* blocks;
   uint32_t block_count;
   uint32_t stretch_count;
   bool short_blocks_apart;
   bool wide_distances;  // whether any dictionary is over 2 GiB
+  bool has_rar5, has_rar29;
   TableSet* table_sets;
+  const uint8_t* given_lengths;  // RAR 2.9's table sets
+  BlockEnd* block_ends;
   StretchRecord* stretches;
   KeptSequence* kept;
   // stretch_count + 1 each. effects[0] is the state carried into the wave.
@@ -37,7 +40,7 @@ struct SlabView {
   Token* tokens;
   TileStart* tile_starts;
   DeclaredFilter* filters;
-  // Aligned to 512, with rar5::kMaxFilterLength of room before and a tile after.
+  // Aligned to 512, with lz::kMaxFilterLength of room before and a tile after.
   uint8_t* bytes;
 };
 
@@ -51,8 +54,10 @@ struct SharedCells {
 
 // Fills table_sets.
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
-// Fills stretches and kept, and effects[i + 1] with the effect of stretch i.
-cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream);
+// For those blocks, fills stretches, kept and block_ends, and effects[i + 1] with the effect of
+// stretch i.
+cudaError_t count_stretches(const WaveView& wave, uint32_t first_block, uint32_t block_count,
+                            cudaStream_t stream);
 // Turns effects[i] into the state before stretch i, and fills totals.
 cudaError_t scan_scratch_bytes(uint32_t max_stretches, size_t& bytes);
 cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_bytes,

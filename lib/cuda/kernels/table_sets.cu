@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kThreads) table_sets_kernel(const WaveView wav
   __shared__ RingReader<kThreads>::Storage rings;
   const uint32_t index = blockIdx.x * kThreads + threadIdx.x;
   const BlockRecord block = wave.blocks[min(index, wave.block_count - 1)];
-  const bool has_tables = block.table_set == index + 1;
+  const bool has_tables = block.codec != BlockCodec::kRar29 && block.table_set == index + 1;
   rar5::LevelCode& level = level_codes[threadIdx.x];
   RingReader<kThreads> bits(rings, wave.lines, block.first_bit);
   const bool has_level_code = has_tables && rar5::read_level_code(bits, block.end_bit, level);
@@ -22,8 +22,9 @@ __global__ void __launch_bounds__(kThreads) table_sets_kernel(const WaveView wav
   __syncwarp();
   if (has_tables) {
     TableSet& set = wave.table_sets[index + 1];
-    const bool valid = has_level_code && rar5::read_symbol_lengths(bits, block.end_bit, block.rar70,
-                                                                   level, set.lengths);
+    const bool valid = has_level_code && rar5::read_symbol_lengths(
+                                             bits, block.end_bit, block.codec == BlockCodec::kRar70,
+                                             level, set.lengths);
     set.header_bits = valid ? bits.bit_offset() - block.first_bit : 0;
   }
 }
@@ -31,7 +32,8 @@ __global__ void __launch_bounds__(kThreads) table_sets_kernel(const WaveView wav
 }  // namespace
 
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream) {
-  return launch(table_sets_kernel, blocks_for(wave.block_count, kThreads), kThreads, stream, wave);
+  return launch(table_sets_kernel, wave.has_rar5 ? blocks_for(wave.block_count, kThreads) : 0,
+                kThreads, stream, wave);
 }
 
 cudaError_t load_table_sets_kernels() {

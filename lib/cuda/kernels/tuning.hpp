@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "codec/rar5/format.hpp"
+#include "codec/lz/limits.hpp"
 
 namespace gunrar::gpu {
 
@@ -22,10 +22,10 @@ inline constexpr uint32_t kMostBlocksPerSm = 32;
 inline constexpr uint32_t kMostBlocksPerSm = 16;
 #endif
 // Leaves each thread enough registers not to spill.
-template <class Distance>
+template <class Codec, class Distance>
 constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
   constexpr uint32_t kRegistersPerSm = 64 * 1024;
-  constexpr uint32_t kRegisters = sizeof(Distance) == sizeof(uint32_t) ? 64 : 128;
+  constexpr uint32_t kRegisters = sizeof(Distance) == sizeof(uint32_t) ? Codec::kRegisters : 128;
   return std::min(kMostBlocksPerSm, kRegistersPerSm / kRegisters / threads);
 }
 inline constexpr uint32_t kMinStretchBits = 256;
@@ -35,10 +35,14 @@ inline constexpr uint32_t kMaxStretchBits = 4096;
 inline constexpr uint32_t kLeadBits = 768;
 // About 97 blocks in 100 of the binary workload settle in this many rounds.
 inline constexpr uint32_t kPlainRounds = 2;
+// A thread that is out of step meets false filter records. If it skipped a long one, it would put
+// all the threads after it out of step too. So a longer record has to be the last thing in its
+// block.
+inline constexpr uint32_t kMaxInnerRecordBytes = 512;
 // A stretch's tokens are written this many at a time, the last group padded with empty ones.
 // H100, `device/` benchmarks: 4 is 2% faster than 2, and 6% faster than 1.
 inline constexpr uint32_t kTokenGroup = 4;
-inline constexpr uint32_t kMaxStretchBytes = kMaxStretchBits * rar5::kMaxMatchLength;
+inline constexpr uint32_t kMaxStretchBytes = kMaxStretchBits * lz::kMaxMatchLength;
 
 constexpr uint32_t stretch_count(uint32_t bit_count) {
   const auto pieces = [bit_count](uint32_t bits) { return (bit_count + bits - 1) / bits; };

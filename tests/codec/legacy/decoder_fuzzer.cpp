@@ -8,7 +8,7 @@
 namespace gunrar::test {
 namespace {
 
-// Enough to go round the two smaller windows. RAR 2.9 gets less, as PPMd is slow.
+// Enough to go round the window.
 constexpr size_t kOutputBudget = GUNRAR_FUZZED_VERSION == 20 ? 1100 * kKiB : 300 * kKiB;
 
 void require(bool condition) {
@@ -17,13 +17,13 @@ void require(bool condition) {
   }
 }
 
-std::vector<Unpacked> unpack_all(legacy::Decoder& decoder, const std::vector<PackedMember>& members,
-                                 size_t bytes_per_read) {
+std::vector<Unpacked> unpack_all(legacy::Decoder& decoder,
+                                 const std::vector<FixtureMember>& members, size_t bytes_per_read) {
   std::vector<Unpacked> results;
   Transport transport;
   transport.bytes_per_read = bytes_per_read;
   transport.output_capacity = kOutputBudget;
-  for (const PackedMember& member : members) {
+  for (const FixtureMember& member : members) {
     const Unpacked& result = results.emplace_back(unpack(decoder, member, transport));
     const uint64_t size = member.shape.size.value_or(result.bytes.size());
     require(result.status.ok() ? result.bytes.size() == size : result.bytes.size() <= size);
@@ -36,7 +36,7 @@ std::vector<Unpacked> unpack_all(legacy::Decoder& decoder, const std::vector<Pac
 }
 
 void check(Bytes file) {
-  std::vector<PackedMember> members = parse_members(file);
+  std::vector<FixtureMember> members = parse_members(file);
   if (members.empty()) {
     return;
   }

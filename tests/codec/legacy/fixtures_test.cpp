@@ -47,13 +47,13 @@ class LegacyFixture : public testing::TestWithParam<Fixture> {
   }
 
   // Noise has bytes to spare, so a quarter is what is sure to be too little.
-  [[nodiscard]] PackedMember cut_first_member() const {
-    PackedMember member = members[0];
+  [[nodiscard]] FixtureMember cut_first_member() const {
+    FixtureMember member = members[0];
     member.packed.resize(member.packed.size() / 4);
     return member;
   }
 
-  std::vector<PackedMember> members = load_members(GetParam().name);
+  std::vector<FixtureMember> members = load_members(GetParam().name);
   std::unique_ptr<legacy::Decoder> decoder = make_decoder(GetParam().version);
 };
 
@@ -68,15 +68,11 @@ TEST_P(LegacyFixture, DecodesFromReadsOfOneByte) {
   expect_exact(transport);
 }
 
-TEST_P(LegacyFixture, UnknownSizeNeedsAnEndMarker) {
-  for (PackedMember& member : members) {
+TEST_P(LegacyFixture, UnknownSizeIsRefusedForWantOfAnEndMarker) {
+  for (FixtureMember& member : members) {
     member.shape.size.reset();
   }
-  if (GetParam().version == 29) {
-    expect_exact();
-  } else {
-    EXPECT_EQ(unpack(*decoder, members[0]).status.code(), GUNRAR_UNSUPPORTED);
-  }
+  EXPECT_EQ(unpack(*decoder, members[0]).status.code(), GUNRAR_UNSUPPORTED);
 }
 
 TEST_P(LegacyFixture, CutDataFailsAfterOnlyTrueBytes) {
@@ -106,7 +102,7 @@ TEST_P(LegacyFixture, FailedWriteEndsTheSolidStreamButNotTheDecoder) {
   Transport transport;
   transport.output_capacity = 10;
   EXPECT_EQ(unpack(*decoder, members[0], transport).status.code(), GUNRAR_BUFFER_TOO_SMALL);
-  PackedMember follower = members[0];
+  FixtureMember follower = members[0];
   follower.shape.solid = true;
   const Unpacked result = unpack(*decoder, follower);
   EXPECT_EQ(result.status.code(), GUNRAR_CORRUPT);
@@ -128,7 +124,7 @@ TEST_P(LegacyFixture, DamagedDataDecodesAlikeWhateverCameBefore) {
   transport.output_capacity = 300 * kKiB;
   for (size_t trial = 0; trial < kTrials; ++trial) {
     SCOPED_TRACE("trial " + std::to_string(trial));
-    PackedMember member = members[0];
+    FixtureMember member = members[0];
     member.packed[trial * trial % member.packed.size()] ^= 1 << trial % 8;
     const Unpacked fresh = unpack(*make_decoder(GetParam().version), member, transport);
     const Unpacked reused = unpack(*decoder, member, transport);
@@ -138,12 +134,7 @@ TEST_P(LegacyFixture, DamagedDataDecodesAlikeWhateverCameBefore) {
 }
 
 constexpr Fixture kFixtures[] = {
-    {"rar15", 15},       {"rar15-solid", 15},  {"rar20", 20},        {"rar20-far", 20},
-    {"rar20-audio", 20}, {"lz", 29},           {"lz-solid", 29},     {"lz-far", 29},
-    {"ppmd", 29},        {"ppmd-solid", 29},   {"ppmd-order-2", 29}, {"ppmd-full-heap", 29},
-    {"ppmd-and-lz", 29}, {"ppmd-filter", 29},  {"filter-e8", 29},    {"filter-e8-past-16m", 29},
-    {"filter-e8e9", 29}, {"filter-delta", 29}, {"filter-audio", 29}, {"filter-itanium", 29},
-    {"filter-rgb", 29},
+    {"rar15", 15}, {"rar15-solid", 15}, {"rar20", 20}, {"rar20-far", 20}, {"rar20-audio", 20},
 };
 
 INSTANTIATE_TEST_SUITE_P(All, LegacyFixture, testing::ValuesIn(kFixtures),

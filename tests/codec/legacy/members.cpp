@@ -30,10 +30,6 @@ class MemoryIo final : public legacy::MemberIo {
     return {};
   }
 
-  Status allow_model(uint64_t bytes) override {
-    return bytes <= transport_.largest_model ? Status() : Status(GUNRAR_LIMIT_EXCEEDED);
-  }
-
  private:
   Bytes input_;
   ByteVector& output_;
@@ -42,11 +38,11 @@ class MemoryIo final : public legacy::MemberIo {
 
 }  // namespace
 
-std::vector<PackedMember> parse_members(Bytes file) {
+std::vector<FixtureMember> parse_members(Bytes file) {
   constexpr size_t kHeadBytes = 13;
-  std::vector<PackedMember> members;
+  std::vector<FixtureMember> members;
   while (file.size() >= kHeadBytes) {
-    PackedMember& member = members.emplace_back();
+    FixtureMember& member = members.emplace_back();
     member.shape.solid = (file[0] & 1) != 0;
     if ((file[0] & 2) == 0) {
       member.shape.size = load_le<uint32_t>(&file[1]);
@@ -60,12 +56,12 @@ std::vector<PackedMember> parse_members(Bytes file) {
   return members;
 }
 
-std::vector<PackedMember> load_members(std::string_view fixture) {
+std::vector<FixtureMember> load_members(std::string_view fixture) {
   return parse_members(read_file("testdata/legacy/" + std::string(fixture) + ".members"));
 }
 
-PackedMember make_member(ByteVector packed, std::optional<uint64_t> size, bool solid) {
-  PackedMember member;
+FixtureMember make_member(ByteVector packed, std::optional<uint64_t> size, bool solid) {
+  FixtureMember member;
   member.packed = std::move(packed);
   member.shape.size = size;
   member.shape.solid = solid;
@@ -73,13 +69,10 @@ PackedMember make_member(ByteVector packed, std::optional<uint64_t> size, bool s
 }
 
 std::unique_ptr<legacy::Decoder> make_decoder(int unpack_version) {
-  if (unpack_version == 15) {
-    return legacy::make_rar15_decoder();
-  }
-  return unpack_version == 20 ? legacy::make_rar20_decoder() : legacy::make_rar29_decoder();
+  return unpack_version == 15 ? legacy::make_rar15_decoder() : legacy::make_rar20_decoder();
 }
 
-Unpacked unpack(legacy::Decoder& decoder, const PackedMember& member, const Transport& transport) {
+Unpacked unpack(legacy::Decoder& decoder, const FixtureMember& member, const Transport& transport) {
   Unpacked result;
   MemoryIo io(member.packed, result.bytes, transport);
   result.status = decoder.decode(member.shape, io);

@@ -11,7 +11,7 @@
 
 namespace gunrar::test {
 
-struct PackedMember {
+struct FixtureMember {
   ByteVector packed;
   legacy::MemberShape shape;
   uint32_t crc32 = 0;
@@ -19,10 +19,10 @@ struct PackedMember {
 
 // The layout is described in testdata/legacy/make-fixtures. Any bytes will do: a member that claims
 // more than is left gets the rest.
-std::vector<PackedMember> parse_members(Bytes file);
-std::vector<PackedMember> load_members(std::string_view fixture);
+std::vector<FixtureMember> parse_members(Bytes file);
+std::vector<FixtureMember> load_members(std::string_view fixture);
 
-PackedMember make_member(ByteVector packed, std::optional<uint64_t> size, bool solid = false);
+FixtureMember make_member(ByteVector packed, std::optional<uint64_t> size, bool solid = false);
 
 std::unique_ptr<legacy::Decoder> make_decoder(int unpack_version);
 
@@ -30,7 +30,6 @@ struct Transport {
   size_t bytes_per_read = SIZE_MAX;
   // What the read after the last byte returns.
   Status end_of_input;
-  uint64_t largest_model = UINT64_MAX;
   // A write that goes beyond this fails with GUNRAR_BUFFER_TOO_SMALL.
   size_t output_capacity = SIZE_MAX;
 };
@@ -40,7 +39,7 @@ struct Unpacked {
   ByteVector bytes;
 };
 
-Unpacked unpack(legacy::Decoder& decoder, const PackedMember& member,
+Unpacked unpack(legacy::Decoder& decoder, const FixtureMember& member,
                 const Transport& transport = {});
 
 }  // namespace gunrar::test

@@ -1,14 +1,6 @@
 #include "codec/legacy/stream_writers.hpp"
 
 namespace gunrar::test {
-namespace {
-
-ByteVector after_zeros(size_t size, ByteVector tail) {
-  tail.insert(tail.begin(), size - tail.size(), 0);
-  return tail;
-}
-
-}  // namespace
 
 BitWriter& BitWriter::put(uint64_t value, unsigned bit_count) {
   for (; bit_count > 0; ++bit_count_) {
@@ -74,12 +66,12 @@ void Rar20Writer::near_match(unsigned distance, unsigned length) {
   symbol(270 + length - 3).put(distance - 1, kDistanceBits);
 }
 
-ByteVector e8_program() {
-  return after_zeros(53, {0xFE, 0x53, 0xAA, 0xA9, 0xAE});
-}
-
-ByteVector delta_program() {
-  return after_zeros(29, {0x4C, 0x89, 0x97, 0xF2, 0xA0});
+// Zeros, and then five bytes that set the parity and the CRC32.
+ByteVector standard_program(size_t program) {
+  constexpr size_t kSizes[] = {53, 57, 120, 29, 149, 216};
+  constexpr uint64_t kTails[] = {0xFE53AAA9AE, 0xCB08C05457, 0x7D44DA8B68,
+                                 0x4C8997F2A0, 0x128E6EAC5E, 0xCBE94693F7};
+  return BitWriter().put_bytes(ByteVector(kSizes[program] - 5)).put(kTails[program], 40).bytes();
 }
 
 void Rar29Writer::lz_header() {
@@ -95,7 +87,7 @@ void Rar29Writer::near_match(unsigned distance, unsigned length) {
   symbol(271 + length - 3).put(distance - 1, kDistanceBits);
 }
 
-void Rar29Writer::filter(const FilterRecord& record) {
+ByteVector record_of(const FilterRecord& record) {
   BitWriter body;
   const auto number = [&body](uint64_t value) { body.put(0b11, 2).put(value, 32); };
   uint8_t flags = 7;  // the size follows in two bytes
@@ -122,7 +114,11 @@ void Rar29Writer::filter(const FilterRecord& record) {
     number(record.global_bytes);
     body.put_bytes(ByteVector(record.global_bytes));
   }
-  symbol(257).put(flags, 8).put(body.bytes().size(), 16).put_bytes(body.bytes());
+  return BitWriter().put(flags, 8).put(body.bytes().size(), 16).put_bytes(body.bytes()).bytes();
+}
+
+void Rar29Writer::filter(const FilterRecord& record) {
+  symbol(257).put_bytes(record_of(record));
 }
 
 void Rar29Writer::end_block() {

@@ -16,6 +16,7 @@ class BitWriter {
   BitWriter& put(uint64_t value, unsigned bit_count);
   BitWriter& put_bytes(Bytes bytes);
   void align() { bit_count_ = 8 * bytes_.size(); }
+  [[nodiscard]] bool is_aligned() const { return bit_count_ % 8 == 0; }
   [[nodiscard]] const ByteVector& bytes() const { return bytes_; }
 
  private:
@@ -60,9 +61,12 @@ struct FilterRecord {
   size_t global_bytes = 0;
 };
 
+// What follows the symbol for a record.
+ByteVector record_of(const FilterRecord& record);
+
 // Not RAR's programs, but bytes with the same fingerprints.
-ByteVector e8_program();
-ByteVector delta_program();
+enum StandardProgram : uint8_t { kE8, kE8E9, kItanium, kDelta, kRgb, kAudio, kStandardPrograms };
+ByteVector standard_program(size_t program);
 
 class Rar29Writer : public LzWriter {
  public:

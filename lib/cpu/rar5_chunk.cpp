@@ -1,0 +1,110 @@
+#include "cpu/rar5_chunk.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "codec/lz/bit_reader.hpp"
+#include "codec/rar5/symbol_step.hpp"
+#include "cpu/bmi2.hpp"
+
+namespace gunrar::cpu {
+
+struct Rar5Chunk::Sink : SequenceWriter {
+  GUNRAR_HD void filter(const lz::FilterCode& code) {
+    end_literals();
+    // A copy, so that this object's address does not escape and it can stay in registers.
+    SequenceWriter here = *this;
+    chunk.add_event(Event::kFilter, here).filter = code;
+  }
+  GUNRAR_HD void fault() { chunk.is_block_faulty_ = true; }
+
+  Rar5Chunk& chunk;
+};
+
+// Decodes from `resume_bit_` until the block ends or a buffer is full.
+GUNRAR_HD void Rar5Chunk::decode_symbols(const uint8_t* data, uint32_t end_bit) {
+  const uint32_t clear_of_end = end_bit - std::min(end_bit, lz::kMaxSymbolBits);
+  lz::BitReader bits(data, resume_bit_);
+  Sink sink{writer_, *this};
+  Recent recent = recent_at_end;
+  while (bits.bit_offset() < end_bit && has_room_after(sink) && events.size() < 4 * kMaxEvents) {
+    const uint32_t stop_bit = std::min(bits.bit_offset() + Sink::kStrideBits, clear_of_end);
+    if (bits.bit_offset() >= stop_bit) {
+      bits.start_symbol();
+      rar5::decode_symbol(tables_, bits, end_bit, recent, sink);
+    }
+    while (bits.bit_offset() < stop_bit) {
+      bits.start_symbol();
+      rar5::decode_symbol<false>(tables_, bits, end_bit, recent, sink);
+    }
+    sink.end_stride();
+  }
+  sink.end_literals();
+  writer_ = {sink.next_sequence, sink.next_literal, sink.literal_run};
+  recent_at_end = recent;
+  resume_bit_ = bits.bit_offset();
+}
+
+GUNRAR_WITH_BMI2 void Rar5Chunk::decode_symbols_with_bmi2(const uint8_t* data, uint32_t end_bit) {
+  decode_symbols(data, end_bit);
+}
+
+void Rar5Chunk::start_decoding() {
+  next_item_ = 0;
+  resume_bit_ = 0;
+  table_state_ = TableState::kNotLoaded;
+}
+
+void Rar5Chunk::decode_more() {
+  for (; next_item_ < items.size(); ++next_item_) {
+    const Item& item = items[next_item_];
+    if (item.kind == Item::kMemberStart) {
+      add_event(Event::kMemberStart, writer_).member = item.member;
+    } else if (item.kind == Item::kMemberEnd) {
+      add_event(Event::kMemberEnd, writer_);
+    } else if (!decode_block(item)) {
+      return;
+    }
+  }
+}
+
+uint32_t Rar5Chunk::load_tables(const uint8_t* block, uint32_t bit_count, bool rar70) {
+  lz::BitReader bits(block, 0);
+  rar5::LevelCode level;
+  std::array<uint8_t, rar5::kAllSymbols> lengths;
+  const bool valid = rar5::read_code_lengths(bits, bit_count, rar70, level, lengths.data()) &&
+                     tables_.build(lengths.data());
+  table_state_ = valid ? TableState::kValid : TableState::kInvalid;
+  return bits.bit_offset();
+}
+
+// Returns false if the buffers filled before the block's end.
+bool Rar5Chunk::decode_block(const Item& block) {
+  const uint8_t* data = input.data() + block.offset;
+  if (block.kind == Item::kTableBlock && resume_bit_ == 0) {
+    resume_bit_ = load_tables(data, block.bit_count, block.rar70);
+  } else if (table_state_ == TableState::kNotLoaded && inherited_tables.present) {
+    load_tables(inherited_tables.bytes.data(), inherited_tables.bit_count, inherited_tables.rar70);
+  }
+  is_block_faulty_ = table_state_ != TableState::kValid;
+  if (is_block_faulty_) {
+    resume_bit_ = block.bit_count;
+  } else if (has_bmi2()) {
+    decode_symbols_with_bmi2(data, block.bit_count);
+  } else {
+    decode_symbols(data, block.bit_count);
+  }
+  if (is_block_faulty_) {
+    add_event(Event::kFault, writer_);
+  }
+  const bool is_complete = resume_bit_ >= block.bit_count;
+  resume_bit_ = is_complete ? 0 : resume_bit_;
+  return is_complete;
+}
+
+Status Rar5Chunk::declare_filter(const Event& event, uint64_t position, lz::FilterQueue& queue) {
+  return queue.declare(position, event.filter) == lz::FilterQueue::Refusal::kNone ? Status()
+                                                                                  : invalid_data();
+}
+
+}  // namespace gunrar::cpu

@@ -1,0 +1,209 @@
+#include "cuda/rar29_splitter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "codec/rar29/block_finder.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+using rar29::Next;
+using rar29::Parsed;
+
+// Reading a header and building its tables takes about as long as skimming this many bytes.
+constexpr size_t kHeaderCostBytes = 256;
+
+const rar29::BlockHeader* header_at_start(Rar29Splitter::Headers headers,
+                                          const rar29::Input& input) {
+  const bool is_there = !headers.empty() && !headers[0].empty() && headers[0][0].offset == 0 &&
+                        headers[0][0].end_bit <= input.end_bit;
+  return is_there ? headers[0].data() : nullptr;
+}
+
+}  // namespace
+
+void keep_state(Feed& feed, const rar29::State& state) {
+  if (feed.rar29_state == nullptr) {
+    feed.rar29_state = std::make_unique<rar29::State>();
+  }
+  *feed.rar29_state = state;
+}
+
+// Doubling keeps the rereading in proportion where a long record does not fit.
+void resume_at(Feed& feed, uint32_t bit, size_t left_bytes, const rar29::State& state) {
+  feed.cursor.packed_offset += bit / 8;
+  feed.cursor.bit = bit % 8;
+  feed.cursor.needed_bytes = 2 * left_bytes + 1;
+  keep_state(feed, state);
+}
+
+void Rar29Splitter::start() {
+  table_set_count_ = 0;
+  guesses_.clear();
+  starts_.clear();
+}
+
+bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole,
+                          Headers headers) {
+  Feed& feed = *part.feed;
+  if (part.starts_stream || &part == wave.parts.data()) {
+    state_ = part.starts_stream ? rar29::State() : *feed.rar29_state;
+    is_state_true_ = true;
+    has_table_set_ = false;
+  }
+  rar29::Input input{whole.bytes.data(), feed.cursor.bit,
+                     static_cast<uint32_t>(whole.bytes.size() * 8), whole.is_final};
+  // An empty member need not have even an end marker.
+  const bool is_void = whole.bytes.empty() && whole.is_final && part.room == 0 &&
+                       feed.cursor.packed_offset == 0 && whole.why_it_ends().ok();
+  Skimmed skimmed = is_void ? Skimmed::kMemberEnded : Skimmed::kReadyToGuess;
+  if (!is_void && !has_room(wave, input)) {
+    skimmed = Skimmed::kWaveEnds;
+  } else if (!is_void) {
+    const rar29::BlockHeader* header = header_at_start(headers, input);
+    const bool may_have_header = !is_state_true_ || state_.next == Next::kHeader;
+    const bool has_header = may_have_header && header != nullptr && take_header(*header, input);
+    if (!is_state_true_) {
+      guesses_.back().next_member_starts_with = has_header ? Next::kHeader : Next::kSymbols;
+    } else if (state_.next != Next::kSymbols || feed.bytes_to_skim != 0) {
+      skimmed = skim(wave, part, whole, input);
+    }
+  }
+  if (skimmed == Skimmed::kReadyToGuess) {
+    return guess(wave, part, input, headers) && whole.is_final;
+  }
+  // Only the wave's last stream can be left open, and it is not yet known which that is.
+  if (is_state_true_ && (skimmed == Skimmed::kWaveEnds || !part.ends_stream)) {
+    keep_state(feed, state_);
+  }
+  return skimmed == Skimmed::kMemberEnded;
+}
+
+bool Rar29Splitter::take_header(const rar29::BlockHeader& header, rar29::Input& input) {
+  if (!rar29::apply_if_likely(header, state_.lengths)) {
+    return false;
+  }
+  state_.next = Next::kSymbols;
+  state_.low_bits = {};
+  has_table_set_ = false;
+  input.bit_offset = header.end_bit;
+  return true;
+}
+
+// Goes on until the job has had its share of skimming and symbols come next. The blocks that it
+// lists hold only literals, matches and records, so the count takes each to its very end.
+Rar29Splitter::Skimmed Rar29Splitter::skim(Wave& wave, const WavePart& part, const PartInput& whole,
+                                           rar29::Input& input) {
+  Feed& feed = *part.feed;
+  auto unused_matches = lz::RecentMatches<uint64_t>::inherited();
+  rar29::NoSink sink;
+  parser_.start(state_);
+  // While a block is open, `state_` is as it was at that block's first bit.
+  uint32_t first_bit = input.bit_offset;
+  const auto close_block = [&](uint32_t end_bit) {
+    if (end_bit != first_bit) {
+      add_block(wave, part, first_bit, end_bit);
+    }
+    first_bit = input.bit_offset;
+    state_ = parser_.state();
+  };
+  while (true) {
+    if (first_bit == input.bit_offset && !has_room(wave, input)) {
+      resume_at(feed, input.bit_offset, 0, state_);
+      return Skimmed::kWaveEnds;
+    }
+    if (first_bit == input.bit_offset && state_.next == Next::kSymbols && feed.bytes_to_skim == 0) {
+      return Skimmed::kReadyToGuess;
+    }
+    const uint32_t before = input.bit_offset;
+    const Parsed parsed = parser_.step(input, unused_matches, sink);
+    const size_t cost = divide_up(input.bit_offset - before, 8) +
+                        (parsed == Parsed::kHeader ? kHeaderCostBytes : 0);
+    feed.bytes_to_skim -= std::min(feed.bytes_to_skim, cost);
+    if (parsed == Parsed::kSymbols || parsed == Parsed::kRecord) {
+      // The record's flags are one more byte than its body.
+      const bool is_long =
+          parsed == Parsed::kRecord && parser_.record().size() > kMaxInnerRecordBytes + 1;
+      if (is_long || feed.bytes_to_skim == 0) {
+        close_block(input.bit_offset);
+      }
+      continue;
+    }
+    close_block(before);
+    has_table_set_ &= parsed != Parsed::kHeader;
+    if (parsed == Parsed::kNeedsInput) {
+      resume_at(feed, before, whole.bytes.size() - before / 8, state_);
+      return Skimmed::kWaveEnds;
+    }
+    if (parsed == Parsed::kNeedsPpmd) {
+      refuse_ppmd(part);
+      return Skimmed::kMemberEnded;
+    }
+    if (parsed == Parsed::kMemberEnd) {
+      part.member->fail_input(parser_.has_run_out() ? whole.why_it_ends() : Status());
+      part.member->note_early_end(parser_.fault());
+      return Skimmed::kMemberEnded;
+    }
+  }
+}
+
+// The solid members that follow are refused in the same way.
+void Rar29Splitter::refuse_ppmd(const WavePart& part) {
+  state_.next = Next::kPpmd;
+  if (config_.has_fallback) {
+    part.feed->fail({GUNRAR_UNSUPPORTED, "PPMd is decoded on the CPU"});
+  } else {
+    part.member->fail_input(no_path_for("PPMd compression"));
+  }
+}
+
+// Returns whether the wave had room for all of the input. The cursor is moved when the guesses are
+// checked.
+bool Rar29Splitter::guess(Wave& wave, const WavePart& part, rar29::Input& input, Headers headers) {
+  if (!is_state_true_) {
+    state_.low_bits = {};
+  }
+  is_state_true_ = false;
+  const auto add_guess = [&](uint32_t end_bit) {
+    guesses_.push_back({wave.block_count, std::nullopt});
+    add_block(wave, part, input.bit_offset, end_bit);
+  };
+  for (const std::span<const rar29::BlockHeader> some : headers) {
+    for (const rar29::BlockHeader& header : some) {
+      rar29::Lengths lengths = state_.lengths;
+      if (header.offset * 8 <= input.bit_offset || header.end_bit > input.end_bit ||
+          !rar29::apply_if_likely(header, lengths)) {
+        continue;
+      }
+      add_guess(header.offset * 8);
+      state_ = {Next::kSymbols, {}, lengths};
+      has_table_set_ = false;
+      input.bit_offset = header.end_bit;
+      if (!has_room(wave, input)) {
+        return false;
+      }
+    }
+  }
+  add_guess(input.end_bit);
+  return true;
+}
+
+// For one more block, however much of the input it takes.
+bool Rar29Splitter::has_room(const Wave& wave, const rar29::Input& input) const {
+  return table_set_count_ < table_sets_.size() &&
+         BlockList::has_room(wave, input.end_bit - std::min(input.end_bit, input.bit_offset));
+}
+
+void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_bit,
+                              uint32_t end_bit) {
+  if (!std::exchange(has_table_set_, true)) {
+    table_sets_[table_set_count_++] = state_.lengths;
+  }
+  BlockRecord& block =
+      blocks_.add(wave, part, first_bit, end_bit - first_bit, table_set_count_ - 1);
+  block.low_bits = state_.low_bits.value;
+  block.repeats = state_.low_bits.repeats;
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,257 @@
+// RAR 2.9 on both backends: what RAR wrote, random streams, damaged ones, and those that are built
+// to defeat the guessing of blocks.
+#include <deque>
+#include <thread>
+
+#include "backends/rar29_test.hpp"
+
+namespace gunrar::test::rar29 {
+namespace {
+
+class Rar29Streams : public BackendTest {
+ protected:
+  // Seals the stream first.
+  static void expect_exact(PackedStream stream, Sink sink = Sink::kHostBuffers) {
+    const std::vector<ByteVector> contents = seal(stream);
+    const Outcome outcome = extract(context(), rar29::archive_of({stream}), sink);
+    EXPECT_TRUE(holds(outcome, contents));
+    EXPECT_EQ(outcome.stats.cpu_bytes == 0, on_gpu());
+  }
+
+  static void expect_exact_from(uint32_t seed, const RandomOptions& options) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937 random(seed);
+    expect_exact(random_stream(random, options));
+  }
+
+  // Enough for several chunks and waves, unless that would take the emulator too long.
+  static size_t many_symbols() { return GetParam().tiny ? 3000 : scaled(400'000, 6000); }
+};
+GUNRAR_TEST_ON(Rar29Streams, all_rigs());
+
+TEST_P(Rar29Streams, WhatRarWroteIsExact) {
+  std::vector<std::string> names = {"lz",           "lz-solid",     "filter-e8",      "filter-e8e9",
+                                    "filter-delta", "filter-audio", "filter-itanium", "filter-rgb"};
+  if (!on_gpu() || (!gpu_is_emulated() && !GetParam().tiny)) {
+    names.insert(names.end(), {"lz-far", "filter-e8-past-16m"});
+  }
+  if (!on_gpu()) {
+    names.insert(names.end(), {"ppmd", "ppmd-solid", "ppmd-order-2", "ppmd-full-heap",
+                               "ppmd-and-lz", "ppmd-filter"});
+  }
+  for (const std::string& name : names) {
+    std::vector<PackedStream> streams = load_streams(name);
+    EXPECT_EQ(extract(context(), rar29::archive_of(streams), Sink::kNothing).status, GUNRAR_OK)
+        << name;
+    // The end marker makes the size needless, and an empty member needs no marker.
+    for (PackedStream& stream : streams) {
+      for (PackedMember& member : stream.members) {
+        member.size_unknown = !member.packed.empty();
+      }
+      stream.members.insert(stream.members.begin() + 1, PackedMember());
+    }
+    const Outcome outcome = extract(context(), rar29::archive_of(streams), Sink::kCallback);
+    EXPECT_EQ(outcome.status, GUNRAR_OK) << name;
+    EXPECT_TRUE(agrees(outcome, streams, true)) << name;
+  }
+}
+
+TEST_P(Rar29Streams, RandomOnesReachEverySink) {
+  const std::vector<Sink> all = sinks();
+  for (uint32_t seed = 0; seed < scaled(100, 16); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937 random(seed);
+    const RandomOptions options{.members = 1 + seed % 5,
+                                .member_symbols = 20U << seed % 7,
+                                .block_symbols = 30U << seed % 6,
+                                .codes = seed % 4 == 3 ? Codes::kMixed : Codes::kTypical};
+    expect_exact(random_stream(random, options), all[seed % all.size()]);
+  }
+}
+
+TEST_P(Rar29Streams, LongOnesAreExact) {
+  expect_exact_from(1, {.members = 2, .member_symbols = many_symbols(), .block_symbols = 8000});
+  expect_exact_from(2, {.members = many_symbols() / 100, .member_symbols = 100});
+}
+
+TEST_P(Rar29Streams, RealBlocksCarriedAsLiteralsAreOnlyLiterals) {
+  std::mt19937 random(3);
+  expect_exact(carrier_of(
+      random_stream(random, {.members = 1, .member_symbols = many_symbols()}).members[0].packed));
+}
+
+TEST_P(Rar29Streams, AFloodOfFalseHeadersIsOnlyLiterals) {
+  std::mt19937 random(4);
+  const RandomOptions tiny_blocks{.members = 1, .member_symbols = 50, .block_symbols = 1};
+  const ByteVector headers = random_stream(random, tiny_blocks).members[0].packed;
+  ByteVector flood;
+  while (flood.size() < 2 * many_symbols()) {
+    flood.insert(flood.end(), headers.begin(), headers.end());
+  }
+  expect_exact(carrier_of(flood));
+}
+
+TEST_P(Rar29Streams, BlocksThatCannotBeFoundAreExact) {
+  for (const Codes codes : {Codes::kIncomplete, Codes::kMixed}) {
+    expect_exact_from(5, {.member_symbols = many_symbols() / 2, .codes = codes});
+  }
+}
+
+TEST_P(Rar29Streams, OneHugeBlockIsExact) {
+  expect_exact_from(6,
+                    {.members = 1, .member_symbols = 2 * many_symbols(), .block_symbols = 1 << 30});
+}
+
+TEST_P(Rar29Streams, ABlockForEverySymbolIsExact) {
+  expect_exact_from(7, {.member_symbols = many_symbols() / 40, .block_symbols = 1});
+}
+
+TEST_P(Rar29Streams, LowBitsMayRepeatAllTheTime) {
+  for (const uint32_t rarity : {1, 3}) {
+    expect_exact_from(
+        8, {.member_symbols = many_symbols() / 4, .block_symbols = 5000, .repeat_rarity = rarity});
+    expect_exact_from(9, {.members = many_symbols() / 200,
+                          .member_symbols = 30,
+                          .block_symbols = 2000,
+                          .repeat_rarity = rarity,
+                          .filter_rarity = 0});
+  }
+}
+
+TEST_P(Rar29Streams, FilterRecordsMayBeLong) {
+  for (const size_t longest : {1200, 65000}) {
+    expect_exact_from(10, {.member_symbols = longest > 2000 ? 300 : many_symbols() / 10,
+                           .filter_rarity = 50,
+                           .longest_record = longest});
+  }
+}
+
+TEST_P(Rar29Streams, VolumesMayComeOnDemandAndThroughCallbacks) {
+  std::mt19937 random(11);
+  PackedStream stream = random_stream(random, {.members = 5, .longest_record = 2000});
+  const std::vector<ByteVector> contents = seal(stream);
+  for (const uint32_t flags : {0U, uint32_t{GUNRAR_OPEN_VOLUMES_ON_DEMAND}}) {
+    Server server(volumes_of(stream, 700));
+    server.before_read = [](uint32_t, uint64_t, size_t) { return true; };
+    const ArchiveHandle archive = server.open(flags);
+    EXPECT_TRUE(holds(Extraction(context(), *archive, Sink::kCallback).wait(), contents)) << flags;
+  }
+}
+
+TEST_P(Rar29Streams, ACutArchiveGivesOnlyTrueBytes) {
+  std::mt19937 random(12);
+  PackedStream stream = random_stream(random, {.members = 1, .filter_rarity = 0});
+  const ByteVector content = seal(stream)[0];
+  const std::string whole = rar29::archive_of({stream});
+  const Extracted member = extract(context(), whole.substr(0, whole.size() * 3 / 4)).members.at(0);
+  EXPECT_EQ(member.status, GUNRAR_TRUNCATED);
+  ASSERT_GT(member.bytes.size(), 0U);
+  EXPECT_TRUE(std::equal(member.bytes.begin(), member.bytes.end(), content.begin()));
+}
+
+// The reader takes so little at a time that the GPU has to stop inside blocks, and go on there.
+TEST_P(Rar29Streams, ASmallOutputQueueLosesNothing) {
+  ContextConfig config = config_of(GetParam());
+  config.output_queue_bytes = 4 * kKiB;
+  std::mt19937 random(13);
+  PackedStream stream = random_stream(
+      random, {.members = 6, .member_symbols = 1500, .block_symbols = 4000, .repeat_rarity = 4});
+  const std::vector<ByteVector> contents = seal(stream);
+  EXPECT_TRUE(holds(extract(*make_context(config), rar29::archive_of({stream}), Sink::kCallback),
+                    contents));
+}
+
+// Each mutated stream shares its archive with an intact one, and its waves with RAR5 archives.
+TEST_P(Rar29Streams, MutationsInBatchesAgreeWithThePlainDecoder) {
+  constexpr uint32_t kBatch = 20;
+  const bool all_seeds = on_gpu() || std::getenv("GUNRAR_BIG_TESTS") != nullptr;
+  const size_t count =
+      scaled(all_seeds && !(GetParam().tiny && on_gpu()) ? 20'000 : 1000, on_gpu() ? 40 : 160);
+  gunrar_context& shared = context();
+  const Sample rar5 = random_sample(14, 1, {.symbols = 300});
+  const std::string rar5_bytes = rar5.archive();
+  const ArchiveHandle rar5_archive = open_in_memory(rar5_bytes);
+  const auto run_batch = [&](uint32_t first) {
+    std::mt19937 random(first);
+    std::vector<PackedStream> sound;
+    for (size_t index = 0; index < 2; ++index) {
+      sound.push_back(random_stream(
+          random, {.member_symbols = 100 + first % 7 * 60, .block_symbols = 40 + first % 3 * 150}));
+      seal(sound.back());
+    }
+    std::deque<std::vector<PackedStream>> streams;
+    std::deque<std::string> archives;
+    for (uint32_t seed = first; seed < first + kBatch; ++seed) {
+      random.seed(seed);
+      mutate(streams.emplace_back(sound)[seed % 2], random);
+      archives.push_back(rar29::archive_of(streams.back()));
+    }
+    std::deque<Extraction> jobs;
+    std::deque<Extraction> others;
+    for (const std::string& archive : archives) {
+      jobs.emplace_back(shared, *open_in_memory(archive), Sink::kHostBuffers);
+      if (jobs.size() % 10 == 1) {
+        others.emplace_back(shared, *rar5_archive, Sink::kHostBuffers);
+      }
+    }
+    for (size_t index = 0; index < kBatch; ++index) {
+      ASSERT_TRUE(agrees(jobs[index].wait(), streams[index], !on_gpu()))
+          << "seed " << first + index;
+    }
+    for (Extraction& other : others) {
+      ASSERT_TRUE(holds(other.wait(), rar5.contents)) << "in the batch from seed " << first;
+    }
+  };
+  // The plain decoder takes most of the time.
+  constexpr uint32_t kThreads = 4;
+  std::vector<std::jthread> threads;
+  for (uint32_t thread = 0; thread < kThreads; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (uint32_t first = thread * kBatch; first < count && !HasFailure();
+           first += kThreads * kBatch) {
+        run_batch(first);
+      }
+    });
+  }
+}
+
+TEST_P(Rar29Streams, DamagedPpmdAgreesWithThePlainDecoder) {
+  for (const char* name : {"ppmd-solid", "ppmd-and-lz", "ppmd-filter"}) {
+    const std::vector<PackedStream> sound = load_streams(name);
+    for (uint32_t seed = 0; seed < scaled(12, 3); ++seed) {
+      std::vector<PackedStream> streams = sound;
+      std::mt19937 random(seed);
+      mutate(streams[0], random);
+      EXPECT_TRUE(agrees(extract(context(), rar29::archive_of(streams)), streams, !on_gpu()))
+          << name << ", seed " << seed;
+    }
+  }
+}
+
+TEST(PpmdInAStream, gpu_IsRefusedByNameIfForcedAndHandedOverUnderAuto) {
+  GUNRAR_NEED_GPU()
+  std::vector<PackedStream> streams = load_streams("lz");
+  streams.push_back(load_streams("ppmd-and-lz")[0]);
+  streams.push_back(streams[0]);
+  const std::string archive = rar29::archive_of(streams);
+  ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, true});
+  const Outcome forced = extract(*make_context(config), archive);
+  EXPECT_TRUE(agrees(forced, streams, false));
+  EXPECT_EQ(forced.members.end()[-2].message,
+            "PPMd compression has no GPU path; use the auto or cpu backend");
+  EXPECT_EQ(forced.stats.cpu_bytes, 0U);
+
+  config.backend = GUNRAR_BACKEND_AUTO;
+  config.prefer_gpu = true;
+  const auto automatic = make_context(config);
+  const Outcome handed_over = extract(*automatic, archive);
+  EXPECT_EQ(handed_over.status, GUNRAR_OK);
+  EXPECT_TRUE(agrees(handed_over, streams, true));
+  EXPECT_EQ(handed_over.fallback, "PPMd is decoded on the CPU");
+  const Outcome next = extract(*automatic, rar29::archive_of({streams[0]}));
+  EXPECT_EQ(next.status, GUNRAR_OK);
+  EXPECT_EQ(next.stats.cpu_bytes, 0U);
+}
+
+}  // namespace
+}  // namespace gunrar::test::rar29

@@ -1,0 +1,5 @@
+gunrar_add_test(rar29 NOT_UNDER thread block_finder_test.cpp filters_test.cpp)
+if(TARGET rar29_test)
+  target_link_libraries(rar29_test PRIVATE gunrar_test_streams)
+endif()
+gunrar_add_fuzzer(rar29_filters filters_fuzzer.cpp)
