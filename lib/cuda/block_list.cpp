@@ -33,7 +33,8 @@ BlockRecord& BlockList::add(Wave& wave, const WavePart& part, uint32_t first_bit
            .starts_stream = !std::exchange(part.feed->cursor.has_blocks, true),
            .codec = is_rar5(part.codec) ? rar5_codec : BlockCodec::kRar29,
            .low_bits = 0,
-           .repeats = 0};
+           .repeats = 0,
+           .pass = 0};
   wave.stretch_count += stretches;
   wave.has_rar5 |= is_rar5(part.codec);
   wave.has_rar29 |= !is_rar5(part.codec);

@@ -45,11 +45,9 @@ Status resume_rar29(const Wave& wave, uint32_t block_index, Resumption& resumpti
   StretchRecord stretch{};
   // A copy to pageable memory is over when it returns.
   GUNRAR_TRY(copy(&stretch, counts.stretches.address_of(part.end_stretch), 1, counts.queue));
-  GUNRAR_TRY(copy(&state.lengths,
-                  counts.given_lengths.address_of(wave.blocks.host[block_index].table_set), 1,
-                  counts.queue));
   GUNRAR_TRY(carry_from(wave, part.end_stretch));
   state.next = rar29::Next::kSymbols;
+  state.lengths = counts.given_lengths.host[wave.blocks.host[block_index].table_set];
   state.low_bits = {stretch.low_bits % rar29::LowBits::kAssumed,
                     stretch.position >> StretchRecord::kRepeatsAt};
   const uint32_t bit = StretchRecord::bit_of(stretch.position);

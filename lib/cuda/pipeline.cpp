@@ -23,13 +23,15 @@ namespace gunrar::gpu {
 namespace {
 
 // The first stage runs on the thread that calls pack().
-class Stages {
+class Stages final : WaveExchange {
  public:
-  Stages(const Config& config, std::unique_ptr<Workspace> space, std::shared_ptr<WorkQueue> workers)
+  Stages(const Config& config, Inbox& inbox, std::unique_ptr<Workspace> space,
+         std::shared_ptr<WorkQueue> workers)
       : config_(config),
+        inbox_(inbox),
         space_(std::move(space)),
         workers_(std::move(workers)),
-        packer_(config, *space_, *workers_, [this]() -> WaveCounts& { return claim_counts(); }),
+        packer_(config, *space_, *workers_, *this),
         decoder_(config, *space_, free_slabs_, decoded_slabs_),
         finisher_(config, *space_),
         delivery_(config, *space_, *workers_) {
@@ -44,7 +46,7 @@ class Stages {
     }
   }
 
-  ~Stages() {
+  ~Stages() override {
     const auto stop = [](auto& input, std::thread& stage) {
       input.close();
       if (stage.joinable()) {
@@ -78,8 +80,7 @@ class Stages {
     });
     decoding_ = run(counted_waves_, [this](Wave& wave) {
       decoder_.decode(wave);
-      free_counts_.send(*std::exchange(wave.counts, nullptr));
-      free_waves_.send(wave);
+      set_free(wave);
     });
     finishing_ = run(decoded_slabs_, [this](Slab& slab) {
       finisher_.finish(slab);
@@ -92,24 +93,10 @@ class Stages {
   }
 
   // Packs waves until no feed can go on.
-  void pack(Inbox& inbox) noexcept {
-    WavePlanner& planner = packer_.planner();
-    const auto take_woken = [&] {
-      while (std::shared_ptr<Feed> feed = inbox.take()) {
-        planner.add(std::move(feed));
-      }
-    };
+  void pack() noexcept {
     bool has_exhausted = false;
-    for (take_woken(); planner.has_work() && !inbox.is_closed(); take_woken()) {
-      Wave& wave = unused_wave_ != nullptr ? *unused_wave_ : *free_waves_.receive();
-      // Whatever arrived during the wait shares the wave.
-      take_woken();
-      has_exhausted |= packer_.pack(wave);
-      unused_wave_ = wave.parts.empty() && wave.abandoned.empty() ? &wave : nullptr;
-      if (unused_wave_ == nullptr) {
-        ++waves_to_count_;
-        packed_waves_.send(wave);
-      }
+    while (take_woken() && packer_.planner().has_work()) {
+      has_exhausted |= packer_.pack();
     }
     packer_.restart_ramp();
     if (has_exhausted) {
@@ -122,12 +109,36 @@ class Stages {
  private:
   Status count(const Wave& wave) const {
     GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
-    GUNRAR_TRY(wave.is_counted ? Status() : queue_count(*space_, wave));
+    GUNRAR_TRY(wave.has_rar29 ? Status() : queue_count(*space_, wave));
     return queue_scan(*space_, wave);
   }
 
-  // For the packer. The waves before its own must be queued first, and get their counts first.
-  WaveCounts& claim_counts() {
+  bool take_woken() override {
+    while (std::shared_ptr<Feed> feed = inbox_.take()) {
+      packer_.planner().add(std::move(feed));
+    }
+    return !inbox_.is_closed();
+  }
+
+  Wave& claim_wave() override { return *free_waves_.receive(); }
+
+  void pass_on(Wave& wave) override {
+    if (wave.parts.empty() && wave.abandoned.empty()) {
+      return set_free(wave);
+    }
+    ++waves_to_count_;
+    packed_waves_.send(wave);
+  }
+
+  void set_free(Wave& wave) {
+    if (wave.counts != nullptr) {
+      free_counts_.send(*std::exchange(wave.counts, nullptr));
+    }
+    free_waves_.send(wave);
+  }
+
+  // The waves before the packer's own must be queued first, and get their counts first.
+  WaveCounts& claim_counts() override {
     for (size_t waiting = waves_to_count_; waiting != 0; waiting = waves_to_count_) {
       waves_to_count_.wait(waiting);
     }
@@ -135,12 +146,12 @@ class Stages {
   }
 
   const Config& config_;
+  Inbox& inbox_;
   std::unique_ptr<Workspace> space_;
   std::shared_ptr<WorkQueue> workers_;
   Channel<Wave> free_waves_, packed_waves_, counted_waves_;
   Channel<WaveCounts> free_counts_;
   Channel<Slab> free_slabs_, decoded_slabs_, finished_slabs_;
-  Wave* unused_wave_ = nullptr;
   std::atomic<size_t> waves_to_count_ = 0;
   WavePacker packer_;
   WaveDecoder decoder_;
@@ -256,8 +267,8 @@ class Pipeline final : public Backend {
     auto space = Workspace::create(config_);
     GUNRAR_TRY(space);
     // Every job's waves wait for these tasks, so they go before all others.
-    auto stages =
-        std::make_unique<Stages>(config_, std::move(*space), scheduler_.make_queue(INT64_MAX));
+    auto stages = std::make_unique<Stages>(config_, inbox_, std::move(*space),
+                                           scheduler_.make_queue(INT64_MAX));
     stages->start_threads(scheduler_.cores());
     stages_ = std::move(stages);
     started_ = true;
@@ -274,7 +285,7 @@ class Pipeline final : public Backend {
     };
     while (inbox_.wait()) {
       if (const Status ready = guarded(get_ready); ready.ok()) {
-        stages_->pack(inbox_);
+        stages_->pack();
       } else {
         fail_woken(ready);
       }

@@ -1,5 +1,6 @@
 #include "cuda/rar29_confirmer.hpp"
 
+#include "cuda/rar29_splitter.hpp"
 #include "cuda/wave_counter.hpp"
 
 namespace gunrar::gpu {
@@ -12,63 +13,94 @@ using rar29::Next;
 // A solid member that goes on within a block inherits the low bits, which the splitter takes to be
 // zero. About one member in a thousand shows that to be wrong, and only its block is counted again.
 // Its end may change then, and with it the next member's start.
-constexpr size_t kMaxRecountRounds = 4;
-constexpr size_t kMaxRecountsPerRound = 32;
+constexpr uint32_t kLastPass = 4;
 
 // The last block of a wave is expected to stop this near the end of its input: at a symbol, a
 // record or a header that is cut off.
 constexpr uint32_t kNearEndBytes = 1200;
 
+void keep_state(Feed& feed, const rar29::State& state) {
+  if (feed.rar29_state == nullptr) {
+    feed.rar29_state = std::make_unique<rar29::State>();
+  }
+  *feed.rar29_state = state;
+}
+
+// Looks at the result of one pass of the count.
 class Confirmer {
  public:
-  Confirmer(const Config& config, const Rar29Splitter& splitter, Wave& wave,
-            std::span<const BlockEnd> ends)
-      : config_(config), splitter_(splitter), wave_(wave), ends_(ends) {}
+  enum class Verdict : uint8_t { kAllRight, kCut, kCountAgain };
+
+  Confirmer(const Config& config, Wave& wave, uint32_t pass)
+      : config_(config), wave_(wave), ends_(wave.counts->block_ends.host), pass_(pass) {}
 
   // Follows the guesses up to the first wrong one. Where only the low bits were wrong, it corrects
-  // up to `most_corrections` records and goes on as if they ended as before. If there were none to
-  // correct, it settles the wave.
-  std::vector<uint32_t> check(size_t most_corrections) {
-    std::vector<uint32_t> corrected;
-    const std::span guesses = splitter_.guesses();
-    bool is_inherited = false;
-    for (const Rar29Splitter::Guess& guess : guesses) {
+  // the record and goes on as if that block ended as before. If there were none to correct, it
+  // settles the wave.
+  Verdict check() {
+    const Rar29Guesses& guesses = wave_.guesses;
+    bool is_inherited = guesses.starts_with == Next::kSymbols;
+    if (is_inherited) {
+      // These are settled, so only the first pass can find them wrong.
+      low_bits_ = wave_.parts.front().feed->rar29_state->low_bits;
+      pass_low_bits_to(guesses.blocks.front().index);
+    }
+    for (const Rar29Guesses::Block& guess : guesses.blocks) {
       // A block that did not need the low bits passes on the true ones, whatever it was told.
-      const BlockEnd& end = ends_[guess.block];
+      const BlockEnd& end = ends_[guess.index];
       if (end.low_bits < LowBits::kAssumed || !is_inherited) {
         low_bits_.value = end.low_bits % LowBits::kAssumed;
       }
       low_bits_.repeats = end.repeats;
 
-      bool is_right = ended_as_guessed(guess);
       is_inherited = guess.next_member_starts_with == Next::kSymbols;
-      if (is_right && is_inherited) {
-        BlockRecord& next = wave_.blocks.host[guess.block + 1];
-        const bool matters =
-            next.repeats != low_bits_.repeats ||
-            (next.low_bits != low_bits_.value && may_need_low_bits(guess.block + 1));
-        is_right = !matters || corrected.size() < most_corrections;
-        if (matters && is_right) {
-          next.low_bits = low_bits_.value;
-          next.repeats = low_bits_.repeats;
-          corrected.push_back(guess.block + 1);
+      if (!ended_as_guessed(guess) || (is_inherited && !pass_low_bits_to(guess.index + 1))) {
+        if (has_corrected_) {
+          return Verdict::kCountAgain;
         }
-      }
-      if (!is_right) {
-        if (corrected.empty()) {
-          cut_after(guess.block);
-        }
-        return corrected;
+        cut_after(guess.index);
+        return Verdict::kCut;
       }
     }
-    if (corrected.empty() && !guesses.empty() && splitter_.ends_in_guess() &&
-        wave_.parts.back().codec == Codec::kRar29) {
-      keep_state(*wave_.parts.back().feed, state_after(guesses.back().block));
+    if (has_corrected_) {
+      return Verdict::kCountAgain;
     }
-    return corrected;
+    keep_last_state();
+    return Verdict::kAllRight;
   }
 
  private:
+  // Returns false if the block was counted with wrong ones, and there is no pass left to mend that.
+  bool pass_low_bits_to(uint32_t index) {
+    BlockRecord& block = wave_.blocks.host[index];
+    if (block.repeats == low_bits_.repeats &&
+        (block.low_bits == low_bits_.value || !may_need_low_bits(index))) {
+      return true;
+    }
+    if (pass_ == kLastPass) {
+      return false;
+    }
+    block.low_bits = low_bits_.value;
+    block.repeats = low_bits_.repeats;
+    block.pass = pass_ + 1;
+    has_corrected_ = true;
+    return true;
+  }
+
+  // Only the wave's last stream can be left open.
+  void keep_last_state() const {
+    const WavePart& last = wave_.parts.back();
+    const Rar29Guesses& guesses = wave_.guesses;
+    if (last.codec != Codec::kRar29 || last.ends_stream) {
+      return;
+    }
+    if (guesses.known_end) {
+      keep_state(*last.feed, *guesses.known_end);
+    } else if (!guesses.blocks.empty()) {
+      keep_state(*last.feed, state_after(guesses.blocks.back().index));
+    }
+  }
+
   // A metered part may go on from any of its stretches, with the low bits that the count noted
   // there.
   [[nodiscard]] bool may_need_low_bits(uint32_t index) const {
@@ -91,24 +123,25 @@ class Confirmer {
 
   [[nodiscard]] rar29::State state_after(uint32_t index) const {
     return {next_after(index), low_bits_,
-            splitter_.table_sets()[wave_.blocks.host[index].table_set]};
+            wave_.counts->given_lengths.host[wave_.blocks.host[index].table_set]};
   }
 
-  [[nodiscard]] bool ended_as_guessed(const Rar29Splitter::Guess& guess) const {
-    const BlockRecord& block = wave_.blocks.host[guess.block];
+  [[nodiscard]] bool ended_as_guessed(const Rar29Guesses::Block& guess) const {
+    const BlockRecord& block = wave_.blocks.host[guess.index];
     const WavePart& part = wave_.parts[block.part];
-    const Next next = next_after(guess.block);
-    if (guess.block + 1 != part.end_block) {
-      return next == Next::kHeader && !ends_member(guess.block) &&
-             round_up(ends_[guess.block].bit, 8) == block.end_bit;
+    const Next next = next_after(guess.index);
+    const bool ends_wave = guess.index + 1 == wave_.block_count;
+    if (guess.index + 1 != part.end_block || (ends_wave && wave_.guesses.ends_at_header)) {
+      return next == Next::kHeader && !ends_member(guess.index) &&
+             round_up(ends_[guess.index].bit, 8) == block.end_bit;
     }
-    return part.ends_member && ends_member(guess.block) &&
+    return part.ends_member && ends_member(guess.index) &&
            guess.next_member_starts_with.value_or(next) == next;
   }
 
   void cut_after(uint32_t index) {
     const BlockRecord& block = wave_.blocks.host[index];
-    const std::span starts = splitter_.starts();
+    const std::span starts = wave_.guesses.starts;
     WavePart& part = wave_.parts[block.part];
     const bool was_left_open = !part.ends_member && index + 1 == part.end_block;
     for (size_t later = wave_.parts.size(); later-- > block.part;) {
@@ -133,45 +166,44 @@ class Confirmer {
     const bool is_expected = was_left_open && left_bytes <= kNearEndBytes && bit != block.first_bit;
     if (part.ends_member) {
       feed.cursor.end_member(part.ends_stream);
-      keep_state(feed, state);
     } else {
-      resume_at(feed, bit - part.input_offset * 8, is_expected ? left_bytes : 0, state);
+      resume_at(feed.cursor, bit - part.input_offset * 8, is_expected ? left_bytes : 0);
     }
+    keep_state(feed, state);
     if (!is_expected) {
       feed.bytes_to_skim = config_.skimmed_bytes;
     }
   }
 
   const Config& config_;
-  const Rar29Splitter& splitter_;
   Wave& wave_;
   const std::span<const BlockEnd> ends_;
+  const uint32_t pass_;
+  bool has_corrected_ = false;
   LowBits low_bits_;  // after the latest block that was looked at
 };
 
 }  // namespace
 
-Status count_and_confirm(const Config& config, const Workspace& space,
-                         const Rar29Splitter& splitter, Wave& wave) {
+Status queue_rar29_count(const Workspace& space, const Wave& wave) {
+  const WaveCounts& counts = *wave.counts;
+  GUNRAR_TRY(counts.given_lengths.upload(wave.guesses.table_set_count, counts.queue));
+  GUNRAR_TRY(queue_count(space, wave));
+  return counts.block_ends.download(wave.block_count, counts.queue);
+}
+
+Result<bool> confirm_guesses(const Config& config, Wave& wave) {
   const WaveCounts& counts = *wave.counts;
   const Queue& queue = counts.queue;
-  GUNRAR_TRY(copy(counts.given_lengths.data(), splitter.table_sets().data(),
-                  splitter.table_sets().size(), queue));
-  GUNRAR_TRY(queue_count(space, wave));
-  for (size_t round = 0;; ++round) {
-    GUNRAR_TRY(
-        copy_by_kernel(space.block_ends.data(), counts.block_ends.data(), wave.block_count, queue));
+  for (uint32_t pass = 0;; ++pass) {
     GUNRAR_TRY(check(cudaStreamSynchronize(queue.get())));
-    const std::vector<uint32_t> corrected =
-        Confirmer(config, splitter, wave, space.block_ends)
-            .check(round < kMaxRecountRounds ? kMaxRecountsPerRound : 0);
-    if (corrected.empty()) {
-      return {};
+    const Confirmer::Verdict verdict = Confirmer(config, wave, pass).check();
+    if (verdict != Confirmer::Verdict::kCountAgain) {
+      return verdict == Confirmer::Verdict::kAllRight;
     }
     GUNRAR_TRY(wave.blocks.upload(wave.block_count, queue));
-    for (const uint32_t index : corrected) {
-      GUNRAR_TRY(check(count_stretches(wave.view(), index, 1, queue.get())));
-    }
+    GUNRAR_TRY(check(count_stretches(wave.view(), pass + 1, queue.get())));
+    GUNRAR_TRY(counts.block_ends.download(wave.block_count, queue));
   }
 }
 

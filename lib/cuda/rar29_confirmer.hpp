@@ -1,15 +1,18 @@
 // Checks the guesses about a wave's RAR 2.9 blocks against where the count finds them to end.
 #pragma once
 
-#include "cuda/rar29_splitter.hpp"
+#include "cuda/backend.hpp"
 #include "cuda/workspace.hpp"
 
 namespace gunrar::gpu {
 
-// Has the wave counted, and waits for that. A block that starts at a true place is right wherever
-// it ends, so the wave is cut after the first that did not end as guessed, and that block's feed
-// goes on from its true end. What remains is exact, and the later stages know nothing of guesses.
-Status count_and_confirm(const Config& config, const Workspace& space,
-                         const Rar29Splitter& splitter, Wave& wave);
+// Queues the count of a wave that has such blocks.
+Status queue_rar29_count(const Workspace& space, const Wave& wave);
+
+// Waits for that count, if there is one, and returns whether every guess was right. A block that
+// starts at a true place is right wherever it ends, so the wave is cut after the first that did not
+// end as guessed, and that block's feed goes on from its true end. What remains is exact, and the
+// later stages know nothing of guesses.
+Result<bool> confirm_guesses(const Config& config, Wave& wave);
 
 }  // namespace gunrar::gpu

@@ -13,9 +13,18 @@ using rar29::Parsed;
 
 // Reading a header and building its tables takes about as long as skimming this many bytes.
 constexpr size_t kHeaderCostBytes = 256;
+// A wave that leaves a member open stops at the last header, so that the next can be planned ahead
+// from there. What follows that header is read again, which is worth it up to this much.
+constexpr uint32_t kMostRereadBytes = 128 * kKiB;
 
-const rar29::BlockHeader* header_at_start(Rar29Splitter::Headers headers,
-                                          const rar29::Input& input) {
+// For one more block, however much of the input it takes.
+bool has_room(const Wave& wave, const rar29::Input& input) {
+  return wave.guesses.table_set_count < kMaxGivenTableSets &&
+         BlockList::has_room(wave, input.end_bit - std::min(input.end_bit, input.bit_offset));
+}
+
+const rar29::BlockHeader* header_at_start(const PartInput& whole, const rar29::Input& input) {
+  const std::span headers = whole.headers;
   const bool is_there = !headers.empty() && !headers[0].empty() && headers[0][0].offset == 0 &&
                         headers[0][0].end_bit <= input.end_bit;
   return is_there ? headers[0].data() : nullptr;
@@ -23,31 +32,27 @@ const rar29::BlockHeader* header_at_start(Rar29Splitter::Headers headers,
 
 }  // namespace
 
-void keep_state(Feed& feed, const rar29::State& state) {
-  if (feed.rar29_state == nullptr) {
-    feed.rar29_state = std::make_unique<rar29::State>();
-  }
-  *feed.rar29_state = state;
-}
-
 // Doubling keeps the rereading in proportion where a long record does not fit.
-void resume_at(Feed& feed, uint32_t bit, size_t left_bytes, const rar29::State& state) {
-  feed.cursor.packed_offset += bit / 8;
-  feed.cursor.bit = bit % 8;
-  feed.cursor.needed_bytes = 2 * left_bytes + 1;
-  keep_state(feed, state);
+void resume_at(Cursor& cursor, uint32_t bit, size_t left_bytes) {
+  cursor.packed_offset += bit / 8;
+  cursor.bit = bit % 8;
+  cursor.needed_bytes = 2 * left_bytes + 1;
 }
 
-void Rar29Splitter::start() {
-  table_set_count_ = 0;
-  guesses_.clear();
-  starts_.clear();
+void Rar29Splitter::start(Wave& wave, bool is_ahead) {
+  wave.guesses.clear();
+  is_ahead_ = is_ahead;
+  has_table_set_ = false;
 }
 
-bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole,
-                          Headers headers) {
+void Rar29Splitter::finish(Wave& wave) const {
+  wave.guesses.known_end = is_state_true_ ? std::optional(state_) : std::nullopt;
+}
+
+bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole) {
   Feed& feed = *part.feed;
-  if (part.starts_stream || &part == wave.parts.data()) {
+  wave.guesses.ends_at_header = false;
+  if (part.starts_stream || (&part == wave.parts.data() && !is_ahead_)) {
     state_ = part.starts_stream ? rar29::State() : *feed.rar29_state;
     is_state_true_ = true;
     has_table_set_ = false;
@@ -61,21 +66,21 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
   if (!is_void && !has_room(wave, input)) {
     skimmed = Skimmed::kWaveEnds;
   } else if (!is_void) {
-    const rar29::BlockHeader* header = header_at_start(headers, input);
+    const rar29::BlockHeader* header = header_at_start(whole, input);
     const bool may_have_header = !is_state_true_ || state_.next == Next::kHeader;
     const bool has_header = may_have_header && header != nullptr && take_header(*header, input);
     if (!is_state_true_) {
-      guesses_.back().next_member_starts_with = has_header ? Next::kHeader : Next::kSymbols;
+      Rar29Guesses& guesses = wave.guesses;
+      std::optional<Next>& assumed = guesses.blocks.empty()
+                                         ? guesses.starts_with
+                                         : guesses.blocks.back().next_member_starts_with;
+      assumed = has_header ? Next::kHeader : Next::kSymbols;
     } else if (state_.next != Next::kSymbols || feed.bytes_to_skim != 0) {
       skimmed = skim(wave, part, whole, input);
     }
   }
   if (skimmed == Skimmed::kReadyToGuess) {
-    return guess(wave, part, input, headers) && whole.is_final;
-  }
-  // Only the wave's last stream can be left open, and it is not yet known which that is.
-  if (is_state_true_ && (skimmed == Skimmed::kWaveEnds || !part.ends_stream)) {
-    keep_state(feed, state_);
+    return guess(wave, part, whole, input) && whole.is_final;
   }
   return skimmed == Skimmed::kMemberEnded;
 }
@@ -110,7 +115,7 @@ Rar29Splitter::Skimmed Rar29Splitter::skim(Wave& wave, const WavePart& part, con
   };
   while (true) {
     if (first_bit == input.bit_offset && !has_room(wave, input)) {
-      resume_at(feed, input.bit_offset, 0, state_);
+      resume_at(feed.cursor, input.bit_offset, 0);
       return Skimmed::kWaveEnds;
     }
     if (first_bit == input.bit_offset && state_.next == Next::kSymbols && feed.bytes_to_skim == 0) {
@@ -133,7 +138,7 @@ Rar29Splitter::Skimmed Rar29Splitter::skim(Wave& wave, const WavePart& part, con
     close_block(before);
     has_table_set_ &= parsed != Parsed::kHeader;
     if (parsed == Parsed::kNeedsInput) {
-      resume_at(feed, before, whole.bytes.size() - before / 8, state_);
+      resume_at(feed.cursor, before, whole.bytes.size() - before / 8);
       return Skimmed::kWaveEnds;
     }
     if (parsed == Parsed::kNeedsPpmd) {
@@ -158,18 +163,27 @@ void Rar29Splitter::refuse_ppmd(const WavePart& part) {
   }
 }
 
-// Returns whether the wave had room for all of the input. The cursor is moved when the guesses are
-// checked.
-bool Rar29Splitter::guess(Wave& wave, const WavePart& part, rar29::Input& input, Headers headers) {
+// Returns whether the blocks reach the end of the input. If they do and the member has more, only
+// the count can tell where the last one stops, and so the cursor is left to the confirmer.
+bool Rar29Splitter::guess(Wave& wave, const WavePart& part, const PartInput& whole,
+                          rar29::Input& input) {
   if (!is_state_true_) {
     state_.low_bits = {};
   }
   is_state_true_ = false;
   const auto add_guess = [&](uint32_t end_bit) {
-    guesses_.push_back({wave.block_count, std::nullopt});
+    wave.guesses.blocks.push_back({wave.block_count, std::nullopt});
     add_block(wave, part, input.bit_offset, end_bit);
   };
-  for (const std::span<const rar29::BlockHeader> some : headers) {
+  const rar29::BlockHeader* latest = nullptr;
+  rar29::Lengths lengths_before_latest;
+  const auto stop_at_latest = [&] {
+    state_.lengths = lengths_before_latest;
+    resume_at(part.feed->cursor, latest->offset * 8, 0);
+    wave.guesses.ends_at_header = true;
+    return false;
+  };
+  for (const std::span<const rar29::BlockHeader> some : whole.headers) {
     for (const rar29::BlockHeader& header : some) {
       rar29::Lengths lengths = state_.lengths;
       if (header.offset * 8 <= input.bit_offset || header.end_bit > input.end_bit ||
@@ -177,31 +191,31 @@ bool Rar29Splitter::guess(Wave& wave, const WavePart& part, rar29::Input& input,
         continue;
       }
       add_guess(header.offset * 8);
+      latest = &header;
+      lengths_before_latest = state_.lengths;
       state_ = {Next::kSymbols, {}, lengths};
       has_table_set_ = false;
       input.bit_offset = header.end_bit;
       if (!has_room(wave, input)) {
-        return false;
+        return stop_at_latest();
       }
     }
+  }
+  if (!input.is_final && latest != nullptr &&
+      input.end_bit / 8 - latest->offset <= kMostRereadBytes) {
+    return stop_at_latest();
   }
   add_guess(input.end_bit);
   return true;
 }
 
-// For one more block, however much of the input it takes.
-bool Rar29Splitter::has_room(const Wave& wave, const rar29::Input& input) const {
-  return table_set_count_ < table_sets_.size() &&
-         BlockList::has_room(wave, input.end_bit - std::min(input.end_bit, input.bit_offset));
-}
-
 void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_bit,
                               uint32_t end_bit) {
+  uint32_t& table_sets = wave.guesses.table_set_count;
   if (!std::exchange(has_table_set_, true)) {
-    table_sets_[table_set_count_++] = state_.lengths;
+    wave.counts->given_lengths.host[table_sets++] = state_.lengths;
   }
-  BlockRecord& block =
-      blocks_.add(wave, part, first_bit, end_bit - first_bit, table_set_count_ - 1);
+  BlockRecord& block = blocks_.add(wave, part, first_bit, end_bit - first_bit, table_sets - 1);
   block.low_bits = state_.low_bits.value;
   block.repeats = state_.low_bits.repeats;
 }

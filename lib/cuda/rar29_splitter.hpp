@@ -16,36 +16,15 @@ namespace gunrar::gpu {
 // ordinary, so a guess only ever has to be right or wrong.
 class Rar29Splitter {
  public:
-  struct Guess {
-    uint32_t block;
-    // If the stream's next member is in the wave: what it was taken to start with.
-    std::optional<rar29::Next> next_member_starts_with;
-  };
-  // How things stood before a part was split.
-  struct PartStart {
-    Cursor cursor;
-    bool ends_stream;  // if it ends its member
-  };
-  using Headers = std::span<const std::span<const rar29::BlockHeader>>;
+  Rar29Splitter(const Config& config, BlockList& blocks) : config_(config), blocks_(blocks) {}
 
-  Rar29Splitter(const Config& config, BlockList& blocks, std::span<rar29::Lengths> table_sets)
-      : config_(config), blocks_(blocks), table_sets_(table_sets) {}
-
-  void start();
-  // For every part, of whatever codec, if the wave has any of RAR 2.9.
-  void note_start(const Cursor& cursor, const WavePart& part) {
-    starts_.push_back({cursor, part.ends_stream});
-  }
-  // Returns whether the member is taken to have ended. `headers` are those found in its input.
-  bool split(Wave& wave, const WavePart& part, const PartInput& input, Headers headers);
-
-  [[nodiscard]] std::span<const Guess> guesses() const { return guesses_; }
-  [[nodiscard]] std::span<const PartStart> starts() const { return starts_; }
-  [[nodiscard]] std::span<const rar29::Lengths> table_sets() const {
-    return table_sets_.first(table_set_count_);
-  }
-  // Whether the state after the latest part depends on the last guess.
-  [[nodiscard]] bool ends_in_guess() const { return !is_state_true_; }
+  // The wave must have its counts. If it `is_ahead`, it goes on from the wave that was split last,
+  // whose guesses are not yet confirmed.
+  void start(Wave& wave, bool is_ahead);
+  // Returns whether the member is taken to have ended.
+  bool split(Wave& wave, const WavePart& part, const PartInput& whole);
+  // After the wave's last part.
+  void finish(Wave& wave) const;
 
  private:
   enum class Skimmed : uint8_t { kMemberEnded, kWaveEnds, kReadyToGuess };
@@ -53,16 +32,12 @@ class Rar29Splitter {
   bool take_header(const rar29::BlockHeader& header, rar29::Input& input);
   Skimmed skim(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
   void refuse_ppmd(const WavePart& part);
-  bool guess(Wave& wave, const WavePart& part, rar29::Input& input, Headers headers);
-  [[nodiscard]] bool has_room(const Wave& wave, const rar29::Input& input) const;
+  bool guess(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
   void add_block(Wave& wave, const WavePart& part, uint32_t first_bit, uint32_t end_bit);
 
   const Config& config_;
   BlockList& blocks_;
-  const std::span<rar29::Lengths> table_sets_;
-  uint32_t table_set_count_ = 0;
-  std::vector<Guess> guesses_;
-  std::vector<PartStart> starts_;
+  bool is_ahead_ = false;
 
   // Of the stream that is being split.
   rar29::State state_;
@@ -71,8 +46,7 @@ class Rar29Splitter {
   rar29::Parser parser_;
 };
 
-// Leaves a feed to go on at `bit` of a part, where `left_bytes` of that were too few to go further.
-void resume_at(Feed& feed, uint32_t bit, size_t left_bytes, const rar29::State& state);
-void keep_state(Feed& feed, const rar29::State& state);
+// Moves a cursor to `bit` of a part, where `left_bytes` of that were too few to go further.
+void resume_at(Cursor& cursor, uint32_t bit, size_t left_bytes);
 
 }  // namespace gunrar::gpu

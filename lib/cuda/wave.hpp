@@ -8,6 +8,7 @@
 
 #include "cuda/device_span.hpp"
 #include "cuda/feed.hpp"
+#include "cuda/rar29_guesses.hpp"
 #include "cuda/stream_state.hpp"
 
 namespace gunrar::gpu {
@@ -58,7 +59,11 @@ struct WavePart : MemberPart {
   uint64_t room = 0;
   uint64_t dictionary_size = 0;
   uint64_t reach = 0;
-  uint32_t input_offset = 0;  // in the wave
+  // The packed bytes that were planned for it, not all of which may end up in its blocks.
+  uint64_t packed_offset = 0;  // in the member
+  uint32_t input_offset = 0;   // in the wave
+  uint32_t input_size = 0;
+  bool has_last_input = false;
   uint32_t first_block = 0, end_block = 0;
   uint32_t first_stretch = 0, end_stretch = 0;
 };
@@ -66,8 +71,8 @@ struct WavePart : MemberPart {
 // What counting a wave finds out, and emitting it needs.
 struct WaveCounts {
   DeviceSpan<TableSet> table_sets;
-  DeviceSpan<rar29::Lengths> given_lengths;
-  DeviceSpan<BlockEnd> block_ends;
+  Mirrored<rar29::Lengths> given_lengths;
+  Mirrored<BlockEnd> block_ends;
   DeviceSpan<StretchRecord> stretches;
   DeviceSpan<KeptSequence> kept;
   DeviceSpan<Effect> effects;
@@ -99,16 +104,18 @@ struct Wave {
   std::optional<Metering> metering;
   // The states of streams that ended without a last part since the previous wave.
   std::vector<StreamState*> abandoned;
+  uint32_t planned_bytes = 0;
   uint32_t block_count = 0;
   uint32_t stretch_count = 0;
   uint32_t last_table_set = BlockRecord::kCarriedTables;
   bool short_blocks_apart = false;
   bool wide_distances = false;
+  bool has_rar29_parts = false;
   bool has_rar5 = false, has_rar29 = false;  // among its blocks
   bool bound_for_host = false;
   // The packer itself has a wave with RAR 2.9 blocks counted, since only that shows where it ends.
   WaveCounts* counts = nullptr;
-  bool is_counted = false;
+  Rar29Guesses guesses;
   Status count_failure;
   Wave* next = nullptr;
 };

@@ -21,7 +21,7 @@ Status queue_count(const Workspace& space, const Wave& wave) {
                               counts.table_sets.address_of(wave.last_table_set), 1, queue));
     GUNRAR_TRY(record(scratch.tables_carried, queue));
   }
-  return check(count_stretches(view, 0, wave.block_count, queue.get()));
+  return check(count_stretches(view, 0, queue.get()));
 }
 
 Status queue_scan(const Workspace& space, const Wave& wave) {

@@ -18,6 +18,9 @@ constexpr uint64_t kStreamedBytes = 32 * kMiB;
 constexpr uint64_t kMostPlainRatio = 64;
 constexpr uint64_t kMeteredBytes = 256 * kMiB;
 
+// A job whose waves are planned ahead would gain nothing from that with only one in a row.
+constexpr size_t kWavesPerTurn = 4;
+
 constexpr double kTypicalRatio = 4;
 constexpr size_t kLeastInputBytes = 256 * kKiB;
 
@@ -43,17 +46,21 @@ WavePlanner::WavePlanner(const Config& config, std::deque<StreamState>& states) 
   abandoned_.reserve(states.size());
   awaiting_report_.reserve(states.size());
   planned_feeds_.reserve(kMaxWaveParts);
-  inputs_.reserve(kMaxWaveParts);
+}
+
+void WavePlanner::start(Wave& wave, size_t target_bytes) {
+  wave.parts.clear();
+  wave.metering.reset();
+  wave.abandoned.clear();
+  wave.planned_bytes = 0;
+  wave.has_rar29_parts = false;
+  target_bytes_ = target_bytes;
+  likely_stretches_ = 0;
+  streamed_bytes_ = 0;
 }
 
 void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
-  wave.parts.clear();
-  wave.metering.reset();
-  inputs_.clear();
-  target_bytes_ = target_bytes;
-  input_bytes_ = 0;
-  likely_stretches_ = 0;
-  streamed_bytes_ = 0;
+  start(wave, target_bytes);
   for (Ending ending = Ending::kAtBoundary; ending == Ending::kAtBoundary && has_feed_in_turn();) {
     // A stream can be continued only at the front of a wave.
     if (rotation_.front()->state != nullptr && !wave.parts.empty()) {
@@ -79,6 +86,49 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
   }
   wave.abandoned.assign(abandoned_.begin(), abandoned_.end());
   abandoned_.clear();
+}
+
+// A job that is metered, whose input is staged or whose output has bounded room goes by what the
+// commit tells. Any other keeps its turn for as long as nobody waits, or for a few waves if it is
+// another long job that does.
+bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
+  const WavePart& last = wave.parts.back();
+  Feed& feed = *last.feed;
+  if (wave.metering || feed.stager != nullptr || last.promised_bytes != 0 || feed.is_dropped() ||
+      free_states_.empty() || is_exhausted(feed)) {
+    return false;
+  }
+  if (feed.seat.is_taken()) {
+    rotation_.remove(feed);  // it has been woken, and the commit will bring it back anyway
+  }
+  if (rotation_.empty()) {
+    return true;
+  }
+  const auto& waiting = rotation_.front()->seat;
+  return turn_waves < kWavesPerTurn && !waiting.is_short() && !waiting.outranks(feed.seat);
+}
+
+void WavePlanner::plan_ahead(Feed& feed, Wave& next, size_t target_bytes) noexcept {
+  start(next, target_bytes);
+  plan_feed(feed, next);
+}
+
+// The commit may have given the stream a state, and so may have left none for those that follow.
+bool WavePlanner::adopt(Wave& next) noexcept {
+  Feed& feed = *next.parts.front().feed;
+  StreamState* state = feed.state;
+  for (WavePart& part : next.parts) {
+    if (part.starts_stream && !has_state_for(part.reach)) {
+      return false;
+    }
+    state = part.starts_stream ? free_states_.back() : state;
+    part.state = state;
+  }
+  if (feed.is_dropped() || !feed.try_hold()) {
+    return false;
+  }
+  planned_feeds_.push_back(rotation_.remove(feed));
+  return true;
 }
 
 // A feed that awaits a report is out of the rotation, but only until the GPU has counted its wave.
@@ -137,8 +187,11 @@ bool WavePlanner::is_exhausted(const Feed& feed) {
 // Plans as if every part that reaches its member's end will fit. The packer finds out whether so.
 WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
   const size_t parts_before = wave.parts.size();
-  const auto is_full = [&] {
-    return input_bytes_ >= target_bytes_ || wave.parts.size() == kMaxWaveParts ||
+  const auto is_full = [&](Codec codec) {
+    // A wave of RAR 2.9 can be guessed to end only at a header, which a sliver would not have.
+    const size_t sliver =
+        codec == Codec::kRar29 ? std::min(kLeastInputBytes, target_bytes_ / 4) : 0;
+    return wave.planned_bytes + sliver >= target_bytes_ || wave.parts.size() == kMaxWaveParts ||
            likely_stretches_ >= kMaxWaveStretches || streamed_bytes_ >= kStreamedBytes;
   };
   promised_bytes_ = 0;
@@ -157,7 +210,7 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
       break;  // if it has just been sealed, the feed has been woken, and prepare() will see to it
     }
     for (; cursor.member < member_count; ++cursor.member) {
-      if (is_full()) {
+      if (is_full(stream.codec)) {
         return Ending::kWaveClosed;
       }
       if (cursor.member + kPrefetchMembers < member_count) {
@@ -167,7 +220,7 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
         break;
       }
       wave.parts.back().ends_stream = is_final && cursor.member + 1 == member_count;
-      if (wave.metering || !inputs_.back().ends_member) {
+      if (wave.metering || !wave.parts.back().has_last_input) {
         return Ending::kWaveClosed;
       }
       cursor = {.stream = cursor.stream, .member = cursor.member, .has_parts = true};
@@ -183,13 +236,17 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
 
 // Any stream may turn out to be the one that the wave leaves open, or to span two slabs. So each
 // needs a state to be free, and room for its dictionary beside those of the open streams.
+bool WavePlanner::has_state_for(uint64_t reach) const {
+  return !free_states_.empty() && reach <= config_.dictionary_bytes - reserved_bytes_;
+}
+
 bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
   // A job that is planned as its headers arrive may come to such a stream late.
   if (!has_parallel_path(stream.codec)) {
     feed.fail(guarded([] { return no_path_for("compression older than RAR 2.9"); }));
     return false;
   }
-  if (!free_states_.empty() && stream.reach() <= config_.dictionary_bytes - reserved_bytes_) {
+  if (has_state_for(stream.reach())) {
     return true;
   }
   const Status queued = guarded([&]() -> Status {
@@ -245,7 +302,7 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   }
 
   // The first part must have room for a whole block, or the stream would never move.
-  size_t most = target_bytes_ - input_bytes_;
+  size_t most = target_bytes_ - wave.planned_bytes;
   if (metered_bytes || is_streamed) {
     most =
         std::min(most, input_for(metered_bytes.value_or(kStreamedBytes - streamed_bytes_), entry));
@@ -266,12 +323,15 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   part.room = member.room();
   part.dictionary_size = stream.dictionary_size;
   part.reach = stream.reach();
-  part.input_offset = static_cast<uint32_t>(input_bytes_);
+  part.packed_offset = cursor.packed_offset;
+  part.input_offset = wave.planned_bytes;
+  part.input_size = size;
+  part.has_last_input = available.is_all && size == left;
   if (metered_bytes) {
     wave.metering = {*metered_bytes, cursor};
   }
-  inputs_.push_back({cursor.packed_offset, size, available.is_all && size == left});
-  input_bytes_ += size;
+  wave.planned_bytes += size;
+  wave.has_rar29_parts |= entry.codec == Codec::kRar29;
   // Parts that the wave turns out to have no room for would be read again for the next one.
   likely_stretches_ += stretch_count(std::min<size_t>(size, kOneBlockBytes) * 8);
   streamed_bytes_ +=

@@ -13,13 +13,6 @@ namespace gunrar::gpu {
 // pipeline never waits for one job.
 class WavePlanner {
  public:
-  // The packed bytes to be read for one of the wave's parts.
-  struct Input {
-    uint64_t packed_offset;
-    uint32_t size;
-    bool ends_member;
-  };
-
   WavePlanner(const Config& config, std::deque<StreamState>& states);
 
   void add(std::shared_ptr<Feed> feed) { rotation_.add(std::move(feed)); }
@@ -27,10 +20,17 @@ class WavePlanner {
 
   // Gives the wave parts with about `target_bytes` of input, and holds their feeds.
   void plan(Wave& wave, size_t target_bytes) noexcept;
-  [[nodiscard]] std::span<const Input> inputs() const { return inputs_; }
   // Once the packer has moved the cursors, and removed the parts that it had no room for. Returns
   // whether some job has now been packed to its end.
   bool commit(Wave& wave) noexcept;
+
+  // A wave with RAR 2.9 blocks is committed only once it is counted. Meanwhile its last job may
+  // have a next wave planned, from where the first is guessed to end. That one changes nothing here
+  // until it is adopted. `turn_waves` is how many waves the job has had in a row.
+  [[nodiscard]] bool may_plan_ahead(const Wave& wave, size_t turn_waves);
+  void plan_ahead(Feed& feed, Wave& next, size_t target_bytes) noexcept;
+  // After the first wave's commit: makes `next` the planned wave, unless it can no longer be that.
+  [[nodiscard]] bool adopt(Wave& next) noexcept;
 
   void fail_planned(const Status& cause) noexcept;
   // Fails every feed that it knows of.
@@ -41,8 +41,10 @@ class WavePlanner {
   enum class Ending : uint8_t { kAtBoundary, kWaveClosed };
 
   [[nodiscard]] bool has_feed_in_turn();
+  void start(Wave& wave, size_t target_bytes);
   bool prepare(Feed& feed);
   Ending plan_feed(Feed& feed, Wave& wave);
+  [[nodiscard]] bool has_state_for(uint64_t reach) const;
   bool can_start(Feed& feed, const Stream& stream);
   bool plan_part(Feed& feed, const Stream& stream, const Cursor& cursor, Wave& wave);
   [[nodiscard]] static bool is_exhausted(const Feed& feed);
@@ -62,8 +64,7 @@ class WavePlanner {
 
   // The wave that is being planned.
   std::vector<std::shared_ptr<Feed>> planned_feeds_;
-  std::vector<Input> inputs_;
-  size_t target_bytes_ = 0, input_bytes_ = 0;
+  size_t target_bytes_ = 0;
   size_t likely_stretches_ = 0;
   uint64_t streamed_bytes_ = 0;  // the likely output for destinations that the CPU writes to
   uint64_t promised_bytes_ = 0;  // by the current feed

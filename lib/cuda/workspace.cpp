@@ -89,16 +89,14 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(carries_, kStreamStates);
   arena.on_device(count_scratch.scan, scan_bytes);
   arena.mirrored(crc_tables, 1);
-  arena.pinned(given_lengths, kMaxGivenTableSets);
-  arena.pinned(block_ends, kMaxWaveBlocks);
   for (Wave& wave : waves) {
     arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
     arena.mirrored(wave.blocks, kMaxWaveBlocks);
   }
   for (WaveCounts& each : counts) {
     arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
-    arena.on_device(each.given_lengths, kMaxGivenTableSets);
-    arena.on_device(each.block_ends, kMaxWaveBlocks);
+    arena.mirrored(each.given_lengths, kMaxGivenTableSets);
+    arena.mirrored(each.block_ends, kMaxWaveBlocks);
     arena.on_device(each.stretches, kMaxWaveStretches);
     arena.on_device(each.kept, plan.kept_sequences);
     arena.on_device(each.effects, kMaxWaveStretches + 1);

@@ -48,9 +48,6 @@ class Workspace {
   std::deque<Slab> slabs;
   std::deque<StreamState> states;
   CountScratch count_scratch;
-  // The packer's pinned twins of the WaveCounts' arrays of these names.
-  std::span<rar29::Lengths> given_lengths;
-  std::span<BlockEnd> block_ends;
   SharedCells shared_cells;
   Mirrored<CrcTables> crc_tables;
   std::array<DownloadBuffer, kDownloadBuffers> download_buffers;

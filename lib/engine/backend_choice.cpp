@@ -22,8 +22,8 @@ constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
 
-// Thread time for finding RAR 2.9's blocks, on either backend. On the GPU, the next wave is not
-// read until they are confirmed, which adds elapsed time.
+// Thread time for finding RAR 2.9's blocks, on either backend. On the GPU, one thread
+// chains and confirms them, which adds elapsed time.
 constexpr double kSearchNsPerPackedByte = 0.9;
 constexpr double kConfirmNsPerPackedByte = 0.04;
 

@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "backends/harness.hpp"
-#include "codec/legacy/decoder.hpp"
+#include "base/bisect.hpp"
 #include "support/gate.hpp"
 
 namespace gunrar::test {
@@ -69,12 +69,17 @@ TEST(MemoryLimit, PpmdStreamsStartAgainRatherThanWaitForEachOther) {
   archive += rar4::end();
   const Outcome alone = extract(*cpu_context(kGiB), archive, Sink::kCallback);
   ASSERT_EQ(alone.status, GUNRAR_OK);
+  const std::string one = rar4::start() + rar4::member(member) + rar4::end();
+  const uint64_t least_mebibytes = first_where_not<uint64_t>(1, 64, [&](uint64_t mebibytes) {
+    return extract(*cpu_context(mebibytes * kMiB), one).status != GUNRAR_OK;
+  });
+  const uint64_t window_bytes = (least_mebibytes - 1) * kMiB;
   // Two windows fit, but not with a model.
-  const auto tight = cpu_context(2 * legacy::kDecoderBytes + kMiB / 2);
+  const auto tight = cpu_context(2 * window_bytes + kMiB / 2);
   for (const Sink sink : {Sink::kCallback, Sink::kHostBuffers}) {
     EXPECT_TRUE(holds(extract(*tight, archive, sink), std::vector(12, alone.members[0].bytes)));
   }
-  EXPECT_EQ(extract(*cpu_context(legacy::kDecoderBytes), archive).status, GUNRAR_LIMIT_EXCEEDED);
+  EXPECT_EQ(extract(*cpu_context(window_bytes), archive).status, GUNRAR_LIMIT_EXCEEDED);
 }
 
 TEST(MemoryLimit, AnIdleContextGivesEverythingBack) {

@@ -31,6 +31,18 @@ struct Meeting {
   unsigned generation = 0;
 };
 
+// Stacks whose tops lay at one place in their pages would all compete for a few lines of the cache.
+struct StaggeredStack {
+  context::stack_context allocate() const {
+    context::stack_context stack = context::protected_fixedsize_stack(kStackBytes).allocate();
+    stack.sp = static_cast<char*>(stack.sp) - unused_bytes;
+    return stack;
+  }
+  static void deallocate(context::stack_context& /*stack*/) {}  // no fiber ever ends
+
+  size_t unused_bytes;
+};
+
 // Fibers live for ever and stay on one system thread, which keeps the sanitizers' books straight.
 class Processor {
  public:
@@ -62,7 +74,7 @@ class Processor {
       Thread& thread = threads_[threadIdx.x];
       thread.awaited = &meeting.generation;
       thread.generation_seen = generation;
-      thread.scheduler = std::move(thread.scheduler).resume();
+      give_way(thread.fiber);
     }
     return meeting.values[generation % 2].data();
   }
@@ -73,7 +85,7 @@ class Processor {
 
  private:
   struct Thread {
-    context::fiber fiber, scheduler;
+    context::fiber fiber;
     const unsigned* awaited = nullptr;
     unsigned generation_seen = 0;
     bool finished = true;
@@ -97,17 +109,10 @@ class Processor {
 
   void run_block() {
     for (unsigned index = 0; index < blockDim.x; ++index) {
-      begin(threads_[index]);
+      begin(index);
     }
-    // Later warps go first, so that code which counts on the order of warps fails.
-    for (bool progressed = true; progressed;) {
-      progressed = false;
-      for (unsigned warp = (blockDim.x + kWarpSize - 1) / kWarpSize; warp-- > 0;) {
-        while (run_warp(warp)) {
-          progressed = true;
-        }
-      }
-    }
+    threadIdx.x = blockDim.x - 1;
+    give_way(server_);
     if (!std::all_of(threads_.begin(), threads_.begin() + blockDim.x,
                      [](const Thread& thread) { return thread.finished; })) {
       std::fputs("emulated kernel: some threads wait at a barrier that others never reach\n",
@@ -116,37 +121,55 @@ class Processor {
     }
   }
 
-  bool run_warp(unsigned warp) {
-    bool progressed = false;
-    for (unsigned index = warp * kWarpSize; index < min((warp + 1) * kWarpSize, blockDim.x);
-         ++index) {
-      if (Thread& thread = threads_[index]; thread.can_run()) {
-        threadIdx.x = index;
-        thread.awaited = nullptr;
-        thread.fiber = std::move(thread.fiber).resume();
-        progressed = true;
+  // A warp goes on for as long as any of its threads can. Later warps go first, so that code which
+  // counts on the order of warps fails.
+  Thread* next_thread() {
+    const unsigned warp_count = (blockDim.x + kWarpSize - 1) / kWarpSize;
+    unsigned warp = threadIdx.x / kWarpSize;
+    unsigned first_lane = threadIdx.x + 1;
+    for (unsigned tried = 0; tried < warp_count; ++tried) {
+      for (unsigned lane = first_lane; lane < first_lane + kWarpSize; ++lane) {
+        if (const unsigned index = warp * kWarpSize + lane % kWarpSize; threads_[index].can_run()) {
+          threadIdx.x = index;
+          threads_[index].awaited = nullptr;
+          return &threads_[index];
+        }
       }
+      warp = (warp == 0 ? warp_count : warp) - 1;
+      first_lane = 0;
     }
-    return progressed;
+    return nullptr;
   }
 
-  void begin(Thread& thread) {
+  // Goes straight to the next thread, or to the server if there is none. Whoever is resumed puts
+  // the fiber that it came from in its place.
+  [[gnu::always_inline]] void give_way(context::fiber& own_place) {
+    Thread* next = next_thread();
+    place_of_suspended_ = &own_place;
+    context::fiber suspended = std::move(next != nullptr ? next->fiber : server_).resume();
+    *place_of_suspended_ = std::move(suspended);
+  }
+
+  void begin(unsigned index) {
+    Thread& thread = threads_[index];
     thread.finished = false;
     if (thread.fiber) {
       return;
     }
-    thread.fiber =
-        context::fiber(std::allocator_arg, context::protected_fixedsize_stack(kStackBytes),
-                       [this, &thread](context::fiber&& scheduler) -> context::fiber {
-                         thread.scheduler = std::move(scheduler);
-                         while (true) {
-                           (*kernel_)();
-                           thread.finished = true;
-                           thread.scheduler = std::move(thread.scheduler).resume();
-                         }
-                       });
+    constexpr size_t kStepBytes = 5 * 64;
+    thread.fiber = context::fiber(std::allocator_arg, StaggeredStack{index * kStepBytes % 4096},
+                                  [this, &thread](context::fiber&& suspended) -> context::fiber {
+                                    *place_of_suspended_ = std::move(suspended);
+                                    while (true) {
+                                      (*kernel_)();
+                                      thread.finished = true;
+                                      give_way(thread.fiber);
+                                    }
+                                  });
   }
 
+  context::fiber server_;
+  context::fiber* place_of_suspended_ = nullptr;
   std::array<Thread, kMaxThreads> threads_;
   std::mutex launch_mutex_, mutex_;
   std::condition_variable changed_;

@@ -95,12 +95,23 @@ void BlockHeader::apply(Lengths& lengths) const {
     lengths = changes;
     return;
   }
-  uint8_t previous = 0;
+  // This loop vectorises, because the repeats are left to the next.
+  const Lengths own_changes = changes;
   for (size_t symbol = 0; symbol < lengths.size(); ++symbol) {
-    const uint8_t change = changes[symbol];
-    const uint8_t own = change == kToZero ? 0 : (lengths[symbol] + change) % 16;
-    previous = change == kAsPrevious ? previous : own;
-    lengths[symbol] = previous;
+    const uint8_t changed = (lengths[symbol] + own_changes[symbol]) % 16;
+    lengths[symbol] = own_changes[symbol] == kToZero ? 0 : changed;
+  }
+  for (size_t symbol = 0; symbol < lengths.size();) {
+    const void* repeat = std::memchr(&changes[symbol], kAsPrevious, changes.size() - symbol);
+    if (repeat == nullptr) {
+      break;
+    }
+    symbol = static_cast<const uint8_t*>(repeat) - changes.data();
+    // read() refuses a header that starts with a repeat.
+    for (const uint8_t previous = lengths[symbol - 1];
+         symbol < lengths.size() && changes[symbol] == kAsPrevious; ++symbol) {
+      lengths[symbol] = previous;
+    }
   }
 }
 

@@ -116,12 +116,12 @@ try_likely_starts(Shared<Codec, kThreads>& shared, const WaveView& wave, const B
 
 template <class Codec, class Distance, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance>(kThreads))
-    count_kernel(const WaveView wave, uint32_t first_block) {
+    count_kernel(const WaveView wave, uint32_t pass) {
   using Matches = lz::RecentMatches<Distance>;
   __shared__ Shared<Codec, kThreads> shared;
-  const uint32_t block_index = first_block + blockIdx.x;
+  const uint32_t block_index = blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
-  if (!is_own_block<Codec>(wave, block)) {
+  if (!is_own_block<Codec>(wave, block) || block.pass != pass) {
     return;
   }
   const auto state_before = [&](uint32_t stretch) {
@@ -231,10 +231,9 @@ struct CountKernels {
 
 }  // namespace
 
-cudaError_t count_stretches(const WaveView& wave, uint32_t first_block, uint32_t block_count,
-                            cudaStream_t stream) {
+cudaError_t count_stretches(const WaveView& wave, uint32_t pass, cudaStream_t stream) {
   return for_each_variant<CountKernels>(wave, [&](auto kernel, uint32_t threads) {
-    return launch(kernel, block_count, threads, stream, wave, first_block);
+    return launch(kernel, wave.block_count, threads, stream, wave, pass);
   });
 }
 

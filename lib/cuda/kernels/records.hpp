@@ -34,7 +34,8 @@ struct BlockRecord {
   uint16_t stretches;
   bool starts_stream;
   BlockCodec codec;
-  uint8_t low_bits, repeats;  // RAR 2.9: the rar29::LowBits that it is taken to start with
+  uint8_t low_bits : 4, repeats : 4;  // RAR 2.9: the rar29::LowBits that it is taken to start with
+  uint8_t pass;                       // of the count; not 0 if those had to be corrected
 };
 
 // Where a RAR 2.9 block really ends, if it starts as its record says.

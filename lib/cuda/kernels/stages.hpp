@@ -54,10 +54,9 @@ struct SharedCells {
 
 // Fills table_sets.
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
-// For those blocks, fills stretches, kept and block_ends, and effects[i + 1] with the effect of
-// stretch i.
-cudaError_t count_stretches(const WaveView& wave, uint32_t first_block, uint32_t block_count,
-                            cudaStream_t stream);
+// For the blocks of that pass, fills stretches, kept and block_ends, and effects[i + 1] with the
+// effect of stretch i.
+cudaError_t count_stretches(const WaveView& wave, uint32_t pass, cudaStream_t stream);
 // Turns effects[i] into the state before stretch i, and fills totals.
 cudaError_t scan_scratch_bytes(uint32_t max_stretches, size_t& bytes);
 cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_bytes,

@@ -1,0 +1,157 @@
+#include "cuda/wave_reader.hpp"
+
+#include <algorithm>
+
+#include "codec/rar29/block_finder.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kTaskBytes = 512 * kKiB;
+// Opening a member costs about as much as copying this many bytes.
+constexpr size_t kOpenCostBytes = 2 * kKiB;
+
+bool is_staged(const WavePart& part) {
+  return part.feed->stager != nullptr && part.feed->stager->copies_bytes();
+}
+
+// `offset` counts from the start of the part.
+Result<size_t> read_part(const WavePart& part, size_t offset, MutableBytes into) {
+  return is_staged(part) ? part.feed->stager->read(*part.member, part.packed_offset + offset, into)
+                         : part.member->try_read(part.packed_offset + offset, into);
+}
+
+}  // namespace
+
+WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
+  const size_t max_reads = kMaxWaveParts + kWaveBytes / kTaskBytes + 1;
+  reads_.reserve(max_reads);
+  task_starts_.reserve(max_reads + 1);
+}
+
+Status WaveReader::read(Wave& wave) {
+  plan_reads(wave);
+  plan_tasks();
+  GUNRAR_TRY(wave.host_input.reserve(wave.planned_bytes + lz::kInputPadding,
+                                     kWaveBytes + lz::kInputPadding));
+  workers_.for_each(task_count(), [&](size_t task) {
+    const std::span reads = reads_of(task);
+    const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
+    for (Read& read : reads) {
+      fill(wave, read);
+    }
+  });
+  return {};
+}
+
+void WaveReader::plan_reads(const Wave& wave) {
+  reads_.clear();
+  next_read_ = 0;
+  for (uint32_t index = 0; index < wave.parts.size(); ++index) {
+    const WavePart& part = wave.parts[index];
+    // A member that several threads will read is opened before they start.
+    const bool is_one_read = part.input_size <= kTaskBytes;
+    if (!is_one_read && !is_staged(part)) {
+      part.member->open();
+    }
+    uint32_t done = 0;
+    do {
+      const uint32_t slice = std::min<uint32_t>(kTaskBytes, part.input_size - done);
+      reads_.push_back({.part = index,
+                        .offset = done,
+                        .size = slice,
+                        .filled = 0,
+                        .opens_member = is_one_read && !is_staged(part),
+                        .fault = {}});
+      done += slice;
+    } while (done < part.input_size);
+  }
+}
+
+void WaveReader::plan_tasks() {
+  task_starts_.clear();
+  size_t cost = kTaskBytes;
+  for (size_t index = 0; index < reads_.size(); ++index) {
+    if (cost >= kTaskBytes) {
+      task_starts_.push_back(index);
+      cost = 0;
+    }
+    cost += reads_[index].size + kOpenCostBytes;
+  }
+  task_starts_.push_back(reads_.size());
+}
+
+std::span<WaveReader::Read> WaveReader::reads_of(size_t task) {
+  return std::span(reads_).subspan(task_starts_[task], task_starts_[task + 1] - task_starts_[task]);
+}
+
+void WaveReader::fill(const Wave& wave, Read& read) {
+  const WavePart& part = wave.parts[read.part];
+  if (read.opens_member) {
+    part.member->open();
+  }
+  const MutableBytes space(wave.host_input.data() + part.input_offset + read.offset, read.size);
+  while (read.filled < read.size) {
+    const Result<size_t> count =
+        read_part(part, read.offset + read.filled, space.subspan(read.filled));
+    if (!count.ok() || *count == 0) {
+      read.fault = count.status();
+      return;
+    }
+    read.filled += *count;
+  }
+}
+
+// A header may reach into the next read, so this cannot be part of reading. Where a read came
+// short, what is found after it is never used.
+void WaveReader::find_headers(const Wave& wave) {
+  headers_by_task_.resize(std::max(headers_by_task_.size(), task_count()));
+  workers_.for_each(task_count(), [&](size_t task) {
+    const std::span reads = reads_of(task);
+    const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
+    std::vector<rar29::BlockHeader>& headers = headers_by_task_[task];
+    std::vector<size_t> counts;
+    counts.reserve(reads.size());
+    headers.clear();
+    for (const Read& read : reads) {
+      const WavePart& part = wave.parts[read.part];
+      const size_t before = headers.size();
+      if (part.codec == Codec::kRar29) {
+        const Bytes input(wave.host_input.data() + part.input_offset, part.input_size);
+        rar29::find_headers(input, read.offset, read.offset + read.filled, headers);
+      }
+      counts.push_back(headers.size() - before);
+    }
+    // Only now have they stopped moving.
+    for (size_t index = 0, first = 0; index < reads.size(); first += counts[index++]) {
+      reads[index].headers = std::span(headers).subspan(first, counts[index]);
+    }
+  });
+}
+
+PartInput WaveReader::take_input(const Wave& wave) {
+  const uint32_t index = reads_[next_read_].part;
+  const WavePart& part = wave.parts[index];
+  size_t filled = 0;
+  const Read* short_read = nullptr;
+  part_headers_.clear();
+  for (; next_read_ < reads_.size() && reads_[next_read_].part == index; ++next_read_) {
+    if (const Read& read = reads_[next_read_]; short_read == nullptr) {
+      filled += read.filled;
+      short_read = read.filled < read.size ? &read : nullptr;
+      part_headers_.push_back(read.headers);
+    }
+  }
+  const auto why_it_ends = [&part, short_read] {
+    // If the rest is in a missing volume, only a read past the end says so.
+    uint8_t byte = 0;
+    return short_read != nullptr ? short_read->fault
+                                 : read_part(part, part.input_size, {&byte, 1}).status();
+  };
+  return {{wave.host_input.data() + part.input_offset, filled},
+          short_read != nullptr || part.has_last_input,
+          why_it_ends,
+          part_headers_};
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,48 @@
+// Reads the packed bytes of a planned wave, on all of the context's threads.
+#pragma once
+
+#include <vector>
+
+#include "codec/rar29/block_header.hpp"
+#include "cuda/block_list.hpp"
+
+namespace gunrar::gpu {
+
+class WaveReader {
+ public:
+  explicit WaveReader(WorkQueue& workers);
+
+  // A member that cannot be read is no failure here: its input is short, and says why.
+  Status read(Wave& wave);
+  // Looks for the headers of blocks in the RAR 2.9 parts.
+  void find_headers(const Wave& wave);
+  // What came of the wave's parts, one after another. It is valid until the next call.
+  PartInput take_input(const Wave& wave);
+
+ private:
+  // One read, of a whole part or a slice of a large one.
+  struct Read {
+    uint32_t part;
+    uint32_t offset;  // in the part
+    uint32_t size, filled;
+    bool opens_member;
+    Status fault;
+    // Those that were found in it, among those of its task.
+    std::span<const rar29::BlockHeader> headers{};
+  };
+
+  void plan_reads(const Wave& wave);
+  void plan_tasks();
+  [[nodiscard]] size_t task_count() const { return task_starts_.size() - 1; }
+  [[nodiscard]] std::span<Read> reads_of(size_t task);
+  static void fill(const Wave& wave, Read& read);
+
+  WorkQueue& workers_;
+  std::vector<Read> reads_;
+  std::vector<size_t> task_starts_;
+  std::vector<std::vector<rar29::BlockHeader>> headers_by_task_;
+  size_t next_read_ = 0;
+  std::vector<std::span<const rar29::BlockHeader>> part_headers_;
+};
+
+}  // namespace gunrar::gpu
