@@ -146,7 +146,8 @@ typedef struct gunrar_open_options {
 
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
  * the volumes in any order. Damage after a sound start is no failure: the readable members are
- * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. */
+ * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. In a file
+ * with thousands of members, up to seven further threads read ahead until the call returns. */
 GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
                                              const gunrar_open_options* options,
                                              gunrar_archive** archive);

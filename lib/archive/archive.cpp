@@ -205,6 +205,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
     catalog_.begin_volume(std::move(volume.source),
                           volume.scanner->facts().has(GUNRAR_ARCHIVE_SOLID));
     scanner_ = std::move(volume.scanner);
+    // Headers that come on demand are read by jobs, which have to keep to their context's threads.
+    if (!volumes_on_demand_ && !headers_on_demand_) {
+      scanner_->allow_helpers();
+    }
     number_ = volume.number;
     next_number_.reset();
     is_inside_volume_ = true;

@@ -22,6 +22,14 @@ void reset(FileHeader& file) {
   new (&file) FileHeader(names);
 }
 
+std::unique_ptr<HeaderParser> make_parser(ParserContext& context, uint64_t start) {
+  if (context.facts.format == GUNRAR_FORMAT_RAR14) {
+    return make_rar14_parser(context, start);
+  }
+  return context.facts.format == GUNRAR_FORMAT_RAR4 ? make_rar4_parser(context, start)
+                                                    : make_rar5_parser(context, start);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<HeaderScanner>> HeaderScanner::start(const Source& source,
@@ -50,20 +58,12 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   context_.facts.flags = signature.offset != 0 ? GUNRAR_ARCHIVE_SELF_EXTRACTING : 0;
   search_budget_ = saturating_add(
       kMaxHeaderBytes, saturating_multiply(context_.window.source().size(), kSearchBudgetPerByte));
-  offset_ = signature.offset;
-  switch (signature.format) {
-    case GUNRAR_FORMAT_RAR14:
-      parser_ = make_rar14_parser(context_, signature.offset);
-      break;
-    case GUNRAR_FORMAT_RAR4:
-      parser_ = make_rar4_parser(context_, signature.offset);
-      offset_ += kRar4Signature.size();
-      break;
-    case GUNRAR_FORMAT_RAR5:
-      parser_ = make_rar5_parser(context_, signature.offset);
-      offset_ += kRar5Signature.size();
-      break;
-  }
+  signature_offset_ = signature.offset;
+  parser_ = make_parser(context_, signature.offset);
+  // RAR 1.4's signature is the start of its main header.
+  offset_ = signature.offset +
+            (signature.format == GUNRAR_FORMAT_RAR4 ? kRar4Signature.size() : 0) +
+            (signature.format == GUNRAR_FORMAT_RAR5 ? kRar5Signature.size() : 0);
   Block block = probe(offset_);
   if (block.kind == Kind::kOther && facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
     offset_ = block.next;
@@ -74,6 +74,16 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
     offset_ = block.next;
   }
   return block.kind == Kind::kMain;
+}
+
+// Bytes in memory need no reading, and the caller's read_at takes one call at a time.
+void HeaderScanner::allow_helpers(unsigned core_count) {
+  const Source& source = context_.window.source();
+  if (source.view().empty() && !source.is_callback() && facts().has_main_header &&
+      !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
+    const auto make = [this](ParserContext& own) { return make_parser(own, signature_offset_); };
+    gatherer_.emplace(context_, make, core_count);
+  }
 }
 
 Kind HeaderScanner::next(FileHeader& file) {
@@ -90,6 +100,9 @@ Kind HeaderScanner::next(FileHeader& file) {
       damage_.update(context_.window.failure());
       ended_ = true;
       break;
+    }
+    if (gatherer_) {
+      gatherer_->prepare(offset_);
     }
     reset(file);
     const Block block = parser_->read_block(offset_, file);
@@ -184,7 +197,7 @@ std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
   }
   for (uint64_t offset = offset_;
        search_budget_ != 0 && !was_refused() && !context_.window.is_interrupted();) {
-    offset = parser_->find_candidate(offset + parser_->alignment());
+    offset = parser_->find_candidate(offset + parser_->alignment(), size);
     if (offset >= size) {
       break;
     }

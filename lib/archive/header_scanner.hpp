@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "archive/header_gatherer.hpp"
 #include "archive/headers.hpp"
 #include "archive/signature.hpp"
 
@@ -15,6 +16,9 @@ class HeaderScanner {
 
   HeaderScanner(const Source& source, Keyring& keyring)
       : context_{SourceWindow(source, keyring.opening()), keyring, {}} {}
+
+  // Lets the walk start threads that read ahead, where that pays. See HeaderGatherer.
+  void allow_helpers(unsigned core_count = 0);
 
   // Returns kFile or kComment, having replaced `file`, and in the end kEnd.
   Block::Kind next(FileHeader& file);
@@ -45,7 +49,9 @@ class HeaderScanner {
   uint64_t skip_nested_archive(uint64_t offset);
 
   ParserContext context_;
+  uint64_t signature_offset_ = 0;
   std::unique_ptr<HeaderParser> parser_;
+  std::optional<HeaderGatherer> gatherer_;
   uint64_t offset_ = 0;
   uint32_t block_count_ = 0;
   bool ended_ = false;

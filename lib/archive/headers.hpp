@@ -81,9 +81,15 @@ class HeaderParser {
   // Fills `file`, which is blank, for a kFile or a kComment. A failure may leave it in any state.
   virtual Block read_block(uint64_t offset, FileHeader& file) = 0;
 
-  // For the search after damage: the first offset from `offset` on that looks like the start of a
-  // main, file or end header, or else the size of the volume.
-  virtual uint64_t find_candidate(uint64_t offset) = 0;
+  // The same for a header that is not encrypted, if only its size and the next one's place matter.
+  virtual Block measure_block(uint64_t offset) {
+    FileHeader unused;
+    return read_block(offset, unused);
+  }
+
+  // For a search without a known start, as after damage: the first offset from `offset` to before
+  // `end` that looks like the start of a main, file or end header, or else `end`.
+  virtual uint64_t find_candidate(uint64_t offset, uint64_t end) = 0;
   // Headers start only at multiples of this from each other.
   [[nodiscard]] virtual uint64_t alignment() const { return 1; }
 
@@ -116,10 +122,10 @@ constexpr uint32_t translate_flag(uint64_t flags, uint64_t from, uint32_t to) {
 // Steps through the volume until looks_right(bytes) holds for the `size` bytes at an offset, or for
 // fewer near the end.
 template <class Test>
-uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t step, size_t size,
-                     Test looks_right) {
+uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t end, uint64_t step,
+                     size_t size, Test looks_right) {
   constexpr uint32_t kStepsBetweenChecks = 16 * 1024;
-  for (uint32_t steps = 1;; ++steps, offset += step) {
+  for (uint32_t steps = 1; offset < end; ++steps, offset += step) {
     const Bytes bytes = window.at(offset, size);
     if (bytes.empty() || (steps % kStepsBetweenChecks == 0 && window.is_interrupted())) {
       break;
@@ -128,7 +134,7 @@ uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t step, size_
       return offset;
     }
   }
-  return window.source().size();
+  return end;
 }
 
 }  // namespace gunrar::archive

@@ -71,8 +71,8 @@ class Rar14Parser final : public HeaderParser {
     return read_file(offset, file);
   }
 
-  uint64_t find_candidate(uint64_t offset) override {
-    return find_offset(context_.window, offset, 1, kFileHeaderBytes, [](Bytes start) {
+  uint64_t find_candidate(uint64_t offset, uint64_t end) override {
+    return find_offset(context_.window, offset, end, 1, kFileHeaderBytes, [](Bytes start) {
       return start.size() == kFileHeaderBytes && FileFields::read(start).is_typical();
     });
   }

@@ -102,12 +102,25 @@ class Rar4Parser final : public HeaderParser {
     return block;
   }
 
-  uint64_t find_candidate(uint64_t offset) override {
+  Block measure_block(uint64_t offset) override {
+    const Bytes start = context_.window.at(offset, kRar4PrefixBytes);
+    const size_t size = start.size() == kRar4PrefixBytes ? Prefix(start).size : 0;
+    const Bytes header = context_.window.at(offset, size);
+    if (header.size() < kRar4PrefixBytes) {
+      return {Kind::kDamaged};
+    }
+    FieldReader fields(header.subspan(kRar4PrefixBytes));
+    const uint64_t data_size = Prefix(header).has(kHasData) ? fields.fixed<uint32_t>() : 0;
+    return {crc_covers(header, size) ? Kind::kOther : Kind::kDamaged, offset + size + data_size,
+            size};
+  }
+
+  uint64_t find_candidate(uint64_t offset, uint64_t end) override {
     if (!is_encrypted()) {
-      return find_offset(context_.window, offset, 1, kRar4FileHeaderBytes, resembles_header);
+      return find_offset(context_.window, offset, end, 1, kRar4FileHeaderBytes, resembles_header);
     }
     // RAR gives all the headers of a volume one salt, and trying others would cost a key each.
-    return find_offset(context_.window, offset, 1, kRar3SaltBytes, [&](Bytes salt) {
+    return find_offset(context_.window, offset, end, 1, kRar3SaltBytes, [&](Bytes salt) {
       return salt.size() == kRar3SaltBytes && load_le<uint64_t>(salt.data()) == proven_salt_;
     });
   }

@@ -22,6 +22,10 @@ enum MainFlag : uint8_t {
   kIsLocked = 16
 };
 
+bool has_right_crc(Bytes header) {
+  return update_crc32(0, header.subspan(kCrcBytes)) == load_le<uint32_t>(header.data());
+}
+
 class Rar5Parser final : public HeaderParser {
  public:
   Rar5Parser(ParserContext& context, uint64_t start)
@@ -45,11 +49,23 @@ class Rar5Parser final : public HeaderParser {
     return block;
   }
 
-  uint64_t find_candidate(uint64_t offset) override {
-    if (keys_ == nullptr) {
-      return find_offset(context_.window, offset, 1, kCipherBlockBytes, resembles_header);
+  Block measure_block(uint64_t offset) override {
+    const Bytes prefix = context_.window.at(offset, kPrefixBytes);
+    const size_t size = prefix.size() == kPrefixBytes ? header_size(prefix) : 0;
+    const Bytes header = context_.window.at(offset, size);
+    if (header.size() < kPrefixBytes) {
+      return {Kind::kDamaged};
     }
-    return find_offset(context_.window, offset, alignment(), 2 * kCipherBlockBytes,
+    FieldReader fields(header);
+    return {has_right_crc(header) ? Kind::kOther : Kind::kDamaged,
+            saturating_add(offset + size, read_common_fields(fields).data_size), size};
+  }
+
+  uint64_t find_candidate(uint64_t offset, uint64_t end) override {
+    if (keys_ == nullptr) {
+      return find_offset(context_.window, offset, end, 1, kCipherBlockBytes, resembles_header);
+    }
+    return find_offset(context_.window, offset, end, alignment(), 2 * kCipherBlockBytes,
                        [&](Bytes stored) {
                          if (stored.size() != 2 * kCipherBlockBytes) {
                            return false;
@@ -111,8 +127,7 @@ class Rar5Parser final : public HeaderParser {
     const CommonFields common = read_common_fields(all_fields);
     Block block{Kind::kDamaged, saturating_add(data_offset, common.data_size), header.size()};
     context_.window.prefetch(block.next);
-    if (update_crc32(0, header.subspan(kCrcBytes)) != load_le<uint32_t>(header.data()) ||
-        !all_fields.ok() || common.extra_size > all_fields.remaining()) {
+    if (!has_right_crc(header) || !all_fields.ok() || common.extra_size > all_fields.remaining()) {
       return block;
     }
     FieldReader fields(all_fields.bytes(all_fields.remaining() - common.extra_size));

@@ -31,6 +31,15 @@ void store_le(uint8_t* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+template <class T>
+void prefetch_object(const T& object) {
+  const auto* first = reinterpret_cast<const char*>(&object);
+  for (size_t offset = 0; offset < sizeof(T); offset += kCacheLineBytes) {
+    __builtin_prefetch(first + offset);
+  }
+  __builtin_prefetch(first + sizeof(T) - 1);
+}
+
 constexpr uint64_t saturating_add(uint64_t a, uint64_t b) {
   return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }

@@ -25,9 +25,9 @@ class Lanes {
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
 
-  // Adds lanes for the streams that have been published, up to one for each thread. `owner` keeps
-  // this object alive. One thread at a time.
-  void add_lanes(const std::shared_ptr<void>& owner);
+  // Adds lanes for the streams that have been published, up to one for each thread and `most` in
+  // all. `owner` keeps this object alive. One thread at a time.
+  void add_lanes(const std::shared_ptr<void>& owner, size_t most = SIZE_MAX);
   // Something that a lane may be waiting for has changed.
   void wake() noexcept;
   // Lanes end when the queue is complete and empty, or when the job is interrupted. The last calls

@@ -3,7 +3,6 @@
 
 #include <functional>
 
-#include "codec/rar29/block_header.hpp"
 #include "cuda/wave.hpp"
 
 namespace gunrar::gpu {
@@ -14,8 +13,6 @@ struct PartInput {
   bool is_final;  // the member has no more
   // If they are final and yet too few: the failure of the read after them, if any.
   std::function<Status()> why_it_ends;
-  // RAR 2.9: the headers that were found in them, in order.
-  std::span<const std::span<const rar29::BlockHeader>> headers;
 };
 
 class BlockList {

@@ -16,6 +16,8 @@ static_assert(kMaxStretchBits <= kMaxSlabFilters &&
 constexpr size_t kMaxCountedWaves = 3;
 constexpr size_t kMaxSlabs = 5;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
+// Downloads get a quarter of the pinned memory beyond this, which the first two waves need.
+constexpr size_t kPinnedForWaves = kMinPinnedMemory * 3 / 4;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
@@ -42,7 +44,8 @@ MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
                                    kLeastKept, kMostKept);
 
   // A staging buffer that has outgrown its small allocation keeps it.
-  plan.download_bytes = std::min(kMaxDownloadBytes, config.pinned_bytes / 8 / kDownloadBuffers);
+  plan.download_bytes =
+      std::min(kMaxDownloadBytes, (config.pinned_bytes - kPinnedForWaves) / 4 / kDownloadBuffers);
   const uint64_t for_downloads =
       kDownloadBuffers *
       (plan.download_bytes +

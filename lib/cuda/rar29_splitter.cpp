@@ -16,6 +16,7 @@ constexpr size_t kHeaderCostBytes = 256;
 // A wave that leaves a member open stops at the last header, so that the next can be planned ahead
 // from there. What follows that header is read again, which is worth it up to this much.
 constexpr uint32_t kMostRereadBytes = 128 * kKiB;
+constexpr size_t kPrefetchTableSets = 4;
 
 // For one more block, however much of the input it takes.
 bool has_room(const Wave& wave, const rar29::Input& input) {
@@ -23,11 +24,11 @@ bool has_room(const Wave& wave, const rar29::Input& input) {
          BlockList::has_room(wave, input.end_bit - std::min(input.end_bit, input.bit_offset));
 }
 
-const rar29::BlockHeader* header_at_start(const PartInput& whole, const rar29::Input& input) {
-  const std::span headers = whole.headers;
-  const bool is_there = !headers.empty() && !headers[0].empty() && headers[0][0].offset == 0 &&
-                        headers[0][0].end_bit <= input.end_bit;
-  return is_there ? headers[0].data() : nullptr;
+const rar29::BlockHeader* header_at_start(Rar29Splitter::Headers headers,
+                                          const rar29::Input& input) {
+  const bool is_there =
+      !headers.empty() && headers[0]->offset == 0 && headers[0]->end_bit <= input.end_bit;
+  return is_there ? headers[0] : nullptr;
 }
 
 }  // namespace
@@ -49,7 +50,8 @@ void Rar29Splitter::finish(Wave& wave) const {
   wave.guesses.known_end = is_state_true_ ? std::optional(state_) : std::nullopt;
 }
 
-bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole) {
+bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole,
+                          Headers headers) {
   Feed& feed = *part.feed;
   wave.guesses.ends_at_header = false;
   if (part.starts_stream || (&part == wave.parts.data() && !is_ahead_)) {
@@ -66,7 +68,7 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
   if (!is_void && !has_room(wave, input)) {
     skimmed = Skimmed::kWaveEnds;
   } else if (!is_void) {
-    const rar29::BlockHeader* header = header_at_start(whole, input);
+    const rar29::BlockHeader* header = header_at_start(headers, input);
     const bool may_have_header = !is_state_true_ || state_.next == Next::kHeader;
     const bool has_header = may_have_header && header != nullptr && take_header(*header, input);
     if (!is_state_true_) {
@@ -80,7 +82,7 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
     }
   }
   if (skimmed == Skimmed::kReadyToGuess) {
-    return guess(wave, part, whole, input) && whole.is_final;
+    return guess(wave, part, headers, input) && whole.is_final;
   }
   return skimmed == Skimmed::kMemberEnded;
 }
@@ -165,8 +167,7 @@ void Rar29Splitter::refuse_ppmd(const WavePart& part) {
 
 // Returns whether the blocks reach the end of the input. If they do and the member has more, only
 // the count can tell where the last one stops, and so the cursor is left to the confirmer.
-bool Rar29Splitter::guess(Wave& wave, const WavePart& part, const PartInput& whole,
-                          rar29::Input& input) {
+bool Rar29Splitter::guess(Wave& wave, const WavePart& part, Headers headers, rar29::Input& input) {
   if (!is_state_true_) {
     state_.low_bits = {};
   }
@@ -183,22 +184,22 @@ bool Rar29Splitter::guess(Wave& wave, const WavePart& part, const PartInput& who
     wave.guesses.ends_at_header = true;
     return false;
   };
-  for (const std::span<const rar29::BlockHeader> some : whole.headers) {
-    for (const rar29::BlockHeader& header : some) {
-      rar29::Lengths lengths = state_.lengths;
-      if (header.offset * 8 <= input.bit_offset || header.end_bit > input.end_bit ||
-          !rar29::apply_if_likely(header, lengths)) {
-        continue;
-      }
-      add_guess(header.offset * 8);
-      latest = &header;
-      lengths_before_latest = state_.lengths;
-      state_ = {Next::kSymbols, {}, lengths};
-      has_table_set_ = false;
-      input.bit_offset = header.end_bit;
-      if (!has_room(wave, input)) {
-        return stop_at_latest();
-      }
+  for (const rar29::BlockHeader* header : headers) {
+    if (header->offset * 8 <= input.bit_offset || header->end_bit > input.end_bit) {
+      continue;
+    }
+    rar29::Lengths lengths = state_.lengths;
+    if (!rar29::apply_if_likely(*header, lengths)) {
+      continue;
+    }
+    add_guess(header->offset * 8);
+    latest = header;
+    lengths_before_latest = state_.lengths;
+    state_ = {Next::kSymbols, {}, lengths};
+    has_table_set_ = false;
+    input.bit_offset = header->end_bit;
+    if (!has_room(wave, input)) {
+      return stop_at_latest();
     }
   }
   if (!input.is_final && latest != nullptr &&
@@ -213,7 +214,11 @@ void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_b
                               uint32_t end_bit) {
   uint32_t& table_sets = wave.guesses.table_set_count;
   if (!std::exchange(has_table_set_, true)) {
-    wave.counts->given_lengths.host[table_sets++] = state_.lengths;
+    const std::span given = wave.counts->given_lengths.host;
+    if (table_sets + kPrefetchTableSets < given.size()) {
+      prefetch_object(given[table_sets + kPrefetchTableSets]);
+    }
+    given[table_sets++] = state_.lengths;
   }
   BlockRecord& block = blocks_.add(wave, part, first_bit, end_bit - first_bit, table_sets - 1);
   block.low_bits = state_.low_bits.value;

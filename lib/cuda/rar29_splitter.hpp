@@ -16,13 +16,16 @@ namespace gunrar::gpu {
 // ordinary, so a guess only ever has to be right or wrong.
 class Rar29Splitter {
  public:
+  // Those that were found in a part, in order.
+  using Headers = std::span<rar29::BlockHeader* const>;
+
   Rar29Splitter(const Config& config, BlockList& blocks) : config_(config), blocks_(blocks) {}
 
   // The wave must have its counts. If it `is_ahead`, it goes on from the wave that was split last,
   // whose guesses are not yet confirmed.
   void start(Wave& wave, bool is_ahead);
   // Returns whether the member is taken to have ended.
-  bool split(Wave& wave, const WavePart& part, const PartInput& whole);
+  bool split(Wave& wave, const WavePart& part, const PartInput& whole, Headers headers);
   // After the wave's last part.
   void finish(Wave& wave) const;
 
@@ -32,7 +35,7 @@ class Rar29Splitter {
   bool take_header(const rar29::BlockHeader& header, rar29::Input& input);
   Skimmed skim(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
   void refuse_ppmd(const WavePart& part);
-  bool guess(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
+  bool guess(Wave& wave, const WavePart& part, Headers headers, rar29::Input& input);
   void add_block(Wave& wave, const WavePart& part, uint32_t first_bit, uint32_t end_bit);
 
   const Config& config_;

@@ -13,6 +13,26 @@ constexpr size_t kTaskBytes = 256 * kKiB;
 // Finishing a member costs about as much as copying this many bytes.
 constexpr size_t kFinishCostBytes = 1 * kKiB;
 
+// The other parts of a feed would lie beside it.
+bool is_only_part_of_feed(const Slab& slab, uint32_t index) {
+  const auto is_of_feed = [&](size_t other) {
+    return other < slab.parts.size() && slab.parts[other].feed == slab.parts[index].feed;
+  };
+  return !is_of_feed(size_t{index} - 1) && !is_of_feed(size_t{index} + 1);
+}
+
+// Afterwards the feed may be gone.
+void release_feed(SlabPart& part) {
+  if (!part.releases_feed || std::exchange(part.has_released_feed, true)) {
+    return;
+  }
+  if (part.promised_bytes != 0) {
+    part.feed->promised_bytes -= part.promised_bytes;
+    part.feed->wake();
+  }
+  part.feed->release();
+}
+
 }  // namespace
 
 void SlabDelivery::deliver(Slab& slab) noexcept {
@@ -33,7 +53,7 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
     space_.quiesce();
     slab.fail(delivered);
   }
-  release_feeds(slab);
+  std::ranges::for_each(slab.parts, release_feed);
 }
 
 // Each job gets the share of the slab's time that it has of its bytes.
@@ -158,6 +178,11 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
         }
         bytes += part.size();
         end_part(slab, index);
+        // The last hold ends the job, which is too much work for one thread to do for thousands.
+        if (is_only_part_of_feed(slab, index)) {
+          record_bytes();
+          release_feed(part);
+        }
       }
     }
     record_bytes();
@@ -198,19 +223,6 @@ void SlabDelivery::end_part(Slab& slab, uint32_t index) {
     stager->finish_later(member);
   } else {
     member.finish();
-  }
-}
-
-void SlabDelivery::release_feeds(const Slab& slab) {
-  for (const SlabPart& part : slab.parts) {
-    if (!part.releases_feed) {
-      continue;
-    }
-    if (part.promised_bytes != 0) {
-      part.feed->promised_bytes -= part.promised_bytes;
-      part.feed->wake();
-    }
-    part.feed->release();
   }
 }
 

@@ -37,7 +37,6 @@ class SlabDelivery {
   void consume(Slab& slab, const Transfer& transfer, const uint8_t* staged);
   void show(SlabPart& part, ByteRange range, const uint8_t* bytes);
   static void end_part(Slab& slab, uint32_t index);
-  static void release_feeds(const Slab& slab);
 
   const Config& config_;
   Workspace& space_;

@@ -33,7 +33,7 @@ WaveView Wave::view() const {
 void Slab::fail(const Status& cause) noexcept {
   const Feed* failed = nullptr;
   for (SlabPart& part : parts) {
-    if (std::exchange(failed, part.feed) != part.feed) {
+    if (!part.has_released_feed && std::exchange(failed, part.feed) != part.feed) {
       part.feed->fail(cause);
     }
     part.is_dropped = true;

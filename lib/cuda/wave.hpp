@@ -131,6 +131,7 @@ struct SlabPart : MemberPart {
   bool placed = false;  // they get there without passing through the staging buffers
   Status filter_fault{};
   bool is_dropped = false;  // whether its feed was, when the current stage looked
+  bool has_released_feed = false;
 
   [[nodiscard]] size_t size() const { return range.end - range.begin; }
 };

@@ -26,6 +26,7 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
       planner_(config, space.states),
       reader_(workers),
       blocks_(space.plan.kept_sequences),
+      rar29_search_(space),
       rar29_splitter_(config, blocks_),
       target_bytes_(config.first_wave_bytes) {}
 
@@ -82,14 +83,15 @@ size_t WavePacker::take_target() {
 
 Status WavePacker::fill(Wave& wave, bool is_ahead) {
   GUNRAR_TRY(reader_.read(wave));
-  // The bytes travel while the host looks for their blocks.
+  // RAR5's bytes travel while the host looks for their blocks.
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
   const Queue& queue = space_.queues.upload;
   GUNRAR_TRY(make_wait(queue, wave.emitted));
   GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), wave.planned_bytes, queue));
   if (wave.has_rar29_parts) {
-    reader_.find_headers(wave);
+    GUNRAR_TRY(rar29_search_.start(wave));
     wave.counts = &exchange_.claim_counts();
+    GUNRAR_TRY(rar29_search_.wait());
   }
   split_all(wave, is_ahead);
   GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
@@ -154,8 +156,10 @@ void WavePacker::split_all(Wave& wave, bool is_ahead) {
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
     const PartInput input = reader_.take_input(wave);
-    part.ends_member = part.codec == Codec::kRar29 ? rar29_splitter_.split(wave, part, input)
-                                                   : split_rar5(wave, part, input);
+    part.ends_member =
+        part.codec == Codec::kRar29
+            ? rar29_splitter_.split(wave, part, input, rar29_search_.take_headers(part))
+            : split_rar5(wave, part, input);
     part.end_block = wave.block_count;
     part.end_stretch = wave.stretch_count;
     if (part.end_block != part.first_block) {

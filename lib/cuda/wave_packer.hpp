@@ -1,6 +1,7 @@
 // The first stage: has waves planned and read, splits them into blocks and starts their upload.
 #pragma once
 
+#include "cuda/rar29_search.hpp"
 #include "cuda/rar29_splitter.hpp"
 #include "cuda/wave_planner.hpp"
 #include "cuda/wave_reader.hpp"
@@ -56,6 +57,7 @@ class WavePacker {
   WavePlanner planner_;
   WaveReader reader_;
   BlockList blocks_;
+  Rar29Search rar29_search_;
   Rar29Splitter rar29_splitter_;
   size_t target_bytes_;
   uint32_t table_set_ = BlockRecord::kNoTables;  // of the RAR5 stream that is being split

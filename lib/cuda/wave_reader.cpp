@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "codec/rar29/block_finder.hpp"
-
 namespace gunrar::gpu {
 namespace {
 
 constexpr size_t kTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
+constexpr size_t kPrefetchReads = 16;
 
 bool is_staged(const WavePart& part) {
   return part.feed->stager != nullptr && part.feed->stager->copies_bytes();
@@ -102,44 +101,19 @@ void WaveReader::fill(const Wave& wave, Read& read) {
   }
 }
 
-// A header may reach into the next read, so this cannot be part of reading. Where a read came
-// short, what is found after it is never used.
-void WaveReader::find_headers(const Wave& wave) {
-  headers_by_task_.resize(std::max(headers_by_task_.size(), task_count()));
-  workers_.for_each(task_count(), [&](size_t task) {
-    const std::span reads = reads_of(task);
-    const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
-    std::vector<rar29::BlockHeader>& headers = headers_by_task_[task];
-    std::vector<size_t> counts;
-    counts.reserve(reads.size());
-    headers.clear();
-    for (const Read& read : reads) {
-      const WavePart& part = wave.parts[read.part];
-      const size_t before = headers.size();
-      if (part.codec == Codec::kRar29) {
-        const Bytes input(wave.host_input.data() + part.input_offset, part.input_size);
-        rar29::find_headers(input, read.offset, read.offset + read.filled, headers);
-      }
-      counts.push_back(headers.size() - before);
-    }
-    // Only now have they stopped moving.
-    for (size_t index = 0, first = 0; index < reads.size(); first += counts[index++]) {
-      reads[index].headers = std::span(headers).subspan(first, counts[index]);
-    }
-  });
-}
-
 PartInput WaveReader::take_input(const Wave& wave) {
   const uint32_t index = reads_[next_read_].part;
   const WavePart& part = wave.parts[index];
   size_t filled = 0;
   const Read* short_read = nullptr;
-  part_headers_.clear();
+  // Other cores have written to these.
+  if (next_read_ + kPrefetchReads < reads_.size()) {
+    __builtin_prefetch(&reads_[next_read_ + kPrefetchReads]);
+  }
   for (; next_read_ < reads_.size() && reads_[next_read_].part == index; ++next_read_) {
     if (const Read& read = reads_[next_read_]; short_read == nullptr) {
       filled += read.filled;
       short_read = read.filled < read.size ? &read : nullptr;
-      part_headers_.push_back(read.headers);
     }
   }
   const auto why_it_ends = [&part, short_read] {
@@ -150,8 +124,7 @@ PartInput WaveReader::take_input(const Wave& wave) {
   };
   return {{wave.host_input.data() + part.input_offset, filled},
           short_read != nullptr || part.has_last_input,
-          why_it_ends,
-          part_headers_};
+          why_it_ends};
 }
 
 }  // namespace gunrar::gpu

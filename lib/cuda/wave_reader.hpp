@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "codec/rar29/block_header.hpp"
 #include "cuda/block_list.hpp"
 
 namespace gunrar::gpu {
@@ -14,9 +13,7 @@ class WaveReader {
 
   // A member that cannot be read is no failure here: its input is short, and says why.
   Status read(Wave& wave);
-  // Looks for the headers of blocks in the RAR 2.9 parts.
-  void find_headers(const Wave& wave);
-  // What came of the wave's parts, one after another. It is valid until the next call.
+  // What came of the wave's parts, one after another.
   PartInput take_input(const Wave& wave);
 
  private:
@@ -27,8 +24,6 @@ class WaveReader {
     uint32_t size, filled;
     bool opens_member;
     Status fault;
-    // Those that were found in it, among those of its task.
-    std::span<const rar29::BlockHeader> headers{};
   };
 
   void plan_reads(const Wave& wave);
@@ -40,9 +35,7 @@ class WaveReader {
   WorkQueue& workers_;
   std::vector<Read> reads_;
   std::vector<size_t> task_starts_;
-  std::vector<std::vector<rar29::BlockHeader>> headers_by_task_;
   size_t next_read_ = 0;
-  std::vector<std::span<const rar29::BlockHeader>> part_headers_;
 };
 
 }  // namespace gunrar::gpu

@@ -89,6 +89,11 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(carries_, kStreamStates);
   arena.on_device(count_scratch.scan, scan_bytes);
   arena.mirrored(crc_tables, 1);
+  arena.on_device(search.candidate_count, 1);
+  arena.on_device(search.candidates, kMaxWaveCandidates);
+  arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
+  arena.pinned(search.is_likely, kMaxWaveCandidates);
+  arena.pinned(search.headers, kMaxWaveCandidates);
   for (Wave& wave : waves) {
     arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
     arena.mirrored(wave.blocks, kMaxWaveBlocks);
@@ -168,9 +173,11 @@ Status Workspace::allocate(const Config& config, size_t scan_bytes) {
 }
 
 Status Workspace::create_handles() {
-  for (Queue* queue : {&queues.upload, &queues.download, &queues.staging}) {
+  for (Queue* queue : {&queues.download, &queues.staging}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
+  // The packer waits for the search for headers, which runs here.
+  GUNRAR_TRY(gpu::create(queues.upload, 3));
   GUNRAR_TRY(gpu::create(queues.emit, 2));
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));

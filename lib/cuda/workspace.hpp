@@ -21,6 +21,14 @@ struct CountScratch {
   Event tables_carried, effect_carried;
 };
 
+// For the one wave whose RAR 2.9 headers are being looked for. SearchView explains them.
+struct SearchScratch {
+  DeviceSpan<uint32_t> candidate_count, candidates;
+  std::span<SearchView::Span> spans;
+  std::span<bool> is_likely;
+  std::span<rar29::BlockHeader> headers;
+};
+
 struct DownloadBuffer {
   StagingBuffer memory;
   Event filled;
@@ -47,6 +55,7 @@ class Workspace {
   std::deque<WaveCounts> counts;
   std::deque<Slab> slabs;
   std::deque<StreamState> states;
+  SearchScratch search;
   CountScratch count_scratch;
   SharedCells shared_cells;
   Mirrored<CrcTables> crc_tables;

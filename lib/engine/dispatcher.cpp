@@ -6,6 +6,13 @@
 #include "engine/job.hpp"
 
 namespace gunrar {
+namespace {
+
+// CUDA takes uploads from ordinary memory one at a time. Further lanes for stored members would
+// only wait for that, and hold the threads that read the compressed ones.
+constexpr size_t kUploadingLanes = 3;
+
+}  // namespace
 
 Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
                        StreamPlan& plan)
@@ -69,7 +76,8 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   } else if (!is_on_gpu_) {
     compressed_lanes_.add_lanes(run);
   }
-  stored_lanes_.add_lanes(run);
+  stored_lanes_.add_lanes(
+      run, options_.destination == GUNRAR_TO_DEVICE_MEMORY ? kUploadingLanes : SIZE_MAX);
 }
 
 void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight) {

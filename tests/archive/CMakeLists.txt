@@ -2,8 +2,8 @@ add_library(gunrar_container_builder STATIC container_builder.cpp)
 target_link_libraries(gunrar_container_builder PUBLIC gunrar_test_support)
 
 gunrar_add_test(archive
-  damage_test.cpp encryption_test.cpp entries_test.cpp fixtures.cpp limits_test.cpp
-  sources_test.cpp volumes_test.cpp)
+  damage_test.cpp encryption_test.cpp entries_test.cpp fixtures.cpp gatherer_test.cpp
+  limits_test.cpp sources_test.cpp volumes_test.cpp)
 if(GUNRAR_TESTS)
   target_link_libraries(archive_test PRIVATE gunrar_container_builder)
 endif()

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "codec/lz/bit_reader.hpp"
+#include "codec/rar29/header_marks.hpp"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -22,16 +25,13 @@ constexpr size_t kLevelBytes = kLevelSymbols / 2;
 constexpr size_t kWeighedAhead = 32;
 static_assert(kLevelBytes <= kWeighedAhead && kVectorBytes + kWeighedAhead < lz::kInputPadding);
 
-// A code of n bits takes up 2^-n of all codes. This stands for the whole.
-constexpr uint16_t kWhole = 1U << kMaxTypicalLevelBits;
-
 // The share that a level length takes up. An escape takes none, and a length that is too long takes
 // more than there is.
 constexpr uint16_t share_of(uint32_t length) {
   if (length == 0 || length == kLevelEscape) {
     return 0;
   }
-  return length <= kMaxTypicalLevelBits ? kWhole >> length : kWhole + 1;
+  return length <= kMaxTypicalLevelBits ? kWholeLevelCode >> length : kWholeLevelCode + 1;
 }
 
 // Level lengths start two bits into a byte. So each byte has one in its middle, and one that
@@ -51,21 +51,22 @@ void weigh_portably(const uint8_t* data, size_t count, Shares& shares) {
 }
 
 // The shares of a header's level lengths add up to the whole. Runs of zeros make their number vary,
-// so a position passes if the running sum ever does that. About one in a thousand passes by chance.
+// so a position passes if the running sum is the whole anywhere from the fifth field on, before
+// which no level code ends. About one in 1,500 passes by chance.
 // The loop has no branches, and the compiler vectorises it.
 GUNRAR_HD void add_up(const uint8_t* __restrict__ data, size_t count, Shares& shares,
                       uint8_t* __restrict__ passed) {
   shares.middle[0] = share_of(data[0] >> 2 & 15);
   for (size_t at = 0; at < count; ++at) {
-    uint16_t missing = kWhole;
-    uint16_t least_missing = kWhole;
+    uint16_t missing = kWholeLevelCode;
+    uint16_t least_missing = kWholeLevelCode;
 #pragma GCC unroll 10
     for (size_t byte = 0; byte < kLevelBytes; ++byte) {
       // Once the sum is over the whole, `missing` wraps to a large number.
       missing -= shares.middle[at + byte];
-      least_missing = std::min(least_missing, missing);
+      least_missing = byte < 2 ? least_missing : std::min(least_missing, missing);
       missing -= shares.straddling[at + byte];
-      least_missing = std::min(least_missing, missing);
+      least_missing = byte < 2 ? least_missing : std::min(least_missing, missing);
     }
     passed[at] =
         static_cast<int>(least_missing == 0) & static_cast<int>(!starts_ppmd_block(data[at]));
@@ -147,22 +148,6 @@ void sieve_fastest(const uint8_t* data, size_t count, uint8_t* passed) {
   sieve_portably(data, count, passed);
 }
 
-// How much of all codes the lengths take up, in units of the longest code.
-uint32_t claimed_by(const uint8_t* lengths, uint32_t count) {
-  constexpr uint32_t kAll = 1U << lz::kMaxCodeBits;
-  uint32_t claimed = 0;
-  for (uint32_t symbol = 0; symbol < count; ++symbol) {
-    claimed += (kAll >> lengths[symbol]) % kAll;
-  }
-  return claimed;
-}
-
-// RAR's main code is complete, and can end its block.
-bool are_likely(const Lengths& lengths) {
-  return lengths[kEndSymbol] != 0 &&
-         claimed_by(lengths.data(), Tables::kDistanceAt) == 1U << lz::kMaxCodeBits;
-}
-
 }  // namespace
 
 void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader>& found) {
@@ -170,6 +155,7 @@ void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader
   size_t attempts_left = kFreeAttempts + (end - begin) / kBytesPerAttempt;
   const size_t most_found = found.size() + kFreeAttempts + (end - begin) / kBytesPerHeader;
   std::array<uint8_t, kSieveBytes> passed;
+  LevelCode code;
   BlockHeader header;
   for (size_t base = begin; base < end; base += kSieveBytes) {
     const size_t count = std::min(kSieveBytes, end - base);
@@ -183,9 +169,11 @@ void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader
         return;
       }
       at = static_cast<const uint8_t*>(next) - passed.data();
-      if (header.read(input.data(), base + at, input_end_bit, true) ==
-              BlockHeader::Verdict::kTypical &&
-          (header.is_relative || are_likely(header.changes))) {
+      if (!has_typical_level_code(&input[base + at])) {
+        continue;
+      }
+      if (lz::BitReader bits(input.data(), (base + at) * 8);
+          read_if_likely(bits, input_end_bit, code, header)) {
         found.push_back(header);
       }
     }
@@ -193,9 +181,13 @@ void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader
 }
 
 bool apply_if_likely(const BlockHeader& header, Lengths& lengths) {
+  if (!header.is_relative) {
+    header.apply(lengths);
+    return true;
+  }
   Lengths changed = lengths;
   header.apply(changed);
-  if (header.is_relative && !are_likely(changed)) {
+  if (!are_likely(changed)) {
     return false;
   }
   lengths = changed;

@@ -47,8 +47,10 @@ Parsed Parser::read_header(Input& input) {
   if (starts_ppmd_block(input.data[offset])) {
     return read_ppmd(input);
   }
+  lz::BitReader bits(input.data, offset * 8);
+  LevelCode code;
   BlockHeader header;
-  const BlockHeader::Verdict verdict = header.read(input.data, offset, input.end_bit, false);
+  const BlockHeader::Verdict verdict = header.read(bits, input.end_bit, code);
   if (verdict == BlockHeader::Verdict::kCutOff) {
     return run_out(input);
   }

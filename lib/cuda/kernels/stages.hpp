@@ -1,14 +1,35 @@
 // The device stages, in the order they run. Each queues its kernels on `stream` and returns.
-// All pointers are device memory.
+// Pointers are to device memory, unless they say otherwise.
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include <initializer_list>
 
+#include "codec/rar29/block_header.hpp"
 #include "cuda/kernels/records.hpp"
 
 namespace gunrar::gpu {
+
+// A candidate is a place in the wave at which a RAR 2.9 header may start.
+struct SearchView {
+  struct Span {
+    uint16_t first_candidate, candidate_count;
+  };
+
+  [[nodiscard]] constexpr uint32_t span_count() const {
+    return (size + kSearchSpanBytes - 1) / kSearchSpanBytes;
+  }
+
+  const uint4* lines;  // the packed bytes, with lz::kInputPadding to spare
+  uint32_t size;
+  uint32_t* candidate_count;
+  uint32_t* candidates;
+  // The results go straight to pinned host memory. Only the likely candidates have a header.
+  Span* spans;
+  bool* is_likely;
+  rar29::BlockHeader* headers;
+};
 
 struct WaveView {
   const uint4* lines;  // the packed bytes, with lz::kInputPadding to spare
@@ -52,6 +73,8 @@ struct SharedCells {
   uint32_t tile_bytes = 0;
 };
 
+// Fills spans, is_likely and headers.
+cudaError_t search_headers(const SearchView& search, cudaStream_t stream);
 // Fills table_sets.
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
 // For the blocks of that pass, fills stretches, kept and block_ends, and effects[i + 1] with the
@@ -87,13 +110,15 @@ cudaError_t load_crc32_kernels();
 cudaError_t load_emit_kernels();
 cudaError_t load_filters_kernels();
 cudaError_t load_gather_kernels();
+cudaError_t load_header_search_kernels();
 cudaError_t load_resolve_kernels();
 cudaError_t load_table_sets_kernels();
 
 inline cudaError_t load_kernels() {
   for (const auto load_some :
        {load_count_kernels, load_crc32_kernels, load_emit_kernels, load_filters_kernels,
-        load_gather_kernels, load_resolve_kernels, load_table_sets_kernels}) {
+        load_gather_kernels, load_header_search_kernels, load_resolve_kernels,
+        load_table_sets_kernels}) {
     if (const cudaError_t error = load_some(); error != cudaSuccess) {
       return error;
     }

@@ -1,0 +1,141 @@
+// Headers that helper threads read ahead. Helpers that found nothing would cost only time, so the
+// tests also look at how much the walk has to read itself.
+#include <random>
+
+#include "archive/fixtures.hpp"
+#include "archive/header_scanner.hpp"
+
+namespace gunrar::test {
+namespace {
+
+using archive::Block;
+
+// Stands for a file. Reads that touch `failing_offset` fail.
+class WatchedSource final : public archive::Source {
+ public:
+  explicit WatchedSource(const std::string& bytes) : Source(bytes.size(), {}, {}), bytes_(bytes) {}
+
+  Status read(uint64_t offset, MutableBytes into) const override {
+    if (failing_offset - offset < into.size()) {
+      return Status::io(GUNRAR_IO_READ, EIO, {});
+    }
+    bytes_.copy(reinterpret_cast<char*>(into.data()), into.size(), offset);
+    read_bytes += into.size();
+    return {};
+  }
+
+  uint64_t failing_offset = UINT64_MAX;
+  mutable std::atomic<uint64_t> read_bytes = 0;
+
+ private:
+  const std::string& bytes_;
+};
+
+struct Walk {
+  std::vector<std::pair<std::string, uint64_t>> members;  // their names, and where their data lies
+  std::string damage;
+  // The bytes read during the one step that read the most, and during all the others.
+  uint64_t gathered_bytes = 0, other_bytes = 0;
+};
+
+Walk walk(const WatchedSource& source, unsigned cores) {
+  const Interruption never;
+  archive::Keyring keyring({}, never);
+  const auto scanner = archive::HeaderScanner::start(source, keyring);
+  (*scanner)->allow_helpers(cores);
+  Walk done;
+  source.read_bytes = 0;
+  archive::FileHeader header;
+  while ((*scanner)->next(header) != Block::Kind::kEnd) {
+    done.members.emplace_back(header.entry.name, header.data_offset);
+    const uint64_t step_bytes = source.read_bytes.exchange(0);
+    done.other_bytes += std::min(step_bytes, done.gathered_bytes);
+    done.gathered_bytes = std::max(step_bytes, done.gathered_bytes);
+  }
+  done.damage = (*scanner)->damage().message();
+  return done;
+}
+
+class Gatherer : public testing::TestWithParam<gunrar_format> {
+ protected:
+  static constexpr size_t kMembers = 4000;
+
+  [[nodiscard]] static bool is_rar5() { return GetParam() == GUNRAR_FORMAT_RAR5; }
+  static std::string member(const TestMember& one) {
+    return is_rar5() ? rar5::member(one) : rar4::member(one);
+  }
+
+  // Every `nesting`th member is an archive itself, whose headers mislead the helpers.
+  static std::string archive_of(size_t count, size_t nesting) {
+    std::mt19937 random(count);
+    std::string bytes = is_rar5() ? rar5::start() : rar4::start();
+    for (size_t index = 1; index <= count; ++index) {
+      bytes +=
+          member({std::to_string(index), index % nesting == 0 ? archive_of(5, SIZE_MAX)
+                                                              : std::string(random() % 6000, 'x')});
+    }
+    return bytes + (is_rar5() ? rar5::end() : rar4::end());
+  }
+
+  static void expect_same_as_alone(const WatchedSource& source) {
+    const Walk alone = walk(source, 1);
+    const Walk helped = walk(source, 8);
+    EXPECT_EQ(helped.members, alone.members);
+    EXPECT_EQ(helped.damage, alone.damage);
+  }
+};
+
+TEST_P(Gatherer, LeavesTheWalkLittleToRead) {
+  const std::string bytes = archive_of(kMembers, SIZE_MAX);
+  const WatchedSource source(bytes);
+  const Walk helped = walk(source, 8);
+  EXPECT_EQ(helped.members.size(), kMembers);
+  EXPECT_LT(helped.other_bytes, bytes.size() / 10);
+  EXPECT_GT(walk(source, 1).other_bytes, bytes.size() / 2);
+  expect_same_as_alone(source);
+}
+
+TEST_P(Gatherer, ListsNoMemberOfANestedArchive) {
+  const std::string bytes = archive_of(kMembers / 2, 2);
+  const WatchedSource source(bytes);
+  const Walk helped = walk(source, 8);
+  EXPECT_EQ(helped.members.size(), kMembers / 2);
+  EXPECT_GT(helped.gathered_bytes, 4 * helped.other_bytes);
+  expect_same_as_alone(source);
+}
+
+TEST_P(Gatherer, ChangesNothingAboutDamage) {
+  std::string bytes = archive_of(kMembers, SIZE_MAX);
+  const Walk sound = walk(WatchedSource(bytes), 1);
+  for (size_t index = 200; index < kMembers; index += 97) {
+    bytes[sound.members[index].second - 1 - index % 20] ^= 1;
+  }
+  bytes.resize(bytes.size() - 100'000);
+  const WatchedSource source(bytes);
+  EXPECT_LT(walk(source, 8).members.size(), kMembers - 50);
+  expect_same_as_alone(source);
+}
+
+TEST_P(Gatherer, LeavesAFailedReadToTheWalk) {
+  const std::string bytes = archive_of(kMembers, SIZE_MAX);
+  WatchedSource source(bytes);
+  source.failing_offset = walk(source, 1).members[kMembers / 2].second - 1;
+  const Walk helped = walk(source, 8);
+  EXPECT_LE(helped.members.size(), kMembers / 2);
+  EXPECT_EQ(helped.damage, walk(source, 1).damage);
+}
+
+TEST_P(Gatherer, ReadsLittleOfALargeMember) {
+  std::string bytes = archive_of(200, SIZE_MAX);
+  bytes.resize(bytes.size() - (is_rar5() ? rar5::end() : rar4::end()).size());
+  bytes += member({"large", std::string(20 * kMiB, 'x')});
+  const Walk helped = walk(WatchedSource(bytes), 8);
+  EXPECT_EQ(helped.members.size(), 201U);
+  EXPECT_LT(helped.gathered_bytes + helped.other_bytes, bytes.size() / 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, Gatherer,
+                         testing::Values(GUNRAR_FORMAT_RAR4, GUNRAR_FORMAT_RAR5));
+
+}  // namespace
+}  // namespace gunrar::test
