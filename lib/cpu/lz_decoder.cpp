@@ -15,10 +15,11 @@ constexpr size_t kMaxBytesAhead = 16 * kMiB;
 // With fewer, reading on another thread would only take it from decoding.
 constexpr size_t kThreadsToFeedApart = 4;
 constexpr size_t kMaxBatchParts = 1024;
+// A lone thread checks and delivers its own output, and does so while that is still in its cache.
+constexpr size_t kLoneBatchBytes = 128 * kKiB;
 
-// Two batches, and the head of a filter that waits for its tail.
-static_assert(2 * (Tuning().batch_bytes + Window::kMaxStep) + lz::kMaxFilterLength <=
-              Window::kKeptBytes);
+// One batch is delivered while the next is replayed.
+static_assert(2 * (Tuning().batch_bytes + Window::kMaxStep) <= Window::kKeptBytes);
 
 void decode_timed(Chunk& chunk, JobLink& job) {
   const StageTimer timer(job.counters->decode_ns);
@@ -39,6 +40,12 @@ uint64_t most_output(const Stream& stream) {
                   saturating_multiply(stream.packed_bytes, 8 * lz::kMaxMatchLength));
 }
 
+Window::Needs needs_of(const Stream& stream) {
+  return {.dictionary_size = stream.dictionary_size,
+          .longest_filter = is_rar5(stream.codec) ? lz::kMaxFilterLength : rar29::kMaxFilterBytes,
+          .max_output = most_output(stream)};
+}
+
 }  // namespace
 
 LzDecoder::LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget)
@@ -49,7 +56,7 @@ LzDecoder::LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget)
       })) {}
 
 uint64_t LzDecoder::window_bytes(const Stream& stream) {
-  return Window::bytes_for(stream.dictionary_size, most_output(stream));
+  return Window::bytes_for(needs_of(stream));
 }
 
 uint64_t LzDecoder::buffer_bytes(const Stream& stream, unsigned threads) {
@@ -67,9 +74,11 @@ void LzDecoder::start(Stream& stream) {
   job_ = &stream.job();
   known_members_ = 0;
   needs_memory_ = false;
-  window_.start(stream.dictionary_size, most_output(stream));
+  window_.start(needs_of(stream));
   feed_->start(stream);
   recent_ = Recent::at_stream_start();
+  full_batch_bytes_ =
+      std::min(tuning_.batch_bytes, job_->workers->threads() == 1 ? kLoneBatchBytes : SIZE_MAX);
   batch_bytes_ = 0;
 }
 
@@ -273,14 +282,14 @@ bool LzDecoder::replay_until(const Sequence* end) {
     replay_.room = member_->room() - decoded_;
     {
       const StageTimer timer(job_->counters->resolve_ns);
-      window_.replay(replay_, end, tuning_.batch_bytes - batch_bytes_);
+      window_.replay(replay_, end, full_batch_bytes_ - batch_bytes_);
     }
     decoded_ += window_.head() - before;
     batch_bytes_ += window_.head() - before;
     if (std::exchange(replay_.faulty, false) && has_strict_bounds(stream().codec)) {
       member_->fail_decoding();
     }
-    if (batch_bytes_ >= tuning_.batch_bytes || window_.must_wrap()) {
+    if (batch_bytes_ >= full_batch_bytes_ || window_.must_wrap()) {
       return false;
     }
   }

@@ -73,7 +73,7 @@ class LzDecoder final : public StreamDecoder {
   Member* member_ = nullptr;  // null between two members
   lz::FilterQueue filters_;
   uint64_t decoded_ = 0, released_ = 0;  // bytes of the current member
-  size_t batch_bytes_ = 0;
+  size_t batch_bytes_ = 0, full_batch_bytes_ = 0;
   OutputStage output_;
 };
 

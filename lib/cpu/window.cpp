@@ -47,28 +47,29 @@ struct Layout {
 };
 
 // A stream that is shorter than the ring would be gets just its length, and never wraps.
-Layout layout_for(uint64_t dictionary_size, uint64_t max_output) {
+Layout layout_for(const Window::Needs& needs) {
   // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
   const uint64_t ring_bytes =
-      std::max<uint64_t>(dictionary_size, Window::kKeptBytes) + 2 * Window::kMaxStep;
-  return max_output >= ring_bytes ? Layout{lz::kMaxFilterLength, ring_bytes}
-                                  : Layout{0, max_output + 1};
+      std::max(needs.dictionary_size, Window::kKeptBytes + needs.longest_filter) +
+      2 * Window::kMaxStep;
+  return needs.max_output >= ring_bytes ? Layout{needs.longest_filter, ring_bytes}
+                                        : Layout{0, needs.max_output + 1};
 }
 
 }  // namespace
 
-uint64_t Window::bytes_for(uint64_t dictionary_size, uint64_t max_output) {
-  return layout_for(dictionary_size, max_output).total_bytes();
+uint64_t Window::bytes_for(const Needs& needs) {
+  return layout_for(needs).total_bytes();
 }
 
-void Window::start(uint64_t dictionary_size, uint64_t max_output) {
-  const Layout layout = layout_for(dictionary_size, max_output);
+void Window::start(const Needs& needs) {
+  const Layout layout = layout_for(needs);
   pages_.reserve(layout.total_bytes());
   base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
   wrap_at_ = base_ + layout.ring_bytes;
   wrapped_at_ = 0;
-  dictionary_size_ = dictionary_size;
+  dictionary_size_ = needs.dictionary_size;
 }
 
 void Window::wrap(size_t held_bytes) {

@@ -12,10 +12,11 @@ namespace gunrar::cpu {
 //
 //   [ held bytes ][ since the wrap ... head ... before the wrap ][ overshoot ]
 //
-// The most recent kKeptBytes stay in place for the output stage whatever the dictionary's size.
+// Whatever the dictionary's size, the most recent bytes stay in place for the output stage: the
+// head of a filter that waits for its tail, and kKeptBytes more.
 class Window {
  public:
-  static constexpr size_t kKeptBytes = 8 * kMiB;
+  static constexpr size_t kKeptBytes = 4 * kMiB;
   // The most that one sequence writes, with the spill of its wide copies.
   static constexpr size_t kMaxStep = Sequence::kMaxLiterals + lz::kMaxMatchLength + 64;
 
@@ -27,10 +28,15 @@ class Window {
     bool faulty;
   };
 
-  // `max_output` bounds all that the stream will produce.
-  void start(uint64_t dictionary_size, uint64_t max_output);
+  struct Needs {
+    uint64_t dictionary_size;
+    uint64_t longest_filter;
+    uint64_t max_output;  // bounds all that the stream will produce
+  };
+
+  void start(const Needs& needs);
   // The memory that start() takes for that.
-  static uint64_t bytes_for(uint64_t dictionary_size, uint64_t max_output);
+  static uint64_t bytes_for(const Needs& needs);
 
   // Replays sequences up to `end`, stopping early once about `quota` bytes are written or the ring
   // must wrap. Matches that reach outside the stream or the dictionary give zeros and a fault.

@@ -4,6 +4,7 @@
 // - After start_symbol(), fill() or top_up(), peek() holds the next 32 bits, and fewer than 32 may
 //   be skipped or taken. top_up() may be used only while at most 56 bits are consumed after the
 //   others.
+// - After fill_for_code(), one Huffman code may be decoded.
 // - No reader checks bounds: see kInputPadding.
 #pragma once
 
@@ -32,6 +33,11 @@ class BitReader {
   }
   GUNRAR_HD void start_symbol() { fill(); }
   GUNRAR_HD void top_up() {}
+  GUNRAR_HD void fill_for_code() {
+    if (GUNRAR_RARELY(held_ < kMaxCodeBits)) {
+      fill();
+    }
+  }
   GUNRAR_HD uint32_t peek() const { return static_cast<uint32_t>(buffer_ >> 32); }
   GUNRAR_HD void skip(uint32_t count) {
     buffer_ <<= count;

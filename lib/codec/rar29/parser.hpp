@@ -88,13 +88,18 @@ class Parser {
     need_tables();
     const uint32_t first_bit = input.bit_offset;
     const uint32_t end_bit = input.end_bit;
+    // The last round may yield two literals.
     const uint32_t stop_bit =
-        std::min(first_bit + kStepBits, end_bit - std::min(end_bit, lz::kMaxSymbolBits));
+        std::min(first_bit + kStepBits - 1, end_bit - std::min(end_bit, lz::kMaxSymbolBits));
     lz::BitReader bits(input.data, first_bit);
     LowBits low_bits = state_.low_bits;
     uint32_t done_bit = first_bit;
     for (; done_bit < stop_bit; done_bit = bits.bit_offset()) {
       bits.start_symbol();
+      if (take_literal(bits, sink)) {
+        take_literal(bits, sink);
+        continue;
+      }
       if (decode_symbol<false>(tables_, bits, end_bit, recent, low_bits, sink) != Symbol::kOutput) {
         break;
       }
@@ -110,6 +115,18 @@ class Parser {
     state_.low_bits = low_bits;
     input.bit_offset = done_bit;
     return done_bit != first_bit;
+  }
+
+  // Literals come in runs. Two with short codes need only one filling of the reader.
+  template <class Sink>
+  GUNRAR_HD bool take_literal(lz::BitReader& bits, Sink& sink) const {
+    const uint32_t entry = tables_.main.short_entry(bits.peek());
+    const bool is_literal = entry != 0 && entry >> 4 < lz::kLiterals;
+    if (is_literal) {
+      bits.skip(entry & 15);
+      sink.literal(entry >> 4);
+    }
+    return is_literal;
   }
 
   void need_tables();

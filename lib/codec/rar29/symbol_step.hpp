@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "codec/lz/recent_matches.hpp"
+#include "codec/lz/slots.hpp"
 #include "codec/rar29/format.hpp"
 
 namespace gunrar::rar29 {
@@ -29,20 +30,24 @@ struct CodeCheck {
   GUNRAR_HD void fault() { failed = true; }
 };
 
-// Distances: two slots for each count of extra bits up to 16, then more with 16 and with 18. Of
-// four or more extra bits, the lowest four have their own code.
+// Distances: two slots for each count of extra bits up to 16, then more with 16 and with 18.
+GUNRAR_HD constexpr lz::Slot distance_slot(uint32_t slot) {
+  const uint32_t is_widest = (slot + 16) / 64;
+  const uint32_t extra_bits = std::min(std::max(slot / 2, 1U), 17U) - 1 + 2 * is_widest;
+  return {1 + ((slot - 2 * extra_bits - 8 * is_widest) << extra_bits), extra_bits};
+}
+
+// Of four or more extra bits, the lowest four have their own code.
 template <class Reader>
 GUNRAR_HD uint32_t read_distance(const Tables& tables, Reader& bits, LowBits& low,
                                  CodeCheck& check) {
-  // Slots come in no order that a CPU could predict, so this is arithmetic and not branches.
-  const uint32_t slot = tables.distance.decode(bits, check);
-  const uint32_t is_widest = (slot + 16) / 64;
-  const uint32_t extra_bits = std::min(std::max(slot / 2, 1U), 17U) - 1 + 2 * is_widest;
-  const uint32_t leading = slot - 2 * extra_bits - 8 * is_widest;
+  const auto [base, extra_bits] =
+      lz::slot_at<distance_slot, Tables::kLowBitsAt - Tables::kDistanceAt>(
+          tables.distance.decode(bits, check));
   const bool coded_low_bits = extra_bits >= 4;
   uint32_t extra = bits.take(coded_low_bits ? extra_bits - 4 : extra_bits);
   if (coded_low_bits) {
-    bits.top_up();
+    bits.fill_for_code();
     uint32_t value = GUNRAR_RARELY(low.repeats != 0) ? kRepeatLowBitsSymbol
                                                      : tables.low_bits.decode(bits, check);
     if (GUNRAR_RARELY(value == kRepeatLowBitsSymbol)) {
@@ -54,7 +59,7 @@ GUNRAR_HD uint32_t read_distance(const Tables& tables, Reader& bits, LowBits& lo
     }
     extra = extra << 4 | value;
   }
-  return 1 + (leading << extra_bits) + extra;
+  return base + extra;
 }
 
 // The eight slots for pairs start at 0, 4, 8, 16, 32, 64, 128 and 192.
@@ -92,7 +97,7 @@ GUNRAR_HD Symbol decode_symbol(const Tables& tables, Reader& bits, uint32_t end_
   const LowBits low_bits_before = low_bits;
   if (symbol >= kFirstMatchSymbol) {
     length = lz::read_length(bits, symbol - kFirstMatchSymbol) + 1;
-    bits.fill();
+    bits.top_up();
     const uint32_t far = read_distance(tables, bits, low_bits, check);
     // Short matches far back would not pay, so the length counts from a higher minimum from
     // 8 KiB on, and again from 256 KiB.
