@@ -1,5 +1,6 @@
 // Cuts a RAR 2.9 stream into chunks at the block headers that it can find.
 #include <algorithm>
+#include <utility>
 
 #include "codec/rar29/block_finder.hpp"
 #include "cpu/rar29_chunk.hpp"
@@ -122,12 +123,12 @@ class Rar29Feed final : public ChunkFeed {
                           headers_);
       uint32_t free_bit = index == 0 ? start.bit : 0;
       for (const rar29::BlockHeader& header : headers_) {
-        const rar29::Lengths before = lengths;
-        if (header.offset * 8 >= free_bit && rar29::apply_if_likely(header, lengths)) {
+        rar29::Lengths after;
+        if (header.offset * 8 >= free_bit && rar29::apply_if_likely(header, lengths, after)) {
           free_bit = header.end_bit;
           last_part = index;
           last_offset = header.offset;
-          last.state.lengths = before;
+          last.state.lengths = std::exchange(lengths, after);
         }
       }
     }

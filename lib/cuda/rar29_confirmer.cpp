@@ -15,10 +15,6 @@ using rar29::Next;
 // Its end may change then, and with it the next member's start.
 constexpr uint32_t kLastPass = 4;
 
-// The last block of a wave is expected to stop this near the end of its input: at a symbol, a
-// record or a header that is cut off.
-constexpr uint32_t kNearEndBytes = 1200;
-
 void keep_state(Feed& feed, const rar29::State& state) {
   if (feed.rar29_state == nullptr) {
     feed.rar29_state = std::make_unique<rar29::State>();
@@ -29,7 +25,7 @@ void keep_state(Feed& feed, const rar29::State& state) {
 // Looks at the result of one pass of the count.
 class Confirmer {
  public:
-  enum class Verdict : uint8_t { kAllRight, kCut, kCountAgain };
+  enum class Verdict : uint8_t { kSettled, kCountAgain };
 
   Confirmer(const Config& config, Wave& wave, uint32_t pass)
       : config_(config), wave_(wave), ends_(wave.counts->block_ends.host), pass_(pass) {}
@@ -38,14 +34,8 @@ class Confirmer {
   // the record and goes on as if that block ended as before. If there were none to correct, it
   // settles the wave.
   Verdict check() {
-    const Rar29Guesses& guesses = wave_.guesses;
-    bool is_inherited = guesses.starts_with == Next::kSymbols;
-    if (is_inherited) {
-      // These are settled, so only the first pass can find them wrong.
-      low_bits_ = wave_.parts.front().feed->rar29_state->low_bits;
-      pass_low_bits_to(guesses.blocks.front().index);
-    }
-    for (const Rar29Guesses::Block& guess : guesses.blocks) {
+    bool is_inherited = false;
+    for (const Rar29Guesses::Block& guess : wave_.guesses.blocks) {
       // A block that did not need the low bits passes on the true ones, whatever it was told.
       const BlockEnd& end = ends_[guess.index];
       if (end.low_bits < LowBits::kAssumed || !is_inherited) {
@@ -59,14 +49,14 @@ class Confirmer {
           return Verdict::kCountAgain;
         }
         cut_after(guess.index);
-        return Verdict::kCut;
+        return Verdict::kSettled;
       }
     }
     if (has_corrected_) {
       return Verdict::kCountAgain;
     }
     keep_last_state();
-    return Verdict::kAllRight;
+    return Verdict::kSettled;
   }
 
  private:
@@ -192,14 +182,13 @@ Status queue_rar29_count(const Workspace& space, const Wave& wave) {
   return counts.block_ends.download(wave.block_count, counts.queue);
 }
 
-Result<bool> confirm_guesses(const Config& config, Wave& wave) {
+Status confirm_guesses(const Config& config, Wave& wave) {
   const WaveCounts& counts = *wave.counts;
   const Queue& queue = counts.queue;
   for (uint32_t pass = 0;; ++pass) {
     GUNRAR_TRY(check(cudaStreamSynchronize(queue.get())));
-    const Confirmer::Verdict verdict = Confirmer(config, wave, pass).check();
-    if (verdict != Confirmer::Verdict::kCountAgain) {
-      return verdict == Confirmer::Verdict::kAllRight;
+    if (Confirmer(config, wave, pass).check() == Confirmer::Verdict::kSettled) {
+      return {};
     }
     GUNRAR_TRY(wave.blocks.upload(wave.block_count, queue));
     GUNRAR_TRY(check(count_stretches(wave.view(), pass + 1, queue.get())));

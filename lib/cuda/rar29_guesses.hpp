@@ -8,6 +8,10 @@
 
 namespace gunrar::gpu {
 
+// The last block of a wave is expected to stop this near the end of its input: at a symbol, a
+// record or a header that is cut off.
+inline constexpr uint32_t kNearEndBytes = 1200;
+
 struct Rar29Guesses {
   // A block that is taken to end where the next header was found, or with its member.
   struct Block {
@@ -25,14 +29,11 @@ struct Rar29Guesses {
     blocks.clear();
     starts.clear();
     table_set_count = 0;
-    starts_with.reset();
   }
 
   std::vector<Block> blocks;
   std::vector<PartStart> starts;  // of every part, of whatever codec
   uint32_t table_set_count = 0;
-  // If the wave goes on from the last guess of the wave before: what it was taken to start with.
-  std::optional<rar29::Next> starts_with;
   // Whether the last part stops short of its member's end, before a header that was found.
   bool ends_at_header = false;
   // The state after the last part, unless that depends on a guess.

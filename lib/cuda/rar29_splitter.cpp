@@ -13,9 +13,6 @@ using rar29::Parsed;
 
 // Reading a header and building its tables takes about as long as skimming this many bytes.
 constexpr size_t kHeaderCostBytes = 256;
-// A wave that leaves a member open stops at the last header, so that the next can be planned ahead
-// from there. What follows that header is read again, which is worth it up to this much.
-constexpr uint32_t kMostRereadBytes = 128 * kKiB;
 constexpr size_t kPrefetchTableSets = 4;
 
 // For one more block, however much of the input it takes.
@@ -40,9 +37,8 @@ void resume_at(Cursor& cursor, uint32_t bit, size_t left_bytes) {
   cursor.needed_bytes = 2 * left_bytes + 1;
 }
 
-void Rar29Splitter::start(Wave& wave, bool is_ahead) {
+void Rar29Splitter::start(Wave& wave) {
   wave.guesses.clear();
-  is_ahead_ = is_ahead;
   has_table_set_ = false;
 }
 
@@ -54,7 +50,7 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
                           Headers headers) {
   Feed& feed = *part.feed;
   wave.guesses.ends_at_header = false;
-  if (part.starts_stream || (&part == wave.parts.data() && !is_ahead_)) {
+  if (part.starts_stream || &part == wave.parts.data()) {
     state_ = part.starts_stream ? rar29::State() : *feed.rar29_state;
     is_state_true_ = true;
     has_table_set_ = false;
@@ -72,11 +68,8 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
     const bool may_have_header = !is_state_true_ || state_.next == Next::kHeader;
     const bool has_header = may_have_header && header != nullptr && take_header(*header, input);
     if (!is_state_true_) {
-      Rar29Guesses& guesses = wave.guesses;
-      std::optional<Next>& assumed = guesses.blocks.empty()
-                                         ? guesses.starts_with
-                                         : guesses.blocks.back().next_member_starts_with;
-      assumed = has_header ? Next::kHeader : Next::kSymbols;
+      wave.guesses.blocks.back().next_member_starts_with =
+          has_header ? Next::kHeader : Next::kSymbols;
     } else if (state_.next != Next::kSymbols || feed.bytes_to_skim != 0) {
       skimmed = skim(wave, part, whole, input);
     }
@@ -88,14 +81,20 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
 }
 
 bool Rar29Splitter::take_header(const rar29::BlockHeader& header, rar29::Input& input) {
-  if (!rar29::apply_if_likely(header, state_.lengths)) {
+  rar29::Lengths lengths;
+  if (!rar29::apply_if_likely(header, state_.lengths, lengths)) {
     return false;
   }
-  state_.next = Next::kSymbols;
-  state_.low_bits = {};
-  has_table_set_ = false;
+  start_block(lengths);
   input.bit_offset = header.end_bit;
   return true;
+}
+
+void Rar29Splitter::start_block(const rar29::Lengths& lengths) {
+  state_.next = Next::kSymbols;
+  state_.low_bits = {};
+  state_.lengths = lengths;
+  has_table_set_ = false;
 }
 
 // Goes on until the job has had its share of skimming and symbols come next. The blocks that it
@@ -176,35 +175,22 @@ bool Rar29Splitter::guess(Wave& wave, const WavePart& part, Headers headers, rar
     wave.guesses.blocks.push_back({wave.block_count, std::nullopt});
     add_block(wave, part, input.bit_offset, end_bit);
   };
-  const rar29::BlockHeader* latest = nullptr;
-  rar29::Lengths lengths_before_latest;
-  const auto stop_at_latest = [&] {
-    state_.lengths = lengths_before_latest;
-    resume_at(part.feed->cursor, latest->offset * 8, 0);
-    wave.guesses.ends_at_header = true;
-    return false;
-  };
   for (const rar29::BlockHeader* header : headers) {
     if (header->offset * 8 <= input.bit_offset || header->end_bit > input.end_bit) {
       continue;
     }
-    rar29::Lengths lengths = state_.lengths;
-    if (!rar29::apply_if_likely(*header, lengths)) {
+    rar29::Lengths lengths;
+    if (!rar29::apply_if_likely(*header, state_.lengths, lengths)) {
       continue;
     }
     add_guess(header->offset * 8);
-    latest = header;
-    lengths_before_latest = state_.lengths;
-    state_ = {Next::kSymbols, {}, lengths};
-    has_table_set_ = false;
     input.bit_offset = header->end_bit;
     if (!has_room(wave, input)) {
-      return stop_at_latest();
+      resume_at(part.feed->cursor, header->offset * 8, 0);
+      wave.guesses.ends_at_header = true;
+      return false;
     }
-  }
-  if (!input.is_final && latest != nullptr &&
-      input.end_bit / 8 - latest->offset <= kMostRereadBytes) {
-    return stop_at_latest();
+    start_block(lengths);
   }
   add_guess(input.end_bit);
   return true;

@@ -21,9 +21,8 @@ class Rar29Splitter {
 
   Rar29Splitter(const Config& config, BlockList& blocks) : config_(config), blocks_(blocks) {}
 
-  // The wave must have its counts. If it `is_ahead`, it goes on from the wave that was split last,
-  // whose guesses are not yet confirmed.
-  void start(Wave& wave, bool is_ahead);
+  // The wave must have its counts.
+  void start(Wave& wave);
   // Returns whether the member is taken to have ended.
   bool split(Wave& wave, const WavePart& part, const PartInput& whole, Headers headers);
   // After the wave's last part.
@@ -33,6 +32,7 @@ class Rar29Splitter {
   enum class Skimmed : uint8_t { kMemberEnded, kWaveEnds, kReadyToGuess };
 
   bool take_header(const rar29::BlockHeader& header, rar29::Input& input);
+  void start_block(const rar29::Lengths& lengths);
   Skimmed skim(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
   void refuse_ppmd(const WavePart& part);
   bool guess(Wave& wave, const WavePart& part, Headers headers, rar29::Input& input);
@@ -40,7 +40,6 @@ class Rar29Splitter {
 
   const Config& config_;
   BlockList& blocks_;
-  bool is_ahead_ = false;
 
   // Of the stream that is being split.
   rar29::State state_;

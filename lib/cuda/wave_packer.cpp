@@ -16,6 +16,12 @@ bool bound_for_host(const WavePart& part) {
   return part.wanted && !part.placement.on_device && part.feed->job.destination->wants_bytes();
 }
 
+// Pinning is a call of CUDA's, so it is not left to the workers that read.
+Status reserve_input(Wave& wave) {
+  return wave.host_input.reserve(wave.planned_bytes + lz::kInputPadding,
+                                 kWaveBytes + lz::kInputPadding);
+}
+
 }  // namespace
 
 WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& workers,
@@ -24,49 +30,44 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
       space_(space),
       exchange_(exchange),
       planner_(config, space.states),
-      reader_(workers),
+      workers_(workers),
+      reader_(std::make_unique<WaveReader>(workers)),
+      reader_ahead_(std::make_unique<WaveReader>(workers)),
       blocks_(space.plan.kept_sequences),
       rar29_search_(space),
       rar29_splitter_(config, blocks_),
       target_bytes_(config.first_wave_bytes) {}
 
-// A wave of RAR5 goes round the loop once. One of RAR 2.9 has to wait for its count, and the next
-// is packed in that time. That one is kept if it starts where and as the first turns out to end.
+// A wave of RAR5 goes round the loop once. One of RAR 2.9 has to wait for the GPU twice, for its
+// headers and for its count, and the next wave is read and searched in that time.
 bool WavePacker::pack() noexcept {
   Wave* wave = &exchange_.claim_wave();
   exchange_.take_woken();  // whatever arrived during the wait shares the wave
   planner_.plan(*wave, take_target());
-  Status packed = wave->parts.empty() ? Status() : guarded([&] { return fill(*wave, false); });
+  const auto read_first = [&]() -> Status {
+    GUNRAR_TRY(reserve_input(*wave));
+    reader_->read(*wave);
+    return upload(*wave);
+  };
+  Status packed = wave->parts.empty() ? Status() : guarded(read_first);
   bool has_exhausted = false;
   for (size_t turn_waves = 1; wave != nullptr; ++turn_waves) {
     Ahead ahead;
-    bool is_ahead_right = false;
     if (packed.ok() && !wave->parts.empty()) {
-      packed = guarded([&]() -> Status {
-        Feed& feed = *wave->parts.back().feed;
-        GUNRAR_TRY(may_pack_ahead(*wave, turn_waves) ? pack_ahead(feed, ahead) : Status());
-        const Result<bool> is_right =
-            wave->has_rar29_parts ? confirm_guesses(config_, *wave) : true;
-        GUNRAR_TRY(is_right);
-        limit_target(*wave);
-        if (*is_right && ahead.wave != nullptr && !ahead.wave->parts.empty()) {
-          const std::optional<rar29::Next> assumed = ahead.wave->guesses.starts_with;
-          is_ahead_right = !assumed || assumed == feed.rar29_state->next;
-        }
-        return {};
-      });
+      packed = guarded([&] { return list_blocks(*wave, turn_waves, ahead); });
     }
     if (!packed.ok()) {
       space_.quiesce();
       planner_.fail_planned(packed);
       wave->parts.clear();
     }
+    const bool is_joined = packed.ok() && ahead.wave != nullptr && join(*wave, ahead);
     has_exhausted |= planner_.commit(*wave);
-    const bool is_adopted = is_ahead_right && planner_.adopt(*ahead.wave);
+    const bool is_adopted = is_joined && planner_.adopt(*ahead.wave);
     exchange_.pass_on(*wave);
     wave = is_adopted ? ahead.wave : nullptr;
     if (is_adopted) {
-      wave->parts.back().feed->cursor = ahead.end;
+      std::swap(reader_, reader_ahead_);
     } else if (ahead.wave != nullptr) {
       discard(*ahead.wave);
     }
@@ -81,50 +82,83 @@ size_t WavePacker::take_target() {
   return target;
 }
 
-Status WavePacker::fill(Wave& wave, bool is_ahead) {
-  GUNRAR_TRY(reader_.read(wave));
-  // RAR5's bytes travel while the host looks for their blocks.
+Status WavePacker::upload(Wave& wave) {
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
   const Queue& queue = space_.queues.upload;
   GUNRAR_TRY(make_wait(queue, wave.emitted));
   GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), wave.planned_bytes, queue));
+  return wave.has_rar29_parts ? rar29_search_.start(wave) : Status();
+}
+
+// For a wave whose bytes are on their way to the GPU. Afterwards its blocks are final, and so are
+// the cursors of its feeds. The reading ahead is over by then, because only this wave's hold keeps
+// the job's members alive.
+Status WavePacker::list_blocks(Wave& wave, size_t turn_waves, Ahead& ahead) {
+  plan_ahead(wave, turn_waves, ahead);
+  const bool reads_ahead = ahead.wave != nullptr && !ahead.wave->parts.empty();
+  Task reading;
+  if (reads_ahead) {
+    GUNRAR_TRY(reserve_input(*ahead.wave));
+    reading = workers_.start([this, &ahead] { reader_ahead_->read(*ahead.wave); });
+  }
   if (wave.has_rar29_parts) {
-    GUNRAR_TRY(rar29_search_.start(wave));
     wave.counts = &exchange_.claim_counts();
     GUNRAR_TRY(rar29_search_.wait());
   }
-  split_all(wave, is_ahead);
+  split_all(wave);
+  const Queue& queue = space_.queues.upload;
   GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
   GUNRAR_TRY(record(wave.uploaded, queue));
-  return wave.has_rar29 ? queue_rar29_count(space_, wave) : Status();
-}
-
-bool WavePacker::may_pack_ahead(const Wave& wave, size_t turn_waves) {
-  const WavePart& last = wave.parts.back();
-  const Rar29Guesses& guesses = wave.guesses;
-  return wave.has_rar29 && last.codec == Codec::kRar29 &&
-         (last.ends_member || guesses.ends_at_header || guesses.known_end) &&
-         std::min(space_.waves.size(), space_.counts.size()) > 1 && exchange_.take_woken() &&
-         planner_.may_plan_ahead(wave, turn_waves);
-}
-
-// The job's cursor is put back afterwards, for the sake of the wave before.
-Status WavePacker::pack_ahead(Feed& feed, Ahead& ahead) {
-  const Cursor start = feed.cursor;
-  ahead.wave = &exchange_.claim_wave();
-  planner_.plan_ahead(feed, *ahead.wave, take_target());
-  GUNRAR_TRY(ahead.wave->parts.empty() ? Status() : fill(*ahead.wave, true));
-  ahead.end = std::exchange(feed.cursor, start);
+  GUNRAR_TRY(wave.has_rar29 ? queue_rar29_count(space_, wave) : Status());
+  if (reads_ahead) {
+    reading.wait();
+    GUNRAR_TRY(upload(*ahead.wave));
+  }
+  GUNRAR_TRY(wave.has_rar29_parts ? confirm_guesses(config_, wave) : Status());
+  limit_target(wave);
   return {};
 }
 
-// Its memory must not be filled again while it is uploaded or counted.
+// A member that the wave leaves open will stop a little before the end of its input, at a symbol, a
+// record or a header that is cut off. So the next wave overlaps this one by that much.
+void WavePacker::plan_ahead(const Wave& wave, size_t turn_waves, Ahead& ahead) {
+  const WavePart& last = wave.parts.back();
+  if (last.codec != Codec::kRar29 || !reader_->has_read_last_part() || space_.waves.size() == 1 ||
+      !exchange_.take_woken() || !planner_.may_plan_ahead(wave, turn_waves)) {
+    return;
+  }
+  ahead = {&exchange_.claim_wave(), last.feed, planner_.planned_end()};
+  if (!last.has_last_input) {
+    ahead.start.packed_offset -=
+        std::min<uint64_t>({kNearEndBytes, last.input_size, config_.wave_bytes / 4});
+  }
+  planner_.plan_ahead(*last.feed, ahead.start, *ahead.wave, take_target());
+}
+
+// Makes the wave that was read ahead start where `wave` has turned out to end, if it can.
+bool WavePacker::join(const Wave& wave, const Ahead& ahead) {
+  if (ahead.wave->parts.empty() || wave.parts.back().feed != ahead.feed) {
+    return false;
+  }
+  const Cursor& cursor = ahead.feed->cursor;
+  WavePart& first = ahead.wave->parts.front();
+  const uint64_t end = first.packed_offset + first.input_size;
+  if (cursor.stream != ahead.start.stream || cursor.member != ahead.start.member ||
+      cursor.packed_offset < first.packed_offset ||
+      cursor.packed_offset + (first.has_last_input ? 0 : cursor.needed_bytes) > end) {
+    return false;
+  }
+  reader_ahead_->skip_input(first, cursor.packed_offset - first.packed_offset);
+  if (ahead.wave->metering && ahead.wave->parts.size() == 1) {
+    ahead.wave->metering->start = cursor;
+  }
+  return true;
+}
+
+// Its memory must not be filled again while it is uploaded or searched.
 void WavePacker::discard(Wave& wave) {
   if (!wave.parts.empty()) {
-    static_cast<void>(synchronize(wave.uploaded));
-    if (wave.counts != nullptr) {
-      cudaStreamSynchronize(wave.counts->queue.get());
-    }
+    cudaStreamSynchronize(space_.queues.upload.get());
     wave.parts.clear();
   }
   exchange_.pass_on(wave);
@@ -132,9 +166,9 @@ void WavePacker::discard(Wave& wave) {
 
 // Lists the blocks of one part after another, and moves the feeds' cursors. The wave ends with the
 // first part that does not reach its member's end, since only its last part may be left open.
-void WavePacker::split_all(Wave& wave, bool is_ahead) {
+void WavePacker::split_all(Wave& wave) {
   blocks_.start(wave);
-  rar29_splitter_.start(wave, is_ahead);
+  rar29_splitter_.start(wave);
   wave.last_table_set = BlockRecord::kCarriedTables;
   wave.wide_distances = false;
   wave.bound_for_host = false;
@@ -155,7 +189,7 @@ void WavePacker::split_all(Wave& wave, bool is_ahead) {
     cursor.has_parts = true;
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
-    const PartInput input = reader_.take_input(wave);
+    const PartInput input = reader_->take_input(wave);
     part.ends_member =
         part.codec == Codec::kRar29
             ? rar29_splitter_.split(wave, part, input, rar29_search_.take_headers(part))

@@ -28,7 +28,7 @@ class WavePacker {
   WavePacker(const Config& config, Workspace& space, WorkQueue& workers, WaveExchange& exchange);
 
   WavePlanner& planner() { return planner_; }
-  // Passes on a wave with the parts of whichever jobs can go on, and any waves that are packed
+  // Passes on a wave with the parts of whichever jobs can go on, and any waves that are read
   // ahead from there. Jobs whose parts cannot be packed fail. Returns whether some job has now been
   // packed to its end.
   bool pack() noexcept;
@@ -36,18 +36,20 @@ class WavePacker {
   void restart_ramp() { target_bytes_ = config_.first_wave_bytes; }
 
  private:
-  // A wave that was packed from where the wave before it is guessed to end.
+  // A wave that is read before the one before it is known to end where it starts.
   struct Ahead {
     Wave* wave = nullptr;
-    Cursor end;  // of its job
+    Feed* feed = nullptr;
+    Cursor start;
   };
 
   size_t take_target();
-  Status fill(Wave& wave, bool is_ahead);
-  void split_all(Wave& wave, bool is_ahead);
+  Status upload(Wave& wave);
+  Status list_blocks(Wave& wave, size_t turn_waves, Ahead& ahead);
+  void split_all(Wave& wave);
   bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
-  bool may_pack_ahead(const Wave& wave, size_t turn_waves);
-  Status pack_ahead(Feed& feed, Ahead& ahead);
+  void plan_ahead(const Wave& wave, size_t turn_waves, Ahead& ahead);
+  bool join(const Wave& wave, const Ahead& ahead);
   void discard(Wave& wave);
   void limit_target(const Wave& wave);
 
@@ -55,7 +57,8 @@ class WavePacker {
   Workspace& space_;
   WaveExchange& exchange_;
   WavePlanner planner_;
-  WaveReader reader_;
+  WorkQueue& workers_;
+  std::unique_ptr<WaveReader> reader_, reader_ahead_;
   BlockList blocks_;
   Rar29Search rar29_search_;
   Rar29Splitter rar29_splitter_;

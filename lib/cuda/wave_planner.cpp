@@ -21,6 +21,9 @@ constexpr uint64_t kMeteredBytes = 256 * kMiB;
 // A job whose waves are planned ahead would gain nothing from that with only one in a row.
 constexpr size_t kWavesPerTurn = 4;
 
+// This leaves table sets for the members that have several blocks.
+constexpr size_t kMostRar29Parts = kMaxGivenTableSets * 7 / 8;
+
 constexpr double kTypicalRatio = 4;
 constexpr size_t kLeastInputBytes = 256 * kKiB;
 
@@ -73,7 +76,7 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
     }
     const size_t parts_before = wave.parts.size();
     if (prepare(*feed)) {
-      ending = plan_feed(*feed, wave);
+      ending = plan_feed(*feed, feed->cursor, wave);
     }
     if (wave.parts.size() != parts_before) {
       planned_feeds_.push_back(std::move(feed));
@@ -95,7 +98,7 @@ bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
   const WavePart& last = wave.parts.back();
   Feed& feed = *last.feed;
   if (wave.metering || feed.stager != nullptr || last.promised_bytes != 0 || feed.is_dropped() ||
-      free_states_.empty() || is_exhausted(feed)) {
+      free_states_.empty() || planned_end_.stream == feed.streams.length().streams) {
     return false;
   }
   if (feed.seat.is_taken()) {
@@ -108,9 +111,10 @@ bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
   return turn_waves < kWavesPerTurn && !waiting.is_short() && !waiting.outranks(feed.seat);
 }
 
-void WavePlanner::plan_ahead(Feed& feed, Wave& next, size_t target_bytes) noexcept {
+void WavePlanner::plan_ahead(Feed& feed, const Cursor& from, Wave& next,
+                             size_t target_bytes) noexcept {
   start(next, target_bytes);
-  plan_feed(feed, next);
+  plan_feed(feed, from, next);
 }
 
 // The commit may have given the stream a state, and so may have left none for those that follow.
@@ -185,19 +189,19 @@ bool WavePlanner::is_exhausted(const Feed& feed) {
 }
 
 // Plans as if every part that reaches its member's end will fit. The packer finds out whether so.
-WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
+WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Cursor cursor, Wave& wave) {
   const size_t parts_before = wave.parts.size();
   const auto is_full = [&](Codec codec) {
-    // A wave of RAR 2.9 can be guessed to end only at a header, which a sliver would not have.
-    const size_t sliver =
-        codec == Codec::kRar29 ? std::min(kLeastInputBytes, target_bytes_ / 4) : 0;
-    return wave.planned_bytes + sliver >= target_bytes_ || wave.parts.size() == kMaxWaveParts ||
+    // A sliver of RAR 2.9 could end within its first header, which would count as a wrong guess.
+    const bool is_rar29 = codec == Codec::kRar29;
+    const size_t sliver = is_rar29 ? std::min(kLeastInputBytes, target_bytes_ / 4) : 0;
+    return wave.planned_bytes + sliver >= target_bytes_ ||
+           wave.parts.size() >= (is_rar29 ? kMostRar29Parts : kMaxWaveParts) ||
            likely_stretches_ >= kMaxWaveStretches || streamed_bytes_ >= kStreamedBytes;
   };
   promised_bytes_ = 0;
   const size_t stream_count = feed.streams.length().streams;
-  for (Cursor cursor = feed.cursor; cursor.stream < stream_count;
-       cursor = {.stream = cursor.stream + 1}) {
+  for (; cursor.stream < stream_count; cursor = {.stream = cursor.stream + 1}) {
     const Stream& stream = feed.streams[cursor.stream];
     if (cursor.stream + kPrefetchMembers < stream_count) {
       __builtin_prefetch(&feed.streams[cursor.stream + kPrefetchMembers][0].entry());
@@ -219,8 +223,16 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Wave& wave) {
       if (!plan_part(feed, stream, cursor, wave)) {
         break;
       }
-      wave.parts.back().ends_stream = is_final && cursor.member + 1 == member_count;
-      if (wave.metering || !wave.parts.back().has_last_input) {
+      WavePart& part = wave.parts.back();
+      part.ends_stream = is_final && cursor.member + 1 == member_count;
+      planned_end_ = {.stream = cursor.stream,
+                      .member = cursor.member,
+                      .packed_offset = part.packed_offset + part.input_size,
+                      .has_parts = true};
+      if (part.has_last_input) {
+        planned_end_.end_member(part.ends_stream);
+      }
+      if (wave.metering || !part.has_last_input) {
         return Ending::kWaveClosed;
       }
       cursor = {.stream = cursor.stream, .member = cursor.member, .has_parts = true};

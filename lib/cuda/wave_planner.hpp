@@ -25,10 +25,12 @@ class WavePlanner {
   bool commit(Wave& wave) noexcept;
 
   // A wave with RAR 2.9 blocks is committed only once it is counted. Meanwhile its last job may
-  // have a next wave planned, from where the first is guessed to end. That one changes nothing here
+  // have a next wave planned, from about where the first will end. That one changes nothing here
   // until it is adopted. `turn_waves` is how many waves the job has had in a row.
   [[nodiscard]] bool may_plan_ahead(const Wave& wave, size_t turn_waves);
-  void plan_ahead(Feed& feed, Wave& next, size_t target_bytes) noexcept;
+  void plan_ahead(Feed& feed, const Cursor& from, Wave& next, size_t target_bytes) noexcept;
+  // The place after the part that was planned last.
+  [[nodiscard]] const Cursor& planned_end() const { return planned_end_; }
   // After the first wave's commit: makes `next` the planned wave, unless it can no longer be that.
   [[nodiscard]] bool adopt(Wave& next) noexcept;
 
@@ -43,7 +45,7 @@ class WavePlanner {
   [[nodiscard]] bool has_feed_in_turn();
   void start(Wave& wave, size_t target_bytes);
   bool prepare(Feed& feed);
-  Ending plan_feed(Feed& feed, Wave& wave);
+  Ending plan_feed(Feed& feed, Cursor cursor, Wave& wave);
   [[nodiscard]] bool has_state_for(uint64_t reach) const;
   bool can_start(Feed& feed, const Stream& stream);
   bool plan_part(Feed& feed, const Stream& stream, const Cursor& cursor, Wave& wave);
@@ -64,6 +66,7 @@ class WavePlanner {
 
   // The wave that is being planned.
   std::vector<std::shared_ptr<Feed>> planned_feeds_;
+  Cursor planned_end_;
   size_t target_bytes_ = 0;
   size_t likely_stretches_ = 0;
   uint64_t streamed_bytes_ = 0;  // the likely output for destinations that the CPU writes to

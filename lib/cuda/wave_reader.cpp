@@ -1,6 +1,7 @@
 #include "cuda/wave_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gunrar::gpu {
 namespace {
@@ -28,11 +29,9 @@ WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
   task_starts_.reserve(max_reads + 1);
 }
 
-Status WaveReader::read(Wave& wave) {
+void WaveReader::read(const Wave& wave) {
   plan_reads(wave);
   plan_tasks();
-  GUNRAR_TRY(wave.host_input.reserve(wave.planned_bytes + lz::kInputPadding,
-                                     kWaveBytes + lz::kInputPadding));
   workers_.for_each(task_count(), [&](size_t task) {
     const std::span reads = reads_of(task);
     const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
@@ -40,12 +39,29 @@ Status WaveReader::read(Wave& wave) {
       fill(wave, read);
     }
   });
-  return {};
+}
+
+bool WaveReader::has_read_last_part() const {
+  for (auto read = reads_.rbegin(); read != reads_.rend() && read->part == reads_.back().part;
+       ++read) {
+    if (read->size == 0 || read->filled != read->size) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void WaveReader::skip_input(WavePart& first, uint32_t bytes) {
+  first.packed_offset += bytes;
+  first.input_offset += bytes;
+  first.input_size -= bytes;
+  skipped_bytes_ = bytes;
 }
 
 void WaveReader::plan_reads(const Wave& wave) {
   reads_.clear();
   next_read_ = 0;
+  skipped_bytes_ = 0;
   for (uint32_t index = 0; index < wave.parts.size(); ++index) {
     const WavePart& part = wave.parts[index];
     // A member that several threads will read is opened before they start.
@@ -116,6 +132,7 @@ PartInput WaveReader::take_input(const Wave& wave) {
       short_read = read.filled < read.size ? &read : nullptr;
     }
   }
+  filled -= std::min<size_t>(filled, std::exchange(skipped_bytes_, 0));
   const auto why_it_ends = [&part, short_read] {
     // If the rest is in a missing volume, only a read past the end says so.
     uint8_t byte = 0;

@@ -11,8 +11,12 @@ class WaveReader {
  public:
   explicit WaveReader(WorkQueue& workers);
 
-  // A member that cannot be read is no failure here: its input is short, and says why.
-  Status read(Wave& wave);
+  // The wave's buffer must be large enough. A member that cannot be read is no failure here: its
+  // input is short, and says why.
+  void read(const Wave& wave);
+  [[nodiscard]] bool has_read_last_part() const;
+  // Takes that many bytes off the start of the wave's first part.
+  void skip_input(WavePart& first, uint32_t bytes);
   // What came of the wave's parts, one after another.
   PartInput take_input(const Wave& wave);
 
@@ -36,6 +40,7 @@ class WaveReader {
   std::vector<Read> reads_;
   std::vector<size_t> task_starts_;
   size_t next_read_ = 0;
+  uint32_t skipped_bytes_ = 0;
 };
 
 }  // namespace gunrar::gpu

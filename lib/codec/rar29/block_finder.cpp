@@ -180,18 +180,9 @@ void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader
   }
 }
 
-bool apply_if_likely(const BlockHeader& header, Lengths& lengths) {
-  if (!header.is_relative) {
-    header.apply(lengths);
-    return true;
-  }
-  Lengths changed = lengths;
-  header.apply(changed);
-  if (!are_likely(changed)) {
-    return false;
-  }
-  lengths = changed;
-  return true;
+bool apply_if_likely(const BlockHeader& header, const Lengths& before, Lengths& after) {
+  header.apply(before, after);
+  return !header.is_relative || are_likely(after);
 }
 
 }  // namespace gunrar::rar29

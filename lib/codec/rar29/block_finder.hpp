@@ -16,7 +16,7 @@ namespace gunrar::rar29 {
 // early, so that its time and their number stay in proportion to the bytes.
 void find_headers(Bytes input, size_t begin, size_t end, std::vector<BlockHeader>& found);
 
-// Applies a header that was found, if that gives codes such as RAR writes, and says whether it did.
-bool apply_if_likely(const BlockHeader& header, Lengths& lengths);
+// Applies a header that was found, and says whether that gives codes such as RAR writes.
+bool apply_if_likely(const BlockHeader& header, const Lengths& before, Lengths& after);
 
 }  // namespace gunrar::rar29

@@ -102,7 +102,8 @@ struct BlockHeader {
                                                                    : Verdict::kUnusual;
   }
 
-  void apply(Lengths& lengths) const;
+  // The two must not be the same.
+  void apply(const Lengths& before, Lengths& after) const;
 
   uint32_t offset;
   uint32_t end_bit;

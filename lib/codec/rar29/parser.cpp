@@ -57,7 +57,8 @@ Parsed Parser::read_header(Input& input) {
   if (verdict == BlockHeader::Verdict::kMalformed) {
     return give_up({GUNRAR_CORRUPT, "a table of code lengths is malformed"});
   }
-  header.apply(state_.lengths);
+  const Lengths before = state_.lengths;
+  header.apply(before, state_.lengths);
   has_tables_ = false;
   state_.low_bits = {};
   state_.next = Next::kSymbols;

@@ -8,43 +8,55 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr uint32_t kSieveThreads = 8 * kWarpSize;
-constexpr uint32_t kLaneBytes = kSearchSpanBytes / kWarpSize;
-static_assert(kLaneBytes <= 64, "a lane keeps a bit for each of its bytes");
+constexpr uint32_t kRows = kSearchSpanBytes / kWarpSize;
+static_assert(kRows == 64, "a lane keeps a bit for each row");
 
-// One warp for each span. Its candidates get places side by side, in rising order, so that the
-// host has nothing to sort. Where there are far more than real data has, the later ones are lost.
+// One warp for each span, which it takes in rows of a byte for each lane. The span's candidates get
+// places side by side, in rising order, so that the host has nothing to sort. Where there are far
+// more than real data has, the later ones are lost.
 __global__ void __launch_bounds__(kSieveThreads) sieve_kernel(const SearchView search) {
-  const uint32_t thread = blockIdx.x * kSieveThreads + threadIdx.x;
-  const uint32_t lane = thread % kWarpSize;
-  const uint32_t begin = thread * kLaneBytes;
+  const uint32_t span = (blockIdx.x * kSieveThreads + threadIdx.x) / kWarpSize;
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  if (span >= search.span_count()) {
+    return;
+  }
+  const auto place_in = [&](uint32_t row) {
+    return span * kSearchSpanBytes + row * kWarpSize + lane;
+  };
   const auto* bytes = reinterpret_cast<const uint8_t*>(search.lines);
   uint64_t passed = 0;
-  uint32_t count = 0;
-  for (uint32_t at = begin; at < min(begin + kLaneBytes, search.size); ++at) {
-    if (rar29::has_typical_level_code(bytes + at)) {
-      passed |= uint64_t{1} << (at - begin);
-      ++count;
+#pragma unroll 1
+  for (uint32_t row = 0; row < kRows; ++row) {
+    if (place_in(row) < search.size && rar29::has_typical_level_code(bytes + place_in(row))) {
+      passed |= uint64_t{1} << row;
     }
   }
 
-  uint32_t end = count;
-  for (uint32_t step = 1; step < kWarpSize; step *= 2) {
-    const uint32_t earlier = __shfl_up_sync(kAllLanes, end, step);
-    end += lane >= step ? earlier : 0;
-  }
-  uint32_t first = 0;
-  uint32_t kept = min(end, kMaxSpanCandidates);
-  if (lane == kWarpSize - 1 && thread / kWarpSize < search.span_count()) {
-    first = kept == 0 ? 0 : min(atomicAdd(search.candidate_count, kept), kMaxWaveCandidates);
-    kept = min(kept, kMaxWaveCandidates - first);
-    search.spans[thread / kWarpSize] = {static_cast<uint16_t>(first), static_cast<uint16_t>(kept)};
-  }
-  first = __shfl_sync(kAllLanes, first, kWarpSize - 1);
-  kept = __shfl_sync(kAllLanes, kept, kWarpSize - 1);
-  for (uint32_t at = begin, rank = end - count; passed != 0 && rank < kept; ++at, passed >>= 1) {
-    if ((passed & 1) != 0) {
-      search.candidates[first + rank++] = at;
+  // The lane with the same number as a candidate's rank keeps its place.
+  uint32_t count = 0;
+  uint32_t own_place = 0;
+  for (uint32_t first_row = 0; first_row < kRows; first_row += 32) {
+    const auto own_rows = static_cast<uint32_t>(passed >> first_row);
+    for (uint32_t rows = __reduce_or_sync(kAllLanes, own_rows); rows != 0; rows &= rows - 1) {
+      const uint32_t row = __ffs(static_cast<int>(rows)) - 1;
+      for (uint32_t lanes = __ballot_sync(kAllLanes, (own_rows >> row & 1) != 0); lanes != 0;
+           lanes &= lanes - 1) {
+        if (count++ == lane) {
+          own_place = place_in(first_row + row) - lane + __ffs(static_cast<int>(lanes)) - 1;
+        }
+      }
     }
+  }
+  static_assert(kMaxSpanCandidates <= kWarpSize);
+  count = min(count, kMaxSpanCandidates);
+  uint32_t first = lane == 0 && count != 0 ? atomicAdd(search.candidate_count, count) : 0;
+  first = min(__shfl_sync(kAllLanes, first, 0), kMaxWaveCandidates);
+  count = min(count, kMaxWaveCandidates - first);
+  if (lane < count) {
+    search.candidates[first + lane] = own_place;
+  }
+  if (lane == 0) {
+    search.spans[span] = {static_cast<uint16_t>(first), static_cast<uint16_t>(count)};
   }
 }
 

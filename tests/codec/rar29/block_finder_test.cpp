@@ -50,7 +50,8 @@ std::vector<uint32_t> guessed_headers(const ByteVector& packed, size_t slice_byt
   Lengths lengths{};
   std::vector<uint32_t> offsets;
   for (const BlockHeader& header : found) {
-    if (apply_if_likely(header, lengths)) {
+    if (Lengths after; apply_if_likely(header, lengths, after)) {
+      lengths = after;
       offsets.push_back(header.offset);
     }
   }
