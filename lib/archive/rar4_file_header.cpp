@@ -189,8 +189,14 @@ std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, File
     file.encryption = std::make_unique<Encryption>(Encryption{recipe_of(fixed.version, salt)});
   }
 
-  entry.name = has(kHasUnicodeName) ? decode_rar3_unicode_name(name) : std::string(as_text(name));
-  std::ranges::replace(entry.name, '\\', '/');
+  if (has(kHasUnicodeName)) {
+    entry.name = decode_rar3_unicode_name(name);
+  } else {
+    entry.name = as_text(name);
+  }
+  // A store for every byte, unlike in std::replace, lets the compiler use vectors.
+  std::ranges::transform(entry.name, entry.name.begin(),
+                         [](char c) { return c == '\\' ? '/' : c; });
   if (has(kIsOldVersion)) {
     split_off_version(entry);
   }

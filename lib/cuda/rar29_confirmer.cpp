@@ -12,8 +12,9 @@ using rar29::Next;
 
 // A solid member that goes on within a block inherits the low bits, which the splitter takes to be
 // zero. About one member in a thousand shows that to be wrong, and only its block is counted again.
-// Its end may change then, and with it the next member's start.
-constexpr uint32_t kLastPass = 4;
+// What it leaves to the next member may change then. The 16 repeats of the low bits can be spread
+// over as many small members, and each of those takes a pass.
+constexpr uint32_t kLastPass = 20;
 
 void keep_state(Feed& feed, const rar29::State& state) {
   if (feed.rar29_state == nullptr) {

@@ -228,29 +228,42 @@ TEST_P(Rar29Streams, DamagedPpmdAgreesWithThePlainDecoder) {
   }
 }
 
-// A search that found nothing would cost only time. Each wrong guess shows as one more upload.
-TEST(HeaderSearch, gpu_FindsEveryTypicalHeader) {
-  GUNRAR_NEED_GPU()
-  const auto uploads_for = [](Codes codes, size_t waves) {
-    std::mt19937 random(15);
-    PackedStream stream = random_stream(
-        random, {.members = 3, .member_symbols = 10'000, .block_symbols = 500, .codes = codes});
-    const std::vector<ByteVector> contents = seal(stream);
-    const std::string archive = rar29::archive_of({stream});
-    ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, false});
-    config.gpu.wave_bytes = archive.size() / waves;
-    config.gpu.skimmed_bytes = 1;
-    std::atomic<size_t> uploads = 0;
-    config.gpu.on_checkpoint = [&](gpu::Checkpoint where) {
-      uploads += where == gpu::Checkpoint::kUpload ? 1 : 0;
-      return Status();
-    };
-    EXPECT_TRUE(holds(extract(*make_context(config), archive), contents));
-    return uploads.load();
+// Guesses that always failed would cost only time, so these tests count the waves that are
+// uploaded. Each wrong guess shows as one more.
+size_t uploads_for(const RandomOptions& options, size_t waves) {
+  std::mt19937 random(15);
+  PackedStream stream = random_stream(random, options);
+  const std::vector<ByteVector> contents = seal(stream);
+  const std::string archive = rar29::archive_of({stream});
+  ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, false});
+  config.gpu.wave_bytes = archive.size() / waves;
+  config.gpu.skimmed_bytes = 1;
+  std::atomic<size_t> uploads = 0;
+  config.gpu.on_checkpoint = [&](gpu::Checkpoint where) {
+    uploads += where == gpu::Checkpoint::kUpload ? 1 : 0;
+    return Status();
   };
-  EXPECT_EQ(uploads_for(Codes::kTypical, 1), 1U);
-  EXPECT_LE(uploads_for(Codes::kTypical, 4), 6U);
-  EXPECT_GT(uploads_for(Codes::kIncomplete, 1), 6U);
+  EXPECT_TRUE(holds(extract(*make_context(config), archive), contents));
+  return uploads;
+}
+
+TEST(Rar29Guesses, gpu_FindEveryTypicalHeader) {
+  GUNRAR_NEED_GPU()
+  RandomOptions options{.members = 3, .member_symbols = 10'000, .block_symbols = 500};
+  EXPECT_EQ(uploads_for(options, 1), 1U);
+  EXPECT_LE(uploads_for(options, 4), 6U);
+  options.codes = Codes::kIncomplete;
+  EXPECT_GT(uploads_for(options, 1), 6U);
+}
+
+TEST(Rar29Guesses, gpu_FollowRepeatedLowBitsThroughSmallMembers) {
+  GUNRAR_NEED_GPU()
+  const RandomOptions options{.members = 30,
+                              .member_symbols = 20,
+                              .block_symbols = 5000,
+                              .repeat_rarity = 10,
+                              .filter_rarity = 0};
+  EXPECT_EQ(uploads_for(options, 1), 1U);
 }
 
 TEST(PpmdInAStream, gpu_IsRefusedByNameIfForcedAndHandedOverUnderAuto) {
