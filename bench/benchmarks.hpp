@@ -14,7 +14,7 @@ namespace gunrar::bench {
 
 using test::ByteVector;
 
-// cpu/, libarchive/ and, with a GPU, device/, host/ and auto/.
+// cpu/, libarchive/ and, with a GPU, device/, path/, host/ and auto/.
 void add_archive_benchmarks(const std::filesystem::path& archive);
 // batch/, over every .rar in the folder.
 void add_batch_benchmarks(const std::filesystem::path& folder);
@@ -40,6 +40,8 @@ std::unique_ptr<gunrar_context> make_context(const ContextConfig& config);
 // Warm, and shared by the benchmarks.
 gunrar_context& context_for(gunrar_backend backend);
 
+using ArchiveHandle = std::unique_ptr<gunrar_archive, decltype(&gunrar_archive_close)>;
+ArchiveHandle open(const gunrar_source& source);
 // Opens the archive and submits it to fill `output` end to end.
 gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination destination,
                    MutableBytes output);

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from make_workloads import HELD_OUT, MAIN, PASSWORD, VARIANTS
+from make_workloads import HELD_OUT, MAIN, PASSWORD, RAR29, VARIANTS
 from processes import Command, output_of, run, side_by_side
 from results import GUNRAR, ON_CPU, ON_GPU, PEERS, SEVEN_ZIP, UNRAR, Row
 from testbed import Testbed
@@ -85,6 +85,10 @@ def test(bed: Testbed) -> Iterator[Row]:
     return against_peers(bed, MAIN)
 
 
+def rar29(bed: Testbed) -> Iterator[Row]:
+    return against_peers(bed, RAR29)
+
+
 def variants(bed: Testbed) -> Iterator[Row]:
     return against_peers(bed, VARIANTS)
 
@@ -127,11 +131,11 @@ def large(bed: Testbed) -> Iterator[Row]:
             yield from time_tests(bed, folder, [*backends(bed), SEVEN_ZIP])
 
 
-def on_cores(bed: Testbed, count: int) -> Iterator[Row]:
+def on_cores(bed: Testbed, count: int, names: Sequence[str] = MAIN) -> Iterator[Row]:
     def measure(name: str, prefix: Command) -> list[Row]:
         return time_tests(bed, bed.workloads.path(name), [ON_CPU, SEVEN_ZIP, UNRAR], prefix, count)
 
-    return side_by_side(MAIN, count, measure)
+    return side_by_side(names, count, measure)
 
 
 def two_cores(bed: Testbed) -> Iterator[Row]:
@@ -140,6 +144,14 @@ def two_cores(bed: Testbed) -> Iterator[Row]:
 
 def one_thread(bed: Testbed) -> Iterator[Row]:
     return on_cores(bed, 1)
+
+
+def rar29_two_cores(bed: Testbed) -> Iterator[Row]:
+    return on_cores(bed, 2, RAR29)
+
+
+def rar29_one_thread(bed: Testbed) -> Iterator[Row]:
+    return on_cores(bed, 1, RAR29)
 
 
 def looks_for_cuda(bed: Testbed, program: str, archive: Path) -> bool:

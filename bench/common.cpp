@@ -6,15 +6,11 @@
 namespace gunrar::bench {
 namespace {
 
-using ArchiveHandle = std::unique_ptr<gunrar_archive, decltype(&gunrar_archive_close)>;
-
-ArchiveHandle open(Bytes bytes) {
+ArchiveHandle open_bytes(Bytes bytes) {
   gunrar_source source = GUNRAR_INIT(gunrar_source);
   source.data = bytes.data();
   source.size = bytes.size();
-  gunrar_archive* archive = nullptr;
-  require_ok(gunrar_archive_open(&source, 1, nullptr, &archive));
-  return {archive, gunrar_archive_close};
+  return open(source);
 }
 
 void measure(benchmark::State& state, const Run& run) {
@@ -97,6 +93,12 @@ gunrar_context& context_for(gunrar_backend backend) {
   return *context;
 }
 
+ArchiveHandle open(const gunrar_source& source) {
+  gunrar_archive* archive = nullptr;
+  require_ok(gunrar_archive_open(&source, 1, nullptr, &archive));
+  return {archive, gunrar_archive_close};
+}
+
 gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination destination,
                    MutableBytes output) {
   gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
@@ -107,7 +109,7 @@ gunrar_job* submit(gunrar_context& context, Bytes archive, gunrar_destination de
 
 gunrar_job* submit(gunrar_context& context, Bytes archive, const gunrar_job_options& options) {
   gunrar_job* job = nullptr;
-  require_ok(gunrar_submit(&context, open(archive).get(), &options, &job));
+  require_ok(gunrar_submit(&context, open_bytes(archive).get(), &options, &job));
   return job;
 }
 
@@ -120,7 +122,7 @@ gunrar_job_stats finish(gunrar_job* job) {
 }
 
 ByteVector expected_output(Bytes archive) {
-  const ArchiveHandle opened = open(archive);
+  const ArchiveHandle opened = open_bytes(archive);
   size_t size = 0;
   for (size_t i = 0; i < opened->archive->entry_count(); ++i) {
     size += opened->archive->entry(i).size;

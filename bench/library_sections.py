@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from make_workloads import HELD_OUT, MAIN, REPEATS, SINGLE_FILES, VARIANTS
+from make_workloads import HELD_OUT, MAIN, RAR29, RAR29_HELD_OUT, REPEATS, SINGLE_FILES, VARIANTS
 from processes import Command, output_of, run, side_by_side
 from results import LIBARCHIVE, NVCOMP, Row
 from testbed import Testbed
@@ -80,6 +80,10 @@ def library(bed: Testbed) -> Iterator[Row]:
 
 def held_out(bed: Testbed) -> Iterator[Row]:
     return each_archive(bed, HELD_OUT, "device|host|cpu")
+
+
+def rar29(bed: Testbed) -> Iterator[Row]:
+    return each_archive(bed, (*RAR29, *RAR29_HELD_OUT), "path|host|cpu")
 
 
 def variants(bed: Testbed) -> Iterator[Row]:

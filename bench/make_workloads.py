@@ -7,10 +7,14 @@ batch     a folder of archives that unpack to 200 KB each: 2,000 of them at --mb
 variants  encrypted, volumes, blake2, zeros, random (which RAR stores) and random-solid (which it
           cannot), at a quarter of the size
 held-out  level1, level5 and dictionary-1g, from the first half of text
+rar29     text4, binary4, small4 and solid4, which are those of main in RAR 2.9's format, and
+          photos4 (JPEG files; needs Pillow and scikit-image)
+held-out4 level1-4, level5-4 and dictionary-64k-4, likewise
 ladder    text-10k and larger cuts of text, then text-x3 and text-x10, which repeat its member
 """
 
 import argparse
+import itertools
 import multiprocessing
 import os
 import subprocess
@@ -32,6 +36,9 @@ SINGLE_FILES = ("text", "binary", "table")
 MAIN = (*SINGLE_FILES, "small", "solid")
 VARIANTS = ("encrypted", "volumes", "blake2", "zeros", "random", "random-solid")
 HELD_OUT = {"level1": "-m1", "level5": "-m5", "dictionary-1g": "-md1g"}
+RAR29_TWINS = {f"{name}4": name for name in ("text", "binary", "small", "solid")}
+RAR29 = (*RAR29_TWINS, "photos4")
+RAR29_HELD_OUT = {"level1-4": "-m1", "level5-4": "-m5", "dictionary-64k-4": "-md64k"}
 CUTS = {"text-10k": 10_000, "text-100k": 100_000} | {
     f"text-{size}m": size * MEGABYTE for size in (1, 3, 10, 30, 100)
 }
@@ -42,14 +49,16 @@ CONTENT_WRITERS = {
     "binary.dat": contents.write_binary,
     "table.dat": contents.write_table,
     "sources.lst": contents.write_source_list,
+    "photos": contents.write_photos,
 }
 
 
 class Workloads:
     """A folder of workloads of one size."""
 
-    def __init__(self, folder: Path, megabytes: int, rar: str | Path) -> None:
-        self.folder, self.size, self.rar = folder.resolve(), megabytes * MEGABYTE, rar
+    def __init__(self, folder: Path, megabytes: int, rar: str | Path, rar6: str | Path) -> None:
+        self.folder, self.size = folder.resolve(), megabytes * MEGABYTE
+        self.rar, self.rar6 = rar, rar6
         self.ladder = (*(name for name in CUTS if CUTS[name] < self.size), "text", *REPEATS)
         self._locks: dict[str, threading.Lock] = {}
         self._search_lock = threading.Lock()
@@ -95,14 +104,17 @@ class Workloads:
 
     def _write(self, name: str, path: Path) -> None:
         quarter = self.size // 4
+        name = RAR29_TWINS.get(name, name)
         if name in SINGLE_FILES:
             self._run_rar(path, ["-ep"], [self.content(f"{name}.dat")])
         elif name in ("small", "solid"):
             switch = "-s" if name == "solid" else "-s-"
             self._run_rar(path, [switch], [f"@{self.content('sources.lst')}"])
-        elif name in HELD_OUT:
+        elif name == "photos4":
+            self._run_rar(path, ["-ep1"], [self.content("photos")])
+        elif name in (settings := HELD_OUT | RAR29_HELD_OUT):
             # RAR shrinks the dictionary to fit a file, but cannot for standard input.
-            self._run_rar(path, [HELD_OUT[name], "-sitext.dat"], [], self._text(self.size // 2))
+            self._run_rar(path, [settings[name], "-sitext.dat"], [], self._text(self.size // 2))
         elif name in (cuts := CUTS | LATENCY_CUT):
             self._pack(path, self._text(cuts[name]))
         elif name in REPEATS:
@@ -145,7 +157,10 @@ class Workloads:
     def _run_rar(
         self, archive: Path, switches: list[str], inputs: Sequence[str | Path], stdin: bytes = b""
     ) -> None:
-        command = [self.rar, "a", "-cfg-", "-idq", "-m3", *switches, archive, *inputs]
+        # RAR 7 cannot write the older format.
+        is_rar29 = archive.stem in (*RAR29, *RAR29_HELD_OUT)
+        start = [self.rar6, "a", "-ma4"] if is_rar29 else [self.rar, "a"]
+        command = [*start, "-cfg-", "-idq", "-m3", *switches, archive, *inputs]
         subprocess.run(command, input=stdin, check=True)
 
 
@@ -156,17 +171,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--mb", type=int, default=400, help="the size of a main workload")
     parser.add_argument("--rar", default="rar", help="the RAR 7 archiver")
+    parser.add_argument("--rar6", default="rar6", help="the RAR 6 archiver, for RAR 2.9's format")
     parser.add_argument("--only", default="main", help="workloads or groups, with commas; or all")
     arguments = parser.parse_args()
     try:
-        workloads = Workloads(arguments.folder, arguments.mb, arguments.rar)
+        workloads = Workloads(arguments.folder, arguments.mb, arguments.rar, arguments.rar6)
         groups: dict[str, Iterable[str]] = {
             "main": MAIN,
             "variants": VARIANTS,
             "held-out": HELD_OUT,
+            "rar29": RAR29,
+            "held-out4": RAR29_HELD_OUT,
             "ladder": workloads.ladder,
-            "all": (*MAIN, "batch", *LATENCY_CUT, *VARIANTS, *HELD_OUT, *workloads.ladder),
         }
+        groups["all"] = ["batch", *LATENCY_CUT, *itertools.chain(*groups.values())]
         words = arguments.only.split(",")
         workloads.make(name for word in words for name in groups.get(word, [word]))
     except (OSError, ValueError, subprocess.CalledProcessError) as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import command_sections as commands
 import library_sections as libraries
-from make_workloads import HELD_OUT, MAIN, VARIANTS
+from make_workloads import HELD_OUT, MAIN, RAR29, RAR29_HELD_OUT, VARIANTS
 from results import Row
 from testbed import Testbed
 
@@ -37,6 +37,14 @@ PLANS = {
         commands.extract,
     ),
     "test": Plan("`t` on all cores", PROCESS, commands.test),
+    "rar29-library": Plan(
+        "Library, RAR 2.9",
+        "Warm context, checksums on, mean over the iterations. `path`: the GPU, from a file in the "
+        "page cache to GPU memory, with opening. `host` and `cpu` are as above.",
+        libraries.rar29,
+        lambda _: (*RAR29, *RAR29_HELD_OUT),
+    ),
+    "rar29": Plan("`t` on all cores, RAR 2.9", PROCESS, commands.rar29, lambda _: RAR29),
     "tiny": Plan("`t` on a 10 KB archive", PROCESS, commands.tiny, lambda _: ["text-10k"]),
     "nvcomp": Plan(
         "nvCOMP Deflate",
@@ -70,6 +78,12 @@ PLANS = {
     ),
     "two-cores": Plan("`t` on two cores", PROCESS + PINNED, commands.two_cores),
     "one-thread": Plan("`t` on one thread", PROCESS + PINNED, commands.one_thread),
+    "rar29-two-cores": Plan(
+        "`t` on two cores, RAR 2.9", PROCESS + PINNED, commands.rar29_two_cores, lambda _: RAR29
+    ),
+    "rar29-one-thread": Plan(
+        "`t` on one thread, RAR 2.9", PROCESS + PINNED, commands.rar29_one_thread, lambda _: RAR29
+    ),
     "ladder": Plan(
         "`t` by size and backend",
         PROCESS,

@@ -80,6 +80,18 @@ def library_verdicts(results: Results) -> Iterator[Verdict]:
     )
 
 
+def rar29_verdicts(results: Results) -> Iterator[Verdict]:
+    for name, least in {
+        "text4": 25,
+        "binary4": 20,
+        "solid4": 10,
+        "small4": 8,
+        "photos4": 8,
+    }.items():
+        figures = speeds(results, "rar29-library", [name], "path")
+        yield at_least(f"RAR 2.9, `path`, {name}: {least} GB/s", figures, least, " GB/s")
+
+
 def command_verdicts(results: Results) -> Iterator[Verdict]:
     def over_7zip(section: str, names: Iterable[str], program: str) -> Figures:
         return leads(results, section, names, program, SEVEN_ZIP)
@@ -142,6 +154,9 @@ def auto_verdicts(results: Results) -> Iterator[Verdict]:
 
 
 def verdicts(results: Results) -> Iterator[Verdict]:
-    groups = (library_verdicts, latency_verdicts, command_verdicts, tiny_verdicts, auto_verdicts)
-    for group in groups:
-        yield from group(results)
+    yield from library_verdicts(results)
+    yield from rar29_verdicts(results)
+    yield from latency_verdicts(results)
+    yield from command_verdicts(results)
+    yield from tiny_verdicts(results)
+    yield from auto_verdicts(results)

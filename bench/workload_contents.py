@@ -1,10 +1,12 @@
 """The files that the benchmark archives hold, made from what is already on the machine."""
 
 import functools
+import multiprocessing
 import os
 import random
 import sys
 import tarfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 ROOTS = ["/opt", "/usr/include", "/usr/local", "/usr/lib", sys.base_prefix]
@@ -74,6 +76,28 @@ def write_table(destination: Path, limit: int) -> None:
                 lines.append(f"{row},{time},{city},{price},{states[bits >> 30]}\n")
             out.write("".join(lines))
             first_row += len(lines)
+
+
+def write_photo(path: Path) -> int:
+    """One of scikit-image's sample photographs, in a size, angle and quality of its own."""
+    import skimage.data
+    from PIL import Image
+
+    rng = random.Random(path.name)
+    sample = getattr(skimage.data, rng.choice(("astronaut", "chelsea", "coffee", "rocket")))
+    size = rng.randrange(700, 1400), rng.randrange(600, 1100)
+    picture = Image.fromarray(sample()).resize(size).rotate(rng.randrange(-20, 20))
+    picture.save(path, quality=rng.randrange(85, 98))
+    return path.stat().st_size
+
+
+def write_photos(destination: Path, limit: int) -> None:
+    destination.mkdir()
+    sizes: list[int] = []
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        while sum(sizes) < limit:
+            paths = [destination / f"{len(sizes) + index:06}.jpg" for index in range(64)]
+            sizes += pool.map(write_photo, paths)
 
 
 def random_bytes(size: int) -> bytes:

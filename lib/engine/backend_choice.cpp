@@ -22,10 +22,10 @@ constexpr double kDownloadNsPerByte = 0.025;
 // Thread time that the GPU backend needs of the CPU, for staging.
 constexpr double kCopyNsPerByte = 0.15;
 
-// Thread time for finding RAR 2.9's blocks, on either backend. On the GPU, one thread
-// chains and confirms them, which adds elapsed time.
-constexpr double kSearchNsPerPackedByte = 0.9;
-constexpr double kConfirmNsPerPackedByte = 0.04;
+// RAR 2.9's blocks have to be found. On the CPU that takes thread time. The GPU searches by itself,
+// but each wave waits for one thread to chain and confirm them.
+constexpr double kSearchNsPerPackedByte = 0.7;
+constexpr double kConfirmNsPerPackedByte = 0.08;
 
 // A job for the CPU takes cores from the threads that feed the GPU. So while that is at work, a job
 // joins it if it is the faster, unless this much more lies ahead of the job there.
@@ -72,8 +72,7 @@ Cost cost_of(const Workload& work, gunrar_destination destination, double thread
        host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
       threads;
   const double gpu_ns =
-      work.members * kGpuNsPerMember + search_ns / threads +
-      searched_bytes * kConfirmNsPerPackedByte +
+      work.members * kGpuNsPerMember + searched_bytes * kConfirmNsPerPackedByte +
       std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
                 (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
   return {cpu_ns, std::max(write_ns, upload_ns), gpu_ns};

@@ -167,11 +167,10 @@ TEST_P(Rar29Streams, MutationsInBatchesAgreeWithThePlainDecoder) {
   const bool all_seeds = on_gpu() || std::getenv("GUNRAR_BIG_TESTS") != nullptr;
   const size_t count =
       scaled(all_seeds && !(GetParam().tiny && on_gpu()) ? 20'000 : 1000, on_gpu() ? 40 : 160);
-  gunrar_context& shared = context();
   const Sample rar5 = random_sample(14, 1, {.symbols = 300});
   const std::string rar5_bytes = rar5.archive();
   const ArchiveHandle rar5_archive = open_in_memory(rar5_bytes);
-  const auto run_batch = [&](uint32_t first) {
+  const auto run_batch = [&](gunrar_context& shared, uint32_t first) {
     std::mt19937 random(first);
     std::vector<PackedStream> sound;
     for (size_t index = 0; index < 2; ++index) {
@@ -202,14 +201,15 @@ TEST_P(Rar29Streams, MutationsInBatchesAgreeWithThePlainDecoder) {
       ASSERT_TRUE(holds(other.wait(), rar5.contents)) << "in the batch from seed " << first;
     }
   };
-  // The plain decoder takes most of the time.
-  constexpr uint32_t kThreads = 4;
+  // Nearly every mutation costs the GPU a wave of its own, and a context packs one wave at a time.
+  const uint32_t thread_count = on_gpu() && !gpu_is_emulated() ? 8 : 2;
   std::vector<std::jthread> threads;
-  for (uint32_t thread = 0; thread < kThreads; ++thread) {
+  for (uint32_t thread = 0; thread < thread_count; ++thread) {
     threads.emplace_back([&, thread] {
+      const auto own = make_context(config_of(GetParam()));
       for (uint32_t first = thread * kBatch; first < count && !HasFailure();
-           first += kThreads * kBatch) {
-        run_batch(first);
+           first += thread_count * kBatch) {
+        run_batch(*own, first);
       }
     });
   }
