@@ -101,10 +101,9 @@ def main(rar: str) -> None:
         for name, (switches, contents) in seeds.items():
             archive = Path(folder, "seed.rar")
             pack(rar, archive, ["-s", *switches], contents)
-            for fuzzer in ("rar5_stream", "rar5_staged"):
-                seed = HERE.parent / "fuzz" / fuzzer / name
-                seed.parent.mkdir(parents=True, exist_ok=True)
-                seed.write_bytes(b"\0" + b"".join(packed_members(archive.read_bytes())))
+            seed = HERE.parent / "fuzz" / "rar5_stream" / name
+            seed.parent.mkdir(parents=True, exist_ok=True)
+            seed.write_bytes(b"\0" + b"".join(packed_members(archive.read_bytes())))
 
 
 if __name__ == "__main__":
