@@ -33,6 +33,12 @@ class Channel {
     return item;
   }
 
+  // The item that receive() will return next, if it has been sent. For a channel with one receiver.
+  Item* peek() {
+    const std::lock_guard lock(mutex_);
+    return first_;
+  }
+
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;

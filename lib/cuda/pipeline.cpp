@@ -34,7 +34,7 @@ class Stages final : WaveExchange {
         packer_(config, *space_, *workers_, *this),
         decoder_(config, *space_, free_slabs_, decoded_slabs_),
         finisher_(config, *space_),
-        delivery_(config, *space_, *workers_) {
+        delivery_(config, *space_, *workers_, finished_slabs_) {
     for (Wave& wave : space_->waves) {
       free_waves_.send(wave);
     }

@@ -7,8 +7,6 @@
 namespace gunrar::gpu {
 namespace {
 
-// Bytes that nobody wants are downloaded too, if the gap is no longer than this.
-constexpr int32_t kMaxGapBytes = 256 * kKiB;
 constexpr size_t kTaskBytes = 256 * kKiB;
 // Finishing a member costs about as much as copying this many bytes.
 constexpr size_t kFinishCostBytes = 1 * kKiB;
@@ -40,14 +38,20 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
     if (!slab.launched) {
       return {};  // all its parts are dropped
     }
+    GUNRAR_TRY(downloader_.begin(slab));
     // The GPU may be writing to the buffers of a job that has been dropped since, and it must not
     // learn that it has ended before that is over.
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
     record_time(slab);
     slab.note_dropped_parts();
-    plan_transfers(slab);
-    return run_transfers(slab);
+    for (size_t index = 0; index < downloader_.transfers().size(); ++index) {
+      const Result<const uint8_t*> staged = downloader_.await(index);
+      GUNRAR_TRY(staged);
+      GUNRAR_TRY(config_.checkpoint(Checkpoint::kDownload));
+      consume(slab, downloader_.transfers()[index], *staged);
+    }
+    return {};
   });
   if (!delivered.ok()) {
     space_.quiesce();
@@ -81,68 +85,8 @@ void SlabDelivery::record_time(const Slab& slab) const {
   }
 }
 
-void SlabDelivery::plan_transfers(const Slab& slab) {
-  transfer_parts_.clear();
-  transfers_.assign(1, {});
-  const auto capacity = static_cast<int32_t>(space_.plan.download_bytes);
-  for (uint32_t i = 0; i < slab.parts.size(); ++i) {
-    const SlabPart& part = slab.parts[i];
-    const bool staged =
-        !part.is_dropped && part.size() != 0 && part.member->needs_bytes(part.placed);
-    ByteRange left = staged ? part.range : ByteRange{};
-    do {
-      ByteRange taken{};
-      if (staged) {
-        // A part is split only if no buffer could hold it, so few files are half written at a
-        // time.
-        const ByteRange held = transfers_.back().range;
-        if (held.begin != held.end &&
-            (left.begin - held.end > kMaxGapBytes || left.end - held.begin > capacity)) {
-          transfers_.push_back({{}, transfer_parts_.size(), 0});
-        }
-        ByteRange& range = transfers_.back().range;
-        range.begin = range.begin == range.end ? left.begin : range.begin;
-        range.end = std::min(left.end, range.begin + capacity);
-        taken = {left.begin, range.end};
-        left.begin = range.end;
-      }
-      transfer_parts_.push_back({i, taken, left.begin == left.end});
-      transfers_.back().end_part = transfer_parts_.size();
-    } while (left.begin != left.end);
-  }
-}
-
-Status SlabDelivery::run_transfers(Slab& slab) {
-  constexpr size_t kBuffers = kDownloadBuffers;
-  size_t started = 0;
-  for (size_t index = 0; index < transfers_.size(); ++index) {
-    for (; started < std::min(index + kBuffers, transfers_.size()); ++started) {
-      GUNRAR_TRY(start_transfer(slab, started));
-    }
-    const Transfer& transfer = transfers_[index];
-    if (transfer.range.begin != transfer.range.end) {
-      GUNRAR_TRY(synchronize(space_.download_buffers[index % kBuffers].filled));
-    }
-    GUNRAR_TRY(config_.checkpoint(Checkpoint::kDownload));
-    consume(slab, transfer, space_.download_buffers[index % kBuffers].memory.data());
-  }
-  return {};
-}
-
-Status SlabDelivery::start_transfer(const Slab& slab, size_t index) {
-  const ByteRange range = transfers_[index].range;
-  const size_t size = range.end - range.begin;
-  if (size == 0) {
-    return {};
-  }
-  DownloadBuffer& buffer = space_.download_buffers[index % kDownloadBuffers];
-  const Queue& queue = space_.queues.staging;
-  GUNRAR_TRY(buffer.memory.reserve(size, space_.plan.download_bytes));
-  GUNRAR_TRY(copy(buffer.memory.data(), slab.bytes.data() + range.begin, size, queue));
-  return record(buffer.filled, queue);
-}
-
 void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* staged) {
+  const std::span transfer_parts = downloader_.parts();
   task_starts_.clear();
   size_t cost = kTaskBytes;
   for (size_t i = transfer.first_part; i < transfer.end_part; ++i) {
@@ -150,7 +94,7 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
       task_starts_.push_back(i);
       cost = 0;
     }
-    cost += transfer_parts_[i].range.end - transfer_parts_[i].range.begin + kFinishCostBytes;
+    cost += transfer_parts[i].range.end - transfer_parts[i].range.begin + kFinishCostBytes;
   }
   task_starts_.push_back(transfer.end_part);
   workers_.for_each(task_starts_.size() - 1, [&](size_t task) {
@@ -163,7 +107,7 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
       }
     };
     for (size_t i = task_starts_[task]; i < task_starts_[task + 1]; ++i) {
-      const auto [index, range, ends_part] = transfer_parts_[i];
+      const auto [index, range, ends_part] = transfer_parts[i];
       SlabPart& part = slab.parts[index];
       if (part.is_dropped) {
         continue;
