@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from make_workloads import HELD_OUT, MAIN, VARIANTS
+from make_workloads import HELD_OUT, MAIN, RAR29_TWINS, VARIANTS
 from results import GUNRAR, ON_CPU, ON_GPU, SEVEN_ZIP, UNRAR, Results
 
 # By workload; None where a run failed or is absent.
@@ -90,6 +90,23 @@ def rar29_verdicts(results: Results) -> Iterator[Verdict]:
     }.items():
         figures = speeds(results, "rar29-library", [name], "path")
         yield at_least(f"RAR 2.9, `path`, {name}: {least} GB/s", figures, least, " GB/s")
+    streams = ("text4", "binary4", "solid4")
+    of_twin = {
+        name: ratio(
+            results.speed("rar29-library", name, "cpu"),
+            results.speed("library", RAR29_TWINS[name], "cpu"),
+        )
+        for name in streams
+    }
+    yield at_least("RAR 2.9, `cpu`, one stream: 0.7x its RAR5 twin", of_twin, 0.7)
+    of_one_core = {
+        name: ratio(
+            results.speed("rar29-two-cores", name, ON_CPU),
+            results.speed("rar29-one-thread", name, ON_CPU),
+        )
+        for name in streams
+    }
+    yield at_least("RAR 2.9, one stream on two cores: 1.4x one thread", of_one_core, 1.4)
 
 
 def command_verdicts(results: Results) -> Iterator[Verdict]:
