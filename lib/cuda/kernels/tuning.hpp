@@ -30,11 +30,18 @@ inline constexpr uint32_t kMostBlocksPerSm = 32;
 #else
 inline constexpr uint32_t kMostBlocksPerSm = 16;
 #endif
+// The same kernels take more registers when they are compiled for Blackwell.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+inline constexpr uint32_t kExtraRegisters = 16;
+#else
+inline constexpr uint32_t kExtraRegisters = 0;
+#endif
 // Leaves each thread enough registers not to spill.
 template <class Codec, class Distance>
 constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
   constexpr uint32_t kRegistersPerSm = 64 * 1024;
-  constexpr uint32_t kRegisters = sizeof(Distance) == sizeof(uint32_t) ? Codec::kRegisters : 128;
+  constexpr uint32_t kRegisters =
+      sizeof(Distance) == sizeof(uint32_t) ? Codec::kRegisters + kExtraRegisters : 128;
   return std::min(kMostBlocksPerSm, kRegistersPerSm / kRegisters / threads);
 }
 inline constexpr uint32_t kMinStretchBits = 256;
