@@ -65,7 +65,7 @@ TEST_P(Isolation, StalledReadersHoldLittleAndDelayNoOtherJob) {
 
 TEST_P(Isolation, BlockedCallbacksOfEveryKindDelayNoOtherJob) {
   const auto narrow = make_context(narrow_config());
-  const Sample sample = random_sample(21, 2, {.empty_members = false});
+  const Sample sample = random_sample(21, 2, {.symbols = 400, .empty_members = false});
   const ByteVector locked = read_file("testdata/rar5/encrypted.rar");
   std::deque<Server> servers;
   std::deque<Extraction> stalled;

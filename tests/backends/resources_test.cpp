@@ -70,7 +70,7 @@ TEST(MemoryLimit, PpmdStreamsStartAgainRatherThanWaitForEachOther) {
   const Outcome alone = extract(*cpu_context(kGiB), archive, Sink::kCallback);
   ASSERT_EQ(alone.status, GUNRAR_OK);
   const std::string one = rar4::start() + rar4::member(member) + rar4::end();
-  const uint64_t least_mebibytes = first_where_not<uint64_t>(1, 64, [&](uint64_t mebibytes) {
+  const auto least_mebibytes = first_where_not<uint64_t>(1, 64, [&](uint64_t mebibytes) {
     return extract(*cpu_context(mebibytes * kMiB), one).status != GUNRAR_OK;
   });
   const uint64_t window_bytes = (least_mebibytes - 1) * kMiB;

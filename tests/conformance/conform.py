@@ -19,12 +19,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 Entry = dict[str, str | int]
 
 TIMEOUT_SECONDS = 300
+# Not more, because on the GPU each process takes a workspace of its own.
+SIDE_BY_SIDE = 4
 UTF8_ENVIRONMENT = os.environ | {"LC_ALL": "C.UTF-8"}
 
 
@@ -86,16 +89,21 @@ def main() -> int:
     if not shutil.which(arguments.command[0]):
         parser.error(f"no program {arguments.command[0]}")
 
-    passed = failed = 0
-    for case in json.loads(arguments.manifest.read_text()):
+    def is_chosen(case: dict[str, Any]) -> bool:
         tags = {case["container"], *case["features"]}
-        if not arguments.only <= tags or arguments.skip & tags:
-            continue
-        if reason := fault(case, arguments.manifest.parent, arguments.command):
-            failed += 1
-            print(f"{case['archive']}: {reason}", flush=True)
-        else:
-            passed += 1
+        return arguments.only <= tags and not arguments.skip & tags
+
+    cases = list(filter(is_chosen, json.loads(arguments.manifest.read_text())))
+    failed = 0
+    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        reasons = pool.map(
+            lambda case: fault(case, arguments.manifest.parent, arguments.command), cases
+        )
+        for case, reason in zip(cases, reasons, strict=True):
+            if reason:
+                failed += 1
+                print(f"{case['archive']}: {reason}", flush=True)
+    passed = len(cases) - failed
     print(f"{passed} passed, {failed} failed")
     return 0 if passed and not failed else 1
 

@@ -9,10 +9,11 @@ import json
 import shlex
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from conform import UTF8_ENVIRONMENT, tree
+from conform import SIDE_BY_SIDE, UTF8_ENVIRONMENT, tree
 
 
 class Case(NamedTuple):
@@ -115,8 +116,10 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     peers, destination = arguments.peers.resolve(), arguments.destination.resolve()
-    cases = CASES + BIG_CASES if arguments.big else CASES
-    manifest = [write(case, peers, destination / case.name) for case in cases]
+    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        manifest = list(pool.map(lambda case: write(case, peers, destination / case.name), CASES))
+    if arguments.big:
+        manifest += [write(case, peers, destination / case.name) for case in BIG_CASES]
     (destination / "manifest.json").write_text(json.dumps(manifest))
 
 

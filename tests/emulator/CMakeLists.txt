@@ -30,3 +30,9 @@ target_compile_options(gunrar_emulated_gpu PUBLIC -Wno-unknown-pragmas -fno-stri
 target_compile_options(gunrar_emulated_gpu PRIVATE -O2)
 gunrar_precompile(gunrar_emulated_gpu support)
 target_compile_definitions(gunrar_emulated_gpu PUBLIC GUNRAR_EMULATED_GPU)
+# Switching between a kernel's threads touches no memory of the product's, and with checks it would
+# take half of the tests' time.
+if(GUNRAR_SANITIZE)
+  set_source_files_properties(threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                              COMPILE_OPTIONS "-fno-sanitize=all;-U_GLIBCXX_ASSERTIONS")
+endif()

@@ -27,6 +27,7 @@ constexpr size_t kStackBytes = 128 * 1024;
 template <unsigned kSize>
 struct Meeting {
   std::array<std::array<uint64_t, kSize>, 2> values{};
+  std::array<bool, 2> has_nonzero{};
   unsigned arrived = 0;
   unsigned generation = 0;
 };
@@ -67,6 +68,8 @@ class Processor {
   const uint64_t* meet(Meeting<kSize>& meeting, unsigned place, unsigned expected, uint64_t value) {
     const unsigned generation = meeting.generation;
     meeting.values[generation % 2][place] = value;
+    bool& has_nonzero = meeting.has_nonzero[generation % 2];
+    has_nonzero = value != 0 || (has_nonzero && meeting.arrived != 0);
     if (++meeting.arrived == expected) {
       meeting.arrived = 0;
       ++meeting.generation;
@@ -176,35 +179,45 @@ class Processor {
   const std::function<void()>* kernel_ = nullptr;
 };
 
-Processor& processor() {
-  static Processor& only = *new Processor();
-  return only;
-}
+// Never destroyed, since its thread never ends. It is made before main(), because ThreadSanitizer
+// does not see this file and so would miss how a later start is ordered before other threads' use.
+Processor& processor = *new Processor();
 
 }  // namespace
 
 const uint64_t* exchange_in_warp(uint64_t value) {
-  return processor().meet(processor().warps[threadIdx.x / kWarpSize], threadIdx.x % kWarpSize,
-                          kWarpSize, value);
+  return processor.meet(processor.warps[threadIdx.x / kWarpSize], threadIdx.x % kWarpSize,
+                        kWarpSize, value);
 }
 
 const uint64_t* exchange_in_block(uint64_t value) {
-  return processor().meet(processor().block, threadIdx.x, blockDim.x, value);
+  return processor.meet(processor.block, threadIdx.x, blockDim.x, value);
+}
+
+unsigned lanes_with(uint32_t wanted, uint32_t value) {
+  const uint64_t* values = exchange_in_warp(value);
+  unsigned lanes = 0;
+#pragma GCC unroll 32
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    lanes |= (values[lane] == wanted ? 1U : 0U) << lane;
+  }
+  return lanes;
 }
 
 void* dynamic_shared() {
-  return processor().dynamic_shared.data();
+  return processor.dynamic_shared.data();
 }
 
 void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
               const std::function<void()>& kernel) {
-  processor().run(blocks, threads, shared_bytes, kernel);
+  processor.run(blocks, threads, shared_bytes, kernel);
 }
 
 }  // namespace emulator
 
 int __syncthreads_or(int predicate) {  // NOLINT(bugprone-reserved-identifier): CUDA's name
-  const uint64_t* values = emulator::exchange_in_block(predicate);
-  return std::any_of(values, values + blockDim.x, [](uint64_t value) { return value != 0; }) ? 1
-                                                                                             : 0;
+  const auto& meeting = emulator::processor.block;
+  const unsigned generation = meeting.generation;
+  emulator::exchange_in_block(predicate);
+  return meeting.has_nonzero[generation % 2] ? 1 : 0;
 }

@@ -45,6 +45,8 @@ namespace emulator {
 // Both wait for the rest of the warp or block, and return every thread's value.
 const uint64_t* exchange_in_warp(uint64_t value);
 const uint64_t* exchange_in_block(uint64_t value);
+// The lanes that gave `wanted`. This waits too.
+unsigned lanes_with(uint32_t wanted, uint32_t value);
 void* dynamic_shared();
 inline constexpr int kSharedBytesPerBlock = 227 * 1024;
 void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
@@ -58,16 +60,6 @@ struct Traits {
   bool has_memory_pools = true;
 };
 Traits& traits();
-
-template <class Predicate>
-unsigned lanes_where(uint64_t value, Predicate predicate) {
-  const uint64_t* values = exchange_in_warp(value);
-  unsigned lanes = 0;
-  for (unsigned lane = 0; lane < 32; ++lane) {
-    lanes |= (predicate(values[lane]) ? 1U : 0U) << lane;
-  }
-  return lanes;
-}
 
 }  // namespace emulator
 
@@ -83,10 +75,10 @@ inline void __syncwarp() {
 }
 // Every mask in gunrar names the whole warp.
 inline unsigned __ballot_sync(unsigned /*mask*/, bool predicate) {
-  return emulator::lanes_where(predicate ? 1 : 0, [](uint64_t other) { return other != 0; });
+  return emulator::lanes_with(1, predicate ? 1 : 0);
 }
 inline unsigned __match_any_sync(unsigned /*mask*/, uint32_t value) {
-  return emulator::lanes_where(value, [value](uint64_t other) { return other == value; });
+  return emulator::lanes_with(value, value);
 }
 template <class T>
 T __shfl_sync(unsigned /*mask*/, T value, int lane) {
