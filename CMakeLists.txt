@@ -4,6 +4,8 @@ project(gunrar VERSION 0.1.0 LANGUAGES C CXX
 
 set(GUNRAR_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO to look for a toolkit")
 option(GUNRAR_CLI "Build the gunrar command" ${PROJECT_IS_TOP_LEVEL})
+option(GUNRAR_LIBUNRAR "Build libunrar.so.5, for programs that use UnRAR's library"
+       ${PROJECT_IS_TOP_LEVEL})
 option(GUNRAR_TESTS "Build the tests, and the command with them" ${PROJECT_IS_TOP_LEVEL})
 option(GUNRAR_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GUNRAR_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -27,6 +29,9 @@ include(cmake/Precompiled.cmake)
 add_subdirectory(lib)
 if(GUNRAR_CLI OR GUNRAR_TESTS)
   add_subdirectory(cli)
+endif()
+if(GUNRAR_LIBUNRAR)
+  add_subdirectory(unrar)
 endif()
 if(GUNRAR_TESTS OR GUNRAR_BENCHMARKS OR GUNRAR_FUZZERS)
   enable_testing()

@@ -11,3 +11,6 @@ if(GUNRAR_WITH_CUDA)
 else()
   target_sources(gunrar-bench PRIVATE ../tests/backends/no_device.cpp)
 endif()
+
+add_executable(gunrar-calls calls.cpp)
+target_link_libraries(gunrar-calls PRIVATE gunrar::gunrar Threads::Threads)

@@ -3,9 +3,11 @@ include(GNUInstallDirs)
 
 add_executable(gunrar_command
   about.cpp archive_reporter.cpp archive_run.cpp arguments.cpp batch_claims.cpp complaints.cpp
-  console.cpp extraction.cpp failure.cpp overwrite_prompt.cpp selection.cpp
-  folder_survey.cpp inputs.cpp json_report.cpp list_file.cpp listing.cpp listing_format.cpp main.cpp
-  masks.cpp numbers.cpp progress_bar.cpp selector.cpp stop.cpp switches.cpp text.cpp text_report.cpp)
+  configuration.cpp console.cpp dated_name.cpp extraction.cpp failure.cpp folder_survey.cpp
+  hints.cpp inputs.cpp json_report.cpp list_file.cpp listing.cpp listing_format.cpp main.cpp
+  masks.cpp mended_copy.cpp numbers.cpp overwrite_prompt.cpp passwords.cpp progress_bar.cpp
+  selection.cpp selector.cpp standard_input.cpp stop.cpp switches.cpp text.cpp text_report.cpp
+  time_filter.cpp)
 set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
 # Of the library's own headers, the command includes only those in common/.
 target_include_directories(gunrar_command PRIVATE "${PROJECT_SOURCE_DIR}/lib")

@@ -7,12 +7,14 @@
 
 namespace gunrar::cli {
 
-// Clients take the first number after "RAR", in any case, for UnRAR's version, and one of them
-// turns features off unless it finds the name of the format's author.
+// Clients read much into this. They take the first number after "RAR", in any case, for UnRAR's
+// version, and one turns features off unless it finds the name of the format's author. Midnight
+// Commander takes the last digit before a dot on the line that has "Copyright". Ark takes a second
+// line for the archive's comment.
 std::string banner() {
   return formatted(
-      "\nUNRAR %s compatible: gunrar v%s\n"
-      "The RAR format is by Alexander Roshal. This is an independent implementation.\n",
+      "\nUNRAR %s compatible: gunrar v%s, an independent implementation. Copyright (c) its "
+      "authors; RAR 7.0 format by Alexander Roshal\n",
       kUnrarRelease, gunrar_version());
 }
 
@@ -25,6 +27,7 @@ std::string help() {
 
 Usage: gunrar COMMAND [OPTION...] ARCHIVE [MASK...] [@LIST...] [DESTINATION/]
   x  extract     e  extract without folders     t  test     p  print
+  r  write a copy mended by the recovery record (x --repair mends as it reads)
   l, v  list (lt, vt: in full; lb, vb: names only)     info  show the GPUs
 
   -y, -o+  overwrite   -o-  keep existing files   -or  rename the new ones
@@ -32,6 +35,7 @@ Usage: gunrar COMMAND [OPTION...] ARCHIVE [MASK...] [@LIST...] [DESTINATION/]
   -xMASK   leave out   -nMASK  require a match    -ad  a folder per archive
   -pPASSWORD, --password-file=FILE   -p-  never ask   -vp  wait for volumes
   -idq     errors only   -inul  no messages       -si  archive on stdin
+  --password-list=FILE   --charset=NAME  for names in an old code page
   --backend=auto|cpu|gpu   --threads=N   --device=N   --stats   --json
   --batch  every name is an archive   --timeout=SECONDS   --max-memory=SIZE
   --max-output=SIZE  --max-members=N  --max-ratio=N  --max-dictionary=SIZE

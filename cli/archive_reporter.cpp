@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "mended_copy.hpp"
 #include "numbers.hpp"
 #include "stop.hpp"
 #include "text.hpp"
@@ -67,13 +68,22 @@ void ArchiveReporter::report_results() {
   }
 }
 
-void ArchiveReporter::report_under_way() {
+void ArchiveReporter::report_under_way(uint64_t bytes_done) {
   if (!has_reported_all() && retries_.empty() && !stopping()) {
     const Choice& choice = selection_.choices()[next_choice_];
     const Entry entry = archive_[choice.index];
     const std::string path = choice.path.empty() ? "" : root_ + choice.path;
     report_volumes_through(entry.first_volume);
     run_.report.member_under_way({shown_path_, entry, path});
+    // Clients make their progress of these lines. Volumes are of one size, and a member's packed
+    // bytes are taken to be used up evenly.
+    const uint64_t percent =
+        percent_of(bytes_done - std::min(bytes_done, reported_bytes_), entry.size);
+    const uint64_t later_volumes = entry.last_volume - entry.first_volume;
+    if (!run_.opener.is_on_demand()) {
+      report_volumes_through(entry.first_volume +
+                             std::min(later_volumes, (later_volumes + 1) * percent / 100));
+    }
   }
 }
 
@@ -93,7 +103,7 @@ void ArchiveReporter::report_result(const gunrar_result& result, const Choice& c
   report_start();
   const std::string planned_path = choice.path.empty() ? "" : root_ + choice.path;
   const std::string final_path = *result.path != '\0' ? root_ + result.path : planned_path;
-  const MemberInfo member{shown_path_, entry, final_path};
+  const MemberInfo member{shown_path_, entry, final_path, result.password_number};
   report_volumes_through(entry.first_volume);
   if (result.status == GUNRAR_SKIPPED) {
     run_.report.member_skipped(member);
@@ -125,9 +135,15 @@ void ArchiveReporter::report_result(const gunrar_result& result, const Choice& c
 
 bool ArchiveReporter::wants_retry(const std::string& path) {
   // One answer covers the writes that had failed by then, which are all tried again together.
-  return !retries_.empty() || (!run_.options.assume_yes &&
-                               run_.console.choose("Write error in the file " + printable(path),
-                                                   " [R]etry, [A]bort ", "ra") == 'r');
+  if (!retries_.empty() || run_.options.assume_yes) {
+    return !retries_.empty();
+  }
+  const std::optional<char> answer =
+      run_.console.choose("Write error in the file " + printable(path), " [R]etry, [A]bort ", "ra");
+  if (!answer) {
+    run_.totals.raise(ExitCode::kUserBreak);
+  }
+  return answer == 'r';
 }
 
 std::deque<Choice> ArchiveReporter::take_retries() {
@@ -160,6 +176,28 @@ void ArchiveReporter::report_archive_failure(const Failure& failure) {
   }
 }
 
+void ArchiveReporter::write_mended_copies() {
+  bool has_any = false;
+  for (uint32_t volume = 0; volume < archive_.info().volume_count && !stopping(); ++volume) {
+    if (archive_.volume(volume).mended_bytes == 0) {
+      continue;
+    }
+    has_any = true;
+    const std::string_view name =
+        run_.options.from_stdin ? "stdin.rar" : archive_.volume_path(volume);
+    const std::string path = run_.options.destination + "fixed." + std::string(leaf_of(name));
+    try {
+      write_volume(archive_, volume, path, run_.options.overwrite == Overwrite::kReplace);
+      run_.report.copy_written(path);
+    } catch (const Error& error) {
+      report_archive_failure(Failure(error));
+    }
+  }
+  if (!has_any && !first_failure_) {
+    run_.console.say("Nothing to repair\n");
+  }
+}
+
 void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobStats* stats) {
   if (!stopping()) {
     // Like UnRAR, which stops reading once it has every file that was named.
@@ -167,13 +205,20 @@ void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobSt
     if (!selection_.found_all_named()) {
       report_volumes_through(info.volume_count - 1);
     }
-    if (info.damage != nullptr && !selection_.found_all_named()) {
+    // A wait for input that ran out of time looks like a failed read.
+    const bool has_timed_out = job_failure && job_failure->status == GUNRAR_TIMED_OUT;
+    if (info.damage != nullptr && !selection_.found_all_named() &&
+        !(has_timed_out && info.damage->status == GUNRAR_IO)) {
       report_archive_failure(Failure(*info.damage, is_rar5()));
     }
     const bool is_the_damage =
         job_failure && info.damage != nullptr && job_failure->status == info.damage->status;
     if (job_failure && !is_the_damage && !first_failure_) {
       report_archive_failure(*job_failure);
+    }
+    // The members' checksums have the last word on a repair.
+    if (run_.options.writes_mended_copies && (!first_failure_ || run_.options.keeps_broken())) {
+      write_mended_copies();
     }
   } else if (!first_failure_) {
     first_failure_ = Failure::of_stopped_run();

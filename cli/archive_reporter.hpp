@@ -24,8 +24,8 @@ class ArchiveReporter {
   void report_start();
   // The results that have been queued.
   void report_results();
-  // The member that the job is working on.
-  void report_under_way();
+  // The member that the job is working on, and the volumes that `bytes_done` has taken it to.
+  void report_under_way(uint64_t bytes_done = 0);
   // A volume that was waited for, and is about to be opened.
   void report_awaited_volume(const std::string& path);
   // `job_failure` is reported unless something else has told of it.
@@ -45,6 +45,7 @@ class ArchiveReporter {
   void report_volumes_through(uint32_t volume);
   void report_result(const gunrar_result& result, const Choice& choice);
   bool wants_retry(const std::string& path);
+  void write_mended_copies();
   void count_failure(const Failure& failure);
   void report_archive_failure(const Failure& failure);
 

@@ -34,7 +34,10 @@ bool ArchiveRun::open(uint64_t patience_ms) {
   failure_.reset();
   archive_.reset();
   try {
-    archive_.emplace(run_.opener.open(input_, on_demand() ? GUNRAR_OPEN_VOLUMES_ON_DEMAND : 0,
+    archive_.emplace(run_.opener.open(input_,
+                                      run_.options.pause_before_volumes
+                                          ? GUNRAR_OPEN_VOLUMES_ON_DEMAND
+                                          : GUNRAR_OPEN_RECOVERY_VOLUMES,
                                       may_give_up ? patience_ms : 0));
   } catch (const Error& error) {
     failure_ = Opener::failure_of(error, input_);
@@ -105,6 +108,10 @@ void ArchiveRun::submit(uint64_t following_bytes) {
     request.options.destination = GUNRAR_TO_CALLBACK;
     request.on_data = [this](uint64_t /*index*/, std::span<const std::byte> bytes) {
       run_.console.data({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+      // A player at the other end of a pipe should not wait for a batch to fill.
+      if (on_demand()) {
+        run_.console.flush();
+      }
       return !stopping();
     };
   }
@@ -183,7 +190,7 @@ void ArchiveRun::follow(Job& job) {
     if (run_.bar != nullptr) {
       run_.bar->update(stats);
     } else if (running) {
-      reporter_->report_under_way();
+      reporter_->report_under_way(stats.bytes_done);
       run_.report.progress(
           percent_of(stats.bytes_done, std::max(stats.bytes_total, stats.bytes_done)));
       run_.console.flush();

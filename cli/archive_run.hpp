@@ -10,8 +10,8 @@
 namespace gunrar::cli {
 
 // The library's threads only queue results. The main thread reports them when the archive's turn
-// comes, so printing keeps its order and never holds up the work. The exception is -vp, where
-// members are chosen and volumes asked for on the thread that has reached them.
+// comes, so printing keeps its order and never holds up the work. The exceptions are -vp and a
+// pipe, where members are chosen and volumes asked for on the thread that has reached them.
 class ArchiveRun {
  public:
   // `place` counts the command's inputs from 0.
@@ -35,7 +35,7 @@ class ArchiveRun {
   [[nodiscard]] const Archive* archive() const { return archive_ ? &*archive_ : nullptr; }
 
  private:
-  [[nodiscard]] bool on_demand() const { return run_.options.pause_before_volumes; }
+  [[nodiscard]] bool on_demand() const { return run_.opener.is_on_demand(); }
 
   bool select(const gunrar_entry& entry, std::string& path);
   void submit(uint64_t following_bytes = 0);

@@ -49,6 +49,7 @@ constexpr LongFlag kLongFlags[] = {
     {"help", [](Options& o) { o.command = Command::kHelp; }},
     {"json", [](Options& o) { o.json = true; }},
     {"keep-setuid", [](Options& o) { o.job.flags |= GUNRAR_JOB_KEEP_SETUID; }},
+    {"repair", [](Options& o) { o.repair = true; }},
     {"stats", [](Options& o) { o.stats = true; }},
     {"version", [](Options& o) { o.command = Command::kVersion; }},
 };
@@ -64,6 +65,8 @@ constexpr const char* kCount = "a whole number above zero";
 
 constexpr LongOption kLongOptions[] = {
     {"backend", "auto, cpu or gpu", set_backend},
+    {"charset", "the name of an encoding, such as CP866",
+     [](Options& o, auto v) { return !(o.charset = v).empty(); }},
     {"device", "a GPU's number, as `gunrar info` shows it",
      [](Options& o, auto v) { return set_in_range(o.context.device, v, 0, INT32_MAX); }},
     {"gpu-dictionary", kSize,
@@ -82,7 +85,11 @@ constexpr LongOption kLongOptions[] = {
      [](Options& o, auto v) { return set_positive(o.job.max_output_bytes, parse_size(v)); }},
     {"max-ratio", kCount,
      [](Options& o, auto v) { return set_positive(o.job.max_expansion_ratio, parse_count(v)); }},
+    {"max-spool", kSize,
+     [](Options& o, auto v) { return set_positive(o.max_spool_bytes, parse_size(v)); }},
     {"password-file", "a file name", set_password_file},
+    {"password-list", "a file name",
+     [](Options& o, auto v) { return !(o.password_list = v).empty(); }},
     {"pinned-memory", kSize,
      [](Options& o, auto v) { return set_positive(o.context.pinned_memory, parse_size(v)); }},
     {"threads", "a number from 1 to 1024",
@@ -130,6 +137,7 @@ bool apply_command(std::string_view word, Options& options) {
       {"x", Command::kExtract},
       {"e", Command::kExtract},
       {"t", Command::kTest},
+      {"r", Command::kTest},
       {"p", Command::kPrint},
       {"l", Command::kList},
       {"v", Command::kList, ListStyle::kVerbose},
@@ -147,6 +155,7 @@ bool apply_command(std::string_view word, Options& options) {
       options.command = known.command;
       options.list_style = known.style;
       options.flatten |= lower == "e";
+      options.writes_mended_copies = lower == "r";
       return true;
     }
   }
@@ -185,11 +194,13 @@ void apply_words(std::span<const std::string> words, Options& options) {
   }
   options.archives.push_back(words.front());
   for (const std::string& word : words.subspan(1)) {
-    const bool may_be_destination = options.command == Command::kExtract && &word == &words.back();
+    const bool may_be_destination =
+        (options.command == Command::kExtract || options.writes_mended_copies) &&
+        &word == &words.back();
     const bool is_folder = word.ends_with('/') || leaf_of(word) == ".";
     if (is_folder || (may_be_destination && fs::is_directory(word, ignored))) {
       options.destination = word;
-    } else if (options.batch) {
+    } else if (options.batch || options.writes_mended_copies) {
       options.archives.push_back(word);
     } else if (names_list_file(word, options.list_files)) {
       options.wanted.list_files.push_back(word.substr(1));
@@ -213,7 +224,35 @@ void settle_combinations(Options& options) {
     options.destination += '/';
   }
   options.messages.errors_only |= options.command == Command::kPrint || options.json;
-  options.messages.banner &= options.list_style != ListStyle::kBare;
+  options.messages.names_only = options.list_style == ListStyle::kBare;
+  options.repair |= options.writes_mended_copies;
+  if (options.pause_before_volumes && options.writes_mended_copies) {
+    throw UsageError("r needs all the volumes at once, so not -vp");
+  }
+}
+
+// What is meant for RAR itself, or for a later version, is no error here.
+void apply_configuration(std::span<char*> arguments, Options& options) {
+  std::optional<std::string_view> command;
+  for (const std::string_view argument : arguments) {
+    if (argument == "--") {
+      break;
+    }
+    if (ascii_lower(argument) == "-cfg-") {
+      return;
+    }
+    if (Options scratch;
+        !command && !argument.starts_with('-') && apply_command(argument, scratch)) {
+      command = argument;
+    }
+  }
+  for (const std::string& text : configured_switches(command.value_or("x"))) {
+    try {
+      apply_switch(std::string_view(text).substr(1), options);
+    } catch (const UsageError&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace
@@ -221,6 +260,7 @@ void settle_combinations(Options& options) {
 void parse_arguments(std::span<char*> arguments, Options& options) {
   // Anything else at the end means that a switch such as --help has taken over.
   options.command = Command::kExtract;
+  apply_configuration(arguments, options);
   std::vector<std::string> words;
   std::optional<std::string> first_error;
   bool switches_ended = false;
@@ -237,8 +277,10 @@ void parse_arguments(std::span<char*> arguments, Options& options) {
         apply_long_option(text == "-h" ? "help" : text.substr(2), arguments, options);
       } else {
         apply_switch(text.substr(1), options);
-        if ((text[1] == 'p' || text[1] == 'P') && options.password) {
-          std::memset(argument + 2, '*', text.size() - 2);
+        if (const std::string lower = ascii_lower(text);
+            (lower.starts_with("-p") || lower.starts_with("-hp")) && options.password) {
+          const size_t start = lower.find('p') + 1;
+          std::memset(argument + start, '*', text.size() - start);
         }
       }
     } catch (const UsageError& error) {

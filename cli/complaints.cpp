@@ -6,43 +6,9 @@
 #include "text.hpp"
 
 namespace gunrar::cli {
-namespace {
-
-// Some clients take the word "password" anywhere on standard error for a wrong one.
-const char* hint_for(Fault fault) {
-  switch (fault) {
-    case Fault::kPassword:
-    case Fault::kPasswordOrDamage:
-      return "give the password with -pPASSWORD or --password-file=FILE.";
-    case Fault::kDamaged:
-      return "get a new copy of the archive, or add -kb to keep what can be decoded.";
-    case Fault::kTruncated:
-      return "the download or copy may be unfinished; -kb keeps the part that is there.";
-    case Fault::kMissingVolume:
-    case Fault::kStartsInEarlierVolume:
-      return "put all volumes in one folder. If they were renamed, name them all in the command.";
-    case Fault::kWrite:
-      return "make room on the disk, or extract to another one.";
-    case Fault::kUnsafePath:
-      return "the command e extracts members without their folders.";
-    case Fault::kLimit:
-      return "if you trust the archive, raise the limit with -mdx or the matching --max- option.";
-    case Fault::kTimeout:
-      return "allow more time with --timeout.";
-    case Fault::kMemory:
-      return "--max-memory, or fewer --threads, needs less memory.";
-    case Fault::kDevice:
-      return "`gunrar info` says which GPUs are usable; --backend=cpu needs none.";
-    default:
-      return nullptr;
-  }
-}
-
-}  // namespace
 
 bool Complaints::print_common(const Failure& failure, const std::string& subject,
                               const std::string& path) {
-  seen_.insert(failure.fault);
   const std::string reason =
       failure.system_error != 0 ? std::strerror(failure.system_error) : printable(failure.message);
   switch (failure.fault) {
@@ -153,15 +119,6 @@ void Complaints::about_member(const Failure& failure, std::string_view archive,
       break;
     default:
       console_.complain("ERROR: " + cause);
-  }
-}
-
-void Complaints::give_hints() {
-  std::set<std::string_view> given;
-  for (const Fault fault : std::exchange(seen_, {})) {
-    if (const char* hint = hint_for(fault); hint != nullptr && given.insert(hint).second) {
-      console_.complain(std::string("Hint: ") + hint);
-    }
   }
 }
 

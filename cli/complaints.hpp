@@ -1,7 +1,6 @@
-// Failures in words: first UnRAR's line, which clients match, then the cause and what to try.
+// Failures in words: first UnRAR's line, which clients match, then the cause.
 #pragma once
 
-#include <set>
 #include <string_view>
 
 #include "console.hpp"
@@ -16,8 +15,6 @@ class Complaints {
   void about_archive(const Failure& failure, std::string_view archive);
   void about_member(const Failure& failure, std::string_view archive, const gunrar_entry& entry,
                     std::string_view output_path);
-  // Once for each kind of failure seen.
-  void give_hints();
 
  private:
   // The lines that are the same for a member and a whole archive. Says whether there was one.
@@ -27,7 +24,6 @@ class Complaints {
 
   Console& console_;
   std::string last_password_explained_;
-  std::set<Fault> seen_;
 };
 
 }  // namespace gunrar::cli

@@ -59,6 +59,12 @@ void Console::data(std::string_view bytes) {
 }
 
 void Console::say(std::string_view text) {
+  if (!messages_.names_only) {
+    list(text);
+  }
+}
+
+void Console::list(std::string_view text) {
   if (messages_.silent || messages_.errors_only || text.empty()) {
     return;
   }
@@ -83,7 +89,8 @@ void Console::complain(std::string_view line, bool on_stdout) {
   }
   const std::lock_guard lock(mutex_);
   end_line_locked();
-  const int stream = on_stdout && !messages_.errors_only ? message_stream() : STDERR_FILENO;
+  const int stream = on_stdout && !messages_.errors_only && !messages_.names_only ? message_stream()
+                                                                                  : STDERR_FILENO;
   append(stream, line);
   append(stream, "\n");
 }
@@ -99,7 +106,7 @@ std::optional<std::string> Console::ask(std::string_view prompt) {
     append(STDERR_FILENO, prompt);
   }
   flush_locked();
-  std::optional<std::string> answer = read_answer();
+  std::optional<std::string> answer = has_input_ ? read_answer() : std::nullopt;
   if (!messages_.silent && (!answer || isatty(STDIN_FILENO) == 0)) {
     append(STDERR_FILENO, "\n");
   }

@@ -21,12 +21,16 @@ class Console {
   void data(std::string_view bytes);
   // Ordinary messages. They may leave a line open.
   void say(std::string_view text);
+  // The same for the members in a listing. If that is bare, nothing else is said.
+  void list(std::string_view text);
   // Ends the open line of say(), if there is one.
   void end_line();
   [[nodiscard]] bool line_is_open();
   // A whole line that only -inul hides, on standard error or, for `on_stdout`, where say() writes.
   void complain(std::string_view line, bool on_stdout = false);
 
+  // Standard input holds the archive, so every question gets no answer.
+  void stop_reading() { has_input_ = false; }
   // Returns the next line of standard input, or nothing at its end or on a request to stop.
   std::optional<std::string> ask(std::string_view prompt);
   // Repeats `choices` until the answer starts with one of the lower-case `letters`. An empty line
@@ -58,6 +62,7 @@ class Console {
   bool line_open_ = false;
   bool status_shown_ = false;
   bool insists_ = false;
+  bool has_input_ = true;
   int stdout_error_ = 0;
 };
 

@@ -46,14 +46,14 @@ std::vector<uint64_t> bytes_after_each(const std::vector<Input>& inputs) {
 Extraction::Extraction(const Options& options, const MemberFilter& filter, Console& console,
                        Opener& opener, Totals& totals)
     : context_(options.context),
-      selector_(options, filter, console, opener, folders_, claims_,
+      selector_(options, filter, console, opener, context_, folders_, claims_,
                 [this] {
-                  // Under -vp this runs on a worker, and there are no earlier archives left.
-                  if (!run_.options.pause_before_volumes) {
+                  // On demand this runs on a worker, and there are no earlier archives left.
+                  if (!run_.opener.is_on_demand()) {
                     finish_started();
                   }
                 }),
-      report_(options.json ? make_json_report(options, console)
+      report_(options.json ? make_json_report(options, console, opener.passwords())
                            : make_text_report(options, console, folders_)),
       bar_(console),
       run_{options,   context_, console, opener,

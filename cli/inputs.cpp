@@ -1,24 +1,18 @@
 #include "inputs.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
 #include <filesystem>
 
-#include "list_file.hpp"
+#include "dated_name.hpp"
 #include "masks.hpp"
-#include "stop.hpp"
 #include "text.hpp"
 
 namespace gunrar::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
 enum class Signature : uint8_t { kNone, kBeforeRar5, kRar5 };
 
@@ -33,22 +27,6 @@ Signature signature_of(const std::string& path) {
   }
   return start.starts_with("Rar!\x1a\x07") || start.starts_with("RE~^") ? Signature::kBeforeRar5
                                                                         : Signature::kNone;
-}
-
-// `user` is the time at which to give up, if there is one. The library cannot end a call that
-// blocks.
-int64_t read_stdin(void* user, void* buffer, size_t size) {
-  constexpr int kPollMs = 20;
-  const auto& deadline = *static_cast<const std::optional<Clock::time_point>*>(user);
-  for (pollfd input{STDIN_FILENO, POLLIN, 0}; deadline && poll(&input, 1, kPollMs) <= 0;) {
-    if (Clock::now() > *deadline) {
-      return -1;
-    }
-  }
-  ssize_t count = 0;
-  while ((count = read(STDIN_FILENO, buffer, size)) < 0 && errno == EINTR) {
-  }
-  return count;
 }
 
 // `folder` is empty or ends in a slash.
@@ -69,7 +47,7 @@ void add_matches(const std::string& folder, std::string_view mask, bool recurse,
   }
 }
 
-std::vector<std::string> expand(std::string name, bool recurse) {
+std::vector<std::string> expand(std::string name, Subfolders subfolders) {
   std::error_code ignored;
   const bool exists = fs::exists(name, ignored) && !fs::is_directory(name, ignored);
   if (!exists && leaf_of(name).find('.') == std::string_view::npos) {
@@ -77,6 +55,8 @@ std::vector<std::string> expand(std::string name, bool recurse) {
   }
   std::vector<std::string> matches;
   const bool is_mask = !exists && has_wildcard(leaf_of(name));
+  const bool recurse =
+      subfolders == Subfolders::kAlways || (subfolders == Subfolders::kForWildcards && is_mask);
   if (is_mask || recurse) {
     add_matches(std::string(folder_of(name)), leaf_of(name), recurse, matches);
     std::sort(matches.begin(), matches.end());
@@ -94,10 +74,7 @@ bool is_whole(const ArchiveInfo& info) {
 // The one input that `names` make up, if they are the volumes of a set.
 std::optional<Input> as_volume_set(const std::vector<std::string>& names, bool must_be_whole,
                                    Opener& opener) {
-  const auto is_rar = [](const std::string& name) {
-    return signature_of(name) != Signature::kNone;
-  };
-  if (names.size() < 2 || !std::all_of(names.begin(), names.end(), is_rar)) {
+  if (names.size() < 2 || !std::all_of(names.begin(), names.end(), is_rar_file)) {
     return std::nullopt;
   }
   try {
@@ -138,43 +115,60 @@ bool is_file(const std::string& path) {
   return fs::is_regular_file(path, ignored);
 }
 
+bool is_rar_file(const std::string& path) {
+  return signature_of(path) != Signature::kNone;
+}
+
 Opener::Opener(const Options& options, Console& console)
-    : options_(options), console_(console), password_(options.password) {
-  if (!options.password_file.empty()) {
-    const auto lines = read_lines(options.password_file == "-" ? "" : options.password_file);
-    password_ = lines.empty() ? "" : lines.front();
-  } else if (options.ask_password_first && !ask_password("Enter password (will not be echoed): ")) {
-    request_stop(Stop::kUserBreak);
+    : options_(options),
+      console_(console),
+      is_piped_(options.from_stdin && !StandardInput::can_seek()),
+      passwords_(options, console) {
+  // Only now, since -p may have taken the line before the archive.
+  if (options.from_stdin) {
+    console.stop_reading();
   }
-}
-
-bool Opener::would_ask() {
-  const std::lock_guard lock(mutex_);
-  return !password_ && !options_.never_ask_password;
-}
-
-bool Opener::ask_password_for(std::string_view name) {
-  return ask_password("Enter password (will not be echoed) for " + printable(name) + ": ");
-}
-
-bool Opener::ask_password(const std::string& prompt) {
-  const std::lock_guard lock(mutex_);
-  const HiddenTyping hidden;
-  password_ = console_.ask(prompt);
-  return password_.has_value();
 }
 
 int Opener::supply_password(void* user, const char* member, char* buffer, size_t size) {
   auto& self = *static_cast<Opener*>(user);
-  const std::lock_guard lock(self.mutex_);
-  if (self.would_ask() && !self.ask_password_for(member != nullptr ? member : self.being_opened_)) {
-    request_stop(Stop::kUserBreak);
+  std::unique_lock lock(self.mutex_);
+  const std::string subject = member != nullptr ? member : self.being_opened_;
+  lock.unlock();
+  const std::optional<std::string> answer = self.passwords_.ask_for(subject);
+  std::snprintf(buffer, size, "%s", answer.value_or("").c_str());
+  return answer ? 0 : 1;
+}
+
+void Opener::set_passwords(OpenOptions& settings, std::vector<const char*>& candidates,
+                           const Input& input) {
+  candidates = passwords_.candidates();
+  settings.password = passwords_.given();
+  settings.on_password = passwords_.may_ask() ? supply_password : nullptr;
+  // Before RAR5, telling whether a typed password fits may take all of a member's volumes, and a
+  // damaged member fits none. So where either matters, the latest is taken on trust.
+  const bool trusts_typing = passwords_.may_ask() &&
+                             (options_.pause_before_volumes || options_.keeps_broken()) &&
+                             signature_of(input.front()) == Signature::kBeforeRar5;
+  if (trusts_typing) {
+    settings.password = candidates.empty() ? nullptr : candidates.back();
+    return;
   }
-  if (!self.password_) {
-    return 1;
-  }
-  std::snprintf(buffer, size, "%s", self.password_->c_str());
-  return 0;
+  settings.passwords = candidates.data();
+  settings.password_count = candidates.size();
+  settings.flags |= passwords_.may_ask() ? GUNRAR_OPEN_ASK_AGAIN : 0;
+}
+
+// A hard link or copy needs its source's bytes again if the source itself is left out. Where that
+// can happen, the start of a pipe is kept in memory.
+uint64_t Opener::spool_bytes() const {
+  constexpr uint64_t kKeptBytes = uint64_t{64} << 20;
+  const bool takes_all = !options_.wanted.given() && !options_.required.given() &&
+                         !options_.excluded.given() && !options_.smaller_than &&
+                         !options_.larger_than && options_.overwrite != Overwrite::kSkip &&
+                         options_.refresh == Refresh::kAll;
+  return options_.max_spool_bytes != 0 || !is_piped_ || takes_all ? options_.max_spool_bytes
+                                                                  : kKeptBytes;
 }
 
 int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* source) {
@@ -183,10 +177,15 @@ int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* sour
 
 Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
   OpenOptions settings;
-  settings.flags = flags;
+  settings.flags = flags | (is_piped_ ? GUNRAR_OPEN_SEQUENTIAL : 0) |
+                   (options_.repair ? GUNRAR_OPEN_RECOVERY_RECORDS : 0) |
+                   (options_.keeps_broken() ? GUNRAR_OPEN_KEEP_BROKEN : 0);
   settings.timeout_ms = timeout_ms != 0 ? timeout_ms : options_.job.timeout_ms;
   settings.user = this;
-  settings.on_password = supply_password;
+  std::vector<const char*> candidates;
+  set_passwords(settings, candidates, input);
+  settings.charset = options_.charset.empty() ? nullptr : options_.charset.c_str();
+  settings.max_spool_bytes = spool_bytes();
   settings.on_volume = (flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0 ? announce_volume : nullptr;
   settings.max_members = options_.job.max_members;
   settings.max_key_rounds = options_.job.max_key_rounds;
@@ -194,25 +193,20 @@ Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
     const std::lock_guard lock(mutex_);
     being_opened_ = input.front();
   }
-  // It is later than the library's, which then reports the failed read as a timeout.
-  constexpr std::chrono::milliseconds kGrace{50};
-  std::optional<Clock::time_point> deadline;
-  if (settings.timeout_ms != 0) {
-    deadline = Clock::now() + std::chrono::milliseconds(settings.timeout_ms) + kGrace;
-  }
   std::vector<gunrar_source> sources;
   for (const std::string& path : input) {
-    gunrar_source& source = sources.emplace_back(Sized<gunrar_source>());
-    if (options_.from_stdin) {
-      source.read = read_stdin;
-      source.user = &deadline;
-    } else {
-      source.path = path.c_str();
-    }
+    sources.emplace_back(Sized<gunrar_source>()).path = path.c_str();
+  }
+  if (options_.from_stdin) {
+    sources = {standard_input_.emplace(settings.timeout_ms).source()};
   }
   // Opening can take long: a pipe, a slow disk, thousands of volumes.
   console_.flush();
-  return Archive(sources, settings);
+  Archive archive(sources, settings);
+  if (is_piped_ && options_.command == Command::kList) {
+    static_cast<void>(archive.entries(UINT64_MAX, 1));  // reads all the headers
+  }
+  return archive;
 }
 
 Failure Opener::failure_of(const Error& error, const Input& input) {
@@ -227,6 +221,9 @@ std::vector<Input> find_inputs(Options& options, Opener& opener) {
   if (options.from_stdin) {
     return {options.archives};
   }
+  for (std::string& name : options.archives) {
+    name = options.date_format ? dated_name(name, *options.date_format, time(nullptr)) : name;
+  }
   std::vector<std::string> names = options.archives;
   names.insert(names.end(), options.wanted.masks.begin(), options.wanted.masks.end());
   if (!options.pause_before_volumes) {
@@ -238,7 +235,7 @@ std::vector<Input> find_inputs(Options& options, Opener& opener) {
   }
   std::vector<Input> inputs;
   for (const std::string& name : options.archives) {
-    for (std::string& path : expand(name, options.search_subfolders)) {
+    for (std::string& path : expand(name, options.subfolders)) {
       inputs.push_back({std::move(path)});
     }
   }

@@ -12,6 +12,8 @@
 #include "console.hpp"
 #include "failure.hpp"
 #include "options.hpp"
+#include "passwords.hpp"
+#include "standard_input.hpp"
 
 namespace gunrar::cli {
 
@@ -19,20 +21,21 @@ namespace gunrar::cli {
 using Input = std::vector<std::string>;
 
 bool is_file(const std::string& path);
+// Whether the file starts with RAR's signature.
+bool is_rar_file(const std::string& path);
 
-// Opens archives with one password for the whole run, which is asked for when first needed.
+// Opens archives as the options say.
 class Opener {
  public:
-  // Reads --password-file, and throws gunrar::Error if it cannot.
+  // Throws gunrar::Error if a file of passwords cannot be read.
   Opener(const Options& options, Console& console);
 
   // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*. With no `timeout_ms`, --timeout holds.
   Archive open(const Input& input, uint32_t flags = 0, uint64_t timeout_ms = 0);
 
-  // Whether the user has yet to be asked for the password, and may be.
-  [[nodiscard]] bool would_ask();
-  // Returns whether an answer came.
-  bool ask_password_for(std::string_view name);
+  [[nodiscard]] const Passwords& passwords() const { return passwords_; }
+  // Whether members are met only as a job reaches them.
+  [[nodiscard]] bool is_on_demand() const { return options_.pause_before_volumes || is_piped_; }
 
   // Describes what open() threw.
   static Failure failure_of(const Error& error, const Input& input);
@@ -43,12 +46,16 @@ class Opener {
  private:
   static int supply_password(void* user, const char* member, char* buffer, size_t size);
   static int announce_volume(void* user, uint32_t number, gunrar_source* source);
-  bool ask_password(const std::string& prompt);
+  void set_passwords(OpenOptions& settings, std::vector<const char*>& candidates,
+                     const Input& input);
+  [[nodiscard]] uint64_t spool_bytes() const;
 
   const Options& options_;
   Console& console_;
-  std::recursive_mutex mutex_;
-  std::optional<std::string> password_;
+  const bool is_piped_;
+  Passwords passwords_;
+  std::optional<StandardInput> standard_input_;
+  std::mutex mutex_;
   std::string being_opened_;
 };
 

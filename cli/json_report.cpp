@@ -38,6 +38,15 @@ void add_status(Json& record, const Failure* failure) {
   }
 }
 
+// JSON has only text, so bytes that are not UTF-8 also go into a field of their own.
+void add_name(Json& record, const std::string& key, std::string_view name) {
+  record[key] = name;
+  if (!is_utf8(name)) {
+    record[key + "_hex"] =
+        hexadecimal({reinterpret_cast<const uint8_t*>(name.data()), name.size()});
+  }
+}
+
 Json member_record(const MemberInfo& member) {
   const gunrar_entry& entry = member.entry;
   const auto has = [&](uint32_t flag) { return (entry.flags & flag) != 0; };
@@ -45,7 +54,7 @@ Json member_record(const MemberInfo& member) {
   record["record"] = "member";
   record["archive"] = member.archive;
   record["index"] = entry.index;
-  record["name"] = full_name(entry);
+  add_name(record, "name", full_name(entry));
   record["type"] = type_name(entry.type);
   if (!has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
     record["size"] = entry.size;
@@ -56,7 +65,19 @@ Json member_record(const MemberInfo& member) {
     record["modified"] = utc_time(entry.modified);
   }
   if (*entry.link_target != '\0') {
-    record["link_target"] = entry.link_target;
+    add_name(record, "link_target", entry.link_target);
+  }
+  for (const auto& [key, name] :
+       {std::pair("user", entry.user_name), {"group", entry.group_name}}) {
+    if (*name != '\0') {
+      record[key] = name;
+    }
+  }
+  if (has(GUNRAR_ENTRY_HAS_USER_ID)) {
+    record["user_id"] = entry.user_id;
+  }
+  if (has(GUNRAR_ENTRY_HAS_GROUP_ID)) {
+    record["group_id"] = entry.group_id;
   }
   // A keyed checksum, or that of one part, is not the checksum of the contents.
   if (entry.type == GUNRAR_ENTRY_FILE &&
@@ -90,14 +111,16 @@ Json stats_object(const JobStats& stats) {
 
 class JsonReport final : public Report {
  public:
-  JsonReport(const Options& options, Console& console) : options_(options), console_(console) {}
+  JsonReport(const Options& options, Console& console, const Passwords& passwords)
+      : options_(options), console_(console), passwords_(passwords) {}
 
   void member_finished(const MemberInfo& member, const Failure* failure) override {
     Json record = member_record(member);
     add_status(record, failure);
     if (failure == nullptr && !member.path.empty()) {
-      record["path"] = member.path;
+      add_name(record, "path", member.path);
     }
+    add_password(record, member.password_number);
     print(record);
   }
 
@@ -117,6 +140,8 @@ class JsonReport final : public Report {
       record["format"] = format_name(info.format);
       record["solid"] = (info.flags & GUNRAR_ARCHIVE_SOLID) != 0;
       record["volumes"] = info.volume_count;
+      add_password(record, info.password_number);
+      add_mending(record, *archive);
       const char* comment = "";
       if (options_.messages.comments &&
           gunrar_archive_get_comment(archive->get(), &comment) == GUNRAR_OK && *comment != '\0') {
@@ -130,7 +155,31 @@ class JsonReport final : public Report {
     print(record);
   }
 
+  void copy_written(std::string_view path) override { copies_.emplace_back(path); }
+
  private:
+  void add_password(Json& record, uint64_t number) const {
+    if (const uint64_t line = passwords_.line_of(number); line != 0) {
+      record["password_line"] = line;
+    }
+  }
+
+  void add_mending(Json& record, const Archive& archive) {
+    uint64_t damaged_bytes = 0;
+    uint64_t mended_bytes = 0;
+    for (uint32_t index = 0; index < archive.info().volume_count; ++index) {
+      damaged_bytes += archive.volume(index).damaged_bytes;
+      mended_bytes += archive.volume(index).mended_bytes;
+    }
+    if (damaged_bytes != 0) {
+      record["damaged_bytes"] = damaged_bytes;
+      record["mended_bytes"] = mended_bytes;
+    }
+    if (!copies_.empty()) {
+      record["mended_copies"] = std::exchange(copies_, {});
+    }
+  }
+
   // Plain ASCII, so that a terminal is safe from it too. Bytes that are not UTF-8 become U+FFFD.
   void print(const Json& record) {
     console_.data(record.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
@@ -138,12 +187,15 @@ class JsonReport final : public Report {
 
   const Options& options_;
   Console& console_;
+  const Passwords& passwords_;
+  std::vector<std::string> copies_;
 };
 
 }  // namespace
 
-std::unique_ptr<Report> make_json_report(const Options& options, Console& console) {
-  return std::make_unique<JsonReport>(options, console);
+std::unique_ptr<Report> make_json_report(const Options& options, Console& console,
+                                         const Passwords& passwords) {
+  return std::make_unique<JsonReport>(options, console, passwords);
 }
 
 }  // namespace gunrar::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "complaints.hpp"
+#include "hints.hpp"
 #include "listing_format.hpp"
 #include "report.hpp"
 #include "stop.hpp"
@@ -34,7 +35,8 @@ class Lister {
         opener_(opener),
         run_totals_(totals),
         complaints_(console),
-        json_(options.json ? make_json_report(options, console) : nullptr) {}
+        hints_(options, console),
+        json_(options.json ? make_json_report(options, console, opener.passwords()) : nullptr) {}
 
   void list(const Input& input) {
     if (visited_.contains(input.front())) {
@@ -61,6 +63,7 @@ class Lister {
     } else if (volumes_listed_ > 0 && options_.list_style != ListStyle::kBare) {
       console_.say("\n");
     }
+    hints_.give();
   }
 
  private:
@@ -135,7 +138,8 @@ class Lister {
         console_.say(table_heading(style));
       }
       if (options_.messages.names) {
-        console_.say(member_lines(style, entry, name, info.format));
+        console_.list(member_lines(style, entry, name, info.format));
+        hints_.note_name(entry);
       }
       totals.add(entry);
       grand_totals_.add(entry);
@@ -160,6 +164,7 @@ class Lister {
   Opener& opener_;
   Totals& run_totals_;
   Complaints complaints_;
+  Hints hints_;
   const std::unique_ptr<Report> json_;
   VisitedVolumes visited_;
   ListTotals grand_totals_;

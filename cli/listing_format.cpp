@@ -170,6 +170,15 @@ std::string technical_block(const gunrar_entry& entry, std::string_view name,
   if (entry.file_version != 0) {
     field("File version", std::to_string(entry.file_version));
   }
+  const auto owner = [&](const char* known_as, uint32_t flag, uint32_t id) {
+    return printable(known_as) + (has(entry, flag) ? '#' + std::to_string(id) : "");
+  };
+  if (const std::string both = owner(entry.user_name, GUNRAR_ENTRY_HAS_USER_ID, entry.user_id) +
+                               ':' +
+                               owner(entry.group_name, GUNRAR_ENTRY_HAS_GROUP_ID, entry.group_id);
+      both != ":") {
+    field("Unix owner", both);
+  }
   return block;
 }
 

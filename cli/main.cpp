@@ -5,8 +5,10 @@
 #include <cstring>
 
 #include "about.hpp"
+#include "common/to_utf8.hpp"
 #include "complaints.hpp"
 #include "extraction.hpp"
+#include "hints.hpp"
 #include "listing.hpp"
 #include "stop.hpp"
 #include "text.hpp"
@@ -40,6 +42,15 @@ void occupy_closed_streams() {
   std::_Exit(static_cast<int>(totals.exit_code()));
 }
 
+// Otherwise each archive would fail for it.
+void check_charset(const std::string& name) {
+  try {
+    const auto converter = name.empty() ? nullptr : std::make_unique<ToUtf8>(name.c_str());
+  } catch (const std::system_error&) {
+    throw UsageError("--charset needs an encoding that `iconv -l` lists, not \"" + name + '"');
+  }
+}
+
 void process_archives(Options& options, Console& console, Totals& totals) {
   if (options.json || options.command == Command::kPrint || options.command == Command::kList) {
     console.insist_on_stdout();
@@ -47,6 +58,7 @@ void process_archives(Options& options, Console& console, Totals& totals) {
   if (options.messages.banner) {
     console.say(banner());
   }
+  check_charset(options.charset);
   Opener opener(options, console);
   const std::vector<Input> inputs = find_inputs(options, opener);
   const MemberFilter filter(options);
@@ -100,9 +112,10 @@ int main(int argc, char** argv) {
     totals.raise(ExitCode::kUsage);
   } catch (const gunrar::Error& error) {
     const Failure failure(error);
-    Complaints complaints(console);
-    complaints.about_archive(failure, "");
-    complaints.give_hints();
+    Complaints(console).about_archive(failure, "");
+    Hints hints(options, console);
+    hints.note(failure, nullptr);
+    hints.give();
     console.say("Program aborted\n");
     totals.raise(failure.status == GUNRAR_INVALID_ARGUMENT ? ExitCode::kUsage
                                                            : failure.exit_code());

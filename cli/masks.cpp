@@ -82,13 +82,21 @@ std::string full_name(const gunrar_entry& entry) {
 }
 
 void MaskSet::add(std::string mask) {
+  has_escapes_ |= mask.find("\\x") != std::string::npos;
   const auto [stored, is_new] = plain_.insert(std::move(mask));
   if (is_new && (has_wildcard(*stored) || stored->ends_with('.'))) {
     wild_.push_back(*stored);
   }
 }
 
+// A listing spells some bytes as \xNN, and what it shows has to work as a mask too.
 std::optional<std::string_view> MaskSet::find(std::string_view name, bool leaf_wildcards) const {
+  const std::optional<std::string_view> found = find_as_spelled(name, leaf_wildcards);
+  return found || !has_escapes_ ? found : find_as_spelled(printable(name), leaf_wildcards);
+}
+
+std::optional<std::string_view> MaskSet::find_as_spelled(std::string_view name,
+                                                         bool leaf_wildcards) const {
   for (size_t end = 0; end != std::string_view::npos && !plain_.empty();) {
     end = name.find('/', end + 1);
     if (const auto found = plain_.find(name.substr(0, end)); found != plain_.end()) {
@@ -143,7 +151,7 @@ std::optional<std::string_view> MemberFilter::match(const gunrar_entry& entry,
   const bool is_directory = entry.type == GUNRAR_ENTRY_DIRECTORY;
   const bool wrong_size = (options_.smaller_than && entry.size >= *options_.smaller_than) ||
                           (options_.larger_than && entry.size <= *options_.larger_than);
-  if ((wrong_size && !is_directory) ||
+  if ((wrong_size && !is_directory) || !options_.times.passes(entry) ||
       (options_.excluded.given() && excluded_.matches(name, is_directory)) ||
       (options_.required.given() && !required_.matches(name, is_directory))) {
     return std::nullopt;

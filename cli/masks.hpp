@@ -34,6 +34,10 @@ class MaskSet {
   [[nodiscard]] size_t count_if_all_plain() const { return wild_.empty() ? plain_.size() : 0; }
 
  private:
+  [[nodiscard]] std::optional<std::string_view> find_as_spelled(std::string_view name,
+                                                                bool leaf_wildcards) const;
+
+  bool has_escapes_ = false;
   // Apart, so that a list of many thousand names costs little for each member.
   std::set<std::string, std::less<>> plain_;
   std::vector<std::string> wild_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gunrar/gunrar.hpp"
+#include "time_filter.hpp"
 
 namespace gunrar::cli {
 
@@ -30,6 +31,7 @@ enum class Overwrite : uint8_t { kAsk, kReplace, kSkip, kRename };
 enum class Refresh : uint8_t { kAll, kNewerOrAbsent, kNewerOnly };
 enum class LetterCase : uint8_t { kKeep, kLower, kUpper };
 enum class ListFiles : uint8_t { kUnlessAFileHasTheName, kNever, kAlways };
+enum class Subfolders : uint8_t { kNever, kForWildcards, kAlways };
 enum class ArchiveFolder : uint8_t { kNone, kInDestination, kBesideArchive, kArchivesOwn };
 
 struct Messages {
@@ -41,6 +43,7 @@ struct Messages {
   bool errors_only = false;
   bool silent = false;
   bool to_stderr = false;
+  bool names_only = false;  // standard output is a bare listing, and has nothing else
 };
 
 // Masks as typed, and the files that hold more of them. An empty file name is standard input.
@@ -62,14 +65,19 @@ struct Options {
   // Archives.
   std::vector<std::string> archives;
   bool batch = false;
-  bool search_subfolders = false;
+  Subfolders subfolders = Subfolders::kNever;
+  std::optional<std::string> date_format;  // of -ag
   bool from_stdin = false;
   bool list_all_volumes = false;
   bool pause_before_volumes = false;
+  bool repair = false;
+  bool writes_mended_copies = false;  // the command r, which is otherwise a test
+  std::string charset;
+  uint64_t max_spool_bytes = 0;
 
   // Passwords.
   std::optional<std::string> password;
-  std::string password_file;
+  std::string password_file, password_list;
   bool ask_password_first = false;
   bool never_ask_password = false;
 
@@ -78,6 +86,7 @@ struct Options {
   ListFiles list_files = ListFiles::kUnlessAFileHasTheName;
   bool utf16_list_files = false;
   std::optional<uint64_t> smaller_than, larger_than;
+  TimeFilter times;
   bool all_versions = false;
   uint64_t only_version = 0;
   Refresh refresh = Refresh::kAll;
@@ -94,6 +103,8 @@ struct Options {
   ContextOptions context;
   // Only the flags and limits.
   Sized<gunrar_job_options> job;
+
+  [[nodiscard]] bool keeps_broken() const { return (job.flags & GUNRAR_JOB_KEEP_BROKEN) != 0; }
 };
 
 class UsageError : public std::runtime_error {
@@ -104,6 +115,9 @@ class UsageError : public std::runtime_error {
 // Goes on past a bad argument, so that -inul holds wherever it stands, and then throws UsageError.
 // Blanks out passwords, which would otherwise stay in the process list.
 void parse_arguments(std::span<char*> arguments, Options& options);
+
+// The switches from .rarrc and the RAR variable, with their dashes, for a command such as "x".
+std::vector<std::string> configured_switches(std::string_view command);
 
 // Applies one of UnRAR's switches, given without its dash.
 void apply_switch(std::string_view text, Options& options);

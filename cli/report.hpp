@@ -7,6 +7,7 @@
 #include "console.hpp"
 #include "failure.hpp"
 #include "folder_survey.hpp"
+#include "passwords.hpp"
 
 namespace gunrar::cli {
 
@@ -15,6 +16,7 @@ struct MemberInfo {
   const gunrar_entry& entry;
   // With the destination in front. Empty unless the command extracts.
   std::string_view path;
+  uint64_t password_number = 0;
 };
 
 // Calls come one at a time, in the order of the archives and their members. A null `failure` is
@@ -30,6 +32,7 @@ class Report {
   virtual void progress(uint64_t /*percent*/) {}
   virtual void member_finished(const MemberInfo& member, const Failure* failure) = 0;
   virtual void member_skipped(const MemberInfo& /*member*/) {}
+  virtual void copy_written(std::string_view /*path*/) {}
   // A fault of the archive as a whole that no member's failure has told already.
   virtual void archive_failed(std::string_view /*path*/, const Failure& /*failure*/) {}
   // `failure` is the first of any kind. `archive` and `stats` are null if it never got that far.
@@ -40,7 +43,8 @@ class Report {
 
 std::unique_ptr<Report> make_text_report(const Options& options, Console& console,
                                          FolderSurvey& folders);
-std::unique_ptr<Report> make_json_report(const Options& options, Console& console);
+std::unique_ptr<Report> make_json_report(const Options& options, Console& console,
+                                         const Passwords& passwords);
 
 // The archive's comment under its heading, marked so that no line of it passes for a message.
 void say_comment(const Archive& archive, const Options& options, Console& console);

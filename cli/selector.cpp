@@ -41,6 +41,7 @@ std::string Selector::begin_archive(const Archive& archive, std::string_view arc
   if (options_.command == Command::kExtract && prompt_.needs_to_look()) {
     chosen_.reserve(archive.size());
   }
+  archive_ = &archive;
   among_others_ = among_others;
   named_files_found_.clear();
   const std::string_view leaf = leaf_of(archive_path);
@@ -131,13 +132,18 @@ std::optional<Choice> Selector::choose(const gunrar_entry& entry) {
   return make_room(entry, choice) ? std::optional(std::move(choice)) : std::nullopt;
 }
 
-// Left to the library, the question would name whichever member a thread happened to reach first.
+// Left to the job, the questions would name whichever member a thread happened to reach first.
+// Opening a reader asks them now, and decodes nothing. Returns false if the user has quit.
 bool Selector::have_password_for(const gunrar_entry& entry) {
-  if ((entry.flags & GUNRAR_ENTRY_ENCRYPTED) == 0 || !opener_.would_ask()) {
+  if ((entry.flags & GUNRAR_ENTRY_ENCRYPTED) == 0 || !opener_.passwords().may_ask()) {
     return true;
   }
   finish_earlier_();
-  return opener_.ask_password_for(entry.name);
+  gunrar_reader* reader = nullptr;
+  // A failure comes again in the job, which reports it.
+  gunrar_reader_open(context_.get(), archive_->get(), entry.index, &options_.job, &reader);
+  gunrar_reader_close(reader);
+  return !stopping();
 }
 
 void Selector::wait_for_conflicts(const gunrar_entry& entry, const std::string& path) {

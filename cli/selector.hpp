@@ -26,12 +26,14 @@ struct Choice {
 class Selector {
  public:
   // `finish_earlier` completes the archives before the current one, for when their files matter.
-  Selector(const Options& options, const MemberFilter& filter, Console& console, Opener& opener,
-           FolderSurvey& folders, BatchClaims& claims, std::function<void()> finish_earlier)
+  Selector(const Options& options, const MemberFilter& filter, Console& console,
+           const Opener& opener, const Context& context, FolderSurvey& folders, BatchClaims& claims,
+           std::function<void()> finish_earlier)
       : options_(options),
         filter_(filter),
         console_(console),
         opener_(opener),
+        context_(context),
         folders_(folders),
         claims_(claims),
         finish_earlier_(std::move(finish_earlier)),
@@ -67,13 +69,15 @@ class Selector {
   const Options& options_;
   const MemberFilter& filter_;
   Console& console_;
-  Opener& opener_;
+  const Opener& opener_;
+  const Context& context_;
   FolderSurvey& folders_;
   BatchClaims& claims_;
   const std::function<void()> finish_earlier_;
 
   OverwritePrompt prompt_;
   bool quit_ = false;
+  const Archive* archive_ = nullptr;
   std::string root_;
   bool among_others_ = false;
   std::set<std::string> named_files_found_;

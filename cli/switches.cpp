@@ -1,6 +1,5 @@
 // UnRAR's switches. Their letters may be in either case; their values keep theirs.
 #include <algorithm>
-#include <array>
 
 #include "numbers.hpp"
 #include "options.hpp"
@@ -38,6 +37,9 @@ constexpr PlainSwitch kPlainSwitches[] = {
     {"cu", [](Options& o) { o.letter_case = LetterCase::kUpper; }},
     {"ep", [](Options& o) { o.flatten = true; }},
     {"ep1", [](Options& o) { o.drop_mask_folder = true; }},
+    // These two restore drive letters, which Linux does not have. So they only undo -ep.
+    {"ep2", [](Options& o) { o.flatten = o.drop_mask_folder = false; }},
+    {"ep3", [](Options& o) { o.flatten = o.drop_mask_folder = false; }},
     {"f", [](Options& o) { o.refresh = Refresh::kNewerOnly; }},
     {"ierr", [](Options& o) { o.messages.to_stderr = true; }},
     {"inul", [](Options& o) { o.messages.silent = true; }},
@@ -48,18 +50,21 @@ constexpr PlainSwitch kPlainSwitches[] = {
     {"o-", [](Options& o) { o.overwrite = Overwrite::kSkip; }},
     {"ol", [](Options& o) { set_flag(o, GUNRAR_JOB_SKIP_SYMLINKS, false); }},
     {"ol-", [](Options& o) { set_flag(o, GUNRAR_JOB_SKIP_SYMLINKS, true); }},
+    {"ola",
+     [](Options& o) {
+       set_flag(o, GUNRAR_JOB_SKIP_SYMLINKS, false);
+       set_flag(o, GUNRAR_JOB_UNSAFE_SYMLINKS, true);
+     }},
     {"or", [](Options& o) { o.overwrite = Overwrite::kRename; }},
-    {"r", [](Options& o) { o.search_subfolders = true; }},
-    {"r-", [](Options& o) { o.search_subfolders = false; }},
+    {"ow", [](Options& o) { set_flag(o, GUNRAR_JOB_RESTORE_OWNERS, true); }},
+    {"r", [](Options& o) { o.subfolders = Subfolders::kAlways; }},
+    {"r0", [](Options& o) { o.subfolders = Subfolders::kForWildcards; }},
+    {"r-", [](Options& o) { o.subfolders = Subfolders::kNever; }},
     {"u", [](Options& o) { o.refresh = Refresh::kNewerOrAbsent; }},
     {"v", [](Options& o) { o.list_all_volumes = true; }},
     {"ver", [](Options& o) { o.all_versions = true; }},
     {"vp", [](Options& o) { o.pause_before_volumes = true; }},
     {"y", [](Options& o) { o.assume_yes = true; }},
-    // No configuration is ever read, no file is ever locked, and hard links are always restored.
-    {"cfg-", [](Options&) {}},
-    {"dh", [](Options&) {}},
-    {"oh", [](Options&) {}},
 };
 
 bool set_masks(MaskSources& sources, std::string_view value) {
@@ -93,7 +98,7 @@ bool set_messages(Options& options, std::string_view value) {
   options.messages.names &= !has('n');
   options.messages.percentages &= !has('p');
   options.messages.errors_only |= has('q');
-  return consists_of(letters, "cdnpq,");
+  return consists_of(letters, "cdnpqv,");
 }
 
 // Messages are always UTF-8, and list files nearly always reveal their encoding.
@@ -160,8 +165,15 @@ struct ValueSwitch {
 
 // A prefix comes before any shorter one that it starts with.
 constexpr ValueSwitch kValueSwitches[] = {
+    {"agf", [](Options&, auto) { return true; }},  // only sets a default for RAR's -ag
+    {"ag",
+     [](Options& o, auto value) {
+       o.date_format = value;
+       return true;
+     }},
     {"ap", set_prefix},
     {"ep4", set_prefix},
+    {"hp", set_password},
     {"id", set_messages},
     {"mdx", [](Options& o, auto value) { return set_dictionary(o, parse_size(value, kGibibyte)); }},
     {"md", raise_dictionary},
@@ -178,6 +190,12 @@ constexpr ValueSwitch kValueSwitches[] = {
     {"si", [](Options& o, auto) { return o.from_stdin = true; }},
     {"sl", [](Options& o, auto value) { return set_size_bound(o.smaller_than, value); }},
     {"sm", [](Options& o, auto value) { return set_size_bound(o.larger_than, value); }},
+    {"ta", [](Options& o, auto value) { return o.times.add_date(TimeFilter::Side::kFrom, value); }},
+    {"tb",
+     [](Options& o, auto value) { return o.times.add_date(TimeFilter::Side::kBefore, value); }},
+    {"tn", [](Options& o, auto value) { return o.times.add_age(TimeFilter::Side::kFrom, value); }},
+    {"to",
+     [](Options& o, auto value) { return o.times.add_age(TimeFilter::Side::kBefore, value); }},
     {"ts", set_times},
     {"ver",
      [](Options& o, auto value) {
@@ -187,9 +205,22 @@ constexpr ValueSwitch kValueSwitches[] = {
     {"x", [](Options& o, auto value) { return set_masks(o.excluded, value); }},
 };
 
-// UnRAR has these, and ignoring one would change the result.
-constexpr std::array<std::string_view, 10> kUnsupportedPrefixes{"ag", "ep2", "ep3", "me", "ola",
-                                                                "ow", "ta",  "tb",  "tn", "to"};
+// UnRAR accepts these, and they cannot change what it extracts: nearly all are for making archives.
+// -cfg- has had its effect before any switch is applied.
+bool is_without_effect(std::string_view text) {
+  constexpr std::string_view kNames[] = {"ac",   "am", "ams", "ao", "as", "av", "av-",
+                                         "cfg-", "df", "dh",  "ds", "ee", "en", "k",
+                                         "oh",   "t",  "tk",  "tl", "vd", "vn"};
+  constexpr std::string_view kPrefixes[] = {"iadm", "ibck", "ieml", "ilog", "ioff",
+                                            "isnd", "mc",   "me",   "ms",   "qo",
+                                            "rr",   "rv",   "sfx",  "w",    "z"};
+  const std::string_view value = text.substr(1);
+  const auto starts = [&](std::string_view prefix) { return text.starts_with(prefix); };
+  return std::ranges::count(kNames, text) != 0 || std::ranges::any_of(kPrefixes, starts) ||
+         (starts("m") && value.size() == 1 && consists_of(value, "012345")) ||
+         (starts("s") && consists_of(value, "0123456789-edv")) ||
+         (starts("v") && parse_size(value).has_value());
+}
 
 }  // namespace
 
@@ -208,9 +239,9 @@ void apply_switch(std::string_view text, Options& options) {
       known->apply(options, text.substr(known->prefix.size()))) {
     return;
   }
-  const bool unsupported = std::any_of(kUnsupportedPrefixes.begin(), kUnsupportedPrefixes.end(),
-                                       [&](auto prefix) { return lower.starts_with(prefix); });
-  throw UsageError((unsupported ? "Unsupported option: " : "Unknown option: ") + std::string(text));
+  if (!is_without_effect(lower)) {
+    throw UsageError("Unknown option: " + std::string(text));
+  }
 }
 
 }  // namespace gunrar::cli

@@ -34,17 +34,6 @@ Character first_character(std::string_view text) {
   return {decoded.value, decoded.size, true};
 }
 
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const Character next = first_character(text);
-    if (!next.valid) {
-      return false;
-    }
-    text.remove_prefix(next.bytes);
-  }
-  return true;
-}
-
 std::string printable(std::string_view text) {
   if (std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; })) {
     return std::string(text);

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/utf8.hpp"
+
 namespace gunrar::cli {
 
 struct Character {
@@ -17,7 +19,6 @@ struct Character {
 
 // `text` is not empty.
 Character first_character(std::string_view text);
-bool is_utf8(std::string_view text);
 
 // Spells as \xNN the bytes of whatever could steer a terminal, end a line or reorder one.
 std::string printable(std::string_view text);

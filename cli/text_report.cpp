@@ -2,6 +2,7 @@
 #include <cinttypes>
 
 #include "complaints.hpp"
+#include "hints.hpp"
 #include "masks.hpp"
 #include "numbers.hpp"
 #include "progress_bar.hpp"
@@ -45,12 +46,15 @@ class TextReport final : public Report {
         console_(console),
         folders_(folders),
         complaints_(console),
+        hints_(options, console),
         extracting_(options.command == Command::kExtract),
         talks_(!options.messages.silent && !options.messages.errors_only),
         percentages_(options.messages.percentages && !ProgressBar::is_wanted(options)) {}
 
   void archive_started(const Archive& archive, std::string_view path) override {
+    archive_ = &archive;
     say_comment(archive, options_, console_);
+    say_recovery_volumes(archive.info());
     percent_ = shown_percent_ = 0;
     volume_started(path);
   }
@@ -80,7 +84,9 @@ class TextReport final : public Report {
   }
 
   void member_finished(const MemberInfo& member, const Failure* failure) override {
+    hints_.note_name(member.entry);
     if (failure != nullptr) {
+      hints_.note(*failure, archive_);
       if (failure->exit_code() == ExitCode::kDamaged) {
         member_under_way(member);
       }
@@ -98,11 +104,21 @@ class TextReport final : public Report {
 
   void archive_failed(std::string_view path, const Failure& failure) override {
     complaints_.about_archive(failure, path);
+    hints_.note(failure, archive_);
   }
 
-  void archive_finished(std::string_view path, const Archive* /*archive*/,
-                        const Failure* /*failure*/, const JobStats* stats) override {
+  void copy_written(std::string_view path) override {
     console_.end_line();
+    console_.say("Creating    " + padded(printable(path), kNameColumns) + "  OK\n");
+  }
+
+  void archive_finished(std::string_view path, const Archive* archive, const Failure* failure,
+                        const JobStats* stats) override {
+    console_.end_line();
+    archive_ = nullptr;
+    if (archive != nullptr && options_.repair && !stopping()) {
+      say_mending(*archive, path, failure != nullptr);
+    }
     under_way_.clear();
     if (options_.stats && stats != nullptr) {
       console_.complain(stats_text(path, *stats));
@@ -110,7 +126,10 @@ class TextReport final : public Report {
   }
 
   void run_finished(const Totals& totals) override {
-    complaints_.give_hints();
+    if (totals.members() == 0) {
+      hints_.note_no_members();
+    }
+    hints_.give();
     if (stopping()) {
       return;
     }
@@ -124,6 +143,39 @@ class TextReport final : public Report {
   }
 
  private:
+  // SABnzbd overlooks missing volumes between the first of these lines and the last.
+  void say_recovery_volumes(const ArchiveInfo& info) {
+    if (info.lost_volume_count != 0) {
+      const bool has_enough = info.lost_volume_count <= info.recovery_volume_count;
+      console_.say(formatted("\n%u recovery volumes found\n%u volumes missing\n%s\n",
+                             info.recovery_volume_count, info.lost_volume_count,
+                             has_enough ? "Reconstructing..." : "Reconstruction impossible"));
+    }
+  }
+
+  void say_mending(const Archive& archive, std::string_view path, bool has_failed) {
+    bool has_record = false;
+    for (uint32_t index = 0; index < archive.info().volume_count; ++index) {
+      const VolumeInfo volume = archive.volume(index);
+      has_record |= volume.flags != 0;
+      if ((volume.flags & GUNRAR_VOLUME_CHECKED) == 0 || volume.damaged_bytes == 0) {
+        continue;
+      }
+      const std::string line = formatted("Repair: the recovery record covers %" PRIu64
+                                         " of %" PRIu64 " damaged bytes in ",
+                                         volume.mended_bytes, volume.damaged_bytes) +
+                               printable(options_.from_stdin ? path : archive.volume_path(index));
+      if (has_failed) {
+        console_.complain(line);
+      } else {
+        console_.say(line + '\n');
+      }
+    }
+    if (has_failed && !has_record) {
+      console_.complain("Repair: no recovery record could be used for " + printable(path));
+    }
+  }
+
   void open_line(std::string_view verb, std::string_view name) {
     std::string line(verb);
     line += padded(printable(name), kNameColumns);
@@ -171,6 +223,8 @@ class TextReport final : public Report {
   Console& console_;
   FolderSurvey& folders_;
   Complaints complaints_;
+  Hints hints_;
+  const Archive* archive_ = nullptr;  // between its start and its end
   const bool extracting_;
   const bool talks_;
   const bool percentages_;

@@ -7,12 +7,18 @@ find_package(ZLIB REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_path(GUNRAR_DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
 find_library(GUNRAR_DEFLATE_LIBRARY deflate REQUIRED)
+find_package(LibLZMA REQUIRED)
+# Only the header: the library is loaded when an archive has to be repaired.
+find_path(GUNRAR_GF_COMPLETE_INCLUDE_DIR gf_complete.h REQUIRED)
 
-set(gunrar_include_folders ${ZLIB_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR} ${GUNRAR_DEFLATE_INCLUDE_DIR})
-set(gunrar_libraries ${OPENSSL_CRYPTO_LIBRARY} ${GUNRAR_DEFLATE_LIBRARY} ${ZLIB_LIBRARIES})
+set(gunrar_include_folders ${ZLIB_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR} ${GUNRAR_DEFLATE_INCLUDE_DIR}
+                           ${LIBLZMA_INCLUDE_DIRS} ${GUNRAR_GF_COMPLETE_INCLUDE_DIR})
+set(gunrar_libraries ${OPENSSL_CRYPTO_LIBRARY} ${GUNRAR_DEFLATE_LIBRARY} ${ZLIB_LIBRARIES}
+                     ${LIBLZMA_LIBRARIES})
 
 add_library(gunrar_shared_dependencies INTERFACE)
-target_link_libraries(gunrar_shared_dependencies INTERFACE ${gunrar_libraries} Threads::Threads)
+target_link_libraries(gunrar_shared_dependencies INTERFACE ${gunrar_libraries} ${CMAKE_DL_LIBS}
+                      Threads::Threads)
 
 # Sets `result` to what a program links instead of the shared libraries, whose loading would take
 # most of the time of a small extraction. It is empty unless all of that exists and links.
@@ -23,10 +29,11 @@ function(gunrar_find_static_dependencies result)
   set(CMAKE_REQUIRED_LIBRARIES ${archives} Threads::Threads)
   check_cxx_source_compiles([[
     #include <libdeflate.h>
+    #include <lzma.h>
     #include <openssl/evp.h>
     #include <zlib.h>
     int main() {
-      return libdeflate_crc32(0, "", 0) + crc32_combine(0, 0, 0) +
+      return libdeflate_crc32(0, "", 0) + crc32_combine(0, 0, 0) + lzma_crc64(nullptr, 0, 0) +
              (EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr) == nullptr);
     }]] GUNRAR_STATIC_DEPENDENCIES_LINK)
   if(GUNRAR_STATIC_DEPENDENCIES_LINK)

@@ -8,7 +8,9 @@ install(TARGETS gunrar_static EXPORT gunrarStaticTargets)
 install(EXPORT gunrarSharedTargets NAMESPACE gunrar:: DESTINATION "${package_folder}")
 install(EXPORT gunrarStaticTargets NAMESPACE gunrar:: DESTINATION "${package_folder}")
 install(DIRECTORY include/gunrar TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+# The pages link to each other by these relative paths.
+install(FILES LICENSE README.md SECURITY.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC PATTERN results.json EXCLUDE)
 
 if(GUNRAR_WITH_CUDA)
   set(gunrar_cuda_runtime CUDA::cudart_static)
@@ -37,6 +39,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION utils)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libgf-complete1)  # loaded at run time
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   include(CPack)

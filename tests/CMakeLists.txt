@@ -39,6 +39,17 @@ function(gunrar_add_test name)
   endforeach()
 endfunction()
 
+# gunrar_add_pytest(<name> <variable>=<value>...) runs the Python tests in tests/<name>/.
+function(gunrar_add_pytest name)
+  set(python python3)
+  if(GUNRAR_PYTHON)
+    set(python "${GUNRAR_PYTHON}")
+  endif()
+  add_test(NAME ${name} COMMAND "${python}" -B -m pytest -q -rs -p no:cacheprovider tests/${name}
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+
 # gunrar_add_fuzzer(<name> <source>...) makes the libFuzzer program <name>_fuzzer.
 function(gunrar_add_fuzzer name)
   if(NOT GUNRAR_FUZZERS)
@@ -55,3 +66,6 @@ foreach(folder support base crypto codec/legacy archive output streams codec/rar
     add_subdirectory(${folder})
   endif()
 endforeach()
+if(GUNRAR_TESTS AND GUNRAR_LIBUNRAR)
+  gunrar_add_pytest(unrar GUNRAR_LIBUNRAR=$<TARGET_SONAME_FILE:gunrar_unrar>)
+endif()

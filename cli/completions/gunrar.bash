@@ -13,13 +13,14 @@ _gunrar() {
   if [[ $previous == --backend ]]; then
     choices='auto cpu gpu'
   elif [[ $word == -* ]]; then
-    choices='--backend --batch --device --gpu-dictionary --gpu-workspace --help --json --keep-setuid
-      --max-dictionary --max-key-rounds --max-members --max-memory --max-output --max-ratio
-      --password-file --pinned-memory --stats --threads --timeout --version
-      -ad -ai -c- -cl -cu -ep -ep1 -f -idp -idq -ierr -inul -kb -o+ -o- -ol- -or -p- -r -si -u -v
-      -ver -vp -y'
+    choices='--backend --batch --charset --device --gpu-dictionary --gpu-workspace --help --json
+      --keep-setuid --max-dictionary --max-key-rounds --max-members --max-memory --max-output
+      --max-ratio --max-spool --password-file --password-list --pinned-memory --repair --stats
+      --threads --timeout --version
+      -ad -ai -c- -cl -cu -ep -ep1 -f -idp -idq -ierr -inul -kb -o+ -o- -ol- -ola -or -ow -p- -r -si
+      -u -v -ver -vp -y'
   elif ((COMP_CWORD == 1)); then
-    choices='x e t p l lt lb v vt vb info'
+    choices='x e t p r l lt lb v vt vb info'
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 

@@ -3,7 +3,7 @@
 local -a gunrar_commands=(
   'x\:extract' 'e\:extract\ without\ folders' 't\:test' 'p\:print\ to\ standard\ output'
   'l\:list' 'v\:list\ with\ checksums' 'lt\:list\ every\ field' 'vt\:list\ every\ field'
-  'lb\:list\ names' 'vb\:list\ names' 'info\:show\ the\ GPUs'
+  'lb\:list\ names' 'vb\:list\ names' 'r\:write\ a\ mended\ copy' 'info\:show\ the\ GPUs'
 )
 local context state state_descr line
 local -A opt_args
@@ -11,6 +11,7 @@ local -A opt_args
 _arguments -S \
   '--backend=[where to decode]:backend:(auto cpu gpu)' \
   '--batch[every name is an archive]' \
+  '--charset=[encoding of names that are not Unicode]:encoding' \
   '--device=[which GPU]:number' \
   '--gpu-dictionary=[GPU memory for the dictionary]:size' \
   '--gpu-workspace=[GPU memory for decoding]:size' \
@@ -23,8 +24,11 @@ _arguments -S \
   '--max-memory=[limit the memory for windows, models and queued output]:size' \
   '--max-output=[limit the decoded bytes]:size' \
   '--max-ratio=[limit decoded bytes per byte of archive]:ratio' \
+  '--max-spool=[limit what is kept of a pipe]:size' \
+  '--password-list=[try the passwords in a file]:file:_files' \
   '--password-file=[read the password from a file]:file:_files' \
   '--pinned-memory=[host memory for transfers]:size' \
+  '--repair[mend from the recovery record]' \
   '--stats[print the backend, bytes and times]' \
   '--threads=[CPU threads]:count' \
   '--timeout=[limit the time for each archive]:seconds' \
@@ -42,6 +46,7 @@ _arguments -S \
   '-o\-[keep existing files]' \
   '-op-[destination]:folder:_files -/' \
   '-or[rename new files]' \
+  '-ow[restore owners]' \
   '-p-[password, or - never to ask]:password' \
   '-r[look for archives in subfolders]' \
   '-si[read the archive from standard input]' \

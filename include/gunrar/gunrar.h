@@ -1,6 +1,7 @@
 /* libgunrar: RAR extraction on the GPU and the CPU. C99; needs no CUDA headers.
  *
- * Open an archive, submit a job for it to a context, wait, and read a result per member.
+ * Open an archive, submit a job for it to a context, wait, and read a result per member. Or open a
+ * reader on one member, and read it as a file.
  *
  * Rules for the whole interface:
  * - A struct that starts with struct_size may grow at its end. Start each as
@@ -68,7 +69,9 @@ typedef enum gunrar_status {
   GUNRAR_QUEUE_FULL = 17, /* try again once a job has finished */
   GUNRAR_PENDING = 18,    /* not finished yet */
   GUNRAR_SKIPPED = 19,    /* left out by the overwrite policy or a flag; not a failure */
-  GUNRAR_TIMED_OUT = 20   /* timeout_ms ran out */
+  GUNRAR_TIMED_OUT = 20,  /* timeout_ms ran out */
+  GUNRAR_NOT_FOUND = 21,  /* the archive has no such member */
+  GUNRAR_UNVERIFIED = 22  /* a reader got to the end, but skipped bytes; not a failure */
 } gunrar_status;
 
 typedef enum gunrar_io_operation {
@@ -108,11 +111,14 @@ typedef struct gunrar_source {
   const void* data;
   uint64_t size; /* of data, or of what read_at serves */
   /* Both return the bytes read (fewer than asked is fine), 0 at the end or -1 on failure. Calls for
-   * one source never overlap. `read` is for input that cannot seek: it is drained when the volume
-   * is opened, into memory and past 64 MiB into a nameless file in $TMPDIR. */
+   * one source never overlap, unless parallel_reads allows it. `read_at` is asked for ever larger
+   * ranges while reading goes straight on, up to 8 MiB. `read` is for input that cannot seek.
+   * Without GUNRAR_OPEN_SEQUENTIAL it is drained when the volume is opened, into memory and past
+   * 64 MiB into a nameless file in $TMPDIR. */
   int64_t (*read_at)(void* user, uint64_t offset, void* buffer, size_t size);
   int64_t (*read)(void* user, void* buffer, size_t size);
   void* user;
+  uint64_t parallel_reads; /* how many calls of read_at may overlap; default 1, at most 16 count */
 } gunrar_source;
 
 enum {
@@ -123,16 +129,31 @@ enum {
   GUNRAR_OPEN_VOLUMES_ON_DEMAND = 2,
   /* Read only the first headers now, and the rest while a job decodes. The entry count grows
    * meanwhile, and damage is found only when it is reached. */
-  GUNRAR_OPEN_HEADERS_ON_DEMAND = 4
+  GUNRAR_OPEN_HEADERS_ON_DEMAND = 4,
+  /* Decode one `read` source as it arrives, in a few MiB of memory. The entry count grows
+   * meanwhile. There is one pass: one job, which is not into memory, or readers in rising order. A
+   * member whose bytes have gone by fails with GUNRAR_UNSUPPORTED. The input must start with the
+   * archive or with a self-extractor's program. Other kinds of source ignore this flag. */
+  GUNRAR_OPEN_SEQUENTIAL = 8,
+  /* Call on_password again whenever no password so far fits, until it returns 1. */
+  GUNRAR_OPEN_ASK_AGAIN = 16,
+  /* If there are .rev files beside a set that is opened by path, check all its volumes, and rebuild
+   * the missing and damaged ones as they are read. Not for a single volume or those on demand. */
+  GUNRAR_OPEN_RECOVERY_VOLUMES = 32,
+  /* Check each volume that has a recovery record, and read it mended. No file is changed. */
+  GUNRAR_OPEN_RECOVERY_RECORDS = 64,
+  /* List a member whose header has a wrong checksum, if its fields make sense. It is damage still,
+   * and any of the fields may be wrong. */
+  GUNRAR_OPEN_KEEP_BROKEN = 128
 };
 
 typedef struct gunrar_open_options {
   size_t struct_size;
   uint32_t flags;       /* GUNRAR_OPEN_* */
   const char* password; /* copied, and wiped when the archive is freed */
-  /* Asked once, when a password is first needed and none was given, perhaps during a job. `member`
-   * is null for encrypted headers. Write the password to buffer and return 0, or return 1 for none.
-   */
+  /* Asked when a password is first needed and none was given, perhaps during a job, and only once
+   * without GUNRAR_OPEN_ASK_AGAIN. `member` is null for encrypted headers. Write the password to
+   * buffer and return 0, or return 1 for none. */
   int (*on_password)(void* user, const char* member, char* buffer, size_t size);
   /* Asked before each volume that was not among the sources; `number` counts from 0. For path
    * sources, source->path holds the expected name. Keep or refill *source and return 0, or return 1
@@ -142,12 +163,26 @@ typedef struct gunrar_open_options {
   uint64_t max_members;    /* default 16,777,216 */
   uint64_t max_key_rounds; /* hash rounds for the keys of encrypted headers; default 2^24 */
   uint64_t timeout_ms;     /* for gunrar_archive_open, which then fails; default none */
+
+  /* Further passwords to try, copied and wiped likewise. Each member may have its own. They are
+   * tried in parallel, and no byte is delivered before one has been found to fit. Passwords are
+   * numbered from 1: `password` if it is set, then these, then the answers of on_password. */
+  const char* const* passwords;
+  uint64_t password_count;
+  /* The most that is kept of input that cannot seek. When it is drained, more is an error, and the
+   * default is nine tenths of the room in $TMPDIR. Under GUNRAR_OPEN_SEQUENTIAL, that much of its
+   * start can be read again, as for a file copy whose source was not selected; default none. */
+  uint64_t max_spool_bytes;
+  /* The encoding of names that are not Unicode, as iconv calls it, such as "CP932". By default they
+   * keep their bytes. */
+  const char* charset;
 } gunrar_open_options;
 
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
  * the volumes in any order. Damage after a sound start is no failure: the readable members are
  * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. In a file
- * with thousands of members, up to seven further threads read ahead until the call returns. */
+ * with thousands of members, up to seven further threads read ahead until the call returns. A
+ * failure of read_at is never taken for damage: it fails the call. */
 GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
                                              const gunrar_open_options* options,
                                              gunrar_archive** archive);
@@ -180,6 +215,10 @@ typedef struct gunrar_archive_info {
   uint32_t volume_count;        /* volumes opened */
   uint32_t first_volume_number; /* place in its set of the first of them, from 0 */
   const gunrar_error* damage;   /* the first fault in the headers or volumes; null if none */
+  uint32_t password_number;     /* which one opened the headers; 0 if they are not encrypted */
+  /* Under GUNRAR_OPEN_RECOVERY_VOLUMES: the sound .rev files, and the volumes that were missing or
+   * damaged. If there are more of the second than of the first, none is rebuilt. */
+  uint32_t recovery_volume_count, lost_volume_count;
 } gunrar_archive_info;
 
 GUNRAR_API gunrar_status gunrar_archive_get_info(const gunrar_archive* archive,
@@ -187,6 +226,28 @@ GUNRAR_API gunrar_status gunrar_archive_get_info(const gunrar_archive* archive,
 
 /* The path of an opened volume; empty if it is no file, null if index >= volume_count. */
 GUNRAR_API const char* gunrar_archive_volume_path(const gunrar_archive* archive, uint32_t index);
+
+typedef struct gunrar_volume_info {
+  size_t struct_size;
+  uint64_t size;
+  /* What the recovery data showed to be wrong, in whole sectors or volumes, and how much of that it
+   * put right. */
+  uint64_t damaged_bytes, mended_bytes;
+  uint32_t flags; /* GUNRAR_VOLUME_* */
+} gunrar_volume_info;
+
+enum {
+  GUNRAR_VOLUME_CHECKED = 1, /* against its recovery record */
+  GUNRAR_VOLUME_REBUILT = 2  /* from .rev files */
+};
+
+GUNRAR_API gunrar_status gunrar_archive_get_volume(const gunrar_archive* archive, uint32_t index,
+                                                   gunrar_volume_info* info);
+
+/* Fills the buffer with a volume's own bytes, as mended or rebuilt. They must end within its size.
+ */
+GUNRAR_API gunrar_status gunrar_archive_read_volume(const gunrar_archive* archive, uint32_t index,
+                                                    uint64_t offset, void* buffer, size_t size);
 
 /* Sets *comment to the archive's comment, or to "" if there is none or it cannot be read. */
 GUNRAR_API gunrar_status gunrar_archive_get_comment(const gunrar_archive* archive,
@@ -212,7 +273,9 @@ enum {
   GUNRAR_ENTRY_KEYED_CHECKSUM = 256, /* the checksum depends on the password */
   GUNRAR_ENTRY_HAS_MODIFIED = 512,
   GUNRAR_ENTRY_HAS_CREATED = 1024,
-  GUNRAR_ENTRY_HAS_ACCESSED = 2048
+  GUNRAR_ENTRY_HAS_ACCESSED = 2048,
+  GUNRAR_ENTRY_HAS_USER_ID = 4096,
+  GUNRAR_ENTRY_HAS_GROUP_ID = 8192
 };
 
 typedef struct gunrar_time {
@@ -239,10 +302,25 @@ typedef struct gunrar_entry {
   uint32_t crc32;
   uint8_t blake2[32];
   const char* host_system; /* "Windows", "Unix", "DOS", ... */
+  const char* user_name;   /* of the owner; these two are empty if the archive has none */
+  const char* group_name;
+  uint32_t user_id, group_id;
 } gunrar_entry;
 
 GUNRAR_API gunrar_status gunrar_archive_get_entry(const gunrar_archive* archive, uint64_t index,
                                                   gunrar_entry* entry);
+
+/* Fills an array with up to `capacity` entries from index `first` on, and sets *count to how many.
+ * Only entries[0] needs its struct_size. Where headers or volumes come on demand, it reads on as
+ * far as it must, so a count below the capacity means the end of the archive. */
+GUNRAR_API gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first,
+                                                    gunrar_entry* entries, size_t capacity,
+                                                    size_t* count);
+
+/* Sets *index to the last entry so far that has exactly this name and is no older file version, or
+ * returns GUNRAR_NOT_FOUND. The first call builds a hash table. */
+GUNRAR_API gunrar_status gunrar_archive_find(const gunrar_archive* archive, const char* name,
+                                             uint64_t* index);
 
 /* ---- Contexts ---- */
 
@@ -282,9 +360,22 @@ GUNRAR_API gunrar_status gunrar_context_create(const gunrar_context_options* opt
                                                gunrar_context** context);
 
 /* Cancels the unfinished jobs and waits for them, and for the calls of gunrar_submit that are under
- * way; one that is waiting for room fails with GUNRAR_CANCELLED. Job handles stay valid. Null is
- * ignored. */
+ * way; one that is waiting for room fails with GUNRAR_CANCELLED. Job handles stay valid. So do
+ * readers, and the threads and memory go with the last of them. Null is ignored. */
 GUNRAR_API void gunrar_context_destroy(gunrar_context* context);
+
+typedef struct gunrar_context_stats {
+  size_t struct_size;
+  uint64_t jobs_queued; /* submitted, and with nothing read or decoded yet */
+  uint64_t jobs_running, jobs_finished;
+  uint64_t memory_bytes, max_memory;           /* in use, of the budget */
+  uint64_t gpu_bytes, cpu_bytes, stored_bytes; /* produced so far, by jobs and readers */
+  uint64_t fallbacks;                          /* jobs that have a gunrar_job_stats.fallback */
+} gunrar_context_stats;
+
+/* A forked child counts from zero. */
+GUNRAR_API gunrar_status gunrar_context_get_stats(gunrar_context* context,
+                                                  gunrar_context_stats* stats);
 
 typedef struct gunrar_device_info {
   size_t struct_size;
@@ -312,7 +403,10 @@ typedef enum gunrar_destination {
    * queued on cuda_stream before gunrar_submit, and are complete when the job is. */
   GUNRAR_TO_DEVICE_MEMORY = 3,
   /* on_data gets the bytes in archive order. They are verified only once on_member says so. */
-  GUNRAR_TO_CALLBACK = 4
+  GUNRAR_TO_CALLBACK = 4,
+  /* The same bytes, but the caller fetches them with gunrar_job_next_event. While it does not, the
+   * job pauses, and holds no thread. Releasing the job cancels it. */
+  GUNRAR_TO_EVENTS = 5
 } gunrar_destination;
 
 typedef enum gunrar_overwrite {
@@ -322,14 +416,24 @@ typedef enum gunrar_overwrite {
 } gunrar_overwrite;
 
 enum {
-  GUNRAR_JOB_NO_BLOCK = 1, /* return GUNRAR_QUEUE_FULL instead of waiting for room */
+  /* Return GUNRAR_QUEUE_FULL instead of waiting for room, and leave on_select and any planning that
+   * takes time to the library's threads. Only buffers in memory are still laid out in the call. */
+  GUNRAR_JOB_NO_BLOCK = 1,
+  /* `members` may be in any order, with repeats, unless there is an on_select. Buffers, offsets and
+   * the positions of results follow the list; callbacks and events still come in archive order.
+   * Repeats are decoded on the CPU. So is a small selection from a solid archive, unless the
+   * backend is GUNRAR_BACKEND_GPU: it shares what readers keep, so that it need not start anew. */
+  GUNRAR_JOB_RANDOM_ACCESS = 128,
   /* The rest concern directories. */
   GUNRAR_JOB_KEEP_BROKEN = 2, /* keep what was decoded of a damaged member */
   GUNRAR_JOB_SKIP_SYMLINKS = 4,
   GUNRAR_JOB_IGNORE_ATTRIBUTES = 8,
   GUNRAR_JOB_KEEP_SETUID = 16, /* also setgid */
   GUNRAR_JOB_IGNORE_MODIFIED = 32,
-  GUNRAR_JOB_RESTORE_ACCESSED = 64
+  GUNRAR_JOB_RESTORE_ACCESSED = 64,
+  GUNRAR_JOB_RESTORE_OWNERS = 256,
+  /* Make symlinks wherever they lead. Still nothing is extracted through one. */
+  GUNRAR_JOB_UNSAFE_SYMLINKS = 512
 };
 
 typedef struct gunrar_buffer {
@@ -345,6 +449,7 @@ typedef struct gunrar_result {
   const gunrar_error* error; /* null if status is GUNRAR_OK */
   uint64_t size;             /* bytes produced; for GUNRAR_BUFFER_TOO_SMALL, bytes needed */
   const char* path;          /* where it went, relative to the directory; else empty */
+  uint64_t password_number;  /* which one fitted, if the member is encrypted and verified; else 0 */
 } gunrar_result;
 
 /* The struct, `directory`, `members` and `buffers` are copied by gunrar_submit. The memory to be
@@ -441,6 +546,72 @@ GUNRAR_API gunrar_status gunrar_job_get_stats(const gunrar_job* job, gunrar_job_
  * Returns GUNRAR_PENDING until position < members_done. */
 GUNRAR_API gunrar_status gunrar_job_get_result(const gunrar_job* job, uint64_t position,
                                                gunrar_result* result);
+
+/* Fills an array with up to `capacity` results from position `first` on, as far as they are ready,
+ * and sets *count to how many. Only results[0] needs its struct_size. */
+GUNRAR_API gunrar_status gunrar_job_get_results(const gunrar_job* job, uint64_t first,
+                                                gunrar_result* results, size_t capacity,
+                                                size_t* count);
+
+/* ---- Event loops ---- */
+
+typedef enum gunrar_event_type {
+  GUNRAR_EVENT_MEMBER_START = 1,
+  GUNRAR_EVENT_DATA = 2,
+  GUNRAR_EVENT_MEMBER_END = 3, /* only now is it known whether its bytes were right */
+  GUNRAR_EVENT_DONE = 4        /* the job has finished; every later call gives this again */
+} gunrar_event_type;
+
+typedef struct gunrar_event {
+  size_t struct_size;
+  gunrar_event_type type;
+  gunrar_status status;      /* at the end of a member or of the job */
+  const gunrar_error* error; /* null if status is GUNRAR_OK; lives as long as the job's handle */
+  uint64_t index;            /* of the entry */
+  const void* data;          /* valid until the job's next event is asked for, or its release */
+  size_t size;
+} gunrar_event;
+
+/* Takes the next event of a job with GUNRAR_TO_EVENTS: for each selected member its start, any data
+ * and its end. Any other job has only GUNRAR_EVENT_DONE. Returns GUNRAR_PENDING after timeout_ms (0
+ * polls). */
+GUNRAR_API gunrar_status gunrar_job_next_event(gunrar_job* job, uint64_t timeout_ms,
+                                               gunrar_event* event);
+
+/* Sets *descriptor to one for poll, which is readable whenever the job has an event. It stays so
+ * until gunrar_job_next_event returns GUNRAR_PENDING. Once it shows that the job has finished,
+ * gunrar_job_wait says so too. It belongs to the job and closes on release: do not read it. */
+GUNRAR_API gunrar_status gunrar_job_get_descriptor(gunrar_job* job, int* descriptor);
+
+/* ---- Readers ---- */
+
+typedef struct gunrar_reader gunrar_reader;
+
+/* Opens a member for reading as a file, and checks its password. Of `options`, only the limits
+ * count, for each pass over the member, and timeout_ms, for each call. An index past the last entry
+ * gives GUNRAR_NOT_FOUND. On failure *reader is null.
+ *
+ * A reader decodes on the CPU whatever the backend: on the calling thread, helped by the context's.
+ * Any number may be open, each for one thread at a time. Within its memory budget the context keeps
+ * the solid state of a closed reader for a later member, and once a solid archive is read out of
+ * order, the members that have been decoded. They go when the archive is freed. */
+GUNRAR_API gunrar_status gunrar_reader_open(gunrar_context* context, gunrar_archive* archive,
+                                            uint64_t index, const gunrar_job_options* options,
+                                            gunrar_reader** reader);
+
+/* Fills the buffer unless the member ends or fails first, and always sets *count. Bytes are
+ * unverified until a call reaches the end of the member. That call, and each after it, gives the
+ * verdict: GUNRAR_OK, a failure, or GUNRAR_UNVERIFIED if seeking has skipped part of a stored
+ * member. After GUNRAR_TIMED_OUT the reader can go on. */
+GUNRAR_API gunrar_status gunrar_reader_read(gunrar_reader* reader, void* buffer, size_t size,
+                                            size_t* count);
+
+/* Sets where the next read starts, and reads nothing. A stored member then costs only the bytes
+ * that are read. A compressed one is decoded up to there, from its start if that lies behind. */
+GUNRAR_API gunrar_status gunrar_reader_seek(gunrar_reader* reader, uint64_t offset);
+
+/* Null is ignored. */
+GUNRAR_API void gunrar_reader_close(gunrar_reader* reader);
 
 #ifdef __cplusplus
 }

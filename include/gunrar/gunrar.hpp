@@ -22,6 +22,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "gunrar/gunrar.h"
 
@@ -59,10 +60,13 @@ struct Sized : Struct {
 
 using ArchiveInfo = Sized<gunrar_archive_info>;
 using ContextOptions = Sized<gunrar_context_options>;
+using ContextStats = Sized<gunrar_context_stats>;
 using Entry = Sized<gunrar_entry>;
+using Event = Sized<gunrar_event>;
 using JobStats = Sized<gunrar_job_stats>;
 using MemberResult = Sized<gunrar_result>;
 using OpenOptions = Sized<gunrar_open_options>;
+using VolumeInfo = Sized<gunrar_volume_info>;
 
 namespace detail {
 
@@ -146,6 +150,28 @@ class Archive {
     const char* path = gunrar_archive_volume_path(get(), index);
     return path != nullptr ? path : "";
   }
+  [[nodiscard]] VolumeInfo volume(uint32_t index) const {
+    VolumeInfo volume;
+    detail::check(gunrar_archive_get_volume(get(), index, &volume));
+    return volume;
+  }
+  void read_volume(uint32_t index, uint64_t offset, std::span<std::byte> into) const {
+    detail::check(gunrar_archive_read_volume(get(), index, offset, into.data(), into.size()));
+  }
+
+  [[nodiscard]] std::optional<uint64_t> find(const std::string& name) const {
+    uint64_t index = 0;
+    const gunrar_status status = gunrar_archive_find(get(), name.c_str(), &index);
+    detail::check(status == GUNRAR_NOT_FOUND ? GUNRAR_OK : status);
+    return status == GUNRAR_OK ? std::optional(index) : std::nullopt;
+  }
+  // It reads on where headers come on demand, and returns fewer than `count` only at the end.
+  [[nodiscard]] std::vector<Entry> entries(uint64_t first, size_t count) const {
+    std::vector<Entry> found(count);
+    detail::check(gunrar_archive_get_entries(get(), first, found.data(), found.size(), &count));
+    found.resize(count);
+    return found;
+  }
 
   [[nodiscard]] uint64_t size() const { return info().entry_count; }
   Entry operator[](uint64_t index) const {
@@ -198,6 +224,8 @@ struct Request {
     request.on_data = std::move(handler);
     return request;
   }
+  // For Job::next_event.
+  static Request to_events() { return to(GUNRAR_TO_EVENTS); }
   // Says that the memory of to_buffers or to_packed is the device's.
   Request on_device(void* cuda_stream = nullptr) && {
     options.destination = GUNRAR_TO_DEVICE_MEMORY;
@@ -243,6 +271,18 @@ class Job {
   void check() { detail::check(wait()); }
   void cancel() { gunrar_job_cancel(get()); }
 
+  Event next_event() { return *take_event(GUNRAR_UNLIMITED); }
+  // Nothing if there is none by then. Zero polls.
+  std::optional<Event> next_event_for(std::chrono::milliseconds timeout) {
+    return take_event(std::max<int64_t>(timeout.count(), 0));
+  }
+  // It is readable while there is an event, and belongs to the job.
+  int descriptor() {
+    int number = -1;
+    detail::check(gunrar_job_get_descriptor(get(), &number));
+    return number;
+  }
+
   [[nodiscard]] JobStats stats() const {
     JobStats stats;
     detail::check(gunrar_job_get_stats(get(), &stats));
@@ -257,6 +297,14 @@ class Job {
   }
   [[nodiscard]] Iterator begin() const { return {this, 0}; }
   [[nodiscard]] Iterator end() const { return {this, size()}; }
+
+  // Those that are ready, of `count` from position `first` on.
+  [[nodiscard]] std::vector<MemberResult> results(uint64_t first, size_t count) const {
+    std::vector<MemberResult> found(count);
+    detail::check(gunrar_job_get_results(get(), first, found.data(), found.size(), &count));
+    found.resize(count);
+    return found;
+  }
 
   [[nodiscard]] gunrar_job* get() const { return state_->handle; }
 
@@ -309,6 +357,13 @@ class Job {
     detail::check(gunrar_submit(context, archive.get(), &options, &state_->handle));
   }
 
+  std::optional<Event> take_event(uint64_t timeout_ms) {
+    Event event;
+    const gunrar_status status = gunrar_job_next_event(get(), timeout_ms, &event);
+    detail::check(status == GUNRAR_PENDING ? GUNRAR_OK : status);
+    return status == GUNRAR_OK ? std::optional(event) : std::nullopt;
+  }
+
   static State& state_of(void* user) { return *static_cast<State*>(user); }
   static int select(void* user, const gunrar_entry* entry, const char** path) noexcept {
     State& state = state_of(user);
@@ -336,6 +391,39 @@ class Job {
   std::unique_ptr<State> state_;
 };
 
+// One member, read as a file.
+class Reader {
+ public:
+  // Returns fewer bytes than `into` has room for only at the end. A read that gets there throws if
+  // the member is damaged.
+  size_t read(std::span<std::byte> into) {
+    size_t count = 0;
+    const gunrar_status status = gunrar_reader_read(get(), into.data(), into.size(), &count);
+    has_skipped_ = status == GUNRAR_UNVERIFIED;
+    offset_ += count;
+    detail::check(has_skipped_ ? GUNRAR_OK : status);
+    return count;
+  }
+  void seek(uint64_t offset) {
+    detail::check(gunrar_reader_seek(get(), offset));
+    offset_ = offset;
+  }
+  [[nodiscard]] uint64_t offset() const { return offset_; }
+  // Whether the latest read reached the end of a member that seeking has left unverified.
+  [[nodiscard]] bool has_skipped() const { return has_skipped_; }
+
+  [[nodiscard]] gunrar_reader* get() const { return handle_.get(); }
+
+ private:
+  friend class Context;
+
+  explicit Reader(gunrar_reader* handle) : handle_(handle) {}
+
+  std::unique_ptr<gunrar_reader, detail::Releaser<gunrar_reader_close>> handle_;
+  uint64_t offset_ = 0;
+  bool has_skipped_ = false;
+};
+
 class Context {
  public:
   explicit Context(const ContextOptions& options = {}) {
@@ -347,6 +435,20 @@ class Context {
   // The Archive object may be destroyed while the job runs.
   [[nodiscard]] Job submit(const Archive& archive, Request request = {}) const {
     return {get(), archive, std::move(request)};
+  }
+
+  // Of `limits`, only the limits and timeout_ms count. The reader may outlive both objects.
+  [[nodiscard]] Reader open(const Archive& archive, uint64_t index,
+                            const Sized<gunrar_job_options>& limits = {}) const {
+    gunrar_reader* handle = nullptr;
+    detail::check(gunrar_reader_open(get(), archive.get(), index, &limits, &handle));
+    return Reader(handle);
+  }
+
+  [[nodiscard]] ContextStats stats() const {
+    ContextStats stats;
+    detail::check(gunrar_context_get_stats(get(), &stats));
+    return stats;
   }
 
   [[nodiscard]] gunrar_context* get() const { return handle_.get(); }

@@ -14,7 +14,11 @@ gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_co
     GUNRAR_TRY(api::require(source_count != 0 ? sources : nullptr, "sources"));
     gunrar_open_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
-    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_HEADERS_ON_DEMAND));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_KEEP_BROKEN));
+    for (uint64_t index = 0; index < full_options.password_count; ++index) {
+      GUNRAR_TRY(api::require(full_options.passwords, "passwords"));
+      GUNRAR_TRY(api::require(full_options.passwords[index], "one of the passwords"));
+    }
     // The array's stride is the caller's size of the struct.
     std::vector<gunrar_source> full_sources(source_count);
     const auto* given = reinterpret_cast<const uint8_t*>(sources);
@@ -46,6 +50,25 @@ const char* gunrar_archive_volume_path(const gunrar_archive* archive, uint32_t i
   return archive != nullptr ? archive->archive->volume_path(index) : nullptr;
 }
 
+gunrar_status gunrar_archive_get_volume(const gunrar_archive* archive, uint32_t index,
+                                        gunrar_volume_info* info) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    const auto found = archive->archive->volume_info(index);
+    GUNRAR_TRY(found);
+    return api::write_struct(*found, info);
+  });
+}
+
+gunrar_status gunrar_archive_read_volume(const gunrar_archive* archive, uint32_t index,
+                                         uint64_t offset, void* buffer, size_t size) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    GUNRAR_TRY(size != 0 ? api::require(buffer, "buffer") : Status());
+    return archive->archive->read_volume(index, offset, {static_cast<uint8_t*>(buffer), size});
+  });
+}
+
 gunrar_status gunrar_archive_get_comment(const gunrar_archive* archive, const char** comment) {
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(comment, "comment"));
@@ -67,5 +90,39 @@ gunrar_status gunrar_archive_get_entry(const gunrar_archive* archive, uint64_t i
       return {GUNRAR_INVALID_ARGUMENT, "the index is past the last entry"};
     }
     return api::write_struct(gunrar::describe(archive->archive->entry(index), index), entry);
+  });
+}
+
+gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first,
+                                         gunrar_entry* entries, size_t capacity, size_t* count) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    gunrar::Archive& opened = *archive->archive;
+    const auto next = [&](size_t place) -> std::optional<gunrar_entry> {
+      const uint64_t index = gunrar::saturating_add(first, place);
+      if (!opened.reach_entry(index)) {
+        archive->counted_entries = opened.entry_count();
+        return std::nullopt;
+      }
+      return gunrar::describe(opened.entry(index), index);
+    };
+    GUNRAR_TRY(api::write_array(entries, capacity, count, next));
+    // The list must not seem to end where a read has failed.
+    return *count < capacity && opened.damage().code() == GUNRAR_IO ? opened.damage() : Status();
+  });
+}
+
+gunrar_status gunrar_archive_find(const gunrar_archive* archive, const char* name,
+                                  uint64_t* index) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(archive, "archive"));
+    GUNRAR_TRY(api::require(name, "name"));
+    GUNRAR_TRY(api::require(index, "index"));
+    const std::optional<size_t> found = archive->archive->find(name);
+    if (!found) {
+      return Status(GUNRAR_NOT_FOUND);
+    }
+    *index = *found;
+    return {};
   });
 }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <type_traits>
 
 #include "archive/archive.hpp"
@@ -18,7 +19,7 @@ struct gunrar_archive {
   mutable std::atomic<uint64_t> counted_entries = GUNRAR_UNLIMITED;
 };
 struct gunrar_context {
-  gunrar::Context::Pointer context;
+  std::shared_ptr<gunrar::Context> context;  // readers share it
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -89,6 +90,27 @@ Status write_struct(Struct value, Struct* to) {
   value.struct_size = to->struct_size;
   std::memset(to, 0, value.struct_size);
   std::memcpy(to, &value, std::min(value.struct_size, sizeof value));
+  return {};
+}
+
+// Fills a caller's array, whose stride is the struct_size of its first element, for as long as
+// next(n) gives a value for element n.
+template <class Struct, class Next>
+Status write_array(Struct* array, size_t capacity, size_t* count, Next next) {
+  GUNRAR_TRY(require(count, "count"));
+  *count = 0;
+  if (capacity == 0) {
+    return {};
+  }
+  GUNRAR_TRY(require(array, "the array to fill"));
+  const size_t stride = array->struct_size;
+  GUNRAR_TRY(require_size(stride));
+  for (std::optional<Struct> value; *count < capacity && (value = next(*count)); ++*count) {
+    uint8_t* element = reinterpret_cast<uint8_t*>(array) + *count * stride;
+    value->struct_size = stride;
+    std::memset(element, 0, stride);
+    std::memcpy(element, &*value, std::min(stride, sizeof(Struct)));
+  }
   return {};
 }
 

@@ -23,7 +23,17 @@ gunrar_status gunrar_context_create(const gunrar_context_options* options,
 }
 
 void gunrar_context_destroy(gunrar_context* context) {
+  if (context != nullptr) {
+    context->context->close();
+  }
   delete context;
+}
+
+gunrar_status gunrar_context_get_stats(gunrar_context* context, gunrar_context_stats* stats) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(context, "context"));
+    return api::write_struct(context->context->of_this_process().stats(), stats);
+  });
 }
 
 gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info) {
@@ -45,10 +55,10 @@ gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* archive,
     GUNRAR_TRY(api::require(archive, "archive"));
     gunrar_job_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
-    GUNRAR_TRY(api::require_known(full_options.destination, GUNRAR_TO_CALLBACK, "the destination"));
+    GUNRAR_TRY(api::require_known(full_options.destination, GUNRAR_TO_EVENTS, "the destination"));
     GUNRAR_TRY(api::require_known(full_options.overwrite, GUNRAR_OVERWRITE_RENAME,
                                   "the overwrite policy"));
-    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_JOB_RESTORE_ACCESSED));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_JOB_UNSAFE_SYMLINKS));
     return context->context->submit(archive->archive, full_options, archive->counted_entries, job);
   });
 }
@@ -86,5 +96,39 @@ gunrar_status gunrar_job_get_result(const gunrar_job* job, uint64_t position,
     const auto found = static_cast<const Job*>(job)->result(position);
     GUNRAR_TRY(found);
     return api::write_struct(*found, result);
+  });
+}
+
+gunrar_status gunrar_job_get_results(const gunrar_job* job, uint64_t first, gunrar_result* results,
+                                     size_t capacity, size_t* count) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(job, "job"));
+    return api::write_array(results, capacity, count, [&](size_t place) {
+      const auto found = static_cast<const Job*>(job)->result(gunrar::saturating_add(first, place));
+      return found.ok() ? std::optional(*found) : std::nullopt;
+    });
+  });
+}
+
+gunrar_status gunrar_job_next_event(gunrar_job* job, uint64_t timeout_ms, gunrar_event* event) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(job, "job"));
+    // An event that has been taken cannot be put back, so the struct is checked first.
+    GUNRAR_TRY(api::write_struct(gunrar_event{}, event));
+    const auto next = static_cast<Job*>(job)->next_event(timeout_ms);
+    GUNRAR_TRY(next);
+    return api::write_struct(*next, event);
+  });
+}
+
+gunrar_status gunrar_job_get_descriptor(gunrar_job* job, int* descriptor) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(descriptor, "descriptor"));
+    *descriptor = -1;
+    GUNRAR_TRY(api::require(job, "job"));
+    const gunrar::Result<int> number = static_cast<Job*>(job)->descriptor();
+    GUNRAR_TRY(number);
+    *descriptor = *number;
+    return {};
   });
 }

@@ -1,5 +1,6 @@
 #include "archive/archive.hpp"
 
+#include <list>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -7,7 +8,9 @@
 #include "archive/catalog.hpp"
 #include "archive/comment.hpp"
 #include "archive/limits.hpp"
-#include "archive/member_reader.hpp"
+#include "archive/member_opener.hpp"
+#include "archive/name_index.hpp"
+#include "archive/quick_open.hpp"
 #include "archive/reference_index.hpp"
 #include "archive/volume_finder.hpp"
 #include "base/fork.hpp"
@@ -21,23 +24,31 @@ using NextVolume = HeaderScanner::NextVolume;
 
 // Enough that a job's planning is spread thinly, and few enough that decoding starts at once.
 constexpr size_t kHeadersOnDemand = 256;
+// Sequential input is passed over in steps of this size, between which a job can be stopped.
+constexpr uint64_t kSkipBytes = kMiB;
+// A header that starts this far before the end of what has arrived is probably whole.
+constexpr uint64_t kUsualHeaderBytes = 512;
 
 // A lone archive is a set of one volume.
 class VolumeSet final : public Archive, private VolumeLoader {
  public:
-  explicit VolumeSet(const gunrar_open_options& options)
-      : single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
-        volumes_on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0),
+  VolumeSet(const gunrar_open_options& options, bool is_sequential,
+            std::unique_ptr<Charset> charset)
+      : is_sequential_(is_sequential),
+        single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
+        volumes_on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0 || is_sequential),
         headers_on_demand_((options.flags & GUNRAR_OPEN_HEADERS_ON_DEMAND) != 0),
         asks_for_volumes_(options.on_volume != nullptr),
         max_members_(options.max_members != 0 ? options.max_members : kDefaultMaxMembers),
         deadline_(options.timeout_ms),
+        charset_(std::move(charset)),
         keyring_(options, deadline_),
-        finder_(options, keyring_),
+        finder_(options, keyring_, charset_.get()),
         catalog_(volumes_on_demand_ || headers_on_demand_) {}
 
   Status open(std::span<const gunrar_source> sources) {
     Status opened = open_sources(sources);
+    rest();
     // Whatever else went wrong may have come of running out of time.
     GUNRAR_TRY(std::exchange(deadline_, Deadline()).interruption());
     return opened;
@@ -53,7 +64,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
             .entry_count = catalog_.member_count(),
             .volume_count = static_cast<uint32_t>(catalog_.volume_count()),
             .first_volume_number = first_number_,
-            .damage = damage_.error()};
+            .damage = damage_.error(),
+            .password_number = static_cast<uint32_t>(keyring_.header_password().value_or(-1) + 1),
+            .recovery_volume_count = finder_.recovery_volume_count(),
+            .lost_volume_count = finder_.lost_volume_count()};
   }
 
   [[nodiscard]] Status damage() const override {
@@ -61,10 +75,32 @@ class VolumeSet final : public Archive, private VolumeLoader {
     return damage_;
   }
 
-  [[nodiscard]] uint64_t stored_bytes() const override { return stored_bytes_; }
+  [[nodiscard]] uint64_t stored_bytes() const override {
+    const Source* arriving = arriving_;
+    return saturating_add(stored_bytes_, arriving != nullptr ? arriving->arrived_bytes() : 0);
+  }
 
   [[nodiscard]] const char* volume_path(uint32_t index) const override {
     return index < catalog_.volume_count() ? catalog_.volume(index).path().c_str() : nullptr;
+  }
+
+  [[nodiscard]] Result<gunrar_volume_info> volume_info(uint32_t index) const override {
+    if (index >= catalog_.volume_count()) {
+      return Status(GUNRAR_INVALID_ARGUMENT, "the index is past the last volume");
+    }
+    const Source& volume = catalog_.volume(index);
+    const Mending mending = volume.mending();
+    return gunrar_volume_info{0, volume.arrived_bytes(), mending.damaged_bytes,
+                              mending.mended_bytes, mending.flags};
+  }
+
+  Status read_volume(uint32_t index, uint64_t offset, MutableBytes into) const override {
+    const Result<gunrar_volume_info> volume = volume_info(index);
+    GUNRAR_TRY(volume);
+    if (saturating_add(offset, into.size()) > volume->size) {
+      return {GUNRAR_INVALID_ARGUMENT, "the bytes do not end within the volume"};
+    }
+    return catalog_.volume(index).read(offset, into);
   }
 
   Result<const char*> comment() override {
@@ -73,10 +109,13 @@ class VolumeSet final : public Archive, private VolumeLoader {
       // Reading may call on_password or read_at, which may ask for the comment in their turn.
       lock.unlock();
       Result<std::unique_ptr<PackedReader>> packed =
-          open_reader(*comment_, keyring_.max_header_rounds(), {});
+          members_.open_comment(*comment_, {keyring_.max_header_rounds(), Interruption(), nullptr});
       GUNRAR_TRY(packed);
       Result<std::string> text = read_comment(comment_->header, **packed);
       GUNRAR_TRY(text);
+      if (charset_ && first_facts_.format != GUNRAR_FORMAT_RAR5 && !comment_->header.is_utf16) {
+        *text = charset_->decode(*text);
+      }
       lock.lock();
       if (!comment_text_) {
         comment_text_ = std::move(*text);
@@ -98,9 +137,11 @@ class VolumeSet final : public Archive, private VolumeLoader {
     }
   }
 
+  std::optional<size_t> find(std::string_view name) override { return names_.find(name); }
   std::optional<Referent> find_referent(size_t index) override { return references_.find(index); }
 
   [[nodiscard]] bool opens_volumes_on_demand() const override { return volumes_on_demand_; }
+  [[nodiscard]] bool is_sequential() const override { return is_sequential_; }
 
   [[nodiscard]] bool reads_through_callbacks() const override {
     // The source is noted before the archive counts as read, so this order misses none.
@@ -122,9 +163,30 @@ class VolumeSet final : public Archive, private VolumeLoader {
     load_until([&] { return std::exchange(has_read, true); });
   }
 
+  Status confirm_header(size_t index) const override {
+    const FileHeader& header = catalog_.member(index).header;
+    return header.copy ? confirm(*header.copy, catalog_.volume(header.entry.first_volume))
+                       : Status();
+  }
+
   Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
-                                                    const Interruption& interruption) override {
-    return open_reader(catalog_.member(index), max_key_rounds, interruption);
+                                                    const Interruption& interruption,
+                                                    WorkQueue* workers) override {
+    GUNRAR_TRY(confirm_header(index));
+    return members_.open(index, {max_key_rounds, interruption, workers});
+  }
+
+  [[nodiscard]] uint32_t password_number(size_t index) const override {
+    const uint32_t number = catalog_.member(index).password_number;
+    return number != CatalogRecord::kNoPasswordFits ? number : 0;
+  }
+
+  void rest() const override { finder_.rest(); }
+
+  void attach(std::shared_ptr<void> keepsake) override {
+    std::list<std::shared_ptr<void>> added{std::move(keepsake)};
+    const std::lock_guard lock(state_mutex_);
+    keepsakes_.splice(keepsakes_.end(), added);
   }
 
  private:
@@ -139,6 +201,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     }
     begin_volume(*first);
     while (entry_count() == 0 && is_inside_volume_) {
+      GUNRAR_TRY(deadline_.interruption());
       GUNRAR_TRY(read_headers());
     }
     // Without a sound start, there has to be something to recover.
@@ -151,15 +214,11 @@ class VolumeSet final : public Archive, private VolumeLoader {
       GUNRAR_TRY(load_next());
     }
     publish_progress();
+    // Its bytes will soon have gone by. A failure comes again when the comment is asked for.
+    if (is_sequential_ && comment_ != nullptr && comment_->header.encryption == nullptr) {
+      static_cast<void>(comment());
+    }
     return {};
-  }
-
-  Result<std::unique_ptr<PackedReader>> open_reader(const CatalogRecord& member,
-                                                    uint64_t max_key_rounds,
-                                                    const Interruption& interruption) {
-    const ReaderContext context{member, catalog_.volume(member.header.entry.first_volume), *this,
-                                first_facts_.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)};
-    return open_member(context, keyring_, max_key_rounds, interruption);
   }
 
   void load_until(const std::function<bool()>& is_enough) override {
@@ -188,6 +247,13 @@ class VolumeSet final : public Archive, private VolumeLoader {
     if (!is_inside_volume_) {
       const uint32_t number = *next_number_;
       Result<OpenedVolume> volume = finder_.open(number);
+      if (!volume.ok() && is_failure_of_caller(volume.status())) {
+        return volume.status();
+      }
+      if (!volume.ok() && may_be_last_ && volume.status().code() == GUNRAR_MISSING_VOLUME) {
+        next_number_.reset();
+        return {};
+      }
       if (!volume.ok()) {
         note(volume.status());
         catalog_.interrupt(volume.status());
@@ -200,7 +266,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
   void begin_volume(OpenedVolume& volume) {
-    stored_bytes_ = saturating_add(stored_bytes_, volume.source->size());
+    if (const Source* earlier = arriving_.exchange(volume.source.get())) {
+      stored_bytes_ = saturating_add(stored_bytes_, earlier->arrived_bytes());
+      let_go_of_early_volumes();
+    }
     has_callback_source_ = has_callback_source_ || volume.source->is_callback();
     catalog_.begin_volume(std::move(volume.source),
                           volume.scanner->facts().has(GUNRAR_ARCHIVE_SOLID));
@@ -214,17 +283,52 @@ class VolumeSet final : public Archive, private VolumeLoader {
     is_inside_volume_ = true;
   }
 
-  // Reads the rest of the volume's headers, or the next few if they come on demand.
+  // A decoder may go back a little, and with small volumes that is into earlier ones.
+  void let_go_of_early_volumes() {
+    for (; is_sequential_; ++kept_volume_) {
+      const Source& oldest = catalog_.volume(kept_volume_);
+      if (stored_bytes_ - let_go_bytes_ - oldest.arrived_bytes() < kLookBackBytes) {
+        break;
+      }
+      oldest.let_go();
+      let_go_bytes_ += oldest.arrived_bytes();
+    }
+  }
+
+  // A listing that lacks members because a request failed would pass for a damaged archive.
+  static bool is_failure_of_caller(const Status& failure) {
+    return failure.code() == GUNRAR_IO && failure.path().empty();
+  }
+
+  // Reads the rest of the volume's headers, or the next few if they come on demand. Of sequential
+  // input it waits for one, and takes those after it that have arrived.
   Status read_headers() {
+    const Source& source = *arriving_;
+    const uint64_t start = scanner_->offset();
+    if (const uint64_t skipped = source.arrived_bytes() + kSkipBytes;
+        source.is_sequential() && skipped < std::min(start, source.size())) {
+      return source.await(skipped);
+    }
     FileHeader header(catalog_.names());
-    for (size_t count = 0; !headers_on_demand_ || count < kHeadersOnDemand; ++count) {
+    uint64_t last_offset = UINT64_MAX;  // of a header that is still to be read in this call
+    for (size_t count = 0;
+         (!headers_on_demand_ || count < kHeadersOnDemand) && scanner_->offset() <= last_offset;
+         ++count) {
       const Block::Kind kind = scanner_->next(header);
+      GUNRAR_TRY(is_failure_of_caller(scanner_->read_failure()) ? scanner_->read_failure()
+                                                                : Status());
+      if (source.is_sequential() && count == 0 && kind != Block::Kind::kEnd) {
+        source.hold_from(header.data_offset);
+        last_offset = std::max(source.arrived_bytes(), kUsualHeaderBytes) - kUsualHeaderBytes;
+      }
       if (kind == Block::Kind::kEnd) {
         end_volume();
         break;
       }
       if (kind == Block::Kind::kComment) {
         keep_if_archive_comment(std::move(header));
+      } else if (kind == Block::Kind::kOwner) {
+        catalog_.set_last_owner(std::move(*header.owner));
       } else if (entry_count() < max_members_ || catalog_.continues_member(header)) {
         catalog_.add(std::move(header), scanner_->damage());
       } else {
@@ -241,6 +345,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
     catalog_.end_volume(scanner_->damage());
     const uint32_t next = number_ + 1;
     const NextVolume next_volume = scanner_->next_volume();
+    may_be_last_ = next_volume == NextVolume::kUnknown;
+    if (scanner_->facts().end_header) {
+      finder_.expect_end_headers();
+    }
     if (single_volume_ && next_volume != NextVolume::kNone) {
       catalog_.interrupt(finder_.missing(next));
       continues_unread_ = next_volume == NextVolume::kAnnounced;
@@ -270,9 +378,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
     if (!is_inside_volume_) {
       scanner_.reset();
     }
-    unread_ = !has_more()                                ? Unread::kNothing
-              : volumes_on_demand_ && !is_inside_volume_ ? Unread::kVolumeOnDemand
-                                                         : Unread::kHeaders;
+    unread_ = !has_more() ? Unread::kNothing
+              : is_sequential_ || (volumes_on_demand_ && !is_inside_volume_)
+                  ? Unread::kVolumeOnDemand
+                  : Unread::kHeaders;
   }
 
   void note(const Status& fault) {
@@ -281,7 +390,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
   // Fixed once the archive is open.
-  const bool single_volume_;
+  const bool is_sequential_, single_volume_;
   bool volumes_on_demand_;
   const bool headers_on_demand_;
   const bool asks_for_volumes_;
@@ -290,6 +399,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   uint32_t first_number_ = 0;
 
   Deadline deadline_;  // none once the archive is open
+  const std::unique_ptr<Charset> charset_;
   Keyring keyring_;
 
   // Held while a volume is opened, which may wait for the caller's callback. Queries never take it.
@@ -301,18 +411,25 @@ class VolumeSet final : public Archive, private VolumeLoader {
   uint32_t number_ = 0;
   bool is_inside_volume_ = false;
   std::optional<uint32_t> next_number_;
+  bool may_be_last_ = false;  // whether it is no fault if that volume is missing
+  size_t kept_volume_ = 0;    // sequential volumes before this one have been let go of
+  uint64_t let_go_bytes_ = 0;
 
   // Written under that mutex, and read without it.
   std::atomic<Unread> unread_ = Unread::kNothing;
   std::atomic<bool> continues_unread_ = false;  // in a volume that is never to be opened
   std::atomic<bool> has_callback_source_ = false;
-  std::atomic<uint64_t> stored_bytes_ = 0;
+  std::atomic<const Source*> arriving_ = nullptr;  // the latest volume
+  std::atomic<uint64_t> stored_bytes_ = 0;         // of those before it
 
   ReferenceIndex references_{catalog_};
+  NameIndex names_{catalog_};
+  MemberOpener members_{catalog_, keyring_, *this};
 
   mutable LeafMutex state_mutex_;
   Status damage_;
   std::optional<std::string> comment_text_;
+  std::list<std::shared_ptr<void>> keepsakes_;  // last, so that they go first
 };
 
 }  // namespace
@@ -320,7 +437,19 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
 Result<std::shared_ptr<Archive>> Archive::open(std::span<const gunrar_source> sources,
                                                const gunrar_open_options& options) {
-  auto set = std::make_shared<archive::VolumeSet>(options);
+  const bool is_sequential =
+      (options.flags & GUNRAR_OPEN_SEQUENTIAL) != 0 &&
+      std::ranges::any_of(sources, [](const gunrar_source& each) { return each.read != nullptr; });
+  if (is_sequential && sources.size() != 1) {
+    return Status(GUNRAR_INVALID_ARGUMENT, "sequential input has one source, and then on_volume");
+  }
+  gunrar_open_options effective = options;
+  effective.flags &= is_sequential ? UINT32_MAX : ~GUNRAR_OPEN_SEQUENTIAL;
+  Result<std::unique_ptr<archive::Charset>> charset = options.charset != nullptr
+                                                          ? archive::Charset::open(options.charset)
+                                                          : std::unique_ptr<archive::Charset>();
+  GUNRAR_TRY(charset);
+  auto set = std::make_shared<archive::VolumeSet>(effective, is_sequential, std::move(*charset));
   GUNRAR_TRY(set->open(sources));
   return {std::move(set)};
 }

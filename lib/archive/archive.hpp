@@ -19,14 +19,17 @@ class PackedReader {
   virtual ~PackedReader() = default;
 
   // Reads from `offset` and returns the byte count, which is 0 only at the end. It fills `into`
-  // unless the data ends, a fault comes next (the following call reports it), or the rest lies in a
-  // volume that is to be opened on demand: that happens only when nothing else can be returned.
-  // Cipher padding is included. Calls may come in any order and from many threads at once, except
-  // under the ciphers older than AES, which need one thread and consecutive offsets.
+  // unless the data ends, a fault comes next (the following call reports it), or the rest has yet
+  // to arrive or lies in a volume on demand: it waits for those only when nothing else can be
+  // returned. Cipher padding is included. Calls may come in any order and from many threads at
+  // once, except under the ciphers older than AES, which need one thread and consecutive offsets.
   virtual Result<size_t> read(uint64_t offset, MutableBytes into) = 0;
 
   // The whole packed area, if it lies in the caller's memory unencrypted and in one piece.
   [[nodiscard]] virtual Bytes view() const = 0;
+
+  // False under the ciphers that need consecutive offsets.
+  [[nodiscard]] virtual bool can_seek() const = 0;
 
   // The checksum to compute over the unpacked bytes.
   [[nodiscard]] virtual DigestKind digest_kind() const = 0;
@@ -57,6 +60,8 @@ class Archive {
   // The size of the volumes opened so far.
   [[nodiscard]] virtual uint64_t stored_bytes() const = 0;
   [[nodiscard]] virtual const char* volume_path(uint32_t index) const = 0;
+  [[nodiscard]] virtual Result<gunrar_volume_info> volume_info(uint32_t index) const = 0;
+  virtual Status read_volume(uint32_t index, uint64_t offset, MutableBytes into) const = 0;
   virtual Result<const char*> comment() = 0;
 
   [[nodiscard]] virtual size_t entry_count() const = 0;
@@ -68,10 +73,14 @@ class Archive {
   // Entries lie too far apart for the hardware to foresee a walk over them. Any index will do.
   static constexpr size_t kPrefetchEntries = 12;
   virtual void prefetch_entry(size_t index) const = 0;
+  virtual std::optional<size_t> find(std::string_view name) = 0;
   // For an entry that is a reference.
   virtual std::optional<Referent> find_referent(size_t index) = 0;
 
+  // Sequential input counts as such too: reading on gives up the bytes of the members so far, just
+  // as asking for a volume lets the caller take the earlier ones away.
   [[nodiscard]] virtual bool opens_volumes_on_demand() const = 0;
+  [[nodiscard]] virtual bool is_sequential() const = 0;
   // Whether reading a member may have to wait for one of the caller's callbacks.
   [[nodiscard]] virtual bool reads_through_callbacks() const = 0;
 
@@ -80,12 +89,23 @@ class Archive {
   [[nodiscard]] virtual Unread unread() const = 0;
   // Reads on until entry `index` exists, and says whether it does.
   virtual bool reach_entry(size_t index) = 0;
-  // Reads the next few hundred headers if they come on demand, and otherwise the next volume.
+  // Reads the next few hundred headers if they come on demand, those of sequential input that have
+  // arrived, and otherwise the next volume.
   virtual void read_more() = 0;
 
-  // Derives the member's key or finds it cached, and checks the password where the format can.
-  virtual Result<std::unique_ptr<PackedReader>> open_packed(
-      size_t index, uint64_t max_key_rounds, const Interruption& interruption = {}) = 0;
+  // Compares an entry that was listed from the quick-open record with its real header.
+  virtual Status confirm_header(size_t index) const = 0;
+  // Does that, finds the member's password on `workers`, and derives its key or finds it cached.
+  virtual Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
+                                                            const Interruption& interruption = {},
+                                                            WorkQueue* workers = nullptr) = 0;
+  // Counted from 1; 0 if the member has not been opened with one.
+  [[nodiscard]] virtual uint32_t password_number(size_t index) const = 0;
+
+  // Frees most of what was read ahead, since a job is over.
+  virtual void rest() const = 0;
+  // Lets go of `keepsake` when the archive is freed, while its entries and sources are still there.
+  virtual void attach(std::shared_ptr<void> keepsake) = 0;
 };
 
 }  // namespace gunrar

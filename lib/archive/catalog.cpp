@@ -56,6 +56,14 @@ void SplitMember::cut(const Status& reason) {
   progress_.fault.update(reason);
 }
 
+void SplitMember::set_owner(const Owner& owner) {
+  const std::lock_guard lock(mutex_);
+  // If the newest has it from an earlier part, so have those before it.
+  for (auto entry = entries_.begin(); entry != entries_.end() && !entry->owner.get(); ++entry) {
+    entry->owner.set(owner);
+  }
+}
+
 std::pair<VolumePart, SplitMember::Progress> SplitMember::locate(uint64_t offset) const {
   const std::lock_guard lock(mutex_);
   const auto found = std::partition_point(
@@ -107,12 +115,26 @@ void Catalog::add(FileHeader&& header, const Status& damage) {
       entry.fault.update(interruption_.ok() ? broken_chain(damage) : interruption_);
     }
     settle(entry);
+    if (const std::unique_ptr<Owner> owner = std::move(header.owner)) {
+      entry.owner.set(*owners_.insert(std::move(*owner)).first);
+    }
     auto split =
         continues ? std::make_unique<SplitMember>(header, source, is_read_while_fed_) : nullptr;
     unfinished_ = members_.emplace_back(std::move(header), std::move(split)).split.get();
   }
   if (!interruption_.ok()) {
     interruption_ = {};
+  }
+}
+
+void Catalog::set_last_owner(Owner&& owner) {
+  if (members_.size() == 0) {
+    return;
+  }
+  const Owner& kept = *owners_.insert(std::move(owner)).first;
+  members_.back().header.entry.owner.set(kept);
+  if (members_.back().split != nullptr) {
+    members_.back().split->set_owner(kept);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <forward_list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "archive/headers.hpp"
@@ -54,6 +55,7 @@ class SplitMember {
 
   void add(const FileHeader& next, const Source& volume);
   void cut(const Status& reason);
+  void set_owner(const Owner& owner);
 
   [[nodiscard]] const Entry& entry() const { return *latest_.load(std::memory_order_acquire); }
   // The part that holds byte `offset`, or else the last part, with the progress at that moment.
@@ -82,6 +84,10 @@ struct CatalogRecord {
 
   std::unique_ptr<SplitMember> split;  // null for a member in one piece
   FileHeader header;                   // of the first part
+
+  // Counted from 1, once it has been found.
+  static constexpr uint32_t kNoPasswordFits = UINT32_MAX;
+  mutable std::atomic<uint32_t> password_number = 0;
 };
 
 // One thread feeds it the headers of one volume after another, while any thread may read.
@@ -102,6 +108,7 @@ class Catalog {
   [[nodiscard]] bool continues_member(const FileHeader& header) const;
   // `damage` is the first fault of the current volume, if any so far.
   void add(FileHeader&& header, const Status& damage);
+  void set_last_owner(Owner&& owner);
   void end_volume(const Status& damage);
   [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
   // What follows does not join what came before: a volume is missing, or the set is over.
@@ -112,6 +119,7 @@ class Catalog {
   [[nodiscard]] Status broken_chain(const Status& damage) const;
 
   std::pmr::monotonic_buffer_resource names_{large_blocks()};
+  std::set<Owner> owners_;
   StableVector<CatalogRecord> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
   const bool is_read_while_fed_;

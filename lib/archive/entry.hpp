@@ -2,9 +2,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory_resource>
+#include <optional>
 #include <string>
+#include <tuple>
 
 #include "base/status.hpp"
 #include "gunrar/gunrar.h"
@@ -27,6 +30,36 @@ constexpr bool has_strict_bounds(Codec codec) {
 constexpr bool is_rar5(Codec codec) {
   return codec == Codec::kRar50 || codec == Codec::kRar70;
 }
+
+struct Owner {
+  std::string user, group;
+  std::optional<uint32_t> user_id, group_id;
+
+  bool operator<(const Owner& other) const {
+    return std::tie(user, group, user_id, group_id) <
+           std::tie(other.user, other.group, other.user_id, other.group_id);
+  }
+};
+
+// RAR 3 stores the owner in a header after the member's, so it may be set while the entry is in
+// use.
+class OwnerLink {
+ public:
+  OwnerLink() = default;
+  OwnerLink(const OwnerLink& other) : owner_(other.get()) {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it stores the same pointer again
+  OwnerLink& operator=(const OwnerLink& other) {
+    owner_.store(other.get(), std::memory_order_release);
+    return *this;
+  }
+
+  // Null if the archive has none.
+  [[nodiscard]] const Owner* get() const { return owner_.load(std::memory_order_acquire); }
+  void set(const Owner& owner) const { owner_.store(&owner, std::memory_order_release); }
+
+ private:
+  mutable std::atomic<const Owner*> owner_ = nullptr;
+};
 
 struct Entry {
   Entry() = default;
@@ -58,6 +91,7 @@ struct Entry {
   uint32_t first_volume = 0, last_volume = 0;
   std::array<uint8_t, 32> blake2{};
   const char* host_system = "";
+  OwnerLink owner;
 
   [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
   // Whether it can share decoder state with its neighbours. Stored members never do, even in the

@@ -1,9 +1,7 @@
 #include "archive/entry_names.hpp"
 
 #include "archive/field_reader.hpp"
-#include "base/fork.hpp"
-#include "common/to_utf8.hpp"
-#include "crypto/mapped_bytes.hpp"
+#include "common/mapped_bytes.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -94,6 +92,27 @@ std::string utf16_to_utf8(Bytes text) {
     converter = new ToUtf8("UTF-16LE");
   }
   return gunrar::utf16_to_utf8(as_text(text), *converter, false);
+}
+
+Charset::Charset(const char* name)
+    : converter_(name), backslash_(converter_.convert("\\").value_or("\\")) {}
+
+Result<std::unique_ptr<Charset>> Charset::open(const char* name) {
+  try {
+    return std::unique_ptr<Charset>(new Charset(name));
+  } catch (const std::system_error&) {
+    return Status(GUNRAR_INVALID_ARGUMENT, std::string("iconv does not know the charset ") + name);
+  }
+}
+
+std::string Charset::decode(std::string_view text) {
+  std::unique_lock lock(mutex_);
+  std::string decoded = converter_.convert(text).value_or(std::string(text));
+  lock.unlock();
+  for (size_t at = 0; !backslash_.empty() && (at = decoded.find(backslash_, at)) != SIZE_MAX;) {
+    decoded.replace(at++, backslash_.size(), 1, '\\');
+  }
+  return decoded;
 }
 
 }  // namespace gunrar::archive

@@ -2,10 +2,14 @@
 // name safe.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/bytes.hpp"
+#include "base/fork.hpp"
+#include "base/status.hpp"
+#include "common/to_utf8.hpp"
 
 namespace gunrar::archive {
 
@@ -21,5 +25,29 @@ std::string decode_rar3_unicode_name(Bytes field);
 
 // Little-endian input. A surrogate without its partner is encoded like any other character.
 std::string utf16_to_utf8(Bytes text);
+
+// The encoding that the caller says old names have. Thread-safe.
+class Charset {
+ public:
+  static Result<std::unique_ptr<Charset>> open(const char* name);
+
+  // Text that is not valid in it is returned as it is.
+  std::string decode(std::string_view text);
+  // For a name from a format that has Unicode, where RAR for Unix stores other bytes too.
+  template <class String>
+  void decode_unless_utf8(String& name) {
+    if (!is_utf8(name)) {
+      name = decode(name);
+    }
+  }
+
+ private:
+  explicit Charset(const char* name);
+
+  LeafMutex mutex_;
+  ToUtf8 converter_;
+  // Some tables turn the byte that separates folders into a yen or won sign.
+  std::string backslash_;
+};
 
 }  // namespace gunrar::archive

@@ -61,18 +61,17 @@ void HeaderGatherer::gather(uint64_t offset, uint64_t mean_gap) {
     range.end = offset = std::min(offset + range_bytes, size);
   }
 
-  const Cores cores = Cores::of_this_process();
-  const unsigned thread_count =
-      std::min(core_count_ != 0 ? core_count_ : cores.usable_count(), kMostThreads);
+  const unsigned thread_count = std::min(
+      core_count_ != 0 ? core_count_ : Cores::of_this_process().usable_count(), kMostThreads);
   if (thread_count < kLeastThreads) {
     return;
   }
   std::atomic<size_t> next = 0;
   // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
-  const auto gather_rest = [&] {
+  const auto gather_rest = [&](size_t /*thread*/) {
     static_cast<void>(guarded([&] {
       ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
-                        context_.keyring, context_.facts};
+                        context_.keyring, context_.facts, nullptr};
       const std::unique_ptr<HeaderParser> parser = make_parser_(own);
       for (size_t index = next++; index < ranges_.size(); index = next++) {
         ranges_[index].gather(*parser, own.window, mean_gap);
@@ -80,18 +79,7 @@ void HeaderGatherer::gather(uint64_t offset, uint64_t mean_gap) {
       return Status();
     }));
   };
-  std::vector<std::thread> helpers;
-  static_cast<void>(guarded([&] {
-    helpers.reserve(thread_count);
-    while (helpers.size() + 1 < thread_count) {
-      helpers.push_back(cores.start_thread(gather_rest));
-    }
-    return Status();
-  }));
-  gather_rest();
-  for (std::thread& helper : helpers) {
-    helper.join();
-  }
+  side_by_side("gunrar-headers", thread_count, gather_rest, thread_count);
 }
 
 void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window, uint64_t mean_gap) {

@@ -32,9 +32,9 @@ std::unique_ptr<HeaderParser> make_parser(ParserContext& context, uint64_t start
 
 }  // namespace
 
-Result<std::unique_ptr<HeaderScanner>> HeaderScanner::start(const Source& source,
-                                                            Keyring& keyring) {
-  auto scanner = std::make_unique<HeaderScanner>(source, keyring);
+Result<std::unique_ptr<HeaderScanner>> HeaderScanner::start(const Source& source, Keyring& keyring,
+                                                            const ScanOptions& options) {
+  auto scanner = std::make_unique<HeaderScanner>(source, keyring, options);
   SourceWindow& window = scanner->context_.window;
   uint64_t offset = 0;
   for (int attempt = 0; attempt <= kMaxFalseSignatures; ++attempt) {
@@ -56,8 +56,7 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   context_.facts = {};
   context_.facts.format = signature.format;
   context_.facts.flags = signature.offset != 0 ? GUNRAR_ARCHIVE_SELF_EXTRACTING : 0;
-  search_budget_ = saturating_add(
-      kMaxHeaderBytes, saturating_multiply(context_.window.source().size(), kSearchBudgetPerByte));
+  searched_bytes_ = 0;
   signature_offset_ = signature.offset;
   parser_ = make_parser(context_, signature.offset);
   // RAR 1.4's signature is the start of its main header.
@@ -89,11 +88,11 @@ void HeaderScanner::allow_helpers(unsigned core_count) {
 Kind HeaderScanner::next(FileHeader& file) {
   const Source& source = context_.window.source();
   while (!ended_) {
+    if (source.is_sequential()) {
+      context_.window.at(offset_, 1);  // only reading shows where it ends
+    }
     if (offset_ >= source.size()) {
-      if (offset_ > source.size() || facts().expects_end_header || !facts().has_main_header) {
-        damage_.update(source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED)));
-      }
-      ended_ = true;
+      reach_end_of_source();
       break;
     }
     if (++block_count_ % kBlocksBetweenChecks == 0 && context_.window.is_interrupted()) {
@@ -104,8 +103,7 @@ Kind HeaderScanner::next(FileHeader& file) {
     if (gatherer_) {
       gatherer_->prepare(offset_);
     }
-    reset(file);
-    const Block block = parser_->read_block(offset_, file);
+    const Block block = read_block(file);
     if (!block.is_sound()) {
       handle_fault(block);
       continue;
@@ -113,19 +111,75 @@ Kind HeaderScanner::next(FileHeader& file) {
     if (!facts().has_main_header && damage_.ok()) {
       damage_ = source.fault(GUNRAR_CORRUPT, "the main header is missing");
     }
-    offset_ = block.next;
-    if (block.kind == Kind::kFile) {
-      last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
-      return Kind::kFile;
-    }
-    if (block.kind == Kind::kComment) {
-      return Kind::kComment;
-    }
     if (block.kind == Kind::kEnd) {
       finish(block);
     }
+    offset_ = block.next;
+    if (block.kind == Kind::kFile) {
+      last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
+    }
+    if (block.kind == Kind::kFile || block.kind == Kind::kComment || block.kind == Kind::kOwner) {
+      return block.kind;
+    }
   }
   return Kind::kEnd;
+}
+
+// Where each read may cross a network, the quick-open record's copy of a header is taken, and the
+// real one is compared with it when the member is read. That happens only for a member's first
+// part, so split members have their real headers read. Elsewhere a copy only stands in for damage.
+Block HeaderScanner::read_block(FileHeader& file) {
+  const Source& source = context_.window.source();
+  if (source.is_callback()) {
+    reset(file);
+    if (const Block copy = parser_->read_copy(offset_, file);
+        copy.is_sound() && !file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {
+      return copy;
+    }
+  }
+  reset(file);
+  Block block = parser_->read_block(offset_, file);
+  if (block.is_sound() || block.kind == Kind::kRefused || !read_failure().ok()) {
+    return block;
+  }
+  if (parser_->next_copy(offset_ - 1) == offset_) {
+    reset(file);
+    const Block copy = parser_->read_copy(offset_, file);
+    file.copy.reset();
+    block.is_broken_file = false;
+    return copy.is_sound() ? copy : block;
+  }
+  if (is_worth_keeping(block)) {
+    damage_.update(source.fault(
+        GUNRAR_CORRUPT, "the header at byte " + std::to_string(offset_) + " has a wrong checksum"));
+    block.kind = Kind::kFile;
+  }
+  return block;
+}
+
+// If its sizes lead nowhere, taking them would lose the members that follow.
+bool HeaderScanner::is_worth_keeping(const Block& broken) {
+  if (!options_.keeps_broken || !broken.is_broken_file || !may_search()) {
+    return false;
+  }
+  if (broken.next == context_.window.source().size()) {
+    return true;
+  }
+  const Block next = may_jump_to(broken.next) ? probe(broken.next) : Block();
+  return next.is_sound() || next.is_broken_file;
+}
+
+// Some writers other than RAR give volumes no end header. In a set that has shown none, a volume
+// that ends with a whole block has lost nothing, unless it is the first and says nothing of a next.
+void HeaderScanner::reach_end_of_source() {
+  const Source& source = context_.window.source();
+  const bool may_lack_end = facts().format == GUNRAR_FORMAT_RAR4 && !options_.set_has_end_headers &&
+                            (last_member_continues_ || !facts().claims_to_be_first);
+  if (offset_ > source.size() || !facts().has_main_header ||
+      (facts().expects_end_header && !may_lack_end)) {
+    damage_.update(source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED)));
+  }
+  ended_ = true;
 }
 
 HeaderScanner::NextVolume HeaderScanner::next_volume() const {
@@ -135,13 +189,20 @@ HeaderScanner::NextVolume HeaderScanner::next_volume() const {
   if (announces_volume_ || last_member_continues_) {
     return NextVolume::kAnnounced;
   }
-  return saw_end_header_ || damage_.ok() ? NextVolume::kNone : NextVolume::kPossible;
+  if (saw_end_header_) {
+    return NextVolume::kNone;
+  }
+  return !damage_.ok()                ? NextVolume::kPossible
+         : facts().expects_end_header ? NextVolume::kUnknown
+                                      : NextVolume::kNone;
 }
 
 void HeaderScanner::finish(const Block& end) {
   ended_ = true;
   saw_end_header_ = true;
   announces_volume_ = end.announces_volume;
+  context_.facts.end_header = {offset_, end.next - offset_};
+  context_.facts.crc32 = end.volume_crc32;
   if (!context_.facts.number) {
     context_.facts.number = end.volume_number;
   }
@@ -177,26 +238,27 @@ void HeaderScanner::handle_fault(const Block& block) {
 bool HeaderScanner::only_padding_remains() {
   constexpr size_t kMaxPaddingBytes = 2 * kKiB;
   constexpr uint8_t kDosEndOfFile = 0x1A;
-  const uint64_t remaining = context_.window.source().size() - offset_;
-  if (facts().expects_end_header || !facts().has_main_header || remaining > kMaxPaddingBytes) {
+  if (facts().expects_end_header || !facts().has_main_header) {
     return false;
   }
-  const Bytes rest = context_.window.at(offset_, remaining);
-  return !rest.empty() &&
+  const Bytes rest = context_.window.at(offset_, kMaxPaddingBytes + 1);
+  return !rest.empty() && rest.size() <= kMaxPaddingBytes &&
          std::ranges::all_of(rest, [](uint8_t byte) { return byte == 0 || byte == kDosEndOfFile; });
 }
 
 std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
-  const uint64_t size = context_.window.source().size();
-  search_budget_ -= std::min(search_budget_, damaged.header_bytes);
+  // A header whose copy is in the quick-open record may be damaged too, and so not be found.
+  const uint64_t copy = parser_->next_copy(offset_);
+  const uint64_t size = std::min(context_.window.source().size(), copy);
+  searched_bytes_ += damaged.header_bytes;
   // Most damage to a header spares its sizes, and then the member's data need not be searched.
-  if (damaged.next > offset_ && damaged.next < size && search_budget_ != 0) {
+  if (damaged.next > offset_ && damaged.next < size && may_jump_to(damaged.next) && may_search()) {
     if (const Block block = probe(damaged.next); block.is_sound() && block.kind != Kind::kMain) {
       return damaged.next;
     }
   }
   for (uint64_t offset = offset_;
-       search_budget_ != 0 && !was_refused() && !context_.window.is_interrupted();) {
+       may_search() && !was_refused() && !context_.window.is_interrupted();) {
     offset = parser_->find_candidate(offset + parser_->alignment(), size);
     if (offset >= size) {
       break;
@@ -208,13 +270,25 @@ std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
       return offset;
     }
   }
-  return std::nullopt;
+  return copy != UINT64_MAX ? std::optional(copy) : std::nullopt;
+}
+
+// The budget keeps the time linear.
+bool HeaderScanner::may_search() const {
+  const uint64_t size = context_.window.source().arrived_bytes();
+  return searched_bytes_ <
+         saturating_add(kMaxHeaderBytes, saturating_multiply(size, kSearchBudgetPerByte));
+}
+
+// Whether the walk could still come back from a look at that place.
+bool HeaderScanner::may_jump_to(uint64_t offset) const {
+  return !context_.window.source().is_sequential() || offset - offset_ < kLookBackBytes / 2;
 }
 
 Block HeaderScanner::probe(uint64_t offset) {
   FileHeader ignored;
   const Block block = parser_->read_block(offset, ignored);
-  search_budget_ -= std::min(search_budget_, block.header_bytes);
+  searched_bytes_ += block.header_bytes;
   return block;
 }
 
@@ -222,7 +296,7 @@ Block HeaderScanner::probe(uint64_t offset) {
 // offset after the last of its sound blocks.
 uint64_t HeaderScanner::skip_nested_archive(uint64_t offset) {
   const uint64_t size = context_.window.source().size();
-  while (offset < size && search_budget_ != 0) {
+  while (offset < size && may_search()) {
     const Block block = probe(offset);
     if (!block.is_sound()) {
       break;

@@ -3,13 +3,21 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "archive/entry.hpp"
+#include "archive/entry_names.hpp"
 #include "archive/keyring.hpp"
 #include "archive/source_window.hpp"
 #include "crypto/digest.hpp"
 
 namespace gunrar::archive {
+
+// A header as the quick-open record has it, which was taken without a look at the real one.
+struct HeaderCopy {
+  uint64_t offset;
+  std::vector<uint8_t> bytes;
+};
 
 // A member, the part of one that lies in this volume, or a comment.
 struct FileHeader {
@@ -25,6 +33,12 @@ struct FileHeader {
   bool is_utf16 = false;
   bool has_short_crc = false;
   std::unique_ptr<Encryption> encryption;
+  std::unique_ptr<Owner> owner;  // until the catalog takes it
+  std::unique_ptr<HeaderCopy> copy;
+};
+
+struct Extent {
+  uint64_t offset = 0, size = 0;
 };
 
 struct VolumeFacts {
@@ -39,6 +53,13 @@ struct VolumeFacts {
   // From 0. RAR 3 and 4 store it at the end of the volume, and older versions not at all.
   std::optional<uint32_t> number;
 
+  // The rest is known once the walk has come to it.
+  std::optional<Extent> end_header;
+  std::optional<uint32_t> crc32;  // of all before the end header; only RAR 3 and 4 store it
+  // Of RAR 3's recovery record: how many bytes it protects, and where its data lies.
+  uint64_t protected_bytes = 0;
+  Extent recovery_data;
+
   [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
 };
 
@@ -47,6 +68,7 @@ struct Block {
     kMain,
     kFile,
     kComment,
+    kOwner,  // of the member before it
     kEnd,
     kOther,
     kDamaged,
@@ -61,7 +83,9 @@ struct Block {
   uint64_t header_bytes = 0;
   // For kEnd.
   bool announces_volume = false;
-  std::optional<uint32_t> volume_number = std::nullopt;
+  std::optional<uint32_t> volume_number = std::nullopt, volume_crc32 = std::nullopt;
+  // For kDamaged: it is a member's header, and nothing but its checksum is wrong.
+  bool is_broken_file = false;
 
   [[nodiscard]] bool is_sound() const { return kind < Kind::kDamaged; }
 };
@@ -70,6 +94,7 @@ struct ParserContext {
   SourceWindow window;
   Keyring& keyring;
   VolumeFacts facts;
+  Charset* charset;  // null if names keep their bytes
 };
 
 // Reads the blocks of one volume. Only the main header at the volume's start changes the facts, so
@@ -78,10 +103,18 @@ class HeaderParser {
  public:
   virtual ~HeaderParser() = default;
 
-  // Fills `file`, which is blank, for a kFile or a kComment. A failure may leave it in any state.
+  // Fills `file`, which is blank, for a kFile, kComment or kOwner. A failure may leave it in any
+  // state.
   virtual Block read_block(uint64_t offset, FileHeader& file) = 0;
 
-  // The same for a header that is not encrypted, if only its size and the next one's place matter.
+  // The same from the quick-open record, which is read on the first call. kDamaged if that has no
+  // sound copy of a member's header for this place.
+  virtual Block read_copy(uint64_t /*offset*/, FileHeader& /*file*/) { return {}; }
+  // The first place after `offset` that has one, or UINT64_MAX.
+  virtual uint64_t next_copy(uint64_t /*offset*/) { return UINT64_MAX; }
+
+  // The same as read_block() for a header that is not encrypted, if only its size and the next
+  // one's place matter.
   virtual Block measure_block(uint64_t offset) {
     FileHeader unused;
     return read_block(offset, unused);

@@ -22,8 +22,22 @@ inline constexpr uint64_t kMaxCommentBytes = kMiB;
 inline constexpr uint64_t kMaxStubBytes = 4 * kMiB;
 inline constexpr int kMaxFalseSignatures = 16;
 
+// How far back sequential input can be read. After a wrong guess, RAR 2.9 goes back by the chunks
+// that were in flight, some 2.5 MiB.
+inline constexpr uint64_t kLookBackBytes = 4 * kMiB;
+// A larger quick-open record is ignored.
+inline constexpr uint64_t kMaxQuickOpenBytes = 256 * kMiB;
+// How much of a member of RAR 2.9 is decoded to try a password on it, if nothing cheaper tells.
+inline constexpr uint64_t kMaxPasswordTrialBytes = 16 * kMiB;
+
 inline constexpr uint32_t kMaxVolumes = 1U << 20;
 // How many volumes in a row may be missing before the search for a later one ends.
 inline constexpr uint32_t kMaxVolumeGap = 1000;
+
+// Solving for lost shards takes time with the square of their number. RAR cuts an archive into at
+// most 200 shards for a recovery record of RAR5, and gives one of RAR 3 at most 2^19 sectors.
+inline constexpr uint32_t kMaxRebuiltVolumes = 1000;
+inline constexpr uint32_t kMaxRecoveryShards = 1024;
+inline constexpr uint32_t kMaxParitySectors = 1U << 20;
 
 }  // namespace gunrar::archive

@@ -29,6 +29,10 @@ class PlainReader : public PackedReader {
     return part.volume->view().subspan(part.offset, part.size);
   }
 
+  [[nodiscard]] bool can_seek() const override {
+    return header().encryption == nullptr || header().encryption->is_aes();
+  }
+
   [[nodiscard]] DigestKind digest_kind() const override { return digest_kind_; }
 
   Status verify(const Digest& computed) override {
@@ -77,7 +81,7 @@ class PlainReader : public PackedReader {
 
  protected:
   // Reads the bytes as they are stored. Only to reach `needed` bytes does it open a volume on
-  // demand or report a fault; past that it returns what it has.
+  // demand, wait for sequential input or report a fault; past that it returns what it has.
   Result<size_t> read_stored(uint64_t offset, MutableBytes into, size_t needed) const {
     size_t done = 0;
     while (done < into.size()) {
@@ -106,7 +110,7 @@ class PlainReader : public PackedReader {
 
   Result<size_t> read_from_one_part(uint64_t offset, MutableBytes into, bool may_load) const {
     if (split() == nullptr) {
-      return read_part(first_part(), offset, into);
+      return read_part(first_part(), offset, into, may_load);
     }
     const auto is_settled = [&](const std::pair<VolumePart, SplitMember::Progress>& place) {
       return offset < place.first.end() || !place.second.awaits_volume;
@@ -119,7 +123,7 @@ class PlainReader : public PackedReader {
     if (offset >= place.first.end()) {
       GUNRAR_TRY(lost_end(place.second));
     }
-    return read_part(place.first, offset, into);
+    return read_part(place.first, offset, into, may_load);
   }
 
   static Status lost_end(const SplitMember::Progress& progress) {
@@ -132,16 +136,18 @@ class PlainReader : public PackedReader {
                : part.volume->fault(GUNRAR_TRUNCATED, "the archive ends within the member");
   }
 
-  static Result<size_t> read_part(const VolumePart& part, uint64_t offset, MutableBytes into) {
+  static Result<size_t> read_part(const VolumePart& part, uint64_t offset, MutableBytes into,
+                                  bool may_wait) {
     if (offset >= part.end()) {
       return 0;
     }
     const uint64_t position = saturating_add(part.offset, offset - part.start);
-    if (position >= part.volume->size()) {
+    GUNRAR_TRY(may_wait ? part.volume->await(saturating_add(position, 1)) : Status());
+    const uint64_t arrived = part.volume->arrived_bytes();
+    if (position >= arrived) {
       return check_presence(part);
     }
-    const size_t count =
-        std::min({into.size(), part.end() - offset, part.volume->size() - position});
+    const size_t count = std::min({into.size(), part.end() - offset, arrived - position});
     GUNRAR_TRY(part.volume->read(position, into.first(count)));
     return count;
   }
@@ -161,7 +167,7 @@ class PlainReader : public PackedReader {
 
   Status check_packed_digest(const SplitMember::CheckedPart& checked) const {
     const auto& [part, stored] = checked;
-    if (stored.kind == DigestKind::kNone) {
+    if (stored.kind == DigestKind::kNone || part.volume->is_sequential()) {
       return {};
     }
     Hasher hasher(stored.kind);
@@ -283,14 +289,12 @@ class SerialCipherReader final : public DecryptingReader {
   CipherBlock last_block_{};
 };
 
-Result<std::unique_ptr<SerialCipher>> make_serial_cipher(Cipher cipher, Keyring& keyring,
-                                                         const char* member) {
+std::unique_ptr<SerialCipher> make_serial_cipher(Cipher cipher, const Keyring& keyring,
+                                                 size_t password) {
   if (cipher == Cipher::kRar14Comment) {
     return make_rar14_comment_cipher();
   }
-  const Result<const Password*> password = keyring.password(member);
-  GUNRAR_TRY(password);
-  const Bytes text = (*password)->as_typed();
+  const Bytes text = keyring.password(password).as_typed();
   return cipher == Cipher::kRar13   ? make_rar13_cipher(text)
          : cipher == Cipher::kRar15 ? make_rar15_cipher(text)
                                     : make_rar20_cipher(text);
@@ -299,25 +303,18 @@ Result<std::unique_ptr<SerialCipher>> make_serial_cipher(Cipher cipher, Keyring&
 }  // namespace
 
 Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, Keyring& keyring,
-                                                  uint64_t max_key_rounds,
-                                                  const Interruption& interruption) {
-  const Entry& entry = context.member.entry();
-  GUNRAR_TRY(entry.fault);
+                                                  size_t password, const KeyRequest& request) {
   const Encryption* encryption = context.member.header.encryption.get();
   if (encryption == nullptr) {
     return {std::make_unique<PlainReader>(context)};
   }
-  const Cipher cipher = encryption->recipe.cipher;
-  if (cipher == Cipher::kAes128 || cipher == Cipher::kAes256) {
-    const Result<const Keys*> keys =
-        keyring.member_keys(*encryption, entry.name.c_str(), max_key_rounds, interruption);
-    GUNRAR_TRY(keys);
-    return {std::make_unique<AesReader>(context, *keys)};
+  if (!encryption->is_aes()) {
+    return {std::make_unique<SerialCipherReader>(
+        context, make_serial_cipher(encryption->recipe.cipher, keyring, password))};
   }
-  Result<std::unique_ptr<SerialCipher>> serial =
-      make_serial_cipher(cipher, keyring, entry.name.c_str());
-  GUNRAR_TRY(serial);
-  return {std::make_unique<SerialCipherReader>(context, std::move(*serial))};
+  const Result<const Keys*> keys = keyring.member_keys(password, *encryption, request);
+  GUNRAR_TRY(keys);
+  return {std::make_unique<AesReader>(context, *keys)};
 }
 
 }  // namespace gunrar::archive

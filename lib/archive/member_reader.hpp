@@ -24,12 +24,12 @@ struct ReaderContext {
   const CatalogRecord& member;
   const Source& first_volume;
   VolumeLoader& loader;
-  // Encrypted headers that could be read have shown the password to be right.
+  // Encrypted headers that could be read, or a trial, have shown the password to be right.
   bool password_is_proven;
 };
 
+// `password` counts only if the member needs one.
 Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, Keyring& keyring,
-                                                  uint64_t max_key_rounds,
-                                                  const Interruption& interruption);
+                                                  size_t password, const KeyRequest& request);
 
 }  // namespace gunrar::archive

@@ -133,7 +133,8 @@ class Rar14Parser final : public HeaderParser {
     }
 
     Entry& entry = file.entry;
-    entry.name = as_text(name);
+    entry.name = context_.charset != nullptr ? context_.charset->decode(as_text(name))
+                                             : std::string(as_text(name));
     std::ranges::replace(entry.name, '\\', '/');
     entry.has_data = (fields.attributes & kDosDirectory) == 0;
     entry.type = entry.has_data ? GUNRAR_ENTRY_FILE : GUNRAR_ENTRY_DIRECTORY;

@@ -147,7 +147,8 @@ void parse_fine_times(FieldReader& fields, DosClock& clock, Entry& entry) {
 
 }  // namespace
 
-std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, FileHeader& file) {
+std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, Charset* charset,
+                                             FileHeader& file) {
   FieldReader fields(header);
   const FixedFields fixed = read_fixed_fields(fields);
   const auto has = [&](Flag flag) { return (fixed.flags & flag) != 0; };
@@ -161,6 +162,13 @@ std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, File
   const Bytes name = fields.bytes(fixed.name_size);
   // Service headers may hold more fields before the salt, which then ends the header.
   const bool is_service = header[2] != 0x74;
+  if (is_service && as_text(name) == "UOW") {
+    const std::string_view names = as_text(header.last(fields.remaining()));
+    const size_t end = std::min(names.find('\0'), names.size());
+    file.owner = std::make_unique<Owner>();
+    file.owner->user = names.substr(0, end);
+    file.owner->group = names.substr(std::min(end + 1, names.size()));
+  }
   if (is_service && has(kHasSalt) && fields.remaining() > kRar3SaltBytes) {
     fields.bytes(fields.remaining() - kRar3SaltBytes);
   }
@@ -191,6 +199,12 @@ std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, File
 
   if (has(kHasUnicodeName)) {
     entry.name = decode_rar3_unicode_name(name);
+    if (charset != nullptr) {
+      charset->decode_unless_utf8(entry.name);
+    }
+  } else if (charset != nullptr && !is_service) {
+    // This comes first, since the second byte of a character may be that of a backslash.
+    entry.name = charset->decode(as_text(name));
   } else {
     entry.name = as_text(name);
   }

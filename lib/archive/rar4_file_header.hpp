@@ -15,7 +15,8 @@ inline constexpr size_t kRar4FileHeaderBytes = 32;
 inline constexpr size_t kRar4CommentHeaderBytes = 13;
 
 // Returns where the known fields end, or nothing if the header is malformed.
-std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, FileHeader& file);
+std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, Charset* charset,
+                                             FileHeader& file);
 
 // The comment block of RAR 1.5 to 2.x, whose data is part of the header.
 void parse_rar4_comment_header(Bytes header, FileHeader& comment);

@@ -66,6 +66,17 @@ bool crc_covers(Bytes header, size_t size) {
          static_cast<uint16_t>(update_crc32(0, header.subspan(2, size - 2))) == Prefix(header).crc;
 }
 
+// Whether the keys turn `stored`, which follows a salt, into a sound header.
+bool decrypts_header(const Keys& keys, Bytes stored) {
+  std::vector<uint8_t> plain(stored.begin(), stored.end() - stored.size() % kCipherBlockBytes);
+  decrypt_aes_cbc(keys.key(), keys.iv, plain);
+  const Prefix prefix(plain);
+  return prefix.type > kMain && prefix.type <= kEnd && prefix.size >= kRar4PrefixBytes &&
+         crc_covers(plain, prefix.size) &&
+         (prefix.type == kEnd ? prefix.size <= kMaxEndHeaderBytes
+                              : resembles_rar4_file_header(plain));
+}
+
 bool resembles_header(Bytes start) {
   if (start.size() < kRar4PrefixBytes) {
     return false;
@@ -146,13 +157,22 @@ class Rar4Parser final : public HeaderParser {
 
   // An encrypted header follows its salt and is padded to whole cipher blocks.
   Block read_encrypted_block(uint64_t offset, FileHeader& file) {
-    Bytes stored = context_.window.at(offset, kRar3SaltBytes + kCipherBlockBytes);
-    if (stored.size() < kRar3SaltBytes + kCipherBlockBytes) {
+    constexpr size_t kLeastBytes = kRar3SaltBytes + kCipherBlockBytes;
+    // The first header tells which password fits, and a wrong one garbles its size.
+    const bool chooses = context_.keyring.has_choice() && !context_.keyring.header_password();
+    Bytes stored = context_.window.at(offset, chooses ? kLeastBytes + UINT16_MAX : kLeastBytes);
+    if (stored.size() < kLeastBytes) {
       return {Kind::kCutOff};
     }
-    if (Status status = decrypt(stored); !status.ok()) {
-      return refuse(status);
+    recipe_ = rar3_recipe(stored.first(kRar3SaltBytes));
+    const Result<const Keys*> keys =
+        context_.keyring.header_keys({recipe_}, [stored](const Keys& tried) {
+          return decrypts_header(tried, stored.subspan(kRar3SaltBytes));
+        });
+    if (!keys.ok()) {
+      return refuse(keys.status());
     }
+    decrypt(**keys, stored.first(kLeastBytes));
     const size_t size = Prefix(plain_).size;
     if (size < kRar4PrefixBytes) {
       return {.kind = Kind::kDamaged, .header_bytes = kCipherBlockBytes};
@@ -162,19 +182,13 @@ class Rar4Parser final : public HeaderParser {
     if (stored.size() < stored_size) {
       return {.kind = Kind::kCutOff, .header_bytes = kCipherBlockBytes};
     }
-    if (Status status = decrypt(stored); !status.ok()) {
-      return refuse(status);
-    }
+    decrypt(**keys, stored);
     return interpret(Bytes(plain_).first(size), offset, offset + stored_size, file);
   }
 
-  Status decrypt(Bytes stored) {
-    recipe_ = rar3_recipe(stored.first(kRar3SaltBytes));
-    const Result<const Keys*> keys = context_.keyring.header_keys({recipe_});
-    GUNRAR_TRY(keys);
+  void decrypt(const Keys& keys, Bytes stored) {
     plain_.assign(stored.begin() + kRar3SaltBytes, stored.end());
-    decrypt_aes_cbc((*keys)->key(), (*keys)->iv, plain_);
-    return {};
+    decrypt_aes_cbc(keys.key(), keys.iv, plain_);
   }
 
   Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
@@ -191,7 +205,7 @@ class Rar4Parser final : public HeaderParser {
       case kFile:
       case kService:
         file.data_offset = data_offset;
-        read_file(header, file, block);
+        read_file(header, offset, file, block);
         break;
       case kOldComment:
         if (crc_covers(header, kRar4CommentHeaderBytes)) {
@@ -248,19 +262,25 @@ class Rar4Parser final : public HeaderParser {
     }
   }
 
-  void read_file(Bytes header, FileHeader& file, Block& block) {
+  void read_file(Bytes header, uint64_t offset, FileHeader& file, Block& block) {
     const Prefix prefix(header);
-    const std::optional<size_t> fields_end = parse_rar4_file_header(header, clock_, file);
+    const std::optional<size_t> fields_end =
+        parse_rar4_file_header(header, clock_, context_.charset, file);
     Entry& entry = file.entry;
     block.next = saturating_add(file.data_offset, entry.packed_size);
     context_.window.prefetch(block.next);
     // Before RAR 3, a file's comment lies in its header but outside the CRC.
     if (!fields_end || !(crc_covers(header, header.size()) ||
                          (prefix.has(kFileHoldsComment) && crc_covers(header, *fields_end)))) {
+      block.is_broken_file = fields_end && prefix.type == kFile;
       return;
     }
     if (prefix.type == kService) {
-      block.kind = entry.name == "CMT" ? Kind::kComment : Kind::kOther;
+      block.kind = entry.name == "CMT" ? Kind::kComment : file.owner ? Kind::kOwner : Kind::kOther;
+      if (entry.name == "RR") {
+        context_.facts.protected_bytes = offset;
+        context_.facts.recovery_data = {file.data_offset, entry.packed_size};
+      }
       file.is_utf16 = (entry.attributes & 1) != 0;
       return;
     }
@@ -280,13 +300,20 @@ class Rar4Parser final : public HeaderParser {
     // A volume that was rebuilt from recovery volumes has zeros in its spare bytes.
     const bool was_rebuilt = prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes &&
                              std::ranges::count(header.last(kSpareBytes), 0) == kSpareBytes;
-    const bool is_intact = crc_covers(header, header.size());
+    // If the header is encrypted, the last cipher block is garbled instead.
+    std::vector<uint8_t> cleared(header.begin(), header.end());
+    if (prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes) {
+      std::fill(cleared.end() - kSpareBytes, cleared.end(), 0);
+    }
+    const bool is_intact = crc_covers(header, header.size()) || crc_covers(cleared, header.size());
     if (!is_intact && !was_rebuilt) {
       return;
     }
     block.kind = Kind::kEnd;
     block.announces_volume = prefix.has(kAnnouncesVolume);
-    fields.bytes(prefix.has(kHasVolumeCrc) ? 4 : 0);
+    if (prefix.has(kHasVolumeCrc)) {
+      block.volume_crc32 = fields.fixed<uint32_t>();
+    }
     if (const auto number = fields.fixed<uint16_t>();
         is_intact && prefix.has(kHasVolumeNumber) && fields.ok()) {
       block.volume_number = number;

@@ -5,6 +5,7 @@
 
 #include "archive/field_reader.hpp"
 #include "archive/limits.hpp"
+#include "crypto/digest.hpp"
 
 namespace gunrar::archive::rar5_block {
 
@@ -27,6 +28,10 @@ inline size_t header_size(Bytes prefix) {
   FieldReader fields(prefix.subspan(kCrcBytes, kPrefixBytes - kCrcBytes));
   const uint64_t size = fields.varint();
   return size < 2 ? 0 : kPrefixBytes - fields.remaining() + size;
+}
+
+inline bool has_right_crc(Bytes header) {
+  return update_crc32(0, header.subspan(kCrcBytes)) == load_le<uint32_t>(header.data());
 }
 
 struct CommonFields {

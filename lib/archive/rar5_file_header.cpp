@@ -11,7 +11,7 @@ namespace {
 
 enum FileFlag : uint8_t { kIsDirectory = 1, kHasTime = 2, kHasCrc = 4, kSizeUnknown = 8 };
 enum Host : uint8_t { kWindows, kUnix };
-enum Record : uint8_t { kEncryption = 1, kHash, kTimes, kVersion, kRedirection };
+enum Record : uint8_t { kEncryption = 1, kHash, kTimes, kVersion, kRedirection, kOwner };
 enum EncryptionFlag : uint8_t { kHasPasswordCheck = 1, kKeysChecksum = 2 };
 
 // From the lowest bit: algorithm (6), solid (1), level (3), log2 of the dictionary in units of
@@ -103,6 +103,22 @@ bool parse_redirection(FieldReader record, uint64_t host, Entry& entry) {
   return record.ok();
 }
 
+void parse_owner(FieldReader record, FileHeader& file) {
+  enum Flag : uint8_t { kUser = 1, kGroup = 2, kUserId = 4, kGroupId = 8 };
+  const uint64_t flags = record.varint();
+  const auto name = [&](Flag flag) {
+    return std::string((flags & flag) != 0 ? as_text(record.bytes(record.varint())) : "");
+  };
+  const auto id = [&](Flag flag) {
+    const uint64_t value = (flags & flag) != 0 ? record.varint() : UINT32_MAX;
+    return value < UINT32_MAX ? std::optional<uint32_t>(value) : std::nullopt;
+  };
+  Owner owner{name(kUser), name(kGroup), id(kUserId), id(kGroupId)};
+  if (record.ok()) {
+    file.owner = std::make_unique<Owner>(std::move(owner));
+  }
+}
+
 bool parse_member_encryption(FieldReader record, FileHeader& file) {
   file.entry.flags |= GUNRAR_ENTRY_ENCRYPTED;
   file.encryption = std::make_unique<Encryption>();
@@ -151,6 +167,9 @@ bool parse_extra_area(Bytes extra_area, uint64_t host, FileHeader& file) {
         break;
       case kRedirection:
         sound = parse_redirection(record, host, file.entry);
+        break;
+      case kOwner:
+        parse_owner(record, file);
         break;
       default:
         break;

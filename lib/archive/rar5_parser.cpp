@@ -3,6 +3,7 @@
 
 #include "archive/headers.hpp"
 #include "archive/limits.hpp"
+#include "archive/quick_open.hpp"
 #include "archive/rar5_block.hpp"
 #include "archive/rar5_file_header.hpp"
 #include "archive/rar5_scout.hpp"
@@ -22,8 +23,16 @@ enum MainFlag : uint8_t {
   kIsLocked = 16
 };
 
-bool has_right_crc(Bytes header) {
-  return update_crc32(0, header.subspan(kCrcBytes)) == load_le<uint32_t>(header.data());
+// Whether the keys turn `stored`, an IV and what follows it, into a sound header.
+bool decrypts_header(const Keys& keys, Bytes stored) {
+  if (stored.size() < 2 * kCipherBlockBytes) {
+    return false;
+  }
+  std::vector<uint8_t> plain(stored.begin() + kCipherBlockBytes, stored.end());
+  plain.resize(plain.size() - plain.size() % kCipherBlockBytes);
+  decrypt_aes_cbc(keys.key(), load_le<CipherBlock>(stored.data()), plain);
+  const size_t size = header_size(plain);
+  return size != 0 && size <= plain.size() && has_right_crc(Bytes(plain).first(size));
 }
 
 class Rar5Parser final : public HeaderParser {
@@ -47,6 +56,21 @@ class Rar5Parser final : public HeaderParser {
     }
     password_is_proven_ = true;
     return block;
+  }
+
+  Block read_copy(uint64_t offset, FileHeader& file) override {
+    const Bytes header = has_quick_open() ? quick_open_->find(offset) : Bytes();
+    FieldReader fields(header);
+    if (read_common_fields(fields).type != kFile) {
+      return {};
+    }
+    const Block block = interpret(header, offset, offset + header.size(), file);
+    file.copy = std::make_unique<HeaderCopy>(HeaderCopy{offset, {header.begin(), header.end()}});
+    return block.kind == Kind::kFile ? block : Block{};
+  }
+
+  uint64_t next_copy(uint64_t offset) override {
+    return has_quick_open() ? quick_open_->next_after(offset) : UINT64_MAX;
   }
 
   Block measure_block(uint64_t offset) override {
@@ -80,6 +104,14 @@ class Rar5Parser final : public HeaderParser {
   }
 
  private:
+  bool has_quick_open() {
+    if (!quick_open_ && quick_open_offset_ != 0 && keys_ == nullptr &&
+        !context_.window.source().is_sequential()) {
+      quick_open_.emplace(context_.window, quick_open_offset_);
+    }
+    return quick_open_.has_value();
+  }
+
   Block read_plain_block(uint64_t offset, FileHeader& file) {
     const Bytes prefix = context_.window.at(offset, kPrefixBytes);
     if (prefix.size() < kPrefixBytes) {
@@ -127,7 +159,9 @@ class Rar5Parser final : public HeaderParser {
     const CommonFields common = read_common_fields(all_fields);
     Block block{Kind::kDamaged, saturating_add(data_offset, common.data_size), header.size()};
     context_.window.prefetch(block.next);
-    if (!has_right_crc(header) || !all_fields.ok() || common.extra_size > all_fields.remaining()) {
+    const bool is_intact = has_right_crc(header);
+    if ((!is_intact && common.type != kFile) || !all_fields.ok() ||
+        common.extra_size > all_fields.remaining()) {
       return block;
     }
     FieldReader fields(all_fields.bytes(all_fields.remaining() - common.extra_size));
@@ -141,13 +175,21 @@ class Rar5Parser final : public HeaderParser {
       if (common.type == kService) {
         block.kind = sound && file.entry.name == "CMT" ? Kind::kComment : Kind::kOther;
       } else if (sound) {
-        block.kind = Kind::kFile;
-        if (keys_ == nullptr) {
+        block.kind = is_intact ? Kind::kFile : Kind::kDamaged;
+        block.is_broken_file = !is_intact;
+        if (Charset* charset = context_.charset) {
+          charset->decode_unless_utf8(file.entry.name);
+          charset->decode_unless_utf8(file.entry.link_target);
+        }
+        if (keys_ == nullptr && is_intact) {
           scout_.advance(block.next, static_cast<uint8_t>(common.flags));
         }
       }
     } else if (common.type == kMain) {
       block.kind = offset != main_offset_ || parse_main(fields) ? Kind::kMain : Kind::kDamaged;
+      if (offset == main_offset_) {
+        parse_locator(FieldReader(header.last(common.extra_size)));
+      }
     } else if (common.type == kEncryption && offset == main_offset_ && keys_ == nullptr) {
       block.kind = start_decrypting(fields, block.next);
     } else if (common.type == kEnd) {
@@ -175,6 +217,18 @@ class Rar5Parser final : public HeaderParser {
     return true;
   }
 
+  void parse_locator(FieldReader records) {
+    constexpr uint64_t kLocator = 1;
+    constexpr uint64_t kHasQuickOpen = 1;
+    while (records.remaining() != 0) {
+      FieldReader record(records.bytes(records.varint()));
+      if (record.varint() == kLocator && (record.varint() & kHasQuickOpen) != 0) {
+        const uint64_t distance = record.varint();
+        quick_open_offset_ = distance != 0 ? saturating_add(main_offset_, distance) : 0;
+      }
+    }
+  }
+
   Kind start_decrypting(FieldReader fields, uint64_t next_offset) {
     Encryption encryption;
     if (!parse_rar5_encryption(fields, false, encryption)) {
@@ -183,7 +237,11 @@ class Rar5Parser final : public HeaderParser {
     if (!fields.ok()) {
       return Kind::kDamaged;
     }
-    const Result<const Keys*> keys = context_.keyring.header_keys(encryption);
+    // The main header comes next, and is short.
+    const bool needs_header = context_.keyring.has_choice() && !is_usable(encryption.check);
+    const Bytes next = needs_header ? context_.window.at(next_offset, kKiB) : Bytes();
+    const Result<const Keys*> keys = context_.keyring.header_keys(
+        encryption, [next](const Keys& tried) { return decrypts_header(tried, next); });
     if (!keys.ok()) {
       return refuse(keys.status()).kind;
     }
@@ -197,6 +255,8 @@ class Rar5Parser final : public HeaderParser {
   ParserContext& context_;
   uint64_t main_offset_;
   Rar5Scout scout_;
+  uint64_t quick_open_offset_ = 0;
+  std::optional<QuickOpenRecord> quick_open_;
   const Keys* keys_ = nullptr;
   bool password_is_proven_ = false;
   std::vector<uint8_t> plain_;

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -60,10 +61,30 @@ bool allows_rar14_after_program(SourceWindow& window) {
   return as_text(window.at(28, 4)) == "RSFX";
 }
 
+bool starts_program(std::string_view start) {
+  return start.starts_with("MZ") || start.starts_with("\177ELF") || start.starts_with("#!");
+}
+
 }  // namespace
+
+bool has_any_signature(Bytes bytes) {
+  return std::ranges::any_of(
+      std::array{kRar5Signature, kRar4Signature, kRar14Signature},
+      [&](std::string_view signature) { return as_text(bytes).find(signature) != SIZE_MAX; });
+}
 
 std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
   constexpr size_t kSearchBytes = 2 * kKiB;
+  // Searching would wait for megabytes that may be long in coming, so the first bytes decide.
+  if (window.source().is_sequential()) {
+    const std::string_view start = as_text(window.at(0, kRar5Signature.size()));
+    if (start == kRar5Signature || start.starts_with(kRar4Signature)) {
+      return Signature{start == kRar5Signature ? GUNRAR_FORMAT_RAR5 : GUNRAR_FORMAT_RAR4, 0};
+    }
+    if (!starts_program(start) && !start.starts_with(kRar14Signature)) {
+      return std::nullopt;
+    }
+  }
   window.at(0, kSearchBytes + kRar5Signature.size());  // one read serves all that follows
   const bool rar14_may_follow = allows_rar14_after_program(window);
   for (; offset <= kMaxStubBytes; offset += kSearchBytes) {
@@ -89,9 +110,9 @@ std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
 }
 
 Status describe_foreign_file(SourceWindow& window) {
-  const std::string_view start = as_text(window.at(0, kKiB));
-  GUNRAR_TRY(window.failure());
   const Source& source = window.source();
+  const std::string_view start = as_text(window.at(0, std::min(kKiB, source.arrived_bytes())));
+  GUNRAR_TRY(window.failure());
   if (const std::string_view stem = kRar4Signature.substr(0, 6); start.starts_with(stem)) {
     if (kRar5Signature.starts_with(start)) {
       return source.fault(GUNRAR_TRUNCATED, "the archive ends within its signature");

@@ -15,6 +15,9 @@ struct Signature {
 // The first signature from `offset` on that a self-extractor's program may precede.
 std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset);
 
+// Whether those bytes hold any signature at all.
+bool has_any_signature(Bytes bytes);
+
 // The failure for a file in which no archive was found.
 Status describe_foreign_file(SourceWindow& window);
 

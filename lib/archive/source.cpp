@@ -1,7 +1,6 @@
 #include "archive/source.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,20 +9,13 @@
 #include <atomic>
 #include <deque>
 #include <filesystem>
-#include <vector>
 
-#include "archive/spool.hpp"
+#include "archive/piped_source.hpp"
+#include "archive/remote_source.hpp"
 #include "base/fork.hpp"
-#include "base/work_queue.hpp"
 
 namespace gunrar::archive {
 namespace {
-
-constexpr size_t kDrainChunkBytes = 64 * kKiB;
-
-Status shrank(const Source& source) {
-  return source.fault(GUNRAR_TRUNCATED, "the archive became shorter while it was being read");
-}
 
 class MemorySource final : public Source {
  public:
@@ -34,60 +26,6 @@ class MemorySource final : public Source {
     return {};
   }
 };
-
-class CallbackSource final : public Source {
- public:
-  explicit CallbackSource(const gunrar_source& description)
-      : Source(description.size, {}, {}), read_at_(description.read_at), user_(description.user) {}
-
-  Status read(uint64_t offset, MutableBytes into) const override {
-    if (mutex_.is_held_by_this_thread()) {
-      return {GUNRAR_INVALID_ARGUMENT, "a source cannot be read from inside its own read_at"};
-    }
-    const Blocking blocking;
-    const std::lock_guard lock(mutex_);
-    while (!into.empty()) {
-      const int64_t count = read_at_(user_, offset, into.data(), into.size());
-      if (count == 0) {
-        return shrank(*this);
-      }
-      if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
-        return Status::io(GUNRAR_IO_READ, EIO, {});
-      }
-      offset += count;
-      into = into.subspan(count);
-    }
-    return {};
-  }
-
-  [[nodiscard]] bool is_callback() const override { return true; }
-
- private:
-  decltype(gunrar_source::read_at) read_at_;
-  void* user_;
-  mutable OwnedMutex mutex_;
-};
-
-class SpooledSource final : public Source {
- public:
-  // Moving a spool leaves its bytes where they are.
-  SpooledSource(Spool spool, std::string path)
-      : Source(spool.size(), spool.view(), std::move(path)), spool_(std::move(spool)) {}
-
-  Status read(uint64_t offset, MutableBytes into) const override {
-    return spool_.read(offset, into);
-  }
-
- private:
-  Spool spool_;
-};
-
-// Files are read, never mapped: a mapping answers a file that shrinks with SIGBUS.
-Status read_file(const Source& source, const Descriptor& file, uint64_t offset, MutableBytes into) {
-  const Result<size_t> count = file.read_at(offset, into, source.path());
-  GUNRAR_TRY(count);
-  return *count == into.size() ? Status() : shrank(source);
-}
 
 std::atomic<size_t> permanent_file_count = 0;
 
@@ -100,7 +38,7 @@ class OpenFileSource final : public Source {
   ~OpenFileSource() override { --permanent_file_count; }
 
   Status read(uint64_t offset, MutableBytes into) const override {
-    return read_file(*this, file_, offset, into);
+    return read_file(file_, offset, into);
   }
 
  private:
@@ -203,7 +141,7 @@ class ReopenedFileSource final : public Source {
       }
       lease = cache_.add(this, std::move(file->descriptor), cache_capacity_);
     }
-    return read_file(*this, *lease, offset, into);
+    return read_file(*lease, offset, into);
   }
 
  private:
@@ -213,58 +151,28 @@ class ReopenedFileSource final : public Source {
   std::string location_;
 };
 
-// read_some(buffer) returns a Result<size_t> that is 0 at the end.
-template <class ReadSome>
-Result<std::unique_ptr<Source>> drain(ReadSome read_some, const std::string& path,
-                                      const Interruption& interruption) {
-  Spool spool;
-  std::vector<uint8_t> chunk(kDrainChunkBytes);
-  while (true) {
-    GUNRAR_TRY(interruption.interruption());
-    const Result<size_t> count = read_some(MutableBytes(chunk));
-    GUNRAR_TRY(count);
-    if (*count == 0) {
-      return {std::make_unique<SpooledSource>(std::move(spool), path)};
-    }
-    GUNRAR_TRY(spool.append(Bytes(chunk).first(*count)));
+}  // namespace
+
+Status Source::read_file(const Descriptor& file, uint64_t offset, MutableBytes into) const {
+  const Result<size_t> count = file.read_at(offset, into, path());
+  GUNRAR_TRY(count);
+  return *count == into.size() ? Status() : shrank();
+}
+
+SourceOpener::SourceOpener(const gunrar_open_options& options, const Interruption& interruption)
+    : interruption_(interruption),
+      is_sequential_((options.flags & GUNRAR_OPEN_SEQUENTIAL) != 0),
+      max_spool_bytes_(options.max_spool_bytes) {}
+
+SourceOpener::~SourceOpener() {
+  delete ranges_.load();
+}
+
+void SourceOpener::rest() const {
+  if (RangeCache* ranges = ranges_) {
+    ranges->shrink();
   }
 }
-
-Result<std::unique_ptr<Source>> drain_callback(const gunrar_source& description,
-                                               const Interruption& interruption) {
-  const auto read_some = [&](MutableBytes into) -> Result<size_t> {
-    const int64_t count = description.read(description.user, into.data(), into.size());
-    if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
-      return Status::io(GUNRAR_IO_READ, EIO, {});
-    }
-    return static_cast<size_t>(count);
-  };
-  return drain(read_some, {}, interruption);
-}
-
-Result<std::unique_ptr<Source>> drain_pipe(const Descriptor& pipe, const std::string& path,
-                                           const Interruption& interruption) {
-  const auto read_some = [&](MutableBytes into) -> Result<size_t> {
-    while (true) {
-      // The pipe does not block, and reads as ended until it has had a writer. poll waits for one.
-      constexpr int kPollMs = 20;
-      if (pollfd readable{pipe.number(), POLLIN, 0}; poll(&readable, 1, kPollMs) <= 0) {
-        GUNRAR_TRY(interruption.interruption());
-        continue;
-      }
-      const ssize_t count = ::read(pipe.number(), into.data(), into.size());
-      if (count >= 0) {
-        return static_cast<size_t>(count);
-      }
-      if (const int error = errno; error != EINTR && error != EAGAIN) {
-        return Status::io(GUNRAR_IO_READ, error, path);
-      }
-    }
-  };
-  return drain(read_some, path, interruption);
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& description) {
   const std::array given{description.path != nullptr, description.data != nullptr,
@@ -281,16 +189,22 @@ Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& descript
     return {std::make_unique<MemorySource>(bytes)};
   }
   if (description.read_at != nullptr) {
-    return {std::make_unique<CallbackSource>(description)};
+    if (ranges_ == nullptr) {
+      ranges_ = new RangeCache();
+    }
+    return make_remote_source(description, *ranges_);
   }
-  return drain_callback(description, interruption_);
+  if (is_sequential_) {
+    return make_sequential_source(description, max_spool_bytes_);
+  }
+  return drain_callback(description, max_spool_bytes_, interruption_);
 }
 
 Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path) {
   Result<OpenedFile> file = open_file(path.c_str(), path);
   GUNRAR_TRY(file);
   if (!S_ISREG(file->facts.st_mode)) {
-    return drain_pipe(file->descriptor, path, interruption_);
+    return drain_pipe(file->descriptor, path, max_spool_bytes_, interruption_);
   }
   const DescriptorPlan plan = DescriptorPlan::for_this_process();
   if (file_count_++ < plan.permanent_volumes && permanent_file_count < plan.most_permanent_files) {

@@ -14,7 +14,12 @@ Bytes SourceWindow::fetch(uint64_t offset, size_t size) {
   if (offset >= source_.size() || !failure_.ok() || is_interrupted()) {
     return {};
   }
-  const uint64_t available = source_.size() - offset;
+  failure_ = source_.await(saturating_add(offset, size));
+  const uint64_t arrived = source_.arrived_bytes();
+  if (offset >= arrived || !failure_.ok()) {
+    return {};
+  }
+  const uint64_t available = arrived - offset;
   size = std::min(size, available);
   const uint64_t held_end = start_ + held_.size();
   if (offset >= start_ && offset + size <= held_end) {

@@ -26,6 +26,13 @@ class SourceWindow {
     return fetch(offset, size);
   }
 
+  // Fills `into`, which ends within the source, and leaves the window where it is. Says whether it
+  // could.
+  bool read(uint64_t offset, MutableBytes into) {
+    failure_.update(source_.read(offset, into));
+    return failure_.ok();
+  }
+
   // Takes `bytes` for those of the source at `offset`, until others have to be read.
   void hold(uint64_t offset, Bytes bytes) {
     start_ = offset;

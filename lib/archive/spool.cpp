@@ -1,6 +1,7 @@
 #include "archive/spool.hpp"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,7 +38,16 @@ Result<Descriptor> create_nameless_file() {
 
 }  // namespace
 
+Status Spool::check_limit(size_t more_bytes) const {
+  if (limit_ == 0 || size() + more_bytes <= limit_) {
+    return {};
+  }
+  return {GUNRAR_LIMIT_EXCEEDED, "the input cannot seek, and is over the limit of " +
+                                     std::to_string(limit_) + " bytes for keeping it"};
+}
+
 Status Spool::append(Bytes bytes) {
+  GUNRAR_TRY(check_limit(bytes.size()));
   const Bytes fitting = bytes.first(std::min(bytes.size(), memory_bytes_ - memory_.size()));
   if (const size_t needed = memory_.size() + fitting.size(); needed > memory_.capacity()) {
     memory_.reserve(std::clamp(2 * memory_.capacity(), needed, memory_bytes_));
@@ -62,6 +72,9 @@ Status Spool::append_to_file(Bytes bytes) {
     Result<Descriptor> file = create_nameless_file();
     GUNRAR_TRY(file);
     file_ = std::move(*file);
+    if (struct statvfs room{}; limit_ == 0 && fstatvfs(file_.number(), &room) == 0) {
+      limit_ = room.f_blocks == 0 ? 0 : memory_bytes_ + room.f_bavail / 10 * 9 * room.f_frsize;
+    }
   }
   std::vector<uint8_t> encrypted;
   if (contents_ == Contents::kDecoded) {

@@ -24,6 +24,10 @@ class Spool {
   explicit Spool(Contents contents = Contents::kArchive, uint64_t memory_bytes = kMaxMemoryBytes)
       : contents_(contents), memory_bytes_(memory_bytes) {}
 
+  // The most bytes in all. With zero or without this, the file may take nine tenths of the room
+  // that its filesystem has when it is made.
+  void limit_to(uint64_t bytes) { limit_ = bytes; }
+
   // After a failure, what was appended before can still be read.
   Status append(Bytes bytes);
   [[nodiscard]] uint64_t size() const { return memory_.size() + file_bytes_; }
@@ -33,11 +37,13 @@ class Spool {
   [[nodiscard]] Bytes view() const { return file_bytes_ == 0 ? Bytes(memory_) : Bytes(); }
 
  private:
+  Status check_limit(size_t more_bytes) const;
   Status append_to_file(Bytes bytes);
   void apply_key_stream(uint64_t file_offset, MutableBytes bytes) const;
 
   Contents contents_;
   uint64_t memory_bytes_;
+  uint64_t limit_ = 0;
   std::vector<uint8_t> memory_;
   Descriptor file_;
   uint64_t file_bytes_ = 0;

@@ -4,17 +4,30 @@
 #include <vector>
 
 #include "archive/limits.hpp"
+#include "archive/recovery_record.hpp"
+#include "archive/recovery_volumes.hpp"
 #include "archive/volume_order.hpp"
 
 namespace gunrar::archive {
 
-VolumeFinder::VolumeFinder(const gunrar_open_options& options, Keyring& keyring)
+VolumeFinder::VolumeFinder(const gunrar_open_options& options, Keyring& keyring, Charset* charset)
     : keyring_(keyring),
       ask_(options.on_volume),
       user_(options.user),
       single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
-      on_demand_((options.flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0),
-      opener_(keyring.opening()) {}
+      on_demand_((options.flags & (GUNRAR_OPEN_VOLUMES_ON_DEMAND | GUNRAR_OPEN_SEQUENTIAL)) != 0),
+      uses_recovery_volumes_((options.flags & GUNRAR_OPEN_RECOVERY_VOLUMES) != 0 &&
+                             !single_volume_ && !on_demand_),
+      uses_recovery_records_((options.flags & GUNRAR_OPEN_RECOVERY_RECORDS) != 0),
+      scan_options_{charset, (options.flags & GUNRAR_OPEN_KEEP_BROKEN) != 0},
+      opener_(options, keyring.opening()) {}
+
+Result<std::unique_ptr<Source>> VolumeFinder::mended(Result<std::unique_ptr<Source>> source) {
+  if (!source.ok() || !uses_recovery_records_ || (*source)->is_sequential()) {
+    return source;
+  }
+  return mend_by_record(std::move(*source), keyring_);
+}
 
 Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sources) {
   if (sources.empty() || (single_volume_ && sources.size() != 1)) {
@@ -22,14 +35,51 @@ Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sou
                   sources.empty() ? "there is no source" : "a single volume has one source");
   }
   if (sources.size() == 1) {
-    return open_lone_source(sources[0]);
+    Result<OpenedVolume> first = open_lone_source(sources[0]);
+    if (!uses_recovery_volumes_ || sources[0].path == nullptr || (first.ok() && !names_)) {
+      return first;
+    }
+    return recover_set(sources[0].path, std::move(first));
   }
   GUNRAR_TRY(list_sources(sources));
   return open_earliest();
 }
 
+// `first` is what came of opening the set as it is, and stands unless volumes can be rebuilt.
+Result<OpenedVolume> VolumeFinder::recover_set(const std::string& path,
+                                               Result<OpenedVolume> first) {
+  const gunrar_status code = first.status().code();
+  if (code == GUNRAR_PASSWORD_NEEDED || code == GUNRAR_TIMED_OUT) {
+    return first;
+  }
+  if (!names_) {
+    names_.emplace(path, VolumeNames::has_part_number(path), std::nullopt);
+  }
+  const auto open_volume = [this](const std::string& name) {
+    return mended(opener_.open_path(name));
+  };
+  Result<RecoveredSet> set = recover_volumes({*names_, opener_, open_volume, keyring_});
+  if (!set.ok()) {
+    return first.ok() ? set.status() : first.status();
+  }
+  recovery_volume_count_ = set->recovery_volume_count;
+  lost_volume_count_ = set->lost_volume_count;
+  if (set->volumes.empty()) {
+    return first;
+  }
+  listed_.clear();
+  damage_ = {};
+  for (uint32_t number = 1; number < set->volumes.size(); ++number) {
+    listed_[number] = std::move(set->volumes[number]);
+  }
+  Result<OpenedVolume> volume = start(std::move(set->volumes[0]), 0);
+  GUNRAR_TRY(volume);
+  model_ = volume->scanner->facts();
+  return volume;
+}
+
 Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& description) {
-  Result<std::unique_ptr<Source>> source = opener_.open(description);
+  Result<std::unique_ptr<Source>> source = mended(opener_.open(description));
   GUNRAR_TRY(source);
   Result<OpenedVolume> given = start(std::move(*source), 0);
   GUNRAR_TRY(given);
@@ -40,7 +90,8 @@ Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& descrip
 
   std::optional<uint32_t> number = model_.number;
   bool is_later = false;
-  if (!number) {
+  // A survey would use up sequential input, so that is taken for the first volume.
+  if (!number && !given->source->is_sequential()) {
     const Result<VolumeSurvey> survey = survey_volume(*given->source, keyring_);
     GUNRAR_TRY(survey);
     number = survey->facts.number;
@@ -74,7 +125,7 @@ Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
   std::vector<VolumeSurvey> surveys;
   for (const gunrar_source& description : sources) {
     GUNRAR_TRY(keyring_.opening().interruption());
-    Result<std::unique_ptr<Source>> source = opener_.open(description);
+    Result<std::unique_ptr<Source>> source = mended(opener_.open(description));
     if (source.status().code() == GUNRAR_INVALID_ARGUMENT) {
       return source.status();
     }
@@ -162,7 +213,7 @@ Result<std::unique_ptr<Source>> VolumeFinder::obtain(uint32_t number) {
       answer.path = nullptr;
     }
     if (gives_bytes || (answer.path != nullptr && answer.path != proposal)) {
-      return opener_.open(answer);
+      return mended(opener_.open(answer));
     }
   }
   if (!names_) {
@@ -173,11 +224,19 @@ Result<std::unique_ptr<Source>> VolumeFinder::obtain(uint32_t number) {
     names_->forget_listing();
     path = names_->find(number);
   }
-  return path ? opener_.open_path(*path) : missing(number);
+  return path ? mended(opener_.open_path(*path)) : missing(number);
 }
 
 Result<OpenedVolume> VolumeFinder::start(std::unique_ptr<Source> source, uint32_t number) {
-  Result<std::unique_ptr<HeaderScanner>> scanner = HeaderScanner::start(*source, keyring_);
+  Result<std::unique_ptr<HeaderScanner>> scanner =
+      HeaderScanner::start(*source, keyring_, scan_options_);
+  if (const Mending mending = source->mending();
+      scanner.status().code() == GUNRAR_NOT_RAR && mending.damaged_bytes != 0) {
+    return source->fault(GUNRAR_CORRUPT, "its start is lost, and the recovery record covers only " +
+                                             std::to_string(mending.mended_bytes) + " of " +
+                                             std::to_string(mending.damaged_bytes) +
+                                             " damaged bytes");
+  }
   GUNRAR_TRY(scanner);
   return OpenedVolume{std::move(source), std::move(*scanner), number};
 }

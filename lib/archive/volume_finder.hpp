@@ -21,7 +21,7 @@ struct OpenedVolume {
 // One thread at a time.
 class VolumeFinder {
  public:
-  VolumeFinder(const gunrar_open_options& options, Keyring& keyring);
+  VolumeFinder(const gunrar_open_options& options, Keyring& keyring, Charset* charset);
 
   // The earliest volume of the set that can be had. Call it first.
   Result<OpenedVolume> open_first(std::span<const gunrar_source> sources);
@@ -39,7 +39,17 @@ class VolumeFinder {
   // Why one of the listed sources, or the set's first volume, was left out.
   [[nodiscard]] const Status& damage() const { return damage_; }
 
+  // A volume has shown that the set's writer gives them one.
+  void expect_end_headers() { scan_options_.set_has_end_headers = true; }
+
+  // These are fixed once open_first() returns, and any thread may call rest().
+  [[nodiscard]] uint32_t recovery_volume_count() const { return recovery_volume_count_; }
+  [[nodiscard]] uint32_t lost_volume_count() const { return lost_volume_count_; }
+  void rest() const { opener_.rest(); }
+
  private:
+  Result<std::unique_ptr<Source>> mended(Result<std::unique_ptr<Source>> source);
+  Result<OpenedVolume> recover_set(const std::string& path, Result<OpenedVolume> first);
   Result<OpenedVolume> open_lone_source(const gunrar_source& description);
   Status list_sources(std::span<const gunrar_source> sources);
   Result<OpenedVolume> open_earliest();
@@ -52,7 +62,10 @@ class VolumeFinder {
   void* user_;
   bool single_volume_;
   bool on_demand_;
+  bool uses_recovery_volumes_, uses_recovery_records_;
+  ScanOptions scan_options_;
   bool caller_declined_ = false;
+  uint32_t recovery_volume_count_ = 0, lost_volume_count_ = 0;
 
   SourceOpener opener_;
   std::map<uint32_t, std::unique_ptr<Source>> listed_;  // and not yet opened

@@ -73,6 +73,10 @@ VolumeNames::VolumeNames(const std::string& path, bool prefers_counter,
   const std::optional<uint32_t> old_number = number_in_extension();
   const bool counts_in_extension = parse_number(extension_of(name_)).has_value();
   prefers_counter_ = counter_ && !old_number && (prefers_counter || counts_in_extension);
+  if (old_number) {
+    extension_digits_ = extension_of(name_).size() - 1;
+    first_with_digits_ = number && *number + 1 == *old_number ? 0 : 1;
+  }
   if (number) {
     own_number_ = *number;
   } else if (prefers_counter_) {
@@ -82,8 +86,25 @@ VolumeNames::VolumeNames(const std::string& path, bool prefers_counter,
   }
 }
 
-// The extension if that is a number, and else the last number before it, unless that is the total
-// in "1of3".
+bool VolumeNames::has_part_number(const std::string& path) {
+  return find_part_number(std::string_view(path).substr(path.rfind('/') + 1)).has_value();
+}
+
+std::optional<VolumeNames::Counter> VolumeNames::find_part_number(std::string_view name) {
+  constexpr std::string_view kPart = ".part";
+  const std::string lower = lower_case(name);
+  const size_t found = lower.rfind(kPart);
+  if (found == std::string::npos) {
+    return std::nullopt;
+  }
+  const size_t start = found + kPart.size();
+  const size_t width = std::min(lower.find_first_not_of(kDigits, start), lower.size()) - start;
+  const std::optional<uint32_t> value = parse_number(name.substr(start, width));
+  return value ? std::optional(Counter{start, width, *value}) : std::nullopt;
+}
+
+// The extension if that is a number, or the number after ".part", as in "a.part1 (1).rar". Else it
+// is the last number before the extension, unless that is the total in "1of3".
 std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string& name) {
   const auto number_ending = [&](std::string_view text) -> std::optional<Counter> {
     const size_t start = text.find_last_not_of(kDigits) + 1;
@@ -94,6 +115,11 @@ std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string&
     return number_ending(name);
   }
   const std::string_view stem = stem_of(name);
+  // In "film.part2.03.rar" the part is the film's, and the number after it the volume's.
+  if (const std::optional<Counter> part = find_part_number(stem);
+      part && kDigits.find(stem.back()) == std::string_view::npos) {
+    return part;
+  }
   const std::optional<Counter> last = number_ending(stem.substr(0, stem.find_last_of(kDigits) + 1));
   if (last && lower_case(stem.substr(0, last->start)).ends_with("of")) {
     if (const std::optional<Counter> part = number_ending(stem.substr(0, last->start - 2))) {
@@ -105,7 +131,7 @@ std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string&
 
 std::optional<uint32_t> VolumeNames::number_in_extension() const {
   const std::string extension = lower_case(extension_of(name_));
-  if (extension.size() != 3 || extension[0] < 'r') {
+  if ((extension.size() != 3 && extension.size() != 4) || extension[0] < 'r') {
     return std::nullopt;
   }
   const std::optional<uint32_t> digits = parse_number(std::string_view(extension).substr(1));
@@ -123,16 +149,19 @@ std::optional<std::string> VolumeNames::name_with_counter(uint32_t number) const
 }
 
 std::optional<std::string> VolumeNames::name_with_old_extension(uint32_t number) const {
-  if (number == 0) {
+  if (number < first_with_digits_) {
     return with_extension(name_, "rar");
   }
+  const uint32_t count = number - first_with_digits_;
+  if (extension_digits_ != 2) {
+    return with_extension(name_, 'r' + padded(count, extension_digits_));
+  }
   // After a.z99, RAR counts on through the rest of ASCII.
-  const uint32_t letter = 'r' + (number - 1) / kVolumesPerLetter;
+  const uint32_t letter = 'r' + count / kVolumesPerLetter;
   if (letter > '~') {
     return std::nullopt;
   }
-  return with_extension(name_,
-                        static_cast<char>(letter) + padded((number - 1) % kVolumesPerLetter, 2));
+  return with_extension(name_, static_cast<char>(letter) + padded(count % kVolumesPerLetter, 2));
 }
 
 std::vector<std::string> VolumeNames::candidates(uint32_t number) const {
@@ -183,7 +212,27 @@ std::optional<uint32_t> VolumeNames::find_from(uint32_t number) {
   return std::nullopt;
 }
 
-std::optional<std::string> VolumeNames::find_in_listing(uint32_t number) {
+// They are a.part1.rev for a.part1.rar, and a1.rev for a.rar in the older scheme.
+std::vector<std::string> VolumeNames::recovery_volumes() {
+  const std::string stem = lower_case(stem_of(name_));
+  const bool has_counter = prefers_counter_ && counter_->start < stem.size();
+  const std::string before = has_counter ? stem.substr(0, counter_->start) : stem;
+  const std::string after =
+      (has_counter ? stem.substr(counter_->start + counter_->width) : "") + ".rev";
+  read_listing();
+  std::vector<std::string> paths;
+  for (const auto& [lower, name] : *listing_) {
+    if (lower.size() > before.size() + after.size() && lower.starts_with(before) &&
+        lower.ends_with(after) &&
+        lower.find_first_not_of(kDigits, before.size()) == lower.size() - after.size() &&
+        is_file(folder_ + name)) {
+      paths.push_back(folder_ + name);
+    }
+  }
+  return paths;
+}
+
+void VolumeNames::read_listing() {
   if (!listing_) {
     listing_.emplace();
     std::error_code error;
@@ -193,6 +242,10 @@ std::optional<std::string> VolumeNames::find_in_listing(uint32_t number) {
       listing_->emplace(lower_case(name), name);
     }
   }
+}
+
+std::optional<std::string> VolumeNames::find_in_listing(uint32_t number) {
+  read_listing();
   for (const std::string& candidate : candidates(number)) {
     for (auto [file, end] = listing_->equal_range(lower_case(candidate)); file != end; ++file) {
       if ((file->second != name_ || number == own_number_) && is_file(folder_ + file->second)) {

@@ -10,12 +10,16 @@
 namespace gunrar::archive {
 
 // There are two schemes: a counter in the name (a.part01.rar, a.001), and the older one that goes
-// a.rar, a.r00 to a.r99, a.s00 and so on. People rename volumes, so the other scheme is tried too.
+// a.rar, a.r00 to a.r99, a.s00 and so on. People rename volumes, so the other scheme is tried too,
+// and a set may start at a.r00 or a.r000.
 // Volume numbers count from 0.
 class VolumeNames {
  public:
   // `number` is the place of the volume at `path`, if its headers tell.
   VolumeNames(const std::string& path, bool prefers_counter, std::optional<uint32_t> number);
+
+  // Whether the name has ".part" and a number, for a volume whose headers cannot be read.
+  static bool has_part_number(const std::string& path);
 
   // The place of the given volume, from its headers or else from its name.
   [[nodiscard]] uint32_t own_number() const { return own_number_; }
@@ -25,6 +29,8 @@ class VolumeNames {
   std::optional<std::string> find(uint32_t number);
   // The first number from `number` on that has a file, within kMaxVolumeGap.
   std::optional<uint32_t> find_from(uint32_t number);
+  // The paths of the .rev files that are named after this set.
+  std::vector<std::string> recovery_volumes();
   // Files may have arrived.
   void forget_listing() { listing_.reset(); }
 
@@ -35,7 +41,9 @@ class VolumeNames {
   };
 
   static std::optional<Counter> find_counter(const std::string& name);
+  static std::optional<Counter> find_part_number(std::string_view name);
   [[nodiscard]] std::optional<uint32_t> number_in_extension() const;
+  void read_listing();
   [[nodiscard]] std::optional<std::string> name_with_counter(uint32_t number) const;
   [[nodiscard]] std::optional<std::string> name_with_old_extension(uint32_t number) const;
   // The likeliest first.
@@ -47,6 +55,9 @@ class VolumeNames {
   std::optional<Counter> counter_;
   bool prefers_counter_;
   uint32_t own_number_ = 0;
+  // In the older scheme: the digits after the letter, and the first volume to have them.
+  size_t extension_digits_ = 2;
+  uint32_t first_with_digits_ = 1;
   // The folder's names by their lower-case form. It is read only once a name is not found as it is.
   std::optional<std::multimap<std::string, std::string>> listing_;
 };

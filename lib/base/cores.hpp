@@ -1,8 +1,10 @@
 // The cores that the library's threads may use.
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 
+#include <functional>
 #include <thread>
 #include <utility>
 
@@ -17,10 +19,11 @@ class Cores {
   [[nodiscard]] unsigned usable_count() const;
 
   // A new thread inherits the affinity of whichever thread starts it, and that may be one that the
-  // host program has pinned. This one runs on these cores instead.
+  // host program has pinned. This one runs on these cores instead. `name` has at most 15 bytes.
   template <class Body>
-  [[nodiscard]] std::thread start_thread(Body body) const {
-    return std::thread([cores = *this, body = std::move(body)] {
+  [[nodiscard]] std::thread start_thread(const char* name, Body body) const {
+    return std::thread([cores = *this, name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
       cores.apply_to_this_thread();
       body();
     });
@@ -31,5 +34,11 @@ class Cores {
 
   cpu_set_t allowed_{};
 };
+
+// For work that has no context, as while an archive is opened. Calls body(0) to body(count - 1),
+// starting them in order, on this thread and on others that end before it returns: `threads` in
+// all, or with zero one for each core. Throws std::bad_alloc afterwards if a call did.
+void side_by_side(const char* name, size_t count, const std::function<void(size_t)>& body,
+                  unsigned threads = 0);
 
 }  // namespace gunrar

@@ -72,6 +72,7 @@ class MemoryBudget {
 
   [[nodiscard]] uint64_t limit() const;
   [[nodiscard]] uint64_t free_bytes() const;
+  [[nodiscard]] uint64_t used_bytes() const { return reserved_bytes_ + output_bytes_; }
   [[nodiscard]] bool has_waiters() const { return waiter_count_ != 0; }
   // Fails if `bytes` can never be had. `what` names their use.
   [[nodiscard]] Status check_fits(std::string_view what, uint64_t bytes) const;

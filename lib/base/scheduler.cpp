@@ -190,7 +190,8 @@ bool Scheduler::recruit() noexcept {
 
 void Scheduler::add_worker() {
   Workers added(1);
-  added.front().thread = cores_.start_thread([this, self = added.begin()] { work(self); });
+  added.front().thread =
+      cores_.start_thread("gunrar-worker", [this, self = added.begin()] { work(self); });
   workers_.splice(workers_.end(), added);
   ++recruits_;
 }
@@ -305,7 +306,7 @@ bool Scheduler::run_step(Actor& actor) {
 
 void Scheduler::need_supervisor() {
   if (!supervisor_.joinable() && !stopping_) {
-    supervisor_ = cores_.start_thread([this] { supervise(); });
+    supervisor_ = cores_.start_thread("gunrar-timers", [this] { supervise(); });
   }
   supervisor_needed_.notify_one();
 }

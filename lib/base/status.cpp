@@ -13,7 +13,7 @@ struct Wording {
 };
 
 // Indexed by gunrar_status.
-constexpr std::array<Wording, GUNRAR_TIMED_OUT + 1> kWordings{{
+constexpr std::array<Wording, GUNRAR_UNVERIFIED + 1> kWordings{{
     {"ok", "success"},
     {"not_rar", "not a RAR archive"},
     {"truncated", "the archive ends too early"},
@@ -35,6 +35,8 @@ constexpr std::array<Wording, GUNRAR_TIMED_OUT + 1> kWordings{{
     {"pending", "not finished yet"},
     {"skipped", "skipped as asked"},
     {"timed_out", "the time ran out"},
+    {"not_found", "the archive has no such member"},
+    {"unverified", "part of the member was skipped, so it is not verified"},
 }};
 
 constexpr auto kPlainErrors = [] {

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -25,6 +26,22 @@ class ToUtf8 {
   ~ToUtf8() { iconv_close(converter_); }
   ToUtf8(const ToUtf8&) = delete;
   ToUtf8& operator=(const ToUtf8&) = delete;
+
+  // Nothing if the text is not valid in the encoding.
+  std::optional<std::string> convert(std::string_view text) {
+    // A few encodings have bytes that stand for several characters.
+    constexpr size_t kMostGrowth = 16;
+    std::string converted(text.size() * kMostGrowth, '\0');
+    char* in = const_cast<char*>(text.data());
+    char* out = converted.data();
+    size_t in_left = text.size();
+    size_t out_left = converted.size();
+    const bool is_valid = iconv(converter_, &in, &in_left, &out, &out_left) != SIZE_MAX;
+    // This yields a character that was held back for a possible accent, and resets the state.
+    iconv(converter_, nullptr, nullptr, &out, &out_left);
+    converted.resize(converted.size() - out_left);
+    return is_valid ? std::optional(converted) : std::nullopt;
+  }
 
   // Each unit of `unit_bytes` that the encoding does not allow becomes substitute(unit). Bytes
   // after the last whole unit are dropped.

@@ -58,4 +58,15 @@ inline void append_utf8(std::string& text, char32_t character) {
   encode_utf8(character, [&](uint8_t byte) { text.push_back(static_cast<char>(byte)); });
 }
 
+inline bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const Utf8Character next = decode_utf8(text);
+    if (next.size == 0 || next.is_surrogate()) {
+      return false;
+    }
+    text.remove_prefix(next.size);
+  }
+  return true;
+}
+
 }  // namespace gunrar

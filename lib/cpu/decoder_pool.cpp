@@ -17,9 +17,7 @@ constexpr uint64_t kGranuleBytes = kMiB;
 }  // namespace
 
 DecoderPool::DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& budget)
-    : tuning_(tuning), threads_(threads), budget_(budget) {
-  budget.on_shortage([this] { free_idle(UINT64_MAX); });
-}
+    : tuning_(tuning), threads_(threads), budget_(budget) {}
 
 DecoderPool::Kind DecoderPool::kind_of(const Stream& stream) {
   if (has_parallel_path(stream.codec)) {

@@ -17,6 +17,8 @@ constexpr size_t kThreadsToFeedApart = 4;
 constexpr size_t kMaxBatchParts = 1024;
 // A lone thread checks and delivers its own output, and does so while that is still in its cache.
 constexpr size_t kLoneBatchBytes = 128 * kKiB;
+// For a first chunk of 12 KiB, which is one block, and a first batch of 64 KiB.
+constexpr unsigned kSlowStart = 4;
 
 // One batch is delivered while the next is replayed.
 static_assert(2 * (Tuning().batch_bytes + Window::kMaxStep) <= Window::kKeptBytes);
@@ -77,9 +79,14 @@ void LzDecoder::start(Stream& stream) {
   window_.start(needs_of(stream));
   feed_->start(stream);
   recent_ = Recent::at_stream_start();
-  full_batch_bytes_ =
-      std::min(tuning_.batch_bytes, job_->workers->threads() == 1 ? kLoneBatchBytes : SIZE_MAX);
+  set_slow_start(job_->is_interactive ? kSlowStart : 0);
   batch_bytes_ = 0;
+}
+
+void LzDecoder::set_slow_start(unsigned halvings) {
+  slow_start_ = halvings;
+  full_batch_bytes_ = std::min(divide_up(tuning_.batch_bytes, size_t{1} << halvings),
+                               job_->workers->threads() == 1 ? kLoneBatchBytes : SIZE_MAX);
 }
 
 void LzDecoder::stop() noexcept {
@@ -130,7 +137,7 @@ Progress LzDecoder::step() {
     return send_batch();
   }
   end_replay();
-  return Progress::kMore;
+  return slow_start_ != 0 ? send_batch() : Progress::kMore;
 }
 
 void LzDecoder::flush() {
@@ -163,7 +170,7 @@ void LzDecoder::read_ahead() {
     collect_fed();
   }
   const unsigned threads = job_->workers->threads();
-  const size_t depth = chunks_ahead(threads);
+  const size_t depth = slow_start_ != 0 ? 1 : chunks_ahead(threads);
   size_t bytes_ahead = 0;
   for (const ChunkInFlight& ahead : chunks_) {
     bytes_ahead += ahead.chunk->input_bytes;
@@ -183,25 +190,26 @@ void LzDecoder::read_ahead() {
   }
   const size_t room = kMaxBytesAhead - bytes_ahead;
   // A volume that is opened on demand is asked for by the stream's own step, and by no task.
-  if (alone || threads < kThreadsToFeedApart || job_->archive->opens_volumes_on_demand()) {
-    feed(room, alone);
+  if (alone || threads < kThreadsToFeedApart || job_->is_interactive ||
+      job_->archive->opens_volumes_on_demand()) {
+    feed(room, divide_up(tuning_.chunk_bytes, size_t{1} << slow_start_), alone);
     collect_fed();
     if (alone) {
       read_ahead();
     }
   } else {
-    feeding_ = job_->workers->start([this, room] { feed(room, false); });
+    feeding_ = job_->workers->start([this, room] { feed(room, tuning_.chunk_bytes, false); });
   }
 }
 
 // Fills chunks until they hold `room` bytes, and has each decoded.
-void LzDecoder::feed(size_t room, bool alone) {
+void LzDecoder::feed(size_t room, size_t chunk_bytes, bool alone) {
   JobLink& job = *job_;
   size_t bytes = 0;
   for (fed_count_ = 0; fed_count_ < being_fed_.size() && bytes < room && !feed_->empty();
        ++fed_count_) {
     Chunk& chunk = *being_fed_[fed_count_].chunk;
-    feed_->fill(chunk, tuning_.chunk_bytes);
+    feed_->fill(chunk, chunk_bytes);
     bytes += chunk.input_bytes;
     if (alone && (feed_->empty() || job.workers->threads() == 1)) {
       decode_timed(chunk, job);
@@ -344,9 +352,14 @@ void LzDecoder::release_output(bool last) {
 }
 
 Progress LzDecoder::send_batch() {
-  release_output(false);
-  output_.flush(*job_->workers);
-  batch_bytes_ = 0;
+  if (slow_start_ != 0) {
+    flush();
+    set_slow_start(slow_start_ - 1);
+  } else {
+    release_output(false);
+    output_.flush(*job_->workers);
+    batch_bytes_ = 0;
+  }
   if (window_.must_wrap()) {
     window_.wrap(decoded_ - released_);
   }

@@ -36,8 +36,9 @@ class LzDecoder final : public StreamDecoder {
   };
 
   Status allow_model(uint64_t bytes);
+  void set_slow_start(unsigned halvings);
   void read_ahead();
-  void feed(size_t room, bool alone);
+  void feed(size_t room, size_t chunk_bytes, bool alone);
   void collect_fed();
   Chunk& next_chunk();
   void begin_replay(Chunk& chunk);
@@ -74,6 +75,8 @@ class LzDecoder final : public StreamDecoder {
   lz::FilterQueue filters_;
   uint64_t decoded_ = 0, released_ = 0;  // bytes of the current member
   size_t batch_bytes_ = 0, full_batch_bytes_ = 0;
+  // Chunks and batches are this many times halved. It falls by one with each batch or chunk.
+  unsigned slow_start_ = 0;
   OutputStage output_;
 };
 

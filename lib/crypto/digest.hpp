@@ -15,6 +15,8 @@ enum class DigestKind : uint8_t { kNone, kCrc32, kBlake2sp, kRar14Sum };
 struct Digest {
   uint32_t sum = 0;  // kCrc32 or kRar14Sum
   std::array<uint8_t, 32> blake2{};
+
+  bool operator==(const Digest&) const = default;
 };
 
 // Continues a finished CRC32 (0 for no bytes) over `bytes`.

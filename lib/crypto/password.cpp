@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/mapped_bytes.hpp"
 #include "common/utf8.hpp"
-#include "crypto/mapped_bytes.hpp"
 
 namespace gunrar {
 

@@ -62,8 +62,8 @@ class Stages final : WaveExchange {
   Stages& operator=(const Stages&) = delete;
 
   void start_threads(const Cores& cores) {
-    const auto run = [&](auto& input, auto work) {
-      return cores.start_thread([this, &input, work] {
+    const auto run = [&](const char* name, auto& input, auto work) {
+      return cores.start_thread(name, [this, &input, work] {
         // If this fails, so does every later call, and that is reported.
         static_cast<void>(adopt_device(config_.device));
         while (auto* item = input.receive()) {
@@ -71,22 +71,22 @@ class Stages final : WaveExchange {
         }
       });
     };
-    counting_ = run(packed_waves_, [this](Wave& wave) {
+    counting_ = run("gunrar-count", packed_waves_, [this](Wave& wave) {
       wave.counts = wave.counts != nullptr ? wave.counts : free_counts_.receive();
       wave.count_failure = guarded([&] { return wave.parts.empty() ? Status() : count(wave); });
       counted_waves_.send(wave);
       --waves_to_count_;
       waves_to_count_.notify_one();
     });
-    decoding_ = run(counted_waves_, [this](Wave& wave) {
+    decoding_ = run("gunrar-decode", counted_waves_, [this](Wave& wave) {
       decoder_.decode(wave);
       set_free(wave);
     });
-    finishing_ = run(decoded_slabs_, [this](Slab& slab) {
+    finishing_ = run("gunrar-finish", decoded_slabs_, [this](Slab& slab) {
       finisher_.finish(slab);
       finished_slabs_.send(slab);
     });
-    delivering_ = run(finished_slabs_, [this](Slab& slab) {
+    delivering_ = run("gunrar-deliver", finished_slabs_, [this](Slab& slab) {
       delivery_.deliver(slab);
       free_slabs_.send(slab);
     });
@@ -176,7 +176,9 @@ class Pipeline final : public Backend {
   Status start() override {
     need_packing_thread();
     Status status;
-    scheduler_.cores().start_thread([&] { status = guarded([this] { return open(); }); }).join();
+    scheduler_.cores()
+        .start_thread("gunrar-start", [&] { status = guarded([this] { return open(); }); })
+        .join();
     return status;
   }
 
@@ -239,7 +241,7 @@ class Pipeline final : public Backend {
   void need_packing_thread() {
     const std::lock_guard lock(thread_mutex_);
     if (!packing_.joinable() && !inbox_.is_closed()) {
-      packing_ = scheduler_.cores().start_thread([this] { pack_until_closed(); });
+      packing_ = scheduler_.cores().start_thread("gunrar-pack", [this] { pack_until_closed(); });
     }
   }
 

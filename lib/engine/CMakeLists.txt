@@ -1,4 +1,4 @@
 gunrar_add_layer(engine
-  backend_choice.cpp context.cpp destinations.cpp dispatcher.cpp job.cpp job_run.cpp limits.cpp
-  planner.cpp reference_pass.cpp references.cpp reporter.cpp results.cpp selection.cpp
-  stream_plan.cpp)
+  backend_choice.cpp context.cpp cursor.cpp cursor_pool.cpp destinations.cpp dispatcher.cpp
+  fetcher.cpp job.cpp job_run.cpp limits.cpp member_cache.cpp member_file.cpp planner.cpp
+  reference_pass.cpp references.cpp reporter.cpp results.cpp selection.cpp stream_plan.cpp)

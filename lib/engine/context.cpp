@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/large_blocks.hpp"
+#include "engine/cursor_pool.hpp"
 #include "engine/job_run.hpp"
 
 namespace gunrar {
@@ -16,6 +17,12 @@ ContextConfig completed(ContextConfig config) {
   config.threads = std::min(wanted, config.descriptors.most_workers);
   config.gpu.has_fallback = config.backend == GUNRAR_BACKEND_AUTO;
   return config;
+}
+
+void add_output(gunrar_context_stats& sums, const JobCounters& counters) {
+  sums.gpu_bytes += counters.gpu_bytes;
+  sums.cpu_bytes += counters.cpu_bytes;
+  sums.stored_bytes += counters.stored_bytes;
 }
 
 }  // namespace
@@ -74,10 +81,13 @@ Context::Context(const ContextConfig& config)
     : config_(completed(config)),
       budget_(config.max_memory),
       decoders_(config.cpu, config_.threads, budget_),
+      cursors_(std::make_shared<CursorPool>(budget_, config.max_memory.has_value())),
       chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
                config.prefer_gpu, [this] { return gpu_->started(); }),
       scheduler_(config_.threads),
-      gpu_(gpu::make_backend(config_.gpu, scheduler_)) {}
+      gpu_(gpu::make_backend(config_.gpu, scheduler_)) {
+  budget_.on_shortage([this] { reclaim_memory(); });
+}
 
 Result<Context::Pointer> Context::create(const ContextConfig& config) {
   Pointer context(new Context(config));
@@ -95,6 +105,15 @@ void Context::Destroy::operator()(Context* context) const noexcept {
 }
 
 Context::~Context() {
+  close();
+  cursors_->clear();
+  release_idle_large_blocks();
+}
+
+void Context::close() noexcept {
+  if (is_inherited()) {
+    return successor_ != nullptr ? successor_.load()->close() : void();
+  }
   std::unique_lock lock(mutex_);
   is_closing_ = true;
   room_changed_.notify_all();
@@ -102,7 +121,25 @@ Context::~Context() {
     job->interrupt(Status(GUNRAR_CANCELLED));
   }
   room_changed_.wait(lock, [this] { return jobs_.empty() && submitter_count_ == 0; });
-  release_idle_large_blocks();
+}
+
+Context& Context::of_this_process() {
+  return is_inherited() ? successor().of_this_process() : *this;
+}
+
+gunrar_context_stats Context::stats() {
+  const uint64_t max_memory = budget_.limit();
+  const std::lock_guard lock(mutex_);
+  gunrar_context_stats stats = retired_;
+  stats.memory_bytes = budget_.used_bytes();
+  stats.max_memory = max_memory;
+  add_output(stats, reader_counters_);
+  for (const auto& [address, job] : jobs_) {
+    ++(job->has_begun() ? stats.jobs_running : stats.jobs_queued);
+    stats.fallbacks += job->has_fallback() ? 1 : 0;
+    add_output(stats, job->counters);
+  }
+  return stats;
 }
 
 Context& Context::successor() {
@@ -136,7 +173,7 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
     return run->prepare(counted_entries, deadline);
   });
   if (!prepared.ok()) {
-    retire(*job);
+    remove(*job, false);
     return prepared;
   }
   if (handle != nullptr) {
@@ -164,22 +201,48 @@ Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block, const D
   return {};
 }
 
-void Context::retire(Job& job) noexcept {
-  free_idle_memory_later();
+void Context::remove(Job& job, bool has_run) noexcept {
+  free_idle_memory_later(Caller::kWorker);
   const std::lock_guard lock(mutex_);
+  retired_.jobs_finished += has_run ? 1 : 0;
+  retired_.fallbacks += job.has_fallback() ? 1 : 0;
+  add_output(retired_, job.counters);
   // The caller holds the job too, so it is not freed under the lock.
   jobs_.erase(&job);
   room_changed_.notify_all();
 }
 
-void Context::free_idle_memory_later() noexcept {
+// An open reader keeps its memory while it is in use. If somebody still waits when it has been left
+// alone for a while, it gives way: it may belong to the very thread that is waiting.
+void Context::reclaim_memory() noexcept {
+  const uint64_t time_ns = now_ns();
+  const bool has_readers = cursors_->reclaim(time_ns - config_.idle_ns);
+  decoders_.free_idle(UINT64_MAX);
+  if (!has_readers || has_reclaim_timer_.exchange(true)) {
+    return;
+  }
+  const Status set = guarded([&] {
+    scheduler_.set_timer(time_ns + config_.idle_ns / 4, [this] {
+      has_reclaim_timer_ = false;
+      if (budget_.has_waiters()) {
+        reclaim_memory();
+      }
+    });
+    return Status();
+  });
+  if (!set.ok()) {
+    has_reclaim_timer_ = false;
+  }
+}
+
+void Context::free_idle_memory_later(Caller caller) noexcept {
   if (has_idle_timer_.exchange(true)) {
     return;
   }
   const auto free_idle = [this] {
     has_idle_timer_ = false;
     if (decoders_.free_idle(now_ns() - config_.idle_ns / 2)) {
-      return free_idle_memory_later();
+      return free_idle_memory_later(Caller::kWorker);
     }
     std::unique_lock lock(mutex_);
     if (jobs_.empty()) {
@@ -189,7 +252,12 @@ void Context::free_idle_memory_later() noexcept {
   };
   // Without the memory for a timer, the next job to end tries again.
   const Status set = guarded([&] {
-    scheduler_.set_idle_timer(now_ns() + config_.idle_ns / 2, free_idle);
+    const uint64_t time_ns = now_ns() + config_.idle_ns / 2;
+    if (caller == Caller::kWorker) {
+      scheduler_.set_idle_timer(time_ns, free_idle);
+    } else {
+      scheduler_.set_timer(time_ns, free_idle);
+    }
     return Status();
   });
   if (!set.ok()) {

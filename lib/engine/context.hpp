@@ -16,6 +16,7 @@
 
 namespace gunrar {
 
+class CursorPool;
 class Job;
 
 struct ContextConfig {
@@ -53,18 +54,29 @@ class Context {
   // `counted_entries` is how many entries the caller has been told of.
   Status submit(std::shared_ptr<Archive> archive, const gunrar_job_options& options,
                 uint64_t counted_entries, gunrar_job** handle);
+  // Cancels the unfinished jobs and waits for them. Readers can go on.
+  void close() noexcept;
+  // In a forked child, the context that does the work there. Otherwise this one.
+  Context& of_this_process();
+  gunrar_context_stats stats();
+
   // How many calls of submit() are under way.
   [[nodiscard]] size_t submitter_count() const { return submitter_count_; }
 
-  // For jobs.
+  // For jobs and readers.
   [[nodiscard]] const ContextConfig& config() const { return config_; }
   Scheduler& scheduler() { return scheduler_; }
   MemoryBudget& budget() { return budget_; }
   cpu::DecoderPool& decoders() { return decoders_; }
+  CursorPool& cursors() { return *cursors_; }
+  JobCounters& reader_counters() { return reader_counters_; }
   gpu::Backend& gpu() { return *gpu_; }
   BackendChooser& chooser() { return chooser_; }
   // Frees the job's place in the queue.
-  void retire(Job& job) noexcept;
+  void retire(Job& job) noexcept { remove(job, true); }
+  // A worker sees to a timer that it has set itself. For any other thread, one has to be started.
+  enum class Caller : uint8_t { kWorker, kOutsider };
+  void free_idle_memory_later(Caller caller) noexcept;
 
  private:
   class Submitter;
@@ -75,7 +87,8 @@ class Context {
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
   Context& successor();
   Status enqueue(const std::shared_ptr<Job>& job, bool may_block, const Deadline& deadline);
-  void free_idle_memory_later() noexcept;
+  void remove(Job& job, bool has_run) noexcept;
+  void reclaim_memory() noexcept;
 
   const ContextConfig config_;
   const uint32_t generation_ = fork_generation();
@@ -86,11 +99,14 @@ class Context {
   std::unordered_map<const Job*, std::shared_ptr<Job>> jobs_;
   std::atomic<size_t> submitter_count_ = 0;
   bool is_closing_ = false;
-  std::atomic<bool> has_idle_timer_ = false;
+  std::atomic<bool> has_idle_timer_ = false, has_reclaim_timer_ = false;
+  gunrar_context_stats retired_{};  // the sums over the finished jobs
+  JobCounters reader_counters_{};
 
   // Each of these is used by the threads of the later ones.
   MemoryBudget budget_;
   cpu::DecoderPool decoders_;
+  const std::shared_ptr<CursorPool> cursors_;
   BackendChooser chooser_;
   Scheduler scheduler_;
   std::unique_ptr<gpu::Backend> gpu_;

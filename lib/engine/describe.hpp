@@ -29,6 +29,15 @@ inline gunrar_entry describe(const Entry& entry, uint64_t index) {
   described.crc32 = entry.crc32;
   std::copy(entry.blake2.begin(), entry.blake2.end(), described.blake2);
   described.host_system = entry.host_system;
+  described.user_name = described.group_name = "";
+  if (const Owner* owner = entry.owner.get()) {
+    described.user_name = owner->user.c_str();
+    described.group_name = owner->group.c_str();
+    described.user_id = owner->user_id.value_or(0);
+    described.group_id = owner->group_id.value_or(0);
+    described.flags |= (owner->user_id ? GUNRAR_ENTRY_HAS_USER_ID : 0) |
+                       (owner->group_id ? GUNRAR_ENTRY_HAS_GROUP_ID : 0);
+  }
   return described;
 }
 

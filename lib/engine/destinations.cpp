@@ -14,7 +14,11 @@ Status invalid(const char* why) {
 
 }  // namespace
 
-Status check_destination(const gunrar_job_options& options) {
+Status check_destination(const gunrar_job_options& options, const Archive& archive) {
+  if (is_memory(options.destination) && archive.is_sequential()) {
+    return invalid(
+        "buffers are laid out from all the headers, which would use up sequential input");
+  }
   if (options.destination == GUNRAR_TO_DIRECTORY && options.directory == nullptr) {
     return invalid("GUNRAR_TO_DIRECTORY needs a directory");
   }
@@ -58,6 +62,7 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) 
 Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
                                                    const Archive& archive,
                                                    std::span<const Selected> selected,
+                                                   std::span<const size_t> places,
                                                    uint64_t counted_entries) {
   if (options.buffers != nullptr && options.buffer_count != selected.size()) {
     return invalid("buffer_count differs from the number of selected members");
@@ -66,26 +71,33 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
   if (std::ranges::any_of(given, [](const gunrar_buffer& b) { return !b.data && b.size != 0; })) {
     return invalid("a buffer has a size but no address");
   }
+  const auto place_of = [&](size_t position) {
+    return places.empty() ? position : places[position];
+  };
+  std::vector<gunrar_buffer> buffers(selected.size());
   if (options.buffers != nullptr) {
-    return std::vector(given.begin(), given.end());
+    for (size_t position = 0; position < given.size(); ++position) {
+      buffers[place_of(position)] = given[position];
+    }
+    return buffers;
   }
   if (options.offsets != nullptr && options.members == nullptr &&
       selected.size() > counted_entries) {
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 
-  std::vector<gunrar_buffer> buffers;
-  buffers.reserve(selected.size());
   const auto [base, capacity] = options.packed;
   uint64_t offset = 0;
-  for (const Selected& member : selected) {
+  for (size_t position = 0; position < selected.size(); ++position) {
+    const Selected& member = selected[place_of(position)];
     if (options.offsets != nullptr) {
-      options.offsets[buffers.size()] = offset;
+      options.offsets[position] = offset;
     }
     archive.prefetch_entry(member.index + Archive::kPrefetchEntries);
     const uint64_t size = archive.entry(member.index).size;
     const uint64_t start = std::min(offset, capacity);
-    buffers.push_back({static_cast<uint8_t*>(base) + start, std::min(size, capacity - start)});
+    buffers[place_of(position)] = {static_cast<uint8_t*>(base) + start,
+                                   std::min(size, capacity - start)};
     offset = saturating_add(offset, size);
   }
   if (options.offsets != nullptr) {

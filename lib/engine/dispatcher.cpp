@@ -31,7 +31,9 @@ void Dispatcher::choose_backend() {
   }
   choice_.emplace();
   const ContextConfig& config = context_.config();
-  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in()) {
+  // Sequential input is slower than the CPU, and could not be read again if the GPU failed.
+  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
+      link_.archive->is_sequential()) {
     is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
     return;
   }
@@ -57,7 +59,9 @@ void Dispatcher::choose_backend() {
       static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
       (is_final ? 0 : std::max(0.0, all_bytes - work.packed_bytes));
   Status fallback;
-  choice_ = context_.chooser().reserve(work, options_.destination, fallback);
+  choice_ = context_.chooser().reserve(
+      work, options_.destination == GUNRAR_TO_EVENTS ? GUNRAR_TO_CALLBACK : options_.destination,
+      fallback);
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
 }

@@ -1,6 +1,9 @@
 #include "engine/job.hpp"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 
 namespace gunrar {
@@ -12,9 +15,26 @@ gunrar_job* Job::make_handle() {
 
 void Job::release_handle() {
   // Destroying the condition variable would wait for the parent's threads that were waiting on it.
-  if (!is_inherited()) {
-    const std::shared_ptr<Job> last_perhaps = std::move(handle_reference_);
+  if (is_inherited()) {
+    return;
   }
+  // Nobody would take its events, and it would pause for ever.
+  if (events_) {
+    interrupt(Status(GUNRAR_CANCELLED));
+  }
+  const std::shared_ptr<Job> last_perhaps = std::move(handle_reference_);
+  const std::lock_guard lock(mutex_);
+  descriptor_ = Descriptor();
+}
+
+template <class Condition>
+bool Job::wait_until(std::unique_lock<std::mutex>& lock, uint64_t timeout_ms, Condition holds) {
+  if (timeout_ms >= kForeverMs) {
+    changed_.wait(lock, holds);
+    return true;
+  }
+  return timeout_ms == 0 ? holds()
+                         : changed_.wait_for(lock, std::chrono::milliseconds(timeout_ms), holds);
 }
 
 Status Job::wait(uint64_t timeout_ms) {
@@ -23,12 +43,98 @@ Status Job::wait(uint64_t timeout_ms) {
     return is_finished() ? outcome_ : Status(GUNRAR_CANCELLED);
   }
   std::unique_lock lock(mutex_);
-  if (timeout_ms >= kForeverMs) {
-    finished_.wait(lock, is_finished);
-  } else if (!finished_.wait_for(lock, std::chrono::milliseconds(timeout_ms), is_finished)) {
+  return wait_until(lock, timeout_ms, is_finished) ? outcome_ : Status(GUNRAR_PENDING);
+}
+
+Result<gunrar_event> Job::next_event(uint64_t timeout_ms) {
+  gunrar_event done{};
+  done.type = GUNRAR_EVENT_DONE;
+  if (is_inherited()) {
+    // Events may have been left, so even a job that had finished is not whole here.
+    const Status outcome = events_ ? Status(GUNRAR_CANCELLED) : wait(0);
+    done.status = outcome.code();
+    done.error = outcome.error();
+    return done;
+  }
+  std::unique_lock lock(mutex_);
+  if (!wait_until(lock, timeout_ms, [this] { return has_event(); })) {
+    if (eventfd_t count = 0; std::exchange(is_signalled_, false)) {
+      eventfd_read(descriptor_.number(), &count);
+    }
     return Status(GUNRAR_PENDING);
   }
-  return outcome_;
+  if (!events_ || !events_->has_next()) {
+    done.status = outcome_.code();
+    done.error = outcome_.error();
+    return done;
+  }
+  const bool was_full = !events_->has_room();
+  const gunrar_event event = events_->pop();
+  if (was_full && events_->has_room() && on_room_) {
+    on_room_();
+  }
+  return event;
+}
+
+Result<int> Job::descriptor() {
+  if (is_inherited()) {
+    return Status(GUNRAR_CANCELLED, "the job belongs to the parent process");
+  }
+  const std::lock_guard lock(mutex_);
+  if (!descriptor_.is_open()) {
+    const int number = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (const int error = errno; number < 0) {
+      return Status::io(GUNRAR_IO_CREATE, error, "an eventfd");
+    }
+    descriptor_ = Descriptor(number);
+    signal_if_due();
+  }
+  return descriptor_.number();
+}
+
+void Job::signal_if_due() noexcept {
+  if (descriptor_.is_open() && !is_signalled_ && has_event()) {
+    is_signalled_ = true;
+    eventfd_write(descriptor_.number(), 1);
+  }
+}
+
+void Job::start_events(std::function<void()> on_room) {
+  events_ = std::make_unique<EventQueue>(results);
+  on_room_ = std::move(on_room);
+}
+
+bool Job::has_room_for_data() {
+  const std::lock_guard lock(mutex_);
+  return events_->has_room();
+}
+
+void Job::push_data(size_t slot, std::vector<uint8_t> bytes) {
+  {
+    const std::lock_guard lock(mutex_);
+    events_->push(slot, std::move(bytes));
+  }
+  announce_events();
+}
+
+void Job::announce_events() noexcept {
+  if (events_) {
+    std::unique_lock lock(mutex_);
+    signal_if_due();
+    lock.unlock();
+    changed_.notify_all();
+  }
+}
+
+bool Job::has_begun() const {
+  return results.turn() != 0 ||
+         counters.read_ns + counters.gpu_bytes + counters.cpu_bytes + counters.stored_bytes != 0;
+}
+
+gunrar_result Job::describe(size_t slot) const {
+  gunrar_result result = results.describe(slot);
+  result.password_number = result.status == GUNRAR_OK ? archive->password_number(result.index) : 0;
+  return result;
 }
 
 gunrar_job_stats Job::stats() const {
@@ -54,11 +160,12 @@ gunrar_job_stats Job::stats() const {
 }
 
 Result<gunrar_result> Job::result(uint64_t position) const {
+  position = position < slots_of_list.size() ? slots_of_list[position] : position;
   if ((results.is_closed() || is_inherited()) && position >= results.size()) {
     return Status(GUNRAR_INVALID_ARGUMENT, "the position is past the last selected member");
   }
   if (position < results.turn()) {
-    return results.describe(position);
+    return describe(position);
   }
   if (!is_inherited()) {
     return Status(GUNRAR_PENDING);
@@ -110,8 +217,10 @@ void Job::finish(Status outcome) noexcept {
     const std::lock_guard lock(mutex_);
     outcome_ = std::move(outcome);
     is_finished_ = true;
+    on_room_ = nullptr;
+    signal_if_due();
   }
-  finished_.notify_all();
+  changed_.notify_all();
 }
 
 }  // namespace gunrar

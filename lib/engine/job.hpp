@@ -8,7 +8,9 @@
 #include <memory>
 #include <mutex>
 
+#include "base/descriptor.hpp"
 #include "base/fork.hpp"
+#include "engine/event_queue.hpp"
 #include "engine/results.hpp"
 #include "work/job_link.hpp"
 
@@ -29,6 +31,12 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   Status wait(uint64_t timeout_ms);
   [[nodiscard]] gunrar_job_stats stats() const;
   [[nodiscard]] Result<gunrar_result> result(uint64_t position) const;
+  Result<gunrar_event> next_event(uint64_t timeout_ms);
+  Result<int> descriptor();
+
+  // For the context.
+  [[nodiscard]] bool has_begun() const;
+  [[nodiscard]] bool has_fallback() const { return has_fallback_; }
 
   // Stops the decoding. The first cause stands.
   void interrupt(const Status& cause) noexcept;
@@ -40,6 +48,14 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
 
   // For the run. `action` is called on each interruption, and never once it has been replaced.
   void on_interrupt(std::function<void()> action) noexcept;
+  [[nodiscard]] gunrar_result describe(size_t slot) const;
+  // Makes it a job with events. `on_room` is called when the caller has taken data from a queue
+  // that was full, and never after finish().
+  void start_events(std::function<void()> on_room);
+  [[nodiscard]] bool has_room_for_data();
+  void push_data(size_t slot, std::vector<uint8_t> bytes);
+  // There may be new events, since slots have been added or reported.
+  void announce_events() noexcept;
   void note_fallback(const Status& cause) noexcept;
   void stop_clock() { end_ns_ = now_ns(); }
   void finish(Status outcome) noexcept;
@@ -48,10 +64,17 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   // It stays, since the results point to the paths that it holds.
   std::unique_ptr<Destination> destination;
   Results results;
+  // With random access, the slot of each listed member. It is set before there is a handle.
+  std::vector<size_t> slots_of_list;
   JobCounters counters{};
 
  private:
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
+  [[nodiscard]] bool has_event() const { return is_finished_ || (events_ && events_->has_next()); }
+  // These two need the mutex.
+  void signal_if_due() noexcept;
+  template <class Condition>
+  bool wait_until(std::unique_lock<std::mutex>& lock, uint64_t timeout_ms, Condition holds);
 
   const uint32_t generation_ = fork_generation();
   const uint64_t start_ns_ = now_ns();
@@ -63,8 +86,11 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   Status interruption_, fallback_, outcome_;
 
   std::mutex mutex_;
-  std::condition_variable finished_;
-  std::function<void()> on_interrupt_;
+  std::condition_variable changed_;
+  std::function<void()> on_interrupt_, on_room_;
+  std::unique_ptr<EventQueue> events_;
+  Descriptor descriptor_;  // an eventfd, made when it is first asked for
+  bool is_signalled_ = false;
   std::shared_ptr<Job> handle_reference_;
 };
 

@@ -17,9 +17,9 @@ constexpr size_t kShortJobMembers = 256;
 constexpr uint64_t kFirstDevicePollNs = 50 * kMicrosecond;
 constexpr uint64_t kLastDevicePollNs = kMillisecond;
 
-// Buffers are laid out in advance, which takes every header.
+// Buffers are laid out in advance, which takes every header, and so does random access.
 bool is_planned_incrementally(const Archive& archive, const gunrar_job_options& options) {
-  return !is_memory(options.destination) &&
+  return !is_memory(options.destination) && !has_random_access(options) &&
          (archive.opens_volumes_on_demand() || archive.unread() != Archive::Unread::kNothing);
 }
 
@@ -41,7 +41,8 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
                    .limits = limits_,
                    .decoders = context.decoders(),
                    .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
-                   .may_overdraw = options.destination == GUNRAR_TO_CALLBACK || is_incremental_}),
+                   .may_overdraw = is_queued(options.destination) || is_incremental_}),
+      fetcher_(context, *this, job_->results, limits_, is_queued(options.destination)),
       planner_({*this, job_->results, plan_, limits_, references_},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
       dispatcher_(context, *job_, *this, options_, plan_) {
@@ -50,6 +51,7 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
   counters = &job_->counters;
   max_key_rounds = limits_.max_key_rounds();
   priority = options.priority;
+  is_interactive = archive->is_sequential();
 }
 
 // Running out of memory interrupts the job.
@@ -63,28 +65,52 @@ void JobRun::attempt(Work work) noexcept {
 }
 
 Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
-  GUNRAR_TRY(check_destination(options_));
-  GUNRAR_TRY(Selection::check(options_));
+  GUNRAR_TRY(check_destination(options_, *archive));
+  GUNRAR_TRY(Selection::check(options_, *archive));
   if (is_incremental_) {
-    return make_destination({}, counted_entries);
+    return make_destination(counted_entries);
   }
   while (archive->unread() != Archive::Unread::kNothing) {
     GUNRAR_TRY(interruption());
     GUNRAR_TRY(deadline.interruption());
     archive->read_more();
   }
-  const Result<std::vector<Selected>> selected = selection_.decide_all();
-  GUNRAR_TRY(selected);
-  GUNRAR_TRY(make_destination(*selected, counted_entries));
-  planner_.plan_all(*selected);
-  destination->rest();
+  GUNRAR_TRY(selection_.check_range());
+  job_->slots_of_list = selection_.take_places();
+  GUNRAR_TRY(make_destination(counted_entries));
+  is_deferred_ = (options_.flags & GUNRAR_JOB_NO_BLOCK) != 0 && is_slow_to_plan();
+  if (!is_deferred_) {
+    plan_all();
+  }
   return {};
 }
 
-Status JobRun::make_destination(std::span<const Selected> selected, uint64_t counted_entries) {
+// Planning a short job takes less than handing it to another thread would.
+bool JobRun::is_slow_to_plan() const {
+  const bool is_solid = (archive->info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
+  return (options_.on_select != nullptr && !selected_) ||
+         (is_solid ? archive->entry_count() : selection_.candidate_count()) > kShortJobMembers;
+}
+
+void JobRun::select_all() {
+  if (!selected_) {
+    selected_ = selection_.decide_all(context_.config().backend != GUNRAR_BACKEND_GPU);
+  }
+}
+
+void JobRun::plan_all() {
+  select_all();
+  planner_.plan_all(*selected_);
+  selected_.reset();
+  destination->rest();
+}
+
+Status JobRun::make_destination(uint64_t counted_entries) {
   CallbackDestination* callback = nullptr;
   if (is_memory(options_.destination)) {
-    auto buffers = lay_out_buffers(options_, *archive, selected, counted_entries);
+    select_all();
+    auto buffers =
+        lay_out_buffers(options_, *archive, *selected_, job_->slots_of_list, counted_entries);
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
       auto opened = gpu::open_device_memory(context_.config().gpu.device, options_.cuda_stream,
@@ -96,7 +122,10 @@ Status JobRun::make_destination(std::span<const Selected> selected, uint64_t cou
         std::make_unique<MemoryDestination>(std::move(*buffers), device_memory_.get());
   } else if (options_.destination == GUNRAR_TO_DIRECTORY) {
     job_->destination = make_directory(options_, *job_);
-  } else if (options_.destination == GUNRAR_TO_CALLBACK) {
+  } else if (is_queued(options_.destination)) {
+    if (options_.destination == GUNRAR_TO_EVENTS) {
+      job_->start_events([this] { wake(); });
+    }
     auto made = make_callback(
         context_, {.on_bytes = [this] { wake(); }, .on_room = [this] { wake_producers(); }});
     callback = made.get();
@@ -105,7 +134,7 @@ Status JobRun::make_destination(std::span<const Selected> selected, uint64_t cou
     job_->destination = std::make_unique<Destination>();
   }
   destination = job_->destination.get();
-  reporter_.emplace(*job_, options_, callback, references_);
+  reporter_.emplace(*job_, options_, callback, references_, fetcher_);
   return {};
 }
 
@@ -113,8 +142,8 @@ Status JobRun::make_destination(std::span<const Selected> selected, uint64_t cou
 unsigned JobRun::weigh() const {
   const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
                                 plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
-  if (!is_incremental_ && !has_unknown_size && counters->bytes_total <= kShortJobBytes &&
-      job_->results.size() <= kShortJobMembers) {
+  if (!is_incremental_ && !is_deferred_ && !has_unknown_size &&
+      counters->bytes_total <= kShortJobBytes && job_->results.size() <= kShortJobMembers) {
     return 0;
   }
   return options_.destination == GUNRAR_TO_DIRECTORY
@@ -128,6 +157,7 @@ unsigned JobRun::weigh() const {
 bool JobRun::has_only_brief_steps() const {
   return (is_memory(options_.destination) || options_.destination == GUNRAR_TO_NOTHING) &&
          options_.on_member == nullptr && options_.on_done == nullptr && !is_incremental_ &&
+         !is_deferred_ && !has_random_access(options_) && !archive->reads_through_callbacks() &&
          !references_.has_any() && job_->results.size() <= kShortJobMembers;
 }
 
@@ -157,7 +187,7 @@ void JobRun::launch(const Deadline& deadline) noexcept {
     }
     // The next job's choice of backend is to take this one's work into account.
     dispatcher_.choose_backend();
-    if (!is_incremental_ && is_device_ready()) {
+    if (!is_incremental_ && !is_deferred_ && is_device_ready()) {
       plan_and_dispatch();
     }
   });
@@ -192,6 +222,10 @@ Step JobRun::step() noexcept {
     blocking.emplace();
   }
   const std::shared_ptr<JobLink> self = shared_from_this();
+  // Even a job that has been cancelled has a result for each member.
+  if (std::exchange(is_deferred_, false)) {
+    attempt([this] { plan_all(); });
+  }
   Step planning = Step::kWait;
   attempt([&] {
     if (interruption().ok() && !is_dispatched_ && !is_device_ready()) {
@@ -271,6 +305,14 @@ Status JobRun::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
   return charged;
 }
 
+Status JobRun::charge_expansion(uint64_t bytes) {
+  Status charged = limits_.charge_expansion(bytes);
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
 void JobRun::member_finished(Member& member, Status outcome) noexcept {
   bool is_awaited = member.wanted() && job_->results.finish(member.slot(), member.delivered_bytes(),
                                                             std::move(outcome));
@@ -291,6 +333,7 @@ void JobRun::finish() noexcept {
   outcome.update(archive->damage());
   outcome.update(guarded([this] { return destination->finish(); }));
   device_memory_.reset();
+  archive->rest();
   dispatcher_.release_backend();
   if (deadline_timer_) {
     context_.scheduler().cancel_timer(*deadline_timer_);

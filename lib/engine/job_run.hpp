@@ -19,7 +19,8 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
          std::shared_ptr<WorkQueue> queue);
 
   // On the submitting thread. It reads everything that the options point to, and plans all that can
-  // be planned without waiting. After a failure there is no job, and nothing else may be called.
+  // be planned without waiting, unless the caller must not be held up. After a failure there is no
+  // job, and nothing else may be called.
   Status prepare(uint64_t counted_entries, const Deadline& deadline);
   // From here on every failure is a result, and the job ends by retiring from its context. No
   // callback runs on this thread, which may hold the locks that they take.
@@ -28,13 +29,17 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   [[nodiscard]] Status interruption() const override { return job_->interruption(); }
   void interrupt(const Status& cause) noexcept override { job_->interrupt(cause); }
   Status charge_unannounced(const Member& member, uint64_t bytes) override;
+  Status charge_expansion(uint64_t bytes) override;
   void member_finished(Member& member, Status outcome) noexcept override;
   void backend_finished() noexcept override { wake_for_backend(); }
 
  private:
   template <class Work>
   void attempt(Work work) noexcept;
-  Status make_destination(std::span<const Selected> selected, uint64_t counted_entries);
+  [[nodiscard]] bool is_slow_to_plan() const;
+  void select_all();
+  void plan_all();
+  Status make_destination(uint64_t counted_entries);
   [[nodiscard]] unsigned weigh() const;
   [[nodiscard]] bool has_only_brief_steps() const;
   void wake_for_backend() noexcept;
@@ -55,9 +60,11 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   std::optional<Scheduler::TimerId> deadline_timer_;
 
   Selection selection_;
+  std::optional<std::vector<Selected>> selected_;  // between select_all() and plan_all()
   Limits limits_;
   StreamPlan plan_{*this};
   References references_;
+  Fetcher fetcher_;
   Planner planner_;
   Dispatcher dispatcher_;
   std::unique_ptr<DeviceMemory> device_memory_;
@@ -65,6 +72,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
 
   unsigned weight_ = 0;
   bool are_steps_brief_ = false;  // fixed before a backend has the job
+  bool is_deferred_ = false;      // its first step has to plan it all
   bool is_dispatched_ = false, is_wound_down_ = false;
   bool was_cut_short_ = false;  // interrupted before all was planned
   uint64_t device_poll_ns_ = 0;

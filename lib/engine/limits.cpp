@@ -41,6 +41,16 @@ Status Limits::check_total(uint64_t bytes) const {
     return {GUNRAR_LIMIT_EXCEEDED,
             "the output would pass the limit of " + std::to_string(max_output_bytes_) + " bytes"};
   }
+  return archive_.is_sequential() ? Status() : check_ratio(bytes);
+}
+
+Status Limits::charge_expansion(uint64_t bytes) {
+  return max_ratio_ != GUNRAR_UNLIMITED && archive_.is_sequential()
+             ? check_ratio(produced_ += bytes)
+             : Status();
+}
+
+Status Limits::check_ratio(uint64_t bytes) const {
   if (max_ratio_ != GUNRAR_UNLIMITED &&
       bytes > saturating_multiply(archive_.stored_bytes(), max_ratio_)) {
     return {GUNRAR_LIMIT_EXCEEDED, "the output would be over " + std::to_string(max_ratio_) +

@@ -20,16 +20,20 @@ class Limits {
   }
   // The same, and counts them if they pass none.
   Status charge(uint64_t bytes);
+  // The size of sequential input is not known, and its headers may claim any. So there the ratio is
+  // judged here, as bytes are produced, by the input that has really arrived.
+  Status charge_expansion(uint64_t bytes);
 
  private:
   [[nodiscard]] bool is_unlimited() const {
     return max_output_bytes_ == GUNRAR_UNLIMITED && max_ratio_ == GUNRAR_UNLIMITED;
   }
   Status check_total(uint64_t bytes) const;
+  Status check_ratio(uint64_t bytes) const;
 
   const Archive& archive_;
   uint64_t max_output_bytes_, max_members_, max_dictionary_, max_ratio_, max_key_rounds_;
-  std::atomic<uint64_t> charged_ = 0;
+  std::atomic<uint64_t> charged_ = 0, produced_ = 0;
 };
 
 }  // namespace gunrar

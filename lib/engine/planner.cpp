@@ -110,11 +110,12 @@ void Planner::add_slot(const Selected& selected) {
   const std::string_view path = selected.path == nullptr ? std::string_view(entry.name)
                                 : *selected.path == '\0' ? "."
                                                          : selected.path;
+  slot.is_fetched = selected.is_fetched;
   slot.outcome = guarded([&] { return admit(slot, entry, path); });
   if (slot.outcome.code() == GUNRAR_BUFFER_TOO_SMALL) {
     slot.size = entry.size;
   }
-  if (slot.outcome.ok() && entry.is_reference()) {
+  if (slot.outcome.ok() && (entry.is_reference() || slot.is_fetched)) {
     slot.is_made_in_turn = true;
   } else if (slot.outcome.ok() && entry.has_data) {
     parts_.plan.take({.slot = parts_.results.size() - 1, .is_wanted = true});
@@ -133,6 +134,8 @@ Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
   if (entry.is_reference()) {
     referent = parts_.job.archive->find_referent(slot.entry_index);
     bytes = referent ? parts_.job.archive->entry(referent->source).size : 0;
+  } else if (slot.is_fetched) {
+    bytes = entry.size;
   } else if (entry.has_data) {
     parts_.plan.approach(slot.entry_index, entry);
     bytes = parts_.plan.added_bytes();
@@ -150,7 +153,7 @@ Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
   // The destination speaks first, so that a reference that points outside is called unsafe.
   GUNRAR_TRY(admitted);
   if (entry.is_reference() && !referent) {
-    return {GUNRAR_CORRUPT, "it refers to a file that is not in the archive"};
+    return refers_to_nothing();
   }
   GUNRAR_TRY(limits.charge(bytes));
   if (referent) {

@@ -53,6 +53,7 @@ class ReferencePass final : public JobLink, public Destination {
   [[nodiscard]] Status interruption() const override { return job_.interruption(); }
   void interrupt(const Status& cause) noexcept override { job_.interrupt(cause); }
   Status charge_unannounced(const Member& member, uint64_t bytes) override;
+  Status charge_expansion(uint64_t bytes) override { return job_.charge_expansion(bytes); }
   void member_finished(Member& member, Status outcome) noexcept override;
   void backend_finished() noexcept override { job_.backend_finished(); }
 

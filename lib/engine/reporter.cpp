@@ -9,11 +9,16 @@ void Reporter::report_ready(const std::shared_ptr<void>& owner) noexcept {
   while (results.turn() < results.size()) {
     const size_t position = results.turn();
     const Slot& slot = results[position];
-    const Step making =
-        slot.is_made_in_turn && !slot.is_ready ? references_.advance(position, owner) : Step::kWait;
+    Step making = Step::kWait;
+    if (slot.is_made_in_turn && !slot.is_ready && pass_on_bytes(position)) {
+      making = slot.is_fetched ? fetcher_.advance(position, owner)
+                               : references_.advance(position, owner);
+    }
     // In this order, a slot that is seen as ready has had all its bytes passed on.
     const bool is_ready = slot.is_ready;
-    pass_on_bytes(position);
+    if (!pass_on_bytes(position)) {
+      break;
+    }
     if (is_ready) {
       report(position);
     } else if (making != Step::kMore) {
@@ -23,21 +28,41 @@ void Reporter::report_ready(const std::shared_ptr<void>& owner) noexcept {
   if (callback_ != nullptr) {
     callback_->run_dry();
   }
+  job_.announce_events();
 }
 
-void Reporter::pass_on_bytes(size_t position) noexcept {
+// Returns false if it has to wait for the caller to take events.
+bool Reporter::pass_on_bytes(size_t position) noexcept {
   if (callback_ == nullptr) {
-    return;
+    return true;
   }
-  const size_t index = job_.results[position].entry_index;
-  const auto receive = [this, index](Bytes bytes) {
-    if (!job_.is_abandoned() &&
-        options_.on_data(options_.user, index, bytes.data(), bytes.size()) != 0) {
-      job_.interrupt(Status(GUNRAR_CANCELLED));
+  callback_->take_turn(position);
+  for (CallbackDestination::Buffer buffer;;) {
+    if (options_.destination == GUNRAR_TO_EVENTS && !job_.is_abandoned() &&
+        !job_.has_room_for_data()) {
+      return false;
     }
-    return job_.is_abandoned() ? job_.interruption() : Status();
-  };
-  delivery_failure_.update(guarded([&] { return callback_->drain(position, receive); }));
+    if (!callback_->pop(buffer)) {
+      return true;
+    }
+    // After a failure the rest is dropped.
+    if (delivery_failure_.ok()) {
+      delivery_failure_ = guarded([&] { return receive(position, buffer); });
+    }
+  }
+}
+
+Status Reporter::receive(size_t position, CallbackDestination::Buffer& buffer) {
+  if (job_.is_abandoned()) {
+    return job_.interruption();
+  }
+  if (options_.destination == GUNRAR_TO_EVENTS) {
+    job_.push_data(position, std::exchange(buffer, {}));
+  } else if (options_.on_data(options_.user, job_.results[position].entry_index, buffer.data(),
+                              buffer.size()) != 0) {
+    job_.interrupt(Status(GUNRAR_CANCELLED));
+  }
+  return job_.is_abandoned() ? job_.interruption() : Status();
 }
 
 void Reporter::report(size_t position) noexcept {
@@ -50,6 +75,11 @@ void Reporter::report(size_t position) noexcept {
       !job_.archive->entry(slot.entry_index).has_data) {
     slot.outcome.update(interruption);
   }
+  // A member with data has had its header confirmed when it was opened.
+  if (slot.outcome.ok() && reads_through_callbacks_ &&
+      !job_.archive->entry(slot.entry_index).has_data) {
+    slot.outcome = guarded([&] { return job_.archive->confirm_header(slot.entry_index); });
+  }
   if (slot.admitted) {
     slot.outcome.update(guarded([&] { return destination.commit(position, slot.outcome); }));
   }
@@ -58,7 +88,7 @@ void Reporter::report(size_t position) noexcept {
   }
   job_.results.end_turn();
   if (options_.on_member != nullptr) {
-    const gunrar_result result = job_.results.describe(position);
+    const gunrar_result result = job_.describe(position);
     options_.on_member(options_.user, &result);
   }
 }

@@ -19,6 +19,7 @@ struct Slot {
   bool offered = false, admitted = false;  // to and by the destination
   // A hard link or file copy is made in its turn, when its source is sure to be there.
   bool is_made_in_turn = false;
+  bool is_fetched = false;  // it is made in its turn too, by a reader
   // Until this is set, the slot belongs to whoever produces its bytes, and then to the reporter.
   std::atomic<bool> is_ready = false;
 };

@@ -1,3 +1,3 @@
 gunrar_add_layer(output callback.cpp memory.cpp
                  directory.cpp folder_metadata.cpp folder_tree.cpp link_guard.cpp member_path.cpp
-                 metadata.cpp name_claims.cpp original.cpp staged_file.cpp)
+                 metadata.cpp name_claims.cpp original.cpp owners.cpp staged_file.cpp)

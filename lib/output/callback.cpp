@@ -15,6 +15,12 @@ constexpr size_t kMostSpares = 16;
 
 }  // namespace
 
+// With room for the spares set aside, pop() cannot fail.
+CallbackDestination::CallbackDestination(uint64_t capacity, MemoryBudget& budget, Signals signals)
+    : capacity_(capacity), budget_(budget), signals_(std::move(signals)) {
+  spares_.reserve(kMostSpares);
+}
+
 // When the budget is spent, one buffer at a time still gets through.
 uint64_t CallbackDestination::capacity_now() const {
   return std::clamp(queued_bytes_ + budget_.free_bytes(), std::min(capacity_, kBufferBytes),
@@ -59,17 +65,6 @@ Status CallbackDestination::write(size_t slot, uint64_t /*offset*/, Bytes bytes)
   return {};
 }
 
-Status CallbackDestination::drain(size_t slot, const Receive& receive) {
-  take_turn(slot);
-  Status status;
-  for (Buffer buffer; pop(buffer);) {
-    if (status.ok()) {
-      status = receive(buffer);
-    }
-  }
-  return status;
-}
-
 void CallbackDestination::take_turn(size_t slot) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(turn_, slot) != slot) {
@@ -80,10 +75,9 @@ void CallbackDestination::take_turn(size_t slot) {
   }
 }
 
-// Replaces `buffer`, which is done with, by the next one of the slot whose turn it is.
 bool CallbackDestination::pop(Buffer& buffer) {
   std::unique_lock lock(mutex_);
-  if (buffer.size() == kBufferBytes && spares_.size() < kMostSpares) {
+  if (buffer.size() == kBufferBytes && spares_.size() < spares_.capacity()) {
     spares_.push_back(std::exchange(buffer, {}));
   }
   if (queued_for_turn_ == 0) {

@@ -18,33 +18,29 @@ namespace gunrar {
 // wait for ever for a slot that cannot be written.
 class CallbackDestination final : public Destination {
  public:
-  using Receive = std::function<Status(Bytes bytes)>;
+  using Buffer = std::vector<uint8_t>;
   struct Signals {
     std::function<void()> on_bytes;  // for the consumer: the slot whose turn it is has some
     std::function<void()> on_room;   // for the producers; the consumer calls it
   };
 
   // The bytes count against `budget` until they are taken out or finish() is called.
-  CallbackDestination(uint64_t capacity, MemoryBudget& budget, Signals signals)
-      : capacity_(capacity), budget_(budget), signals_(std::move(signals)) {}
+  CallbackDestination(uint64_t capacity, MemoryBudget& budget, Signals signals);
 
   [[nodiscard]] bool wants_bytes() const override { return true; }
   uint64_t room_for(size_t slot) override;
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
   Status finish() override;
 
-  // For the consumer. Makes it the turn of `slot`, which never falls, and passes on all that is
-  // queued for it. After a failure of `receive` the rest is dropped.
-  Status drain(size_t slot, const Receive& receive);
+  // For the consumer. Makes it the turn of `slot`, which never falls.
+  void take_turn(size_t slot);
+  // Replaces `buffer`, which is done with, by the next one of that slot, if there is one.
+  bool pop(Buffer& buffer);
   // The consumer has nothing left to do until a producer goes on.
   void run_dry();
 
  private:
-  using Buffer = std::vector<uint8_t>;
-
   [[nodiscard]] uint64_t capacity_now() const;
-  void take_turn(size_t slot);
-  bool pop(Buffer& buffer);
 
   const uint64_t capacity_;
   MemoryBudget& budget_;

@@ -38,6 +38,7 @@ struct Output {
   std::string path;
   std::unique_ptr<StagedFile> file;
   FileIdentity identity;  // once it is placed
+  Status owner_failure;   // reported in its turn, though the member is there
   Stage stage = Stage::kUnfinished;
   // Whether the file on disk was read back and found right, which is done once for all its links.
   bool is_rechecked = false;
@@ -88,9 +89,7 @@ class DirectoryDestination final : public Destination {
 
  private:
   [[nodiscard]] bool asked(uint32_t flag) const { return (options_.flags & flag) != 0; }
-  [[nodiscard]] Metadata metadata_of(const Output& output) const {
-    return {*output.entry, options_.flags};
-  }
+  Metadata metadata_of(Output& output);
   // `error` is 0 or an errno value.
   Status check(gunrar_io_operation operation, int error, const Output& output) const {
     return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(output.path));
@@ -106,6 +105,8 @@ class DirectoryDestination final : public Destination {
   Status check_naming(int error, Output& output);
 
   bool exists(const std::string& path);
+  template <class Make>
+  int make_beside_old(const Output& output, const Folder& folder, Make make);
   Status begin_file(Output& output);
   Status end_file(Output& output, bool verified);
   Status park(Output& output, Stage stage);
@@ -124,6 +125,8 @@ class DirectoryDestination final : public Destination {
   // A member is touched by one thread at a time.
   StableVector<Output> outputs_;
   NameClaims claims_;
+  OwnerLookup owners_;
+  FolderUnlocker unlocker_;
 
   std::mutex link_targets_mutex_;
   std::map<size_t, std::string> link_targets_;
@@ -178,6 +181,26 @@ bool DirectoryDestination::exists(const std::string& path) {
          fstatat((*folder)->number(), leaf_of(path), &found, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+Metadata DirectoryDestination::metadata_of(Output& output) {
+  Metadata metadata(*output.entry, options_.flags);
+  if (const Owner* owner = output.entry->owner.get();
+      owner != nullptr && asked(GUNRAR_JOB_RESTORE_OWNERS)) {
+    const Result<OwnerIds> ids = owners_.find(*owner);
+    output.owner_failure = ids.status();
+    metadata.owner = ids.ok() ? std::optional(*ids) : std::nullopt;
+  }
+  return metadata;
+}
+
+// `make` stages the member in `folder`, and returns 0 or an errno value.
+template <class Make>
+int DirectoryDestination::make_beside_old(const Output& output, const Folder& folder, Make make) {
+  const int error = make();
+  const bool tries_again = error == EACCES && !output.staged_in_root && exists(output.path) &&
+                           unlocker_.unlock(*folder, output.staging_folder());
+  return tries_again ? make() : error;
+}
+
 Status DirectoryDestination::begin_file(Output& output) {
   Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   if (is_file_in_the_way(folder.status())) {
@@ -186,8 +209,8 @@ Status DirectoryDestination::begin_file(Output& output) {
     folder = tree_.find_or_create(output.staging_folder());
   }
   GUNRAR_TRY(folder);
-  auto file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(output));
-  int error = file->make_file(prefers_nameless_);
+  auto file = std::make_unique<StagedFile>(*folder, metadata_of(output));
+  int error = make_beside_old(output, *folder, [&] { return file->make_file(prefers_nameless_); });
   if (error == EMFILE) {
     tree_.empty_cache();
     error = file->make_file(prefers_nameless_);
@@ -261,6 +284,10 @@ Status DirectoryDestination::check_naming(int error, Output& output) {
     prefers_nameless_ = false;
   }
   output.identity = output.file->identity();
+  if (const int refusal = output.file->owner_error(); refusal != 0) {
+    output.owner_failure =
+        Status::io(GUNRAR_IO_CREATE, refusal, tree_.full_path(output.path), "set the owner of");
+  }
   return check(output.file->failed_to_close() ? GUNRAR_IO_WRITE : GUNRAR_IO_CREATE, error, output);
 }
 
@@ -324,9 +351,10 @@ Result<bool> DirectoryDestination::link_to(Output& output, const Original& origi
 Status DirectoryDestination::commit(size_t slot, const Status& outcome) {
   Output& output = outputs_[slot];
   if (output.stage == Stage::kPlaced) {
-    return {};
+    return output.owner_failure;
   }
   Status status = take_turn(slot, outcome);
+  status.update(output.owner_failure);
   if (output.stage != Stage::kPlaced) {
     discard(output);
   }
@@ -368,19 +396,24 @@ Result<std::string> DirectoryDestination::make_symlink(size_t slot) {
   if (!output.entry->has(GUNRAR_ENTRY_UNIX_ATTRIBUTES)) {
     target = from_windows_target(std::move(target));
   }
-  GUNRAR_TRY(resolve_link_target(output.path, target));
+  // A target that is empty or has a NUL byte is refused in any case.
+  const bool is_guarded = !asked(GUNRAR_JOB_UNSAFE_SYMLINKS);
+  if (is_guarded || target.empty() || target.find('\0') != std::string::npos) {
+    GUNRAR_TRY(resolve_link_target(output.path, target));
+  }
   // Even under its hidden name, the link must stand in the folder that it was judged from.
   output.staged_in_root = false;
   Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   GUNRAR_TRY(folder);
-  GUNRAR_TRY(links_.admit(output.path, target));
-  output.file = std::make_unique<StagedFile>(std::move(*folder), metadata_of(output));
-  GUNRAR_TRY(check(GUNRAR_IO_CREATE, output.file->make_symlink(target), output));
+  GUNRAR_TRY(is_guarded ? links_.admit(output.path, target) : Status());
+  output.file = std::make_unique<StagedFile>(*folder, metadata_of(output));
+  const auto make = [&] { return output.file->make_symlink(target); };
+  GUNRAR_TRY(check(GUNRAR_IO_CREATE, make_beside_old(output, *folder, make), output));
   return target;
 }
 
 Status DirectoryDestination::make_directory(size_t slot) {
-  const Output& output = outputs_[slot];
+  Output& output = outputs_[slot];
   Result<Folder> folder = tree_.find_or_create(output.path);
   if (is_file_in_the_way(folder.status()) && exists(output.path)) {
     const gunrar_overwrite overwrite = decide(slot);
@@ -428,7 +461,9 @@ Status DirectoryDestination::publish(size_t slot, std::string_view link_target) 
     while (error == EEXIST && overwrite == GUNRAR_OVERWRITE_RENAME) {
       // Counting on from the last number keeps many members of one name linear.
       path = numbered_path(output.path, ++latest_number_[output.path]);
-      GUNRAR_TRY(link_target.empty() ? Status() : links_.admit(path, link_target));
+      GUNRAR_TRY(link_target.empty() || asked(GUNRAR_JOB_UNSAFE_SYMLINKS)
+                     ? Status()
+                     : links_.admit(path, link_target));
       error = output.file->publish(**folder, leaf_of(path), false);
     }
   }
@@ -464,6 +499,7 @@ void DirectoryDestination::discard_unfinished() noexcept {
 Status DirectoryDestination::finish() {
   discard_unfinished();
   Status status = left_behind_;
+  status.update(guarded([&] { return unlocker_.lock_again(tree_); }));
   status.update(guarded([&] { return folders_.restore(tree_); }));
   tree_.close_all();
   return status;

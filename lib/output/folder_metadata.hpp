@@ -1,6 +1,8 @@
 // Gives extracted folders their modes and times.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,19 @@
 #include "output/metadata.hpp"
 
 namespace gunrar::output {
+
+// A file is replaced by making a new one beside it, which a read-only folder forbids. Its owner may
+// still overwrite the files in it, and so the folder is writable while the job runs.
+class FolderUnlocker {
+ public:
+  // Says whether the folder is writable now. Thread-safe.
+  bool unlock(const Descriptor& folder, std::string_view path);
+  Status lock_again(FolderTree& tree);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, mode_t, std::less<>> modes_;  // as they were, by path
+};
 
 // This comes last of all, because filling a folder changes its time and its mode may forbid
 // filling it.

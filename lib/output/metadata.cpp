@@ -1,5 +1,8 @@
 #include "output/metadata.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
 
 namespace gunrar::output {
@@ -35,6 +38,12 @@ Metadata::Metadata(const Entry& entry, uint32_t job_flags) {
   } else if ((entry.attributes & kWindowsReadOnly) != 0) {
     creation_mode = 0444;
   }
+}
+
+int Metadata::apply_owner(const Descriptor& file, const char* name) const {
+  constexpr int kFlags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+  return !owner || fchownat(file.number(), name, owner->user, owner->group, kFlags) == 0 ? 0
+                                                                                         : errno;
 }
 
 int Metadata::apply(const Descriptor& file, const struct stat& facts) const {

@@ -8,6 +8,7 @@
 
 #include "archive/entry.hpp"
 #include "base/descriptor.hpp"
+#include "output/owners.hpp"
 
 namespace gunrar::output {
 
@@ -18,7 +19,11 @@ struct Metadata {
   // `facts` describe `file`. Returns 0 or an errno value. That the filesystem has no such thing as
   // modes or times is no failure.
   [[nodiscard]] int apply(const Descriptor& file, const struct stat& facts) const;
+  // This comes first, because a new owner clears the setuid bit. `name` is in the folder `file`, or
+  // empty for `file` itself. Returns 0 or an errno value.
+  [[nodiscard]] int apply_owner(const Descriptor& file, const char* name = "") const;
 
+  std::optional<OwnerIds> owner;
   // For open(), which subtracts the umask.
   mode_t creation_mode = 0666;
   // Set as it stands, where the archive records one.

@@ -74,6 +74,7 @@ int StagedFile::make_symlink(const std::string& target) {
   const int error = take_hidden_name([&](const char* name) {
     return error_of(symlinkat(target.c_str(), folder_->number(), name));
   });
+  owner_error_ = error == 0 ? metadata_.apply_owner(*folder_, hidden_name_.c_str()) : 0;
   if (error == 0 && metadata_.times) {
     // Many filesystems keep no times for links.
     utimensat(folder_->number(), hidden_name_.c_str(), metadata_.times->data(),
@@ -111,6 +112,7 @@ int StagedFile::make_hard_link(const Descriptor& source, const Descriptor& sourc
 }
 
 int StagedFile::seal() {
+  owner_error_ = metadata_.apply_owner(file_);
   struct stat facts {};
   if (fstat(file_.number(), &facts) != 0) {
     return errno;

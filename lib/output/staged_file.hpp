@@ -59,6 +59,8 @@ class StagedFile {
   [[nodiscard]] const FileIdentity& identity() const { return identity_; }
   // Whether the file had to be copied because a nameless one cannot be named here.
   [[nodiscard]] bool was_refused_a_name() const { return was_refused_a_name_; }
+  // Why the owner could not be set, or 0. The file is whole all the same.
+  [[nodiscard]] int owner_error() const { return owner_error_; }
   // Whether closing failed, which means that the contents were not written.
   [[nodiscard]] bool failed_to_close() const { return failed_to_close_; }
 
@@ -80,6 +82,7 @@ class StagedFile {
   bool needs_announcing_ = false;
   bool was_refused_a_name_ = false;
   bool failed_to_close_ = false;
+  int owner_error_ = 0;
 };
 
 }  // namespace gunrar::output

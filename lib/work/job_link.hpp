@@ -40,6 +40,8 @@ class JobLink : public Interruption {
   virtual void interrupt(const Status& cause) noexcept = 0;
   // Counts bytes that no header announced against the job's limits, and interrupts it at one.
   virtual Status charge_unannounced(const Member& member, uint64_t bytes) = 0;
+  // Counts any bytes against the limit on expansion, if the archive's size is not known in advance.
+  virtual Status charge_expansion(uint64_t bytes) = 0;
   // The outcome of a member that is not wanted means nothing.
   virtual void member_finished(Member& member, Status outcome) noexcept = 0;
   // Tells the job that a backend has done all that it is going to do for it.
@@ -51,6 +53,9 @@ class JobLink : public Interruption {
   JobCounters* counters = nullptr;
   uint64_t max_key_rounds = 0;
   int64_t priority = 0;
+  // Somebody is waiting for the first bytes, so a stream starts with small steps. It is also read
+  // only by the thread that steps it.
+  bool is_interactive = false;
 };
 
 }  // namespace gunrar

@@ -11,11 +11,20 @@ Status invalid_data() {
   return {GUNRAR_CORRUPT, "the compressed data is invalid"};
 }
 
+Status data_is_short() {
+  return {GUNRAR_CORRUPT, "the data is shorter than its header says"};
+}
+
+Status refers_to_nothing() {
+  return {GUNRAR_CORRUPT, "it refers to a file that is not in the archive"};
+}
+
 void Member::open() {
   if (reader_ || !input_fault_.ok()) {
     return;
   }
-  auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_);
+  auto reader =
+      job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_, job_->workers);
   if (!reader.ok()) {
     input_fault_ = reader.status();
     return;
@@ -110,10 +119,15 @@ void Member::count(uint64_t size) {
 
 // A size that the header gives was charged when the job was planned.
 void Member::charge_until(uint64_t end) {
-  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) && end > charged_) {
-    output_fault_.update(job_->charge_unannounced(*this, end - charged_));
-    charged_ = end;
+  if (end <= charged_) {
+    return;
   }
+  const uint64_t bytes = end - charged_;
+  charged_ = end;
+  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
+    output_fault_.update(job_->charge_unannounced(*this, bytes));
+  }
+  output_fault_.update(job_->charge_expansion(bytes));
 }
 
 Status Member::verify() {
@@ -125,7 +139,7 @@ Status Member::verify() {
   if (damage.ok()) {
     GUNRAR_TRY(output_fault_);
     if (!entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) && accounted_ != entry_->size) {
-      damage = Status(GUNRAR_CORRUPT, "the data is shorter than its header says");
+      damage = data_is_short();
     } else {
       damage =
           reader_->verify(digest_kind_ == DigestKind::kCrc32 ? Digest{crc32_} : hasher_.finish());
@@ -143,6 +157,11 @@ void Member::finish(const Status& interruption) noexcept {
   Status outcome = interruption;
   if (wanted() && outcome.ok()) {
     outcome = guarded([this] { return verify(); });
+  }
+  // A callback that is stuck may give up because the job's time has run out.
+  if (const Status cause = outcome.code() == GUNRAR_IO ? job_->interruption() : Status();
+      cause.code() == GUNRAR_TIMED_OUT) {
+    outcome = cause;
   }
   reader_.reset();
   hasher_ = Hasher();

@@ -9,6 +9,8 @@ namespace gunrar {
 
 // For a fault that has no more particular message.
 Status invalid_data();
+Status data_is_short();
+Status refers_to_nothing();
 
 // Three stages use a member, perhaps on different threads at once: input, decoding and output. Each
 // touches only its own fields, and finish() comes after all three.

@@ -4,8 +4,9 @@
 project=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 venv=$project/build/venv
 
-build_packages=(g++ cmake ninja-build zlib1g-dev libssl-dev libdeflate-dev libb2-dev
-  nlohmann-json3-dev libarchive-dev libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev)
+build_packages=(g++ cmake ninja-build zlib1g-dev libssl-dev libdeflate-dev libb2-dev liblzma-dev
+  libgf-complete-dev nlohmann-json3-dev libarchive-dev libgtest-dev libgmock-dev libbenchmark-dev
+  libboost-context-dev curl)
 sanitizer_packages=(clang llvm)
 
 say() { printf '%s: %s\n' "$(basename "$0")" "$*" >&2; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <vector>
 
 #include "archive/archive.hpp"
@@ -10,7 +11,15 @@
 namespace gunrar::test {
 namespace {
 
-enum Option : uint8_t { kListsVolumes = 1, kOnDemand = 2, kReadsByCallback = 4, kEncrypts = 8 };
+enum Option : uint8_t {
+  kListsVolumes = 1,
+  kOnDemand = 2,
+  kReadsByCallback = 4,
+  kEncrypts = 8,
+  kIsSequential = 16,
+  kRescues = 32,
+  kListsPasswords = 64
+};
 
 // Real keys take longer than thousands of runs.
 constexpr uint64_t kMaxKeyRounds = 16;
@@ -26,10 +35,22 @@ void require(bool holds) {
 struct Supplier {
   Volumes volumes;  // each in an allocation of its exact size, so that any overrun shows
   uint8_t options;
+  std::deque<Bytes> unread{};  // of each sequential source
 
   gunrar_source source(size_t number) {
     gunrar_source source = GUNRAR_INIT(gunrar_source);
     source.size = volumes[number].size();
+    if ((options & kIsSequential) != 0) {
+      source.user = &unread.emplace_back(volumes[number]);
+      source.read = [](void* user, void* buffer, size_t size) {
+        Bytes& rest = *static_cast<Bytes*>(user);
+        const size_t count = std::min({size, rest.size(), 1 + rest.size() % 97});
+        std::copy_n(rest.begin(), count, static_cast<uint8_t*>(buffer));
+        rest = rest.subspan(count);
+        return static_cast<int64_t>(count);
+      };
+      return source;
+    }
     if ((options & kReadsByCallback) == 0) {
       source.data = volumes[number].data();
       return source;
@@ -73,7 +94,18 @@ void read_member(Archive& archive, size_t index) {
 void open_and_read(Supplier supplier) {
   gunrar_open_options options{};
   options.flags = (supplier.options & kOnDemand) != 0 ? GUNRAR_OPEN_VOLUMES_ON_DEMAND : 0;
-  options.password = kFuzzPassword;
+  options.flags |= (supplier.options & kIsSequential) != 0 ? GUNRAR_OPEN_SEQUENTIAL : 0;
+  if ((supplier.options & kRescues) != 0) {
+    options.flags |= GUNRAR_OPEN_KEEP_BROKEN;
+    options.charset = "CP932";
+  }
+  const std::array listed{"wrong", kFuzzPassword};
+  if ((supplier.options & kListsPasswords) != 0) {
+    options.passwords = listed.data();
+    options.password_count = listed.size();
+  } else {
+    options.password = kFuzzPassword;
+  }
   options.max_key_rounds = kMaxKeyRounds;
   options.user = &supplier;
   options.on_volume = [](void* user, uint32_t number, gunrar_source* source) {

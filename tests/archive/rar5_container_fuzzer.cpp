@@ -6,6 +6,21 @@
 namespace gunrar::test {
 namespace {
 
+// Each copy in a quick-open record has a CRC32 too.
+std::string repair_copies(std::string_view record) {
+  std::string mended(record);
+  for (archive::FieldReader rest(view_of(record)); rest.remaining() != 0;) {
+    const size_t start = record.size() - rest.remaining();
+    rest.bytes(4);
+    rest.bytes(rest.varint());
+    if (rest.ok()) {
+      const size_t size = record.size() - rest.remaining() - start - 4;
+      mended.replace(start, 4, little_endian(crc_of(record.substr(start + 4, size)), 4));
+    }
+  }
+  return mended;
+}
+
 std::string repair(const std::string& volume, bool encrypts) {
   std::string_view rest = std::string_view(volume).substr(archive::kRar5Signature.size());
   std::string mended(archive::kRar5Signature);
@@ -28,7 +43,7 @@ std::string repair(const std::string& volume, bool encrypts) {
       fields.varint();  // the size of the extra area
     }
     const std::string_view data = rest.substr(0, (flags & 2) != 0 ? fields.varint() : 0);
-    mended += data;
+    mended += covered.ends_with("QO") ? repair_copies(data) : std::string(data);
     rest.remove_prefix(data.size());
   }
 }

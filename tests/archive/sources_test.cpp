@@ -103,9 +103,7 @@ TEST(Sources, CallbackFailuresAreIoErrors) {
     EXPECT_EQ(open_source((server.*kind)()).status().code(), GUNRAR_IO);
   }
   Server server{.bytes = many_members(3, kMiB), .failing_offset = 2 * kMiB};
-  const auto archive = must(open_source(server.seekable()));
-  EXPECT_EQ(names_of(*archive), (Names{"0", "1"}));
-  EXPECT_EQ(archive->damage().code(), GUNRAR_IO);
+  EXPECT_EQ(open_source(server.seekable()).status().code(), GUNRAR_IO);
 }
 
 TEST(Sources, SmallMembersShareReadsAndLargeOnesAreSkipped) {

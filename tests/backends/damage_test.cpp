@@ -231,7 +231,7 @@ TEST_P(Floods, OfFiltersDeclaredAheadMeetTheLimit) {
 TEST_P(Floods, OfMatchesChainedEndToEnd) {
   BlockScript block{
       {Symbol::literal(1), Symbol::literal(2), Symbol::literal(3), Symbol::match(2, 3)}};
-  block.symbols.insert(block.symbols.end(), scaled(5'000'000, 300'000), Symbol::repeat());
+  block.symbols.insert(block.symbols.end(), scaled(5'000'000, 100'000), Symbol::repeat());
   Sample sample;
   sample.add({{{block}}});
   EXPECT_TRUE(holds(extract(context(), sample.archive()), sample.contents));

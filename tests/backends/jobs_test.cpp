@@ -184,7 +184,9 @@ TEST_P(Jobs, MemoryStaysFlatOverTenThousand) {
   if (mallinfo2().uordblks == 0) {
     GTEST_SKIP() << "a sanitizer has replaced the allocator that this measures";
   }
-  const Sample sample = random_sample(5, 1, {.symbols = 40});
+  // What is decoded does not matter here, and on the emulator each block costs much.
+  Sample sample;
+  sample.add({{{{{Symbol::literal(1), Symbol::match(1, 9)}}}}});
   const std::string bytes = sample.archive();
   const auto run = [&](size_t count) {
     for (size_t done = 0; done < count; done += 100) {

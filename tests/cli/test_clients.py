@@ -84,6 +84,9 @@ def test_download_managers_read_a_version_from_the_banner():
     assert "Alexander Roshal" in text
     assert "independent implementation" in text
     assert re.search(r"gunrar v\d+\.\d+\.\d+", text)
+    # Midnight Commander, and Ark, which takes a second line for a comment.
+    assert re.search(r"Copyright.*(\d)\.", text)[1] == "7"
+    assert re.match(r"\nUNRAR [^\n]*\n\n", text)
     assert run("-iver").stdout.strip() == b"7.00"
 
 

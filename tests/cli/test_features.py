@@ -177,9 +177,9 @@ def test_limits(limit):
         "--max-output=lots",
         "--max-output=99999999999T",
         "--nope",
-        "-ow",
-        "-ola",
-        "-tn1d",
+        "-e+d",
+        "-ta20231",
+        "-tn1x",
     ],
 )
 def test_a_bad_or_unsupported_option_is_an_error(bad):

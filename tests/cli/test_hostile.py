@@ -111,10 +111,12 @@ def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
 
 
-@pytest.mark.parametrize(("switches", "typed"), [("-y", b""), ("", b"A\n"), ("", b"")])
-def test_a_failed_write_aborts_and_leaves_no_part(switches, typed):
+@pytest.mark.parametrize(
+    ("switches", "typed", "code"), [("-y", b"", 5), ("", b"A\n", 5), ("", b"", 255)]
+)
+def test_a_failed_write_aborts_and_leaves_no_part(switches, typed, code):
     done = run(f"x {switches} stored.rar a.txt o/", typed, preexec_fn=limit_file_size)
-    assert done.returncode == 5
+    assert done.returncode == code
     assert b"Write error in the file o/a.txt\nFile too large\n" in done.stderr
     assert done.stdout.endswith(b"Program aborted\n")
     assert files_in("o") == {}

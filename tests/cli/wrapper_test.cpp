@@ -93,5 +93,36 @@ TEST(Wrapper, AFailedJobIsAValueUntilChecked) {
   EXPECT_THROW(job.check(), Error);
 }
 
+TEST(Wrapper, FindsAMemberAndReadsItAsAFile) {
+  const Context context;
+  const Archive archive(kStored);
+  EXPECT_EQ(archive.find("absent"), std::nullopt);
+  EXPECT_EQ(archive.entries(1, 100).size(), archive.size() - 1);
+  Reader reader = context.open(archive, archive.find("d/sub/c.txt").value());
+  std::string text(8, '.');
+  reader.seek(2);
+  EXPECT_EQ(reader.read(std::as_writable_bytes(std::span(text))), 3U);
+  EXPECT_TRUE(reader.has_skipped());
+  reader.seek(0);
+  EXPECT_EQ(reader.read(std::as_writable_bytes(std::span(text))), 5U);
+  EXPECT_FALSE(reader.has_skipped());
+  EXPECT_EQ(text, "deep\n...");
+  EXPECT_EQ(context.stats().stored_bytes, 8U);
+  EXPECT_THROW(static_cast<void>(context.open(Archive("testdata/cli/secret.rar"), 0)), Error);
+}
+
+TEST(Wrapper, TakesEvents) {
+  const Context context;
+  Request request = Request::to_events();
+  request.members = kLastMember;
+  Job job = context.submit(Archive(kStored), std::move(request));
+  EXPECT_GE(job.descriptor(), 0);
+  EXPECT_EQ(job.next_event().type, GUNRAR_EVENT_MEMBER_START);
+  EXPECT_EQ(job.next_event().size, 5U);
+  EXPECT_EQ(job.next_event().type, GUNRAR_EVENT_MEMBER_END);
+  EXPECT_EQ(job.next_event().type, GUNRAR_EVENT_DONE);
+  EXPECT_EQ(job.results(0, 9).size(), 1U);
+}
+
 }  // namespace
 }  // namespace gunrar::test

@@ -18,11 +18,10 @@ class OutputQueue : public testing::Test {
 
   std::string drain(size_t slot) {
     std::string text;
-    const auto append = [&](Bytes bytes) {
-      text.append(bytes.begin(), bytes.end());
-      return Status();
-    };
-    EXPECT_TRUE(queue.drain(slot, append).ok());
+    queue.take_turn(slot);
+    for (CallbackDestination::Buffer buffer; queue.pop(buffer);) {
+      text.append(buffer.begin(), buffer.end());
+    }
     return text;
   }
 
@@ -65,16 +64,12 @@ TEST_F(OutputQueue, LaterSlotsCannotTakeTheRoomOfTheOneWhoseTurnItIs) {
   EXPECT_EQ(queue.room_for(2), 10U);
 }
 
-TEST_F(OutputQueue, DropsTheRestOfASlotOnceTheCallbackFails) {
+TEST_F(OutputQueue, GivesTheBudgetBackForWhatIsTakenOrLeft) {
   write(0, "a");
-  write(0, "b");
-  int calls = 0;
-  const auto refuse = [&](Bytes) {
-    ++calls;
-    return Status(GUNRAR_CANCELLED);
-  };
-  EXPECT_EQ(queue.drain(0, refuse).code(), GUNRAR_CANCELLED);
-  EXPECT_EQ(calls, 1);
+  write(1, "b");
+  EXPECT_EQ(drain(0), "a");
+  EXPECT_EQ(budget.free_bytes(), 999U);
+  EXPECT_TRUE(queue.finish().ok());
   EXPECT_EQ(budget.free_bytes(), 1000U);
 }
 

@@ -23,7 +23,8 @@ struct ByteSink {
 
 }  // namespace
 
-Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, size_t size) {
+Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, size_t size,
+                                                 const Interruption& interruption) {
   const auto end_bit = static_cast<uint32_t>(packed.size() * 8);
   packed.resize(packed.size() + lz::kInputPadding);
   const auto ppmd = std::make_unique<PpmdBlocks>([](uint64_t /*bytes*/) { return Status(); });
@@ -37,7 +38,9 @@ Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, si
   ByteSink sink;
   FilterPrograms programs;
   lz::FilterQueue queue;
-  while (sink.bytes.size() < size) {
+  constexpr uint32_t kStepsBetweenChecks = 4096;
+  for (uint32_t steps = 1; sink.bytes.size() < size; ++steps) {
+    GUNRAR_TRY(steps % kStepsBetweenChecks == 0 ? interruption.interruption() : Status());
     const Parsed parsed = parser.step(input, recent, sink);
     if (parsed == Parsed::kRecord) {
       GUNRAR_TRY(programs.declare(parser.record(), sink.bytes.size(), queue));

@@ -3,11 +3,13 @@
 
 #include <vector>
 
+#include "base/interruption.hpp"
 #include "base/status.hpp"
 
 namespace gunrar::rar29 {
 
 // `packed` is under 256 MiB. The result has exactly `size` bytes.
-Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, size_t size);
+Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, size_t size,
+                                                 const Interruption& interruption = {});
 
 }  // namespace gunrar::rar29

@@ -1,0 +1,166 @@
+// Turns a RAR archive into a tar as it arrives. RAR archives inside it become folders.
+#pragma once
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <filesystem>
+#include <gunrar/gunrar.hpp>
+
+// What one request may still use, however deep its archives are nested.
+struct Budget {
+  uint64_t depth, members, bytes;
+  uint64_t max_dictionary;
+  std::chrono::steady_clock::time_point deadline;
+};
+
+// As gunrar_source.read, but it may throw.
+using Input = std::function<int64_t(void* into, size_t size)>;
+
+[[noreturn]] inline void refuse(gunrar_status status, const char* why) {
+  throw gunrar::Error({status, GUNRAR_IO_NONE, 0, why, ""});
+}
+
+// The bytes of the member whose start a job has just announced.
+class MemberBytes {
+ public:
+  explicit MemberBytes(gunrar::Job& job) : job_(job) {}
+
+  // Empty at the member's end. Throws if it did not verify.
+  std::string_view peek() {
+    while (piece_.empty() && !has_ended_) {
+      const gunrar::Event event = job_.next_event();
+      if (event.error != nullptr) {
+        throw gunrar::Error(*event.error);
+      }
+      piece_ = {static_cast<const char*>(event.data), event.size};
+      has_ended_ = event.type != GUNRAR_EVENT_DATA;
+    }
+    return piece_;
+  }
+  std::string_view take(size_t most = SIZE_MAX) {
+    const std::string_view taken = peek().substr(0, most);
+    piece_.remove_prefix(taken.size());
+    return taken;
+  }
+
+ private:
+  gunrar::Job& job_;
+  std::string_view piece_;
+  bool has_ended_ = false;
+};
+
+struct Unpacker {
+  // Throws gunrar::Error at the first failure.
+  void unpack(const Input& input, const std::string& folder = "", uint64_t depth = 0) {
+    // A nested archive's input is a member of the outer one, whose failure then says more.
+    std::exception_ptr failure_of_input;
+    Input guarded = [&](void* into, size_t size) -> int64_t {
+      try {
+        return input(into, size);
+      } catch (...) {
+        failure_of_input = std::current_exception();
+        return -1;
+      }
+    };
+    try {
+      unpack_members(open(guarded), folder, depth);
+    } catch (const gunrar::Error&) {
+      std::rethrow_exception(failure_of_input ? failure_of_input : std::current_exception());
+    }
+  }
+
+  const gunrar::Context& context;
+  ::archive* tar;
+  Budget budget;
+  std::vector<const char*> passwords;
+  // Ends a wait for the upload, since a job cannot end while its `read` is running.
+  std::function<void()> stop_input;
+
+ private:
+  [[nodiscard]] uint64_t milliseconds_left() const {
+    const auto left = budget.deadline - std::chrono::steady_clock::now();
+    return std::max<int64_t>(left / std::chrono::milliseconds(1), 1);
+  }
+
+  gunrar::Archive open(Input& input) const {
+    gunrar_source source = GUNRAR_INIT(gunrar_source);
+    source.user = &input;
+    source.read = [](void* user, void* into, size_t size) {
+      return (*static_cast<Input*>(user))(into, size);
+    };
+    gunrar::OpenOptions options;
+    options.flags = GUNRAR_OPEN_SEQUENTIAL;
+    options.passwords = passwords.data();
+    options.password_count = passwords.size();
+    options.timeout_ms = milliseconds_left();
+    return gunrar::Archive(std::span<const gunrar_source>(&source, 1), options);
+  }
+
+  void unpack_members(const gunrar::Archive& archive, const std::string& folder, uint64_t depth) {
+    gunrar::Request request = gunrar::Request::to_events();
+    request.options.flags = GUNRAR_JOB_NO_BLOCK;
+    request.options.timeout_ms = milliseconds_left();
+    request.options.max_output_bytes = std::max<uint64_t>(budget.bytes, 1);
+    request.options.max_dictionary = budget.max_dictionary;
+    gunrar::Job job = context.submit(archive, std::move(request));
+    try {
+      for (gunrar::Event start; (start = job.next_event()).type != GUNRAR_EVENT_DONE;) {
+        MemberBytes bytes(job);
+        unpack_member(archive[start.index], bytes, folder, depth);
+      }
+      job.check();
+    } catch (...) {
+      job.cancel();
+      stop_input();
+      throw;
+    }
+  }
+
+  void unpack_member(const gunrar::Entry& entry, MemberBytes& bytes, const std::string& folder,
+                     uint64_t depth) {
+    const std::filesystem::path name(entry.name);
+    if (name.is_absolute() || std::ranges::count(name, "..") != 0) {
+      refuse(GUNRAR_UNSAFE_PATH, "a name leads outside the archive");
+    }
+    if ((entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0) {
+      refuse(GUNRAR_UNSUPPORTED, "a member does not state its size, which tar needs first");
+    }
+    if (budget.members-- == 0 || entry.size > budget.bytes) {
+      refuse(GUNRAR_LIMIT_EXCEEDED, "the archive holds too much");
+    }
+    budget.bytes -= entry.size;
+    // Symlinks are left out, since whoever unpacks the tar might follow them.
+    const bool is_wanted = entry.type != GUNRAR_ENTRY_SYMLINK;
+    const bool is_nested = is_wanted && bytes.peek().starts_with("Rar!\x1a\x07");
+    if (is_nested && depth == budget.depth) {
+      refuse(GUNRAR_LIMIT_EXCEEDED, "the archives are nested too deeply");
+    }
+    if (is_nested) {
+      const Input inner = [&](void* into, size_t size) {
+        return static_cast<int64_t>(bytes.take(size).copy(static_cast<char*>(into), size));
+      };
+      unpack(inner, folder + entry.name + '/', depth + 1);
+    } else if (is_wanted) {
+      write_header(entry, folder + entry.name);
+    }
+    for (std::string_view piece; !(piece = bytes.take()).empty();) {
+      if (is_wanted && !is_nested && archive_write_data(tar, piece.data(), piece.size()) < 0) {
+        refuse(GUNRAR_CANCELLED, "the client has gone");
+      }
+    }
+  }
+
+  void write_header(const gunrar::Entry& entry, const std::string& path) const {
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> header(archive_entry_new(),
+                                                                          archive_entry_free);
+    archive_entry_set_pathname(header.get(), path.c_str());
+    archive_entry_set_mode(
+        header.get(), entry.type == GUNRAR_ENTRY_DIRECTORY ? AE_IFDIR | 0755 : AE_IFREG | 0644);
+    archive_entry_set_size(header.get(), static_cast<int64_t>(entry.size));
+    archive_entry_set_mtime(header.get(), entry.modified.seconds, 0);
+    if (archive_write_header(tar, header.get()) < ARCHIVE_WARN) {
+      refuse(GUNRAR_CANCELLED, "the client has gone");
+    }
+  }
+};

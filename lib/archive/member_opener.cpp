@@ -1,0 +1,78 @@
+#include "archive/member_opener.hpp"
+
+#include "archive/password_trial.hpp"
+
+namespace gunrar::archive {
+
+ReaderContext MemberOpener::context_of(const CatalogRecord& member) const {
+  return {member, catalog_.volume(member.header.entry.first_volume), loader_,
+          keyring_.has_choice() || keyring_.header_password().has_value()};
+}
+
+// The member on which passwords are tried. One that continues a solid run and has no check cannot
+// be decoded alone, but RAR packs a whole run with one password.
+const CatalogRecord& MemberOpener::judge_of(size_t index) const {
+  const CatalogRecord* judge = &catalog_.member(index);
+  const auto needs_earlier = [&] {
+    const FileHeader& header = judge->header;
+    return header.encryption != nullptr && judge->password_number == 0 &&
+           header.entry.has(GUNRAR_ENTRY_SOLID) && !is_usable(header.encryption->check);
+  };
+  while (keyring_.has_choice() && index != 0 && needs_earlier()) {
+    const CatalogRecord& earlier = catalog_.member(--index);
+    if (!earlier.header.entry.is_compressed()) {
+      continue;
+    }
+    if (earlier.header.encryption == nullptr) {
+      break;
+    }
+    judge = &earlier;
+  }
+  return *judge;
+}
+
+Result<size_t> MemberOpener::find_password(const CatalogRecord& member,
+                                           const KeyRequest& request) const {
+  const Encryption& encryption = *member.header.encryption;
+  GUNRAR_TRY(member.entry().fault);
+  GUNRAR_TRY(encryption.is_aes() ? Keyring::check_cost(encryption.recipe, request.max_rounds)
+                                 : Status());
+  const uint32_t known = member.password_number;
+  if (known == CatalogRecord::kNoPasswordFits) {
+    return Status(GUNRAR_WRONG_PASSWORD);
+  }
+  if (known != 0) {
+    return known - 1;
+  }
+  // Encrypted headers and their members have the same.
+  if (const std::optional<size_t> of_headers = keyring_.header_password()) {
+    return *of_headers;
+  }
+  const ReaderContext context = context_of(member);
+  const auto trial = [&](size_t password, Effort effort) {
+    return try_password(context, keyring_, password, effort, request);
+  };
+  return keyring_.find_password(member.header.entry.name.c_str(), trial, request.workers);
+}
+
+Result<std::unique_ptr<PackedReader>> MemberOpener::open(const CatalogRecord& member,
+                                                         const CatalogRecord& judge,
+                                                         const KeyRequest& request) const {
+  GUNRAR_TRY(member.entry().fault);
+  const Encryption* encryption = member.header.encryption.get();
+  if (encryption == nullptr || encryption->recipe.cipher == Cipher::kRar14Comment) {
+    return open_member(context_of(member), keyring_, 0, request);
+  }
+  const Result<size_t> password = find_password(judge, request);
+  // A search gives up only once no more passwords can come.
+  if (password.ok() || password.status().code() == GUNRAR_WRONG_PASSWORD) {
+    member.password_number = judge.password_number =
+        password.ok() ? *password + 1 : CatalogRecord::kNoPasswordFits;
+  }
+  GUNRAR_TRY(password);
+  GUNRAR_TRY(encryption->is_aes() ? Keyring::check_cost(encryption->recipe, request.max_rounds)
+                                  : Status());
+  return open_member(context_of(member), keyring_, *password, request);
+}
+
+}  // namespace gunrar::archive

@@ -1,0 +1,175 @@
+"""The example service on loopback, through curl. $GUNRAR_SERVICE names it."""
+
+import contextlib
+import io
+import os
+import random
+import runpy
+import signal
+import socket
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+SERVICE = os.environ.get("GUNRAR_SERVICE", PROJECT / "build/examples/service")
+FIXTURES = PROJECT / "testdata/cli"
+RECIPE = runpy.run_path(str(FIXTURES / "make_fixtures.py"))
+WRITER = runpy.run_path(str(PROJECT / "tests/cli/rar5_writer.py"))
+FILES = RECIPE["FILES"]
+NOISE = random.Random(1).randbytes(20_000_000)
+# Only so that a hang ends as a failure.
+PATIENCE_SECONDS = 120
+
+
+class Service:
+    def __init__(self, process):
+        self.process = process
+        host, port = process.stdout.readline().split()[-1].split(":")
+        assert host == "127.0.0.1"
+        self.address = (host, int(port))
+
+    def curl(self, path, *switches, data=None):
+        """Returns curl's exit code, the HTTP status and the body."""
+        url = "http://{}:{}".format(*self.address) + path
+        command = ["curl", "-s", "--noproxy", "*", "-w", "%{http_code}", *switches, url]
+        done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE_SECONDS)
+        return done.returncode, int(done.stdout[-3:]), done.stdout[:-3]
+
+    def upload(self, data, *switches):
+        return self.curl("/extract", "-T", "-", *switches, data=data)
+
+    def files(self, data, *switches):
+        code, status, body = self.upload(data, *switches)
+        assert (code, status) == (0, 200), body[:200]
+        with tarfile.open(fileobj=io.BytesIO(body)) as tar:
+            return {each.name: tar.extractfile(each).read() for each in tar if each.isfile()}
+
+    def begin(self, data, sent_bytes):
+        client = socket.create_connection(self.address, PATIENCE_SECONDS)
+        client.sendall(b"PUT /extract HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(data))
+        client.sendall(data[:sent_bytes])
+        return client
+
+    def await_metric(self, line):
+        end = time.monotonic() + PATIENCE_SECONDS
+        while f"gunrar_{line}\n".encode() not in (text := self.curl("/metrics")[2]):
+            assert time.monotonic() < end, text
+            time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def serving(*settings):
+    command = [SERVICE, "port=0", *settings]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Service(process)
+            process.terminate()
+            assert process.wait(PATIENCE_SECONDS) == 0
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def pack(tmp_path):
+    def archive_of(files):
+        members = [WRITER["member"](name, data) for name, data in files.items()]
+        WRITER["write_archive"](tmp_path / "a.rar", *members)
+        return (tmp_path / "a.rar").read_bytes()
+
+    return archive_of
+
+
+def fixture(name):
+    return (FIXTURES / name).read_bytes()
+
+
+def test_good_uploads_come_back_exactly(pack):
+    with serving() as service:
+        assert service.files(fixture("solid.rar")) == FILES
+        assert service.files(pack({"noise": NOISE})) == {"noise": NOISE}
+        service.await_metric('requests_total{outcome="ok"} 2')
+
+
+def test_the_answer_starts_while_the_upload_still_runs(pack):
+    with serving() as service, service.begin(pack({"noise": NOISE}), 300_000) as client:
+        assert client.recv(15) == b"HTTP/1.1 200 OK"
+
+
+def test_damage_gets_a_status_or_an_answer_that_never_ends(pack):
+    with serving() as service:
+        assert service.upload(b"<html>no archive</html>" * 100_000)[:2] == (0, 415)
+        assert service.upload(pack({"a": b"right"}).replace(b"right", b"wrong"))[:2] == (0, 422)
+        assert service.upload(pack({"../a": b""}))[:2] == (0, 422)
+        for damaged in (pack({"a": NOISE}).replace(NOISE[-9:], bytes(9)), pack({"a": NOISE})[:-99]):
+            code, status, _ = service.upload(damaged)
+            assert (code != 0, status) == (True, 200)
+
+
+@pytest.mark.parametrize("name", ["secret.rar", "hidden.rar", "old-secret.rar", "old-hidden.rar"])
+def test_the_passwords_of_a_request_are_tried(name):
+    wrong, right = ["-H", "X-Password: no"], ["-H", "X-Password: " + RECIPE["PASSWORD"]]
+    with serving() as service:
+        assert service.upload(fixture(name))[1] == service.upload(fixture(name), *wrong)[1] == 403
+        files = service.files(fixture(name), *wrong, *right)
+        assert files
+        assert files.items() <= FILES.items()
+
+
+def test_nested_archives_share_one_budget(pack):
+    inner = pack({"b.rar": fixture("solid.rar"), "plain": b"1"})
+    nested = pack({"a.rar": inner})
+    expected = {f"a.rar/b.rar/{name}": data for name, data in FILES.items()} | {"a.rar/plain": b"1"}
+    with serving("depth=2") as service:
+        assert service.files(nested) == expected
+        assert service.upload(pack({"top.rar": nested}))[1] == 413
+        assert (
+            service.upload(pack({"a.rar": pack({"x": b"right"}).replace(b"ri", b"Ri")}))[1] == 422
+        )
+    half = pack({"x": bytes(4000), "y": b""})
+    for limit in ("members=5", "bytes=12000"):
+        with serving(limit) as service:
+            assert len(service.files(pack({"a.rar": half}))) == 2
+            assert service.upload(pack({"a.rar": half, "b.rar": half}))[1] == 413
+
+
+def test_oversized_uploads_are_refused(pack, tmp_path):
+    large = pack({"a": NOISE[:1_000_000]})
+    with serving("upload=30000") as service:
+        assert service.upload(large)[1] == 413
+        assert service.curl("/extract", "-T", tmp_path / "a.rar")[1] == 413
+
+
+def test_a_full_queue_gives_429_until_a_client_hangs_up(pack):
+    with serving("jobs=1") as service:
+        with service.begin(pack({"a": NOISE}), 1000):
+            service.await_metric("jobs_running 1")
+            assert service.upload(fixture("solid.rar"))[1] == 429
+        service.await_metric("jobs_running 0")
+        assert service.files(fixture("solid.rar")) == FILES
+
+
+def test_stalled_clients_hold_up_nobody_and_meet_their_deadline(pack):
+    large = pack({"a": NOISE})
+    with serving("milliseconds=1500") as service:
+        with service.begin(large, 1000) as silent, service.begin(large, 0) as deaf:
+            deaf.setblocking(False)
+            with contextlib.suppress(BlockingIOError):
+                deaf.sendall(large)
+            assert service.files(fixture("solid.rar")) == FILES
+            assert silent.recv(12) == b"HTTP/1.1 408"
+            service.await_metric("jobs_running 0")
+
+
+def test_shutting_down_lets_a_request_finish():
+    data = fixture("stored.rar")
+    with serving() as service, service.begin(data, 100) as client:
+        service.await_metric("jobs_running 1")
+        service.process.send_signal(signal.SIGTERM)
+        client.sendall(data[100:])
+        assert client.makefile("rb").read().endswith(b"\r\n0\r\n\r\n")
+        client.close()
+        assert service.process.wait(PATIENCE_SECONDS) == 0
