@@ -13,7 +13,8 @@ std::wstring to_wide(std::string_view text) {
       wide += kMappedBytesMark;
       is_marked = true;
     }
-    wide += next.size != 0 ? next.value : kMappedByteBase + static_cast<uint8_t>(text[0]);
+    wide += static_cast<wchar_t>(next.size != 0 ? next.value
+                                                : kMappedByteBase + static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(next.size, 1));
   }
   return wide;

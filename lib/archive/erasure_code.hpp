@@ -7,7 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/interruption.hpp"
 
-struct gf;
+struct gf;  // NOLINT(readability-identifier-naming): gf-complete names it
 
 namespace gunrar::archive {
 

@@ -166,7 +166,7 @@ void Cursor::end_stream(Stream& stream, const Status& cause) {
   ++stream_index_;
 }
 
-void Cursor::rest() {
+void Cursor::settle() {
   if (decoder_) {
     is_spoiled_ = is_spoiled_ || !guarded([this] {
                                     decoder_->flush();

@@ -61,7 +61,7 @@ class Cursor final : private JobLink, private Destination {
   // Gives up its place in the line for memory.
   void stop_waiting() { decoders_.budget().leave_line(waiter_); }
   // Leaves no task running that could touch the archive's sources or the limits.
-  void rest();
+  void settle();
   // The bytes decoded since the last call.
   uint64_t take_decoded_bytes() { return own_counters_.cpu_bytes.exchange(0); }
 

@@ -45,7 +45,7 @@ void CursorPool::park(Claim claim, std::unique_ptr<Cursor> cursor) noexcept {
 void CursorPool::release(Claim claim) noexcept {
   std::unique_ptr<Cursor> cursor = unpark(claim);
   if (cursor && cursor->is_reusable()) {
-    cursor->rest();
+    cursor->settle();
   }
   const Archive* archive = claim->archive;
   const std::lock_guard lock(mutex_);

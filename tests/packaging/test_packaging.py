@@ -82,6 +82,18 @@ def test_installation_is_complete(prefix: Path, tmp_path: Path) -> None:
         assert str(PROJECT) not in file.read_text()
 
 
+def test_the_pages_that_the_man_page_names_are_installed(prefix: Path) -> None:
+    pages = re.findall(r"[\w-]+\.md", only(prefix, "gunrar.1").read_text().replace("\\-", "-"))
+    assert pages
+    assert all((prefix / "share/doc/gunrar/docs" / page).is_file() for page in pages)
+
+
+def test_libunrar_lies_apart_and_finds_the_library_beside_it(prefix: Path) -> None:
+    libunrar, library = only(prefix, "libunrar.so.5"), only(prefix, "libgunrar.so.0")
+    assert libunrar.parent == library.parent / "gunrar"
+    assert f"{libunrar.parent}/../libgunrar.so.0" in run("ldd", libunrar)
+
+
 def test_library_exports_exactly_its_header(prefix: Path) -> None:
     library = only(prefix, "libgunrar.so")
     header = (prefix / "include/gunrar/gunrar.h").read_text()

@@ -154,14 +154,17 @@ def test_a_full_queue_gives_429_until_a_client_hangs_up(pack):
 
 def test_stalled_clients_hold_up_nobody_and_meet_their_deadline(pack):
     large = pack({"a": NOISE})
-    with serving("milliseconds=1500") as service:
-        with service.begin(large, 1000) as silent, service.begin(large, 0) as deaf:
-            deaf.setblocking(False)
-            with contextlib.suppress(BlockingIOError):
-                deaf.sendall(large)
-            assert service.files(fixture("solid.rar")) == FILES
-            assert silent.recv(12) == b"HTTP/1.1 408"
-            service.await_metric("jobs_running 0")
+    with (
+        serving("milliseconds=1500") as service,
+        service.begin(large, 1000) as silent,
+        service.begin(large, 0) as deaf,
+    ):
+        deaf.setblocking(False)
+        with contextlib.suppress(BlockingIOError):
+            deaf.sendall(large)
+        assert service.files(fixture("solid.rar")) == FILES
+        assert silent.recv(12) == b"HTTP/1.1 408"
+        service.await_metric("jobs_running 0")
 
 
 def test_shutting_down_lets_a_request_finish():

@@ -4,8 +4,8 @@ usage: drive.py CLIENT [ARCHIVE PASSWORD]...     It prints what came of each, as
 
 CLIENT is PyPI's "unrar", calibre's "unrardll", or "raw" for the functions themselves.
 
-Left out is what UnRAR's library leaves to chance: the checksum and solid flag of a folder, which are
-those of the member before, and what follows or remains of a failure to decrypt.
+Left out is what UnRAR's library leaves to chance: the checksum and solid flag of a folder, which
+are those of the member before, and what follows or remains of a failure to decrypt.
 """
 
 import ctypes
@@ -81,7 +81,8 @@ def through_unrar(path, password):
     from unrar import rarfile
 
     archive = rarfile.RarFile(path, pwd=password)
-    fields = "filename date_time compress_size file_size CRC flag_bits external_attr".split()
+    fields = ["filename", "date_time", "compress_size", "file_size", "CRC", "flag_bits"]
+    fields.append("external_attr")
     return {
         "comment": repr(archive.comment),
         "list": [[getattr(info, field) for field in fields] for info in archive.infolist()],
