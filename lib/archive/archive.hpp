@@ -102,7 +102,7 @@ class Archive {
   // Counted from 1; 0 if the member has not been opened with one.
   [[nodiscard]] virtual uint32_t password_number(size_t index) const = 0;
 
-  // Frees most of what was read ahead, since a job is over.
+  // Frees what was read ahead, since a job is over.
   virtual void rest() const = 0;
   // Lets go of `keepsake` when the archive is freed, while its entries and sources are still there.
   virtual void attach(std::shared_ptr<void> keepsake) = 0;

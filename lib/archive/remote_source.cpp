@@ -22,7 +22,6 @@ constexpr uint64_t kLargestRange = 32 * kMiB;
 constexpr uint64_t kSmallestParallelCall = 256 * kKiB;
 constexpr uint64_t kMostParallelReads = 16;
 constexpr size_t kMostRanges = 48;
-constexpr uint64_t kRestingBytes = kMiB;
 constexpr std::chrono::microseconds kPollInterval{200};
 
 class RemoteSource final : public Source {
@@ -185,10 +184,9 @@ void RangeCache::evict(uint64_t largest_range) {
   });
 }
 
-void RangeCache::shrink() {
+void RangeCache::clear() {
   const std::lock_guard lock(mutex_);
-  uint64_t bytes = 0;
-  ranges_.remove_if([&](const Shared& range) { return (bytes += range->size) > kRestingBytes; });
+  ranges_.clear();
 }
 
 void RangeCache::forget(const Source& source) {

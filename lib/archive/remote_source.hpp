@@ -23,8 +23,7 @@ class RangeCache {
   };
 
   Status read(const Origin& origin, uint64_t offset, MutableBytes into);
-  // Keeps only a few small ranges.
-  void shrink();
+  void clear();
   void forget(const Source& source);
 
  private:

@@ -170,7 +170,7 @@ SourceOpener::~SourceOpener() {
 
 void SourceOpener::rest() const {
   if (RangeCache* ranges = ranges_) {
-    ranges->shrink();
+    ranges->clear();
   }
 }
 

@@ -81,7 +81,7 @@ class SourceOpener {
   Result<std::unique_ptr<Source>> open(const gunrar_source& description);
   Result<std::unique_ptr<Source>> open_path(const std::string& path);
 
-  // Frees most of what has been read ahead. Any thread may call it.
+  // Frees what has been read ahead. Any thread may call it.
   void rest() const;
 
  private:

@@ -186,7 +186,7 @@ TEST_P(Jobs, MemoryStaysFlatOverTenThousand) {
   }
   // What is decoded does not matter here, and on the emulator each block costs much.
   Sample sample;
-  sample.add({{{{{Symbol::literal(1), Symbol::match(1, 9)}}}}});
+  sample.add({{{{{Symbol::literal(1), Symbol::match(9, 1)}}}}});
   const std::string bytes = sample.archive();
   const auto run = [&](size_t count) {
     for (size_t done = 0; done < count; done += 100) {

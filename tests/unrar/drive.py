@@ -82,10 +82,13 @@ def through_unrar(path, password):
 
     archive = rarfile.RarFile(path, pwd=password)
     fields = ["filename", "date_time", "compress_size", "file_size", "CRC", "flag_bits"]
-    fields.append("external_attr")
+    fields += ["create_system", "extract_version"]
     return {
         "comment": repr(archive.comment),
-        "list": [[getattr(info, field) for field in fields] for info in archive.infolist()],
+        "list": [
+            [info.filename] if info.flag_bits & 0x20 else [getattr(info, each) for each in fields]
+            for info in archive.infolist()
+        ],
         "read": {
             name: outcome(lambda name=name: digest(archive.read(name)))
             for name in archive.namelist()

@@ -20,6 +20,12 @@ THEIRS = PEERS / "lib/libunrar.so.5"
 RECIPE = runpy.run_path(str(PROJECT / "testdata/cli/make_fixtures.py"))
 WRITER = runpy.run_path(str(PROJECT / "tests/cli/rar5_writer.py"))
 PASSWORD = RECIPE["PASSWORD"]
+# PyPI's binding cannot pass on the other fixtures' password, which is not ASCII.
+LOCKED = [
+    (f"{container}-{kind}.rar", "secret")
+    for container in ("rar4", "rar5")
+    for kind in ("password", "headers", "encrypted-volumes.part1")
+]
 CASES = [
     *[(name, "") for name in ("plain.rar", "solid.rar", "stored.rar", "old.rar", "comment.rar")],
     *[(name, "") for name in ("set.part1.rar", "old-set.rar", "absent.rar", "text.rar")],
@@ -29,8 +35,7 @@ CASES = [
         for name in ("secret.rar", "hidden.rar", "old-secret.rar", "old-hidden.rar")
         for password in (PASSWORD, "wrong", "")
     ],
-    ("rar5-encrypted-volumes.part1.rar", "secret"),
-    ("rar4-encrypted-volumes.part1.rar", "secret"),
+    *LOCKED,
 ]
 
 
@@ -38,7 +43,7 @@ CASES = [
 def folder(tmp_path_factory):
     made = tmp_path_factory.mktemp("archives")
     testdata = PROJECT / "testdata"
-    for path in [*testdata.glob("cli/*.r[a0-9][r0-9]"), *testdata.glob("*/*encrypted-volumes*")]:
+    for path in [*testdata.glob("cli/*.r[a0-9][r0-9]"), *testdata.glob("containers/rar[45]-*")]:
         shutil.copy(path, made)
     (made / "text.rar").write_text("no archive\n")
     stored = (made / "stored.rar").read_bytes()
@@ -82,7 +87,7 @@ def test_results_are_those_of_unrars_library(folder, client, case):
     assert drive(OURS, client, folder)[case] == drive(THEIRS, client, folder)[case]
 
 
-@pytest.mark.parametrize("case", [("plain.rar", ""), ("solid.rar", ""), ("hidden.rar", PASSWORD)])
+@pytest.mark.parametrize("case", [("plain.rar", ""), ("solid.rar", ""), ("set.part1.rar", "")])
 def test_a_binding_reads_and_extracts_the_original_files(folder, case):
     result = drive(OURS, "unrar", folder)[case]
     failure, tree = result["extract"]
@@ -91,6 +96,14 @@ def test_a_binding_reads_and_extracts_the_original_files(folder, case):
     assert len(files) > 1
     for name, found in files.items():
         assert found == result["read"][name] == digest(RECIPE["FILES"][name])
+
+
+@pytest.mark.parametrize("case", LOCKED, ids="-".join)
+def test_a_binding_gets_through_with_a_password(folder, case):
+    result = drive(OURS, "unrar", folder)[case]
+    failure, tree = result["extract"]
+    assert (failure, result["test"]) == (None, None)
+    assert tree["numbers.txt"][0] == result["read"]["numbers.txt"]
 
 
 def test_the_path_guards_hold(folder):
