@@ -98,6 +98,9 @@ def test_the_released_examples_run_on_this_library(tmp_path: Path, headers: Path
     run("cc", HERE / "examples/extract.c", "-o", tmp_path / "extract", *linking)
     worker = HERE / "examples/batch_worker.cpp"
     run("c++", "-std=c++20", worker, "-o", tmp_path / "batch_worker", *linking)
+    # The script also runs an example that is newer than the release, and so needs today's headers.
+    newer = PROJECT / "examples/cat_member.c"
+    run("cc", newer, "-o", tmp_path / "cat_member", f"-I{PROJECT / 'include'}", *linking)
     run(PROJECT / "tests/examples/run", tmp_path)
 
 
