@@ -82,6 +82,8 @@ void Complaints::about_archive(const Failure& failure, std::string_view archive)
   }
 }
 
+// UnRAR calls a member that is cut short a checksum error too, and clients match that line. So it
+// is printed for each kind of damage, and the line that starts with "Cause" tells them apart.
 void Complaints::about_member(const Failure& failure, std::string_view archive,
                               const gunrar_entry& entry, std::string_view output_path) {
   constexpr size_t kNameColumns = 20;

@@ -9,6 +9,8 @@
 namespace gunrar::cli {
 namespace {
 
+// Under -vp the library does not look for .rev files, so it cannot say whether there are any. A
+// loose match of names is enough here, since a wrong guess costs only a needless hint.
 bool has_rev_file_beside(const Archive& archive) {
   const std::string_view path = archive.volume_path(0);
   const std::string_view set_name = leaf_of(path).substr(0, leaf_of(path).find('.'));
@@ -39,12 +41,15 @@ void Hints::note_name(const gunrar_entry& entry) {
   has_old_names_ = has_old_names_ || (options_.charset.empty() && !is_utf8(entry.name));
 }
 
+// In `gunrar x *.rar` the shell passes many archives, and all but the first are taken for masks.
 void Hints::note_no_members() {
   if (std::ranges::any_of(options_.wanted.masks, is_rar_file)) {
     add("names after the first are masks for its members; with --batch each is an archive.");
   }
 }
 
+// Only one hint is given. The test for a cut comes before that for a recovery record, which lies
+// at the archive's end and so is the first thing that a cut takes.
 std::string Hints::for_damage(const Failure& failure, const Archive* archive) const {
   const ArchiveInfo info = archive != nullptr ? archive->info() : ArchiveInfo();
   if (info.lost_volume_count > info.recovery_volume_count) {
@@ -104,6 +109,7 @@ std::string Hints::for_fault(const Failure& failure, const Archive* archive) con
     case Fault::kDevice:
       return "`gunrar info` says which GPUs are usable; --backend=cpu needs none.";
     default:
+      // Bytes of a pipe that have gone by have no status of their own, so the message must tell.
       return failure.status == GUNRAR_UNSUPPORTED && options_.from_stdin &&
                      failure.message.find("cannot seek") != std::string::npos
                  ? "name /dev/stdin as the archive in place of -si, which first keeps all of it."

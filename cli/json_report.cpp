@@ -168,8 +168,9 @@ class JsonReport final : public Report {
     uint64_t damaged_bytes = 0;
     uint64_t mended_bytes = 0;
     for (uint32_t index = 0; index < archive.info().volume_count; ++index) {
-      damaged_bytes += archive.volume(index).damaged_bytes;
-      mended_bytes += archive.volume(index).mended_bytes;
+      const VolumeInfo volume = archive.volume(index);
+      damaged_bytes += volume.damaged_bytes;
+      mended_bytes += volume.mended_bytes;
     }
     if (damaged_bytes != 0) {
       record["damaged_bytes"] = damaged_bytes;

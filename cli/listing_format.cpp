@@ -170,6 +170,8 @@ std::string technical_block(const gunrar_entry& entry, std::string_view name,
   if (entry.file_version != 0) {
     field("File version", std::to_string(entry.file_version));
   }
+  // The form is user#id:group#id. An archive may store the names, the numbers or both, so a lone
+  // colon means that it has no owner.
   const auto owner = [&](const char* known_as, uint32_t flag, uint32_t id) {
     return printable(known_as) + (has(entry, flag) ? '#' + std::to_string(id) : "");
   };

@@ -101,6 +101,7 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
     const auto next = [&](size_t place) -> std::optional<gunrar_entry> {
       const uint64_t index = gunrar::saturating_add(first, place);
       if (!opened.reach_entry(index)) {
+        // The caller has now seen how many entries there are, and may size `offsets` by that.
         archive->counted_entries = opened.entry_count();
         return std::nullopt;
       }

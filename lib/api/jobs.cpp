@@ -23,6 +23,7 @@ gunrar_status gunrar_context_create(const gunrar_context_options* options,
 }
 
 void gunrar_context_destroy(gunrar_context* context) {
+  // Open readers share the context and may keep it alive, so its jobs have to be ended here.
   if (context != nullptr) {
     context->context->close();
   }

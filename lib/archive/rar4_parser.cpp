@@ -298,11 +298,12 @@ class Rar4Parser final : public HeaderParser {
   static void read_end(Bytes header, FieldReader fields, Block& block) {
     const Prefix prefix(header);
     // A volume that was rebuilt from recovery volumes has zeros in its spare bytes.
-    const bool was_rebuilt = prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes &&
-                             std::ranges::count(header.last(kSpareBytes), 0) == kSpareBytes;
+    const bool has_spare = prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes;
+    const bool was_rebuilt =
+        has_spare && std::ranges::count(header.last(kSpareBytes), 0) == kSpareBytes;
     // If the header is encrypted, the last cipher block is garbled instead.
     std::vector<uint8_t> cleared(header.begin(), header.end());
-    if (prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes) {
+    if (has_spare) {
       std::fill(cleared.end() - kSpareBytes, cleared.end(), 0);
     }
     const bool is_intact = crc_covers(header, header.size()) || crc_covers(cleared, header.size());

@@ -9,7 +9,7 @@
 #include "archive/erasure_code.hpp"
 #include "archive/field_reader.hpp"
 #include "archive/recovery_record.hpp"
-#include "base/cores.hpp"
+#include "base/try_side_by_side.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -92,12 +92,8 @@ class Rar5Record {
         apart.push_back(&stripe);
       }
     }
-    std::vector<Status> outcomes(apart.size());
-    side_by_side("gunrar-mend", apart.size(),
-                 [&](size_t index) { outcomes[index] = mend_stripe(*apart[index]); });
-    for (const Status& outcome : outcomes) {
-      GUNRAR_TRY(outcome);
-    }
+    const auto mend_one = [&](size_t index) { return mend_stripe(*apart[index]); };
+    GUNRAR_TRY(try_side_by_side("gunrar-mend", apart.size(), mend_one));
     return !stripes_.empty();
   }
 

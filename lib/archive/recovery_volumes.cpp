@@ -6,7 +6,7 @@
 #include "archive/erasure_code.hpp"
 #include "archive/header_scanner.hpp"
 #include "archive/rev_file.hpp"
-#include "base/cores.hpp"
+#include "base/try_side_by_side.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -47,15 +47,12 @@ class RebuiltSource final : public Source {
         zeros_from_(zeros_from) {}
 
   Status read(uint64_t offset, MutableBytes into) const override {
-    std::vector<Status> outcomes(divide_up(into.size(), kSliceBytes));
-    side_by_side("gunrar-rebuild", outcomes.size(), [&](size_t slice) {
+    const auto read_one = [&](size_t slice) {
       const MutableBytes rest = into.subspan(slice * kSliceBytes);
-      outcomes[slice] =
-          read_slice(offset + slice * kSliceBytes, rest.first(std::min(rest.size(), kSliceBytes)));
-    });
-    for (const Status& outcome : outcomes) {
-      GUNRAR_TRY(outcome);
-    }
+      return read_slice(offset + slice * kSliceBytes,
+                        rest.first(std::min(rest.size(), kSliceBytes)));
+    };
+    GUNRAR_TRY(try_side_by_side("gunrar-rebuild", divide_up(into.size(), kSliceBytes), read_one));
     const uint64_t kept = std::min(into.size(), zeros_from_ - std::min(zeros_from_, offset));
     std::ranges::fill(into.subspan(kept), 0);
     return {};

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/cores.hpp"
+#include "base/try_side_by_side.hpp"
 #include "base/work_queue.hpp"
 
 namespace gunrar::archive {
@@ -50,17 +50,12 @@ class RemoteSource final : public Source {
   Status fetch(uint64_t offset, MutableBytes into) const {
     const size_t count =
         std::clamp<size_t>(into.size() / kSmallestParallelCall, 1, permits_.size());
-    std::vector<Status> outcomes(count);
     const auto fetch_part = [&](size_t part) {
       const size_t start = into.size() * part / count;
       const size_t end = into.size() * (part + 1) / count;
-      outcomes[part] = call(offset + start, into.subspan(start, end - start));
+      return call(offset + start, into.subspan(start, end - start));
     };
-    side_by_side("gunrar-read", count, fetch_part, count);
-    for (const Status& outcome : outcomes) {
-      GUNRAR_TRY(outcome);
-    }
-    return {};
+    return try_side_by_side("gunrar-read", count, fetch_part, count);
   }
 
   Status call(uint64_t offset, MutableBytes into) const {

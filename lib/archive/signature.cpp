@@ -61,6 +61,7 @@ bool allows_rar14_after_program(SourceWindow& window) {
   return as_text(window.at(28, 4)) == "RSFX";
 }
 
+// A self-extractor starts as a Windows or DOS program, a Linux program or a shell script.
 bool starts_program(std::string_view start) {
   return start.starts_with("MZ") || start.starts_with("\177ELF") || start.starts_with("#!");
 }
@@ -87,6 +88,8 @@ std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
   }
   window.at(0, kSearchBytes + kRar5Signature.size());  // one read serves all that follows
   const bool rar14_may_follow = allows_rar14_after_program(window);
+  // Each step reads a signature's length further than it searches, so that a signature which lies
+  // across two steps is seen whole in the first.
   for (; offset <= kMaxStubBytes; offset += kSearchBytes) {
     const std::string_view text = as_text(window.at(offset, kSearchBytes + kRar5Signature.size()));
     if (text.empty()) {
@@ -111,6 +114,7 @@ std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
 
 Status describe_foreign_file(SourceWindow& window) {
   const Source& source = window.source();
+  // Only what has arrived is looked at, so that the refusal does not wait for a slow pipe.
   const std::string_view start = as_text(window.at(0, std::min(kKiB, source.arrived_bytes())));
   GUNRAR_TRY(window.failure());
   if (const std::string_view stem = kRar4Signature.substr(0, 6); start.starts_with(stem)) {
