@@ -160,15 +160,15 @@ void Opener::set_passwords(OpenOptions& settings, std::vector<const char*>& cand
 }
 
 // A hard link or copy needs its source's bytes again if the source itself is left out. Where that
-// can happen, the start of a pipe is kept in memory.
+// can happen, a pipe is kept for as long as there is room.
 uint64_t Opener::spool_bytes() const {
-  constexpr uint64_t kKeptBytes = uint64_t{64} << 20;
   const bool takes_all = !options_.wanted.given() && !options_.required.given() &&
                          !options_.excluded.given() && !options_.smaller_than &&
-                         !options_.larger_than && options_.overwrite != Overwrite::kSkip &&
+                         !options_.larger_than && !options_.times.has_bounds() &&
+                         options_.only_version == 0 && options_.overwrite != Overwrite::kSkip &&
                          options_.refresh == Refresh::kAll;
   return options_.max_spool_bytes != 0 || !is_piped_ || takes_all ? options_.max_spool_bytes
-                                                                  : kKeptBytes;
+                                                                  : GUNRAR_UNLIMITED;
 }
 
 int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* source) {

@@ -18,6 +18,7 @@ class TimeFilter {
   // The same with an age, such as 15d or 1h30m.
   bool add_age(Side side, std::string_view value);
 
+  [[nodiscard]] bool has_bounds() const { return !bounds_.empty(); }
   // Whether all the plain bounds hold, or else one of those with an "o".
   [[nodiscard]] bool passes(const gunrar_entry& entry) const;
 

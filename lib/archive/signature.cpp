@@ -61,11 +61,6 @@ bool allows_rar14_after_program(SourceWindow& window) {
   return as_text(window.at(28, 4)) == "RSFX";
 }
 
-// A self-extractor starts as a Windows or DOS program, a Linux program or a shell script.
-bool starts_program(std::string_view start) {
-  return start.starts_with("MZ") || start.starts_with("\177ELF") || start.starts_with("#!");
-}
-
 }  // namespace
 
 bool has_any_signature(Bytes bytes) {
@@ -76,13 +71,14 @@ bool has_any_signature(Bytes bytes) {
 
 std::optional<Signature> find_signature(SourceWindow& window, uint64_t offset) {
   constexpr size_t kSearchBytes = 2 * kKiB;
-  // Searching would wait for megabytes that may be long in coming, so the first bytes decide.
+  // Searching would wait for megabytes that may be long in coming, so the first bytes decide
+  // where they can.
   if (window.source().is_sequential()) {
     const std::string_view start = as_text(window.at(0, kRar5Signature.size()));
     if (start == kRar5Signature || start.starts_with(kRar4Signature)) {
       return Signature{start == kRar5Signature ? GUNRAR_FORMAT_RAR5 : GUNRAR_FORMAT_RAR4, 0};
     }
-    if (!starts_program(start) && !start.starts_with(kRar14Signature)) {
+    if (recognise(as_text(window.at(0, std::min(kKiB, window.source().arrived_bytes()))))) {
       return std::nullopt;
     }
   }

@@ -18,13 +18,6 @@ void PrintTo(const Container& container, std::ostream* out) {
   *out << container.name;
 }
 
-std::string noise(size_t size) {
-  std::mt19937 random(size);
-  std::string bytes(size, '\0');
-  std::generate(bytes.begin(), bytes.end(), [&] { return static_cast<char>(random()); });
-  return bytes;
-}
-
 class Damage : public testing::TestWithParam<Container> {
  protected:
   // Three members, of which the middle one holds `data`.

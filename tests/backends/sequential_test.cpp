@@ -7,15 +7,6 @@
 namespace gunrar::test {
 namespace {
 
-std::string noise(size_t size, uint32_t seed = 1) {
-  std::mt19937_64 random(seed);
-  std::string bytes(round_up(size, 8), '\0');
-  for (size_t at = 0; at < bytes.size(); at += 8) {
-    store_le(reinterpret_cast<uint8_t*>(&bytes[at]), random());
-  }
-  return bytes.substr(0, size);
-}
-
 gunrar_open_options with_password(const char* password) {
   gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
   options.password = password;
@@ -176,7 +167,15 @@ TEST(PipedInput, WhatIsNoArchiveIsRefusedEarlyAndASpoolHasALimit) {
   Pipe junk{noise(12 * kMiB)};
   EXPECT_FALSE(junk.open());
   EXPECT_EQ(gunrar_last_error()->status, GUNRAR_NOT_RAR);
-  EXPECT_LE(junk.offset, 2 * junk.longest_piece);
+  EXPECT_LT(junk.offset, 5 * kMiB);
+  junk.offset = 0;
+
+  Pipe zip{"PK\x03\x04" + noise(12 * kMiB)};
+  EXPECT_FALSE(zip.open());
+  EXPECT_LE(zip.offset, 2 * zip.longest_piece);
+
+  Pipe prefixed{noise(kMiB) + archive_with({{.name = "a", .data = "text"}})};
+  EXPECT_TRUE(prefixed.open());
 
   gunrar_archive* archive = nullptr;
   const gunrar_source drained = junk.source();

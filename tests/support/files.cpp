@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <random>
 #include <stdexcept>
 
 namespace gunrar::test {
@@ -24,6 +25,15 @@ void write_file(const std::filesystem::path& path, Bytes content) {
 
 ByteVector bytes_of(std::string_view text) {
   return {text.begin(), text.end()};
+}
+
+std::string noise(size_t size, uint32_t seed) {
+  std::mt19937_64 random(seed);
+  std::string bytes(round_up(size, 8), '\0');
+  for (size_t at = 0; at < bytes.size(); at += 8) {
+    store_le(reinterpret_cast<uint8_t*>(&bytes[at]), random());
+  }
+  return bytes.substr(0, size);
 }
 
 TemporaryFolder::TemporaryFolder() {

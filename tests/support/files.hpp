@@ -16,6 +16,7 @@ ByteVector read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, Bytes content);
 
 ByteVector bytes_of(std::string_view text);
+std::string noise(size_t size, uint32_t seed = 1);
 
 // A new empty folder, removed with everything in it.
 class TemporaryFolder {
