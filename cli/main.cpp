@@ -99,6 +99,9 @@ void run(Options& options, Console& console, Totals& totals) {
 int main(int argc, char** argv) {
   using namespace gunrar::cli;
   occupy_closed_streams();
+  // CUDA opens eight channels to the GPU by default, which is a quarter of the time that it takes
+  // to start and stop. Two are enough for one command's work. A user's own setting stands.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   handle_signals();
   Options options;
   Console console(options.messages);

@@ -132,8 +132,9 @@ enum {
   GUNRAR_OPEN_HEADERS_ON_DEMAND = 4,
   /* Decode one `read` source as it arrives, in a few MiB of memory. The entry count grows
    * meanwhile. There is one pass: one job, which is not into memory, or readers in rising order. A
-   * member whose bytes have gone by fails with GUNRAR_UNSUPPORTED. The input must start with the
-   * archive or with a self-extractor's program. Other kinds of source ignore this flag. */
+   * member whose bytes have gone by fails with GUNRAR_UNSUPPORTED. Input that starts as a
+   * well-known other format is refused at once, without a search for an archive behind it. Other
+   * kinds of source ignore this flag. */
   GUNRAR_OPEN_SEQUENTIAL = 8,
   /* Call on_password again whenever no password so far fits, until it returns 1. */
   GUNRAR_OPEN_ASK_AGAIN = 16,
@@ -181,7 +182,7 @@ typedef struct gunrar_open_options {
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
  * the volumes in any order. Damage after a sound start is no failure: the readable members are
  * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. In a file
- * with thousands of members, up to seven further threads read ahead until the call returns. A
+ * with thousands of members, up to fifteen further threads read ahead until the call returns. A
  * failure of read_at is never taken for damage: it fails the call. */
 GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
                                              const gunrar_open_options* options,

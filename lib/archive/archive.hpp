@@ -13,6 +13,16 @@
 
 namespace gunrar {
 
+namespace archive {
+class Source;
+}
+
+// A place in a volume.
+struct StoredPlace {
+  const archive::Source* volume = nullptr;
+  uint64_t offset = 0;
+};
+
 // The decrypted packed bytes of one member. It must not outlive its archive.
 class PackedReader {
  public:
@@ -28,6 +38,9 @@ class PackedReader {
   // The whole packed area, if it lies in the caller's memory unencrypted and in one piece.
   [[nodiscard]] virtual Bytes view() const = 0;
 
+  // Where that area starts, if it lies unencrypted and in one piece in a file. With this a caller
+  // can read the neighbouring members together. Otherwise the volume is null.
+  [[nodiscard]] virtual StoredPlace place_in_file() const { return {}; }
   // False under the ciphers that need consecutive offsets.
   [[nodiscard]] virtual bool can_seek() const = 0;
 

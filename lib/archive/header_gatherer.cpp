@@ -4,117 +4,142 @@
 #include <atomic>
 
 #include "base/cores.hpp"
+#include "base/large_blocks.hpp"
 
 namespace gunrar::archive {
 namespace {
 
 constexpr uint64_t kSampleHeaders = 128;
-// Headers that lie closer take longer to parse than to read. Between those that lie further apart,
-// the search for a range's first would cost more than the helper saves.
-constexpr uint64_t kLeastMeanGapBytes = 512;
+// Between headers that lie further apart, the search for a range's first would cost more than the
+// helper saves.
 constexpr uint64_t kMostMeanGapBytes = 256 * kKiB;
-
-constexpr uint64_t kHeadersPerRange = 128;
-constexpr uint64_t kLeastRangeBytes = 1 * kMiB;
+constexpr uint64_t kHeadersPerRange = 256;
 // Fewer ranges are not worth starting threads for.
-constexpr uint64_t kLeastRanges = 8;
-constexpr uint64_t kMostRanges = 128;
+constexpr uint64_t kLeastRanges = 6;
+constexpr uint64_t kMostRanges = 1024;
 // The helpers do more work in all than the walk would, so a few gain nothing.
 constexpr unsigned kLeastThreads = 4;
-constexpr unsigned kMostThreads = 8;
-
-// A helper gives up on a range once it has checksummed this much, which also bounds its copies, or
-// has searched this many mean gaps in vain. So it reads little of a large member that comes next.
-constexpr uint64_t kMostHeaderBytes = 256 * kKiB;
-constexpr uint64_t kSearchedGaps = 16;
+constexpr unsigned kMostThreads = 16;
+// A helper gives up on a range once it has kept this many headers or checksummed this much, or has
+// searched this many mean gaps in vain. So it reads little of a large member that comes next.
+constexpr size_t kMostRangeHeaders = 16 * kHeadersPerRange;
+constexpr uint64_t kMostHeaderBytes = 512 * kKiB;
+constexpr uint64_t kSearchedGaps = 32;
+// No further range is begun once this many headers are waiting, which bounds their memory.
+constexpr size_t kMostHeaders = 48 * 1024;
+// With what the resource adds, this is one huge page.
+constexpr size_t kFirstMemoryBytes = 2 * kMiB - kKiB;
+constexpr size_t kPrefetchBytes = 2 * kKiB;
 
 }  // namespace
 
-void HeaderGatherer::prepare(uint64_t offset) {
+std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
   const bool is_past_ranges = ranges_.empty() || offset >= ranges_.back().end;
   if (++header_count_ >= kSampleHeaders && is_past_ranges) {
     const uint64_t mean_gap = (offset - counted_from_) / header_count_;
-    if (mean_gap >= kLeastMeanGapBytes && mean_gap <= kMostMeanGapBytes) {
+    if (mean_gap != 0 && mean_gap <= kMostMeanGapBytes) {
       gather(offset, mean_gap);
     }
     counted_from_ = offset;
     header_count_ = 0;
   }
-  if (const Bytes copy = find_copy(offset); !copy.empty()) {
-    context_.window.hold(offset, copy);
+  for (; next_range_ < ranges_.size(); ++next_range_) {
+    for (auto& headers = ranges_[next_range_].headers; headers && !headers->empty();
+         headers->pop_front()) {
+      Parsed& parsed = headers->front();
+      if (parsed.offset > offset) {
+        return std::nullopt;
+      }
+      if (parsed.offset == offset) {
+        // Another core wrote the headers, one after another.
+        const auto coming = reinterpret_cast<uintptr_t>(&parsed) + kPrefetchBytes;
+        for (size_t line = 0; line < sizeof(Parsed) + 2 * kCacheLineBytes;
+             line += kCacheLineBytes) {
+          __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
+        }
+        // The name is copied, since `file` keeps its own allocator.
+        file = std::move(parsed.file);
+        return Block{Block::Kind::kFile, parsed.next};
+      }
+    }
   }
+  return std::nullopt;
 }
 
 void HeaderGatherer::gather(uint64_t offset, uint64_t mean_gap) {
   const uint64_t size = context_.window.source().size();
-  const uint64_t range_bytes = std::max(kLeastRangeBytes, kHeadersPerRange * mean_gap);
+  const uint64_t range_bytes = kHeadersPerRange * mean_gap;
   const uint64_t range_count = std::min(divide_up(size - offset, range_bytes), kMostRanges);
   if (range_count < kLeastRanges) {
     return;
   }
-  context_.window.hold(0, {});  // it may have one of the old copies
-  ranges_.assign(range_count, {});
+  ranges_.clear();
+  memories_.clear();
+  ranges_.resize(range_count);
   next_range_ = 0;
-  next_copy_ = 0;
   for (Range& range : ranges_) {
     range.begin = offset;
     range.end = offset = std::min(offset + range_bytes, size);
   }
-
-  const unsigned thread_count = std::min(
-      core_count_ != 0 ? core_count_ : Cores::of_this_process().usable_count(), kMostThreads);
-  if (thread_count < kLeastThreads) {
+  const unsigned core_count =
+      core_count_ != 0 ? core_count_ : Cores::of_this_process().usable_count();
+  if (core_count < kLeastThreads) {
     return;
   }
+  while (memories_.size() < std::min<size_t>({core_count, kMostThreads, range_count})) {
+    memories_.emplace_back(kFirstMemoryBytes, large_blocks());
+  }
   std::atomic<size_t> next = 0;
+  std::atomic<size_t> kept_count = 0;
   // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
-  const auto gather_rest = [&](size_t /*thread*/) {
+  const auto gather_rest = [&](size_t thread) {
     static_cast<void>(guarded([&] {
       ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
-                        context_.keyring, context_.facts, nullptr};
+                        context_.keyring, context_.facts, context_.charset};
       const std::unique_ptr<HeaderParser> parser = make_parser_(own);
-      for (size_t index = next++; index < ranges_.size(); index = next++) {
-        ranges_[index].gather(*parser, own.window, mean_gap);
+      for (size_t index = 0; kept_count < kMostHeaders && (index = next++) < ranges_.size();) {
+        Range& range = ranges_[index];
+        const auto& headers = range.headers.emplace(&memories_[thread]);
+        range.gather(*parser, own.window, mean_gap);
+        kept_count += headers.size();
       }
       return Status();
     }));
   };
-  side_by_side("gunrar-headers", thread_count, gather_rest, thread_count);
+  side_by_side("gunrar-headers", memories_.size(), gather_rest, memories_.size());
+  ranges_.resize(std::clamp<size_t>(next, 1, range_count));
 }
 
 void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window, uint64_t mean_gap) {
+  std::pmr::list<Parsed>& kept = headers.value();
+  std::pmr::memory_resource& memory = *kept.get_allocator().resource();
+  // A header joins the others only when it is known to be whole, since parsing may throw.
+  std::pmr::list<Parsed> latest(&memory);
   uint64_t checksummed_bytes = 0;
   uint64_t search_end = std::min(end, begin + kSearchedGaps * mean_gap);
-  for (uint64_t offset = parser.find_candidate(begin, search_end); offset < search_end;) {
-    const Block block = parser.measure_block(offset);
-    checksummed_bytes += block.header_bytes;
-    if (checksummed_bytes > kMostHeaderBytes) {
+  for (uint64_t offset = parser.find_candidate(begin, search_end);
+       offset < search_end && kept.size() < kMostRangeHeaders &&
+       checksummed_bytes < kMostHeaderBytes;) {
+    latest.clear();
+    Parsed& parsed = latest.emplace_back(offset, memory);
+    const Block block = parser.read_block(offset, parsed.file);
+    checksummed_bytes += std::max<uint64_t>(block.header_bytes, block.is_sound() ? 0 : kKiB);
+    if (!window.failure().ok()) {
       break;
     }
     if (!block.is_sound()) {
       offset = parser.find_candidate(offset + 1, search_end);
       continue;
     }
-    const Bytes header = window.at(offset, block.header_bytes);
-    const auto position = static_cast<uint32_t>(bytes.size());
-    bytes.insert(bytes.end(), header.begin(), header.end());
-    copies.push_back({offset, position, static_cast<uint32_t>(header.size())});
+    if (block.kind == Block::Kind::kFile) {
+      // An old symlink's target is its data, which is not checksummed but takes memory too.
+      checksummed_bytes += parsed.file.entry.link_target.size();
+      parsed.next = block.next;
+      kept.splice(kept.end(), latest);
+    }
     offset = block.next;
     search_end = std::min(end, saturating_add(offset, kSearchedGaps * mean_gap));
   }
-}
-
-Bytes HeaderGatherer::find_copy(uint64_t offset) {
-  for (; next_range_ < ranges_.size(); ++next_range_, next_copy_ = 0) {
-    const Range& range = ranges_[next_range_];
-    for (; next_copy_ < range.copies.size(); ++next_copy_) {
-      if (const Range::Copy& copy = range.copies[next_copy_]; copy.offset >= offset) {
-        return copy.offset == offset ? Bytes(range.bytes).subspan(copy.position, copy.size)
-                                     : Bytes();
-      }
-    }
-  }
-  return {};
 }
 
 }  // namespace gunrar::archive

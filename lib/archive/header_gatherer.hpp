@@ -1,13 +1,16 @@
-// Reads the headers of a file with thousands of members ahead, on several threads.
+// Parses the headers of a volume with thousands of members ahead, on several threads.
 //
-// Each header tells where the next is, so one thread has to read past every member in turn, and
-// that takes longer than parsing. Here each helper takes a range of the file, searches for the
-// first header in it, and copies that and those that follow. The walk still parses every header
-// itself, and gets a copy only of bytes that it was about to read. So a wrong guess costs only
-// time.
+// Each header tells where the next is, so one thread would have to go from member to member. Here
+// each helper takes a range of the volume, searches for the first header in it, and parses that and
+// those that follow. What a member's header says depends only on its own bytes, and the walk takes
+// a result only for the very offset that it was about to read. So a wrong guess costs only time.
 #pragma once
 
+#include <deque>
 #include <functional>
+#include <list>
+#include <memory_resource>
+#include <optional>
 #include <vector>
 
 #include "archive/headers.hpp"
@@ -23,33 +26,36 @@ class HeaderGatherer {
   HeaderGatherer(ParserContext& context, MakeParser make_parser, unsigned core_count)
       : context_(context), make_parser_(std::move(make_parser)), core_count_(core_count) {}
 
-  // The walk is about to read the block at `offset`, which is past all that it has read. If there
-  // is a copy, the window gets it. No helper is left running when this returns.
-  void prepare(uint64_t offset);
+  // The walk is about to read the block at `offset`, which is past all that it has read. If that is
+  // a member's sound header and a helper has parsed it, this replaces `file` and gives the block.
+  // No helper is left running when it returns.
+  std::optional<Block> take(uint64_t offset, FileHeader& file);
 
  private:
-  struct Range {
-    struct Copy {
-      uint64_t offset;
-      uint32_t position, size;  // in `bytes`
-    };
+  struct Parsed {
+    Parsed(uint64_t at, std::pmr::memory_resource& memory) : offset(at), file(memory) {}
 
+    uint64_t offset, next = 0;
+    FileHeader file;
+  };
+
+  struct Range {
     void gather(HeaderParser& parser, SourceWindow& window, uint64_t mean_gap);
 
     uint64_t begin = 0, end = 0;
-    std::vector<Copy> copies;
-    std::vector<uint8_t> bytes;
+    // In the memory of the helper that took the range.
+    std::optional<std::pmr::list<Parsed>> headers;
   };
 
   void gather(uint64_t offset, uint64_t mean_gap);
-  Bytes find_copy(uint64_t offset);
 
   ParserContext& context_;
   const MakeParser make_parser_;
   const unsigned core_count_;
 
+  std::deque<std::pmr::monotonic_buffer_resource> memories_;  // one for each helper
   std::vector<Range> ranges_;
-  size_t next_range_ = 0, next_copy_ = 0;  // the walk is past all before these
+  size_t next_range_ = 0;  // the walk is past all before it
   // The headers since `counted_from_`, which tell how far apart the next are likely to lie.
   uint64_t counted_from_ = 0, header_count_ = 0;
 };

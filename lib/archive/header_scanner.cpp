@@ -75,10 +75,10 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   return block.kind == Kind::kMain;
 }
 
-// Bytes in memory need no reading, and the caller's read_at takes one call at a time.
+// The caller's read_at takes one call at a time.
 void HeaderScanner::allow_helpers(unsigned core_count) {
   const Source& source = context_.window.source();
-  if (source.view().empty() && !source.is_callback() && facts().has_main_header &&
+  if (!source.is_callback() && facts().has_main_header &&
       !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
     const auto make = [this](ParserContext& own) { return make_parser(own, signature_offset_); };
     gatherer_.emplace(context_, make, core_count);
@@ -100,10 +100,8 @@ Kind HeaderScanner::next(FileHeader& file) {
       ended_ = true;
       break;
     }
-    if (gatherer_) {
-      gatherer_->prepare(offset_);
-    }
-    const Block block = read_block(file);
+    const std::optional<Block> gathered = gatherer_ ? gatherer_->take(offset_, file) : std::nullopt;
+    const Block block = gathered ? *gathered : read_block(file);
     if (!block.is_sound()) {
       handle_fault(block);
       continue;
@@ -117,6 +115,10 @@ Kind HeaderScanner::next(FileHeader& file) {
     offset_ = block.next;
     if (block.kind == Kind::kFile) {
       last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
+      // RAR 3 brought the end header, though a lone archive can be made without one.
+      context_.facts.expects_end_header |= facts().format == GUNRAR_FORMAT_RAR4 &&
+                                           file.entry.codec_version >= 29 &&
+                                           facts().has(GUNRAR_ARCHIVE_VOLUME);
     }
     if (block.kind == Kind::kFile || block.kind == Kind::kComment || block.kind == Kind::kOwner) {
       return block.kind;

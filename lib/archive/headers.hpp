@@ -113,13 +113,6 @@ class HeaderParser {
   // The first place after `offset` that has one, or UINT64_MAX.
   virtual uint64_t next_copy(uint64_t /*offset*/) { return UINT64_MAX; }
 
-  // The same as read_block() for a header that is not encrypted, if only its size and the next
-  // one's place matter.
-  virtual Block measure_block(uint64_t offset) {
-    FileHeader unused;
-    return read_block(offset, unused);
-  }
-
   // For a search without a known start, as after damage: the first offset from `offset` to before
   // `end` that looks like the start of a main, file or end header, or else `end`.
   virtual uint64_t find_candidate(uint64_t offset, uint64_t end) = 0;

@@ -22,11 +22,16 @@ class PlainReader : public PackedReader {
 
   [[nodiscard]] Bytes view() const override {
     const VolumePart part = first_part();
-    if (header().encryption != nullptr || split() != nullptr || part.volume->view().empty() ||
-        !part.is_whole()) {
-      return {};
-    }
-    return part.volume->view().subspan(part.offset, part.size);
+    return is_one_plain_piece() && !part.volume->view().empty()
+               ? part.volume->view().subspan(part.offset, part.size)
+               : Bytes();
+  }
+
+  [[nodiscard]] StoredPlace place_in_file() const override {
+    const Source& volume = context_.first_volume;
+    return is_one_plain_piece() && volume.view().empty() && !volume.is_callback()
+               ? StoredPlace{&volume, header().data_offset}
+               : StoredPlace();
   }
 
   [[nodiscard]] bool can_seek() const override {
@@ -106,6 +111,10 @@ class PlainReader : public PackedReader {
 
   [[nodiscard]] VolumePart first_part() const {
     return {&context_.first_volume, header().data_offset, header().entry.packed_size};
+  }
+
+  [[nodiscard]] bool is_one_plain_piece() const {
+    return header().encryption == nullptr && split() == nullptr && first_part().is_whole();
   }
 
   Result<size_t> read_from_one_part(uint64_t offset, MutableBytes into, bool may_load) const {

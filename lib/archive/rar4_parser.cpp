@@ -113,19 +113,6 @@ class Rar4Parser final : public HeaderParser {
     return block;
   }
 
-  Block measure_block(uint64_t offset) override {
-    const Bytes start = context_.window.at(offset, kRar4PrefixBytes);
-    const size_t size = start.size() == kRar4PrefixBytes ? Prefix(start).size : 0;
-    const Bytes header = context_.window.at(offset, size);
-    if (header.size() < kRar4PrefixBytes) {
-      return {Kind::kDamaged};
-    }
-    FieldReader fields(header.subspan(kRar4PrefixBytes));
-    const uint64_t data_size = Prefix(header).has(kHasData) ? fields.fixed<uint32_t>() : 0;
-    return {crc_covers(header, size) ? Kind::kOther : Kind::kDamaged, offset + size + data_size,
-            size};
-  }
-
   uint64_t find_candidate(uint64_t offset, uint64_t end) override {
     if (!is_encrypted()) {
       return find_offset(context_.window, offset, end, 1, kRar4FileHeaderBytes, resembles_header);
@@ -285,9 +272,6 @@ class Rar4Parser final : public HeaderParser {
       return;
     }
     block.kind = Kind::kFile;
-    // RAR 3 brought the end header, though a lone archive can be made without one.
-    context_.facts.expects_end_header |=
-        entry.codec_version >= 29 && context_.facts.has(GUNRAR_ARCHIVE_VOLUME);
     if (entry.type == GUNRAR_ENTRY_SYMLINK && entry.codec == Codec::kStored &&
         entry.packed_size <= kMaxNameBytes &&
         !entry.has(GUNRAR_ENTRY_ENCRYPTED | GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {

@@ -6,7 +6,6 @@
 #include "archive/quick_open.hpp"
 #include "archive/rar5_block.hpp"
 #include "archive/rar5_file_header.hpp"
-#include "archive/rar5_scout.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -38,9 +37,7 @@ bool decrypts_header(const Keys& keys, Bytes stored) {
 class Rar5Parser final : public HeaderParser {
  public:
   Rar5Parser(ParserContext& context, uint64_t start)
-      : context_(context),
-        main_offset_(start + kRar5Signature.size()),
-        scout_(context.window.source().view()) {
+      : context_(context), main_offset_(start + kRar5Signature.size()) {
     context.facts.has_numbered_names = true;
     context.facts.expects_end_header = true;
   }
@@ -71,18 +68,6 @@ class Rar5Parser final : public HeaderParser {
 
   uint64_t next_copy(uint64_t offset) override {
     return has_quick_open() ? quick_open_->next_after(offset) : UINT64_MAX;
-  }
-
-  Block measure_block(uint64_t offset) override {
-    const Bytes prefix = context_.window.at(offset, kPrefixBytes);
-    const size_t size = prefix.size() == kPrefixBytes ? header_size(prefix) : 0;
-    const Bytes header = context_.window.at(offset, size);
-    if (header.size() < kPrefixBytes) {
-      return {Kind::kDamaged};
-    }
-    FieldReader fields(header);
-    return {has_right_crc(header) ? Kind::kOther : Kind::kDamaged,
-            saturating_add(offset + size, read_common_fields(fields).data_size), size};
   }
 
   uint64_t find_candidate(uint64_t offset, uint64_t end) override {
@@ -181,9 +166,6 @@ class Rar5Parser final : public HeaderParser {
           charset->decode_unless_utf8(file.entry.name);
           charset->decode_unless_utf8(file.entry.link_target);
         }
-        if (keys_ == nullptr && is_intact) {
-          scout_.advance(block.next, static_cast<uint8_t>(common.flags));
-        }
       }
     } else if (common.type == kMain) {
       block.kind = offset != main_offset_ || parse_main(fields) ? Kind::kMain : Kind::kDamaged;
@@ -254,7 +236,6 @@ class Rar5Parser final : public HeaderParser {
 
   ParserContext& context_;
   uint64_t main_offset_;
-  Rar5Scout scout_;
   uint64_t quick_open_offset_ = 0;
   std::optional<QuickOpenRecord> quick_open_;
   const Keys* keys_ = nullptr;

@@ -33,12 +33,6 @@ class SourceWindow {
     return failure_.ok();
   }
 
-  // Takes `bytes` for those of the source at `offset`, until others have to be read.
-  void hold(uint64_t offset, Bytes bytes) {
-    start_ = offset;
-    held_ = bytes;
-  }
-
   // The next header is rarely in the cache, and its place is known before this one is parsed.
   void prefetch(uint64_t offset) const {
     for (const uint64_t ahead : {uint64_t{0}, kCacheLineBytes, 2 * kCacheLineBytes}) {

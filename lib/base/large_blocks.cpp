@@ -16,8 +16,8 @@ namespace {
 
 constexpr size_t kHugePageBytes = 2 * kMiB;
 constexpr size_t kMinLargeBytes = kHugePageBytes / 4;
-// Two archives of 40,000 members and their jobs.
-constexpr size_t kMaxIdleBytes = 64 * kMiB;
+// Two archives of 40,000 members and their jobs, and what the helpers take while one is opened.
+constexpr size_t kMaxIdleBytes = 96 * kMiB;
 
 class LargeBlocks final : public std::pmr::memory_resource {
  public:

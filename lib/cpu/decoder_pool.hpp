@@ -26,6 +26,7 @@ class DecoderPool {
 
   DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& budget);
 
+  [[nodiscard]] const Tuning& tuning() const { return tuning_; }
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
   // Fails if the stream would not fit the budget even alone.
   [[nodiscard]] Status check_fits(const Stream& stream) const;

@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace gunrar::cpu {
-namespace {
-
-constexpr uint64_t kStepNs = kMillisecond;
-
-}  // namespace
 
 class Lanes::Lane final : public Actor {
  public:
@@ -20,8 +15,9 @@ class Lanes::Lane final : public Actor {
  private:
   Step step() noexcept override {
     Step step = Step::kMore;
-    for (const uint64_t end_ns = now_ns() + kStepNs; step == Step::kMore && now_ns() < end_ns;) {
-      if (!job_.interruption().ok()) {
+    const uint64_t end_ns = now_ns() + lanes_.decoders_.tuning().step_ns;
+    do {
+      if (!job_.interruption().ok() || lanes_.gives_way_) {
         step = Step::kDone;
       } else if (stream_ == nullptr) {
         step = claim_stream();
@@ -33,6 +29,10 @@ class Lanes::Lane final : public Actor {
       } else {
         step = fail_members();
       }
+    } while (step == Step::kMore && now_ns() < end_ns);
+    if (step != Step::kDone && lanes_.is_time_to_give_way_ && lanes_.is_time_to_give_way_()) {
+      lanes_.gives_way_ = true;
+      lanes_.wake();
     }
     if (step == Step::kDone) {
       let_go();
@@ -149,9 +149,8 @@ Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may
 
 Lanes::~Lanes() = default;
 
-void Lanes::add_lanes(const std::shared_ptr<void>& owner, size_t most) {
-  const size_t wanted =
-      std::min({streams_.length().streams, size_t{job_.workers->threads()}, most});
+void Lanes::add_lanes(const std::shared_ptr<void>& owner) {
+  const size_t wanted = std::min<size_t>(streams_.length().streams, job_.workers->threads());
   while (lanes_.size() < wanted) {
     Lane& lane = *lanes_.emplace_back(std::make_unique<Lane>(*this));
     ++live_count_;

@@ -25,9 +25,13 @@ class Lanes {
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
 
-  // Adds lanes for the streams that have been published, up to one for each thread and `most` in
-  // all. `owner` keeps this object alive. One thread at a time.
-  void add_lanes(const std::shared_ptr<void>& owner, size_t most = SIZE_MAX);
+  // Adds lanes for the streams that have been published, up to one for each thread.
+  // `owner` keeps this object alive. One thread at a time.
+  void add_lanes(const std::shared_ptr<void>& owner);
+  // Before the first lane is added. A lane calls `is_time` after each of its steps. Once it says
+  // yes, all the lanes end, and leave their streams where they are.
+  void give_way_when(std::function<bool()> is_time) { is_time_to_give_way_ = std::move(is_time); }
+  [[nodiscard]] bool gives_way() const { return gives_way_; }
   // Something that a lane may be waiting for has changed.
   void wake() noexcept;
   // Lanes end when the queue is complete and empty, or when the job is interrupted. The last calls
@@ -46,6 +50,8 @@ class Lanes {
   StreamQueue& streams_;
   DecoderPool& decoders_;
   const bool may_overdraw_;
+  std::function<bool()> is_time_to_give_way_;
+  std::atomic<bool> gives_way_ = false;
   StableVector<std::unique_ptr<Lane>> lanes_;
   std::atomic<size_t> live_count_ = 0;
   std::atomic<size_t> next_stream_ = 0;

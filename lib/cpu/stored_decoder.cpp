@@ -12,12 +12,30 @@ constexpr size_t kStepBytes = 1 * kMiB;
 void StoredDecoder::start(Stream& stream) {
   StreamDecoder::start(stream);
   offset_ = 0;
+  goes_by_ranges_ = false;
+}
+
+void StoredDecoder::stop() noexcept {
+  ranges_.stop();
+  delivery_.abandon();
 }
 
 Progress StoredDecoder::step() {
   Member& member = stream()[0];
-  if (offset_ == 0) {
+  if (offset_ == 0 && !goes_by_ranges_) {
     member.open();
+    goes_by_ranges_ = StoredRanges::suits(member);
+    if (goes_by_ranges_) {
+      ranges_.start(member);
+    }
+  }
+  if (goes_by_ranges_) {
+    if (ranges_.step()) {
+      return Progress::kMore;
+    }
+    ranges_.stop();
+    member.finish();
+    return Progress::kDone;
   }
   const Bytes bytes = offset_ < member.room() ? read(member) : Bytes();
   delivery_.wait();

@@ -4,19 +4,24 @@
 #include <array>
 
 #include "base/pages.hpp"
+#include "cpu/stored_ranges.hpp"
 #include "cpu/stream_decoder.hpp"
 
 namespace gunrar::cpu {
 
+// It goes by ranges where it can, and otherwise reads from start to end.
 class StoredDecoder final : public StreamDecoder {
  public:
   void start(Stream& stream) override;
   Progress step() override;
   void flush() override { delivery_.wait(); }
-  void stop() noexcept override { delivery_.abandon(); }
+  void stop() noexcept override;
 
  private:
   Bytes read(Member& member);
+
+  StoredRanges ranges_;
+  bool goes_by_ranges_ = false;
 
   uint64_t offset_ = 0;
   // One buffer is read while the other is delivered.

@@ -10,6 +10,7 @@ namespace gunrar::cpu {
 struct Tuning {
   size_t chunk_bytes = 192 * kKiB;
   size_t batch_bytes = 1 * kMiB;
+  uint64_t step_ns = kMillisecond;  // a lane goes on for so long before others have a turn
 };
 
 enum class Progress : uint8_t {

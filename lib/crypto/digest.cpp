@@ -49,9 +49,7 @@ uint32_t update_crc32(uint32_t crc, Bytes bytes) {
   return bytes.empty() ? crc : libdeflate_crc32(crc, bytes.data(), bytes.size());
 }
 
-Hasher::Hasher(DigestKind kind)
-    : kind_(kind),
-      blake2_(kind == DigestKind::kBlake2sp ? std::make_unique<Blake2sp>() : nullptr) {}
+Hasher::Hasher(DigestKind kind) : kind_(kind) {}
 
 Hasher::Hasher(Hasher&&) noexcept = default;
 Hasher& Hasher::operator=(Hasher&&) noexcept = default;
@@ -62,23 +60,30 @@ void Hasher::update(Bytes bytes, WorkQueue* workers) {
     case DigestKind::kNone:
       break;
     case DigestKind::kCrc32:
-      sum_ = spread_crc32(sum_, bytes, workers);
+      digest_.sum = spread_crc32(digest_.sum, bytes, workers);
       break;
     case DigestKind::kBlake2sp:
+      if (blake2_ == nullptr) {
+        blake2_ = std::make_unique<Blake2sp>();
+      }
       blake2_->update(bytes, workers);
       break;
     case DigestKind::kRar14Sum:
-      sum_ = update_rar14_sum(static_cast<uint16_t>(sum_), bytes);
+      digest_.sum = update_rar14_sum(static_cast<uint16_t>(digest_.sum), bytes);
       break;
   }
 }
 
+void Hasher::settle(const Digest& digest) {
+  kind_ = DigestKind::kNone;
+  digest_ = digest;
+}
+
 Digest Hasher::finish() {
-  Digest digest{.sum = sum_};
-  if (blake2_ != nullptr) {
-    digest.blake2 = blake2_->finish();
+  if (kind_ == DigestKind::kBlake2sp) {
+    digest_.blake2 = blake2_ != nullptr ? blake2_->finish() : Blake2sp().finish();
   }
-  return digest;
+  return digest_;
 }
 
 }  // namespace gunrar

@@ -33,12 +33,14 @@ class Hasher {
 
   // Spreads a large input over `workers`, if there is one.
   void update(Bytes bytes, WorkQueue* workers);
+  // Takes the digest of the whole input from elsewhere. Later input is ignored.
+  void settle(const Digest& digest);
   Digest finish();
 
  private:
   DigestKind kind_;
-  uint32_t sum_ = 0;
-  std::unique_ptr<Blake2sp> blake2_;
+  Digest digest_;
+  std::unique_ptr<Blake2sp> blake2_;  // made for the first bytes
 };
 
 }  // namespace gunrar

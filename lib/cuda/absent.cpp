@@ -15,6 +15,11 @@ class AbsentBackend final : public Backend {
 
   Status start() override { return absent(); }
   [[nodiscard]] bool started() const override { return false; }
+  void start_soon(std::function<void(const Status&)> on_failure) override { on_failure(absent()); }
+  Result<std::unique_ptr<DeviceMemory>> open_device_memory(
+      void* /*cuda_stream*/, std::span<const gunrar_buffer> /*buffers*/) override {
+    return absent();
+  }
   std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
                                   InputStager* stager) override {
     auto feed = std::make_shared<Feed>(std::move(job), streams, stager, inbox_);
@@ -37,11 +42,6 @@ bool compiled_in() {
 }
 
 Status describe_device(int /*device*/, gunrar_device_info& /*info*/) {
-  return absent();
-}
-
-Result<std::unique_ptr<DeviceMemory>> open_device_memory(
-    int /*device*/, void* /*cuda_stream*/, std::span<const gunrar_buffer> /*buffers*/) {
   return absent();
 }
 

@@ -78,7 +78,14 @@ class Backend {
 
   // Starts CUDA and takes the workspace, unless that has been done. The first feed does so too.
   virtual Status start() = 0;
+  // The same on a thread of its own, which calls `on_failure` if it fails. It does nothing while an
+  // earlier call is still at it.
+  virtual void start_soon(std::function<void(const Status&)> on_failure) = 0;
   [[nodiscard]] virtual bool started() const = 0;
+  // Checks that `buffers` are memory of the device, and notes the work queued so far on
+  // `cuda_stream`. The backend outlives the result, and need not have started.
+  virtual Result<std::unique_ptr<DeviceMemory>> open_device_memory(
+      void* cuda_stream, std::span<const gunrar_buffer> buffers) = 0;
   // For a queue of compressed streams. Work starts when the feed is first woken. It keeps `job`
   // alive until it has ended, and then calls its backend_finished().
   virtual std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
@@ -91,9 +98,5 @@ std::unique_ptr<Backend> make_backend(const Config& config, Scheduler& scheduler
 bool compiled_in();
 
 Status describe_device(int device, gunrar_device_info& info);
-
-// Checks that `buffers` are memory of `device`, and notes the work queued so far on `cuda_stream`.
-Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_stream,
-                                                         std::span<const gunrar_buffer> buffers);
 
 }  // namespace gunrar::gpu

@@ -1,26 +1,22 @@
 // The caller's device buffers.
-#include <mutex>
-
-#include "cuda/backend.hpp"
-#include "cuda/runtime.hpp"
+#include "cuda/uploader.hpp"
 
 namespace gunrar::gpu {
 namespace {
 
 class CallerMemory final : public DeviceMemory {
  public:
-  CallerMemory(int device, Event earlier_work)
-      : device_(device), earlier_work_(std::move(earlier_work)) {}
+  CallerMemory(Uploader& uploader, Event earlier_work)
+      : uploader_(uploader), earlier_work_(std::move(earlier_work)) {}
   ~CallerMemory() override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(uploader_.device());
     earlier_work_.reset();
-    queue_.reset();
   }
   CallerMemory(const CallerMemory&) = delete;
   CallerMemory& operator=(const CallerMemory&) = delete;
 
   Result<bool> ready() override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(uploader_.device());
     GUNRAR_TRY(scope.status());
     const cudaError_t state = cudaEventQuery(earlier_work_.get());
     if (state == cudaErrorNotReady) {
@@ -30,23 +26,13 @@ class CallerMemory final : public DeviceMemory {
     return true;
   }
 
-  Status upload(uint8_t* to, Bytes bytes) override {
-    const DeviceScope scope(device_);
-    GUNRAR_TRY(scope.status());
-    {
-      // The per-thread stream would wait for whatever the caller has queued on the default one.
-      const std::lock_guard lock(mutex_);
-      GUNRAR_TRY(queue_ ? Status() : create(queue_));
-    }
-    GUNRAR_TRY(copy(to, bytes.data(), bytes.size(), queue_));
-    return check(cudaStreamSynchronize(queue_.get()));
+  Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) override {
+    return uploader_.upload(to, fill);
   }
 
  private:
-  int device_;
+  Uploader& uploader_;
   Event earlier_work_;
-  std::mutex mutex_;
-  Queue queue_;
 };
 
 bool is_on_device(const void* address, int device) {
@@ -81,8 +67,9 @@ Status record_after(cudaStream_t stream, const Event& event) {
 
 }  // namespace
 
-Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_stream,
+Result<std::unique_ptr<DeviceMemory>> open_caller_memory(Uploader& uploader, void* cuda_stream,
                                                          std::span<const gunrar_buffer> buffers) {
+  const int device = uploader.device();
   const DeviceScope scope(device);
   GUNRAR_TRY(scope.status());
   Event earlier_work;
@@ -96,7 +83,7 @@ Result<std::unique_ptr<DeviceMemory>> open_device_memory(int device, void* cuda_
   }
   GUNRAR_TRY(record_after(static_cast<cudaStream_t>(cuda_stream), earlier_work));
   return std::unique_ptr<DeviceMemory>(
-      std::make_unique<CallerMemory>(device, std::move(earlier_work)));
+      std::make_unique<CallerMemory>(uploader, std::move(earlier_work)));
 }
 
 }  // namespace gunrar::gpu

@@ -16,8 +16,10 @@ static_assert(kMaxStretchBits <= kMaxSlabFilters &&
 constexpr size_t kMaxCountedWaves = 3;
 constexpr size_t kMaxSlabs = 5;
 constexpr size_t kMaxDownloadBytes = 8 * kMiB;
-// Downloads get a quarter of the pinned memory beyond this, which the first two waves need.
-constexpr size_t kPinnedForWaves = kMinPinnedMemory * 3 / 4;
+constexpr size_t kMaxUploadBytes = 32 * kMiB;
+// Downloads and uploads each get a quarter of the pinned memory beyond this, which the first two
+// waves need.
+constexpr size_t kPinnedForWaves = kMinPinnedMemory * 7 / 8;
 // Typical data needs a token for every 8 to 30 bytes.
 constexpr size_t kBytesPerToken = 8;
 constexpr size_t kSlabCostPerByte = 1 + sizeof(Token) / kBytesPerToken;
@@ -31,6 +33,10 @@ uint64_t left_of(uint64_t budget, uint64_t used) {
 }
 
 }  // namespace
+
+uint64_t MemoryPlan::upload_bytes(const Config& config) {
+  return std::min(kMaxUploadBytes, (config.pinned_bytes - kPinnedForWaves) / 4);
+}
 
 // The fixed parts come first, then the waves and their sequences, and the slabs get the rest.
 MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
@@ -50,7 +56,8 @@ MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
       kDownloadBuffers *
       (plan.download_bytes +
        (plan.download_bytes > StagingBuffer::kSmallBytes ? StagingBuffer::kSmallBytes : 0));
-  const uint64_t for_waves = left_of(config.pinned_bytes, measure(plan).pinned + for_downloads);
+  const uint64_t for_waves =
+      left_of(config.pinned_bytes, measure(plan).pinned + for_downloads + upload_bytes(config));
   const size_t affordable_waves = std::clamp<size_t>(
       for_waves / (kWaveCost + StagingBuffer::kSmallBytes), 2, roomy ? kMaxWaves : 2);
   plan.wave_count = config.wave_count != 0 ? config.wave_count : affordable_waves;

@@ -17,6 +17,8 @@ struct MemoryPlan {
   using Measure = std::function<Sizes(const MemoryPlan&)>;
 
   static MemoryPlan within(const Config& config, const Measure& measure);
+  // The pinned memory that is set aside for the Uploader.
+  static uint64_t upload_bytes(const Config& config);
 
   // How many of each are in flight.
   size_t wave_count = 0, counted_wave_count = 0, slab_count = 0;

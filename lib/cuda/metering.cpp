@@ -11,7 +11,7 @@ Status carry_from(const Wave& wave, uint32_t stretch) {
   const WaveCounts& counts = *wave.counts;
   GUNRAR_TRY(copy_by_kernel(&wave.parts.back().state->carry->effect.recent,
                             &counts.effects.address_of(stretch)->recent, 1, counts.queue));
-  return check(cudaStreamSynchronize(counts.queue.get()));
+  return synchronize(counts.queue, counts.drained);
 }
 
 // RAR5 goes on from the start of the block in which it is cut. That block is counted again, which

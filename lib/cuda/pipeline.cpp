@@ -15,6 +15,7 @@
 #include "base/fork.hpp"
 #include "cuda/slab_delivery.hpp"
 #include "cuda/slab_finisher.hpp"
+#include "cuda/uploader.hpp"
 #include "cuda/wave_counter.hpp"
 #include "cuda/wave_decoder.hpp"
 #include "cuda/wave_packer.hpp"
@@ -165,7 +166,9 @@ class Stages final : WaveExchange {
 class Pipeline final : public Backend {
  public:
   Pipeline(Config config, Scheduler& scheduler)
-      : config_(std::move(config)), scheduler_(scheduler) {}
+      : config_(std::move(config)),
+        scheduler_(scheduler),
+        uploader_(config_.device, MemoryPlan::upload_bytes(config_) / DeviceMemory::kUploadBytes) {}
   ~Pipeline() override {
     shut_down();
     Running::only().remove(this);
@@ -182,7 +185,31 @@ class Pipeline final : public Backend {
     return status;
   }
 
+  void start_soon(std::function<void(const Status&)> on_failure) override {
+    need_packing_thread();
+    const std::lock_guard lock(thread_mutex_);
+    if (inbox_.is_closed() || (starting_.joinable() && !has_start_failed_)) {
+      return;
+    }
+    if (starting_.joinable()) {
+      starting_.join();
+    }
+    has_start_failed_ = false;
+    starting_ =
+        scheduler_.cores().start_thread("gunrar-start", [this, on_failure = std::move(on_failure)] {
+          if (const Status opened = guarded([this] { return open(); }); !opened.ok()) {
+            on_failure(opened);
+            has_start_failed_ = true;
+          }
+        });
+  }
+
   [[nodiscard]] bool started() const override { return started_; }
+
+  Result<std::unique_ptr<DeviceMemory>> open_device_memory(
+      void* cuda_stream, std::span<const gunrar_buffer> buffers) override {
+    return open_caller_memory(uploader_, cuda_stream, buffers);
+  }
 
   std::shared_ptr<Feed> make_feed(std::shared_ptr<JobLink> job, StreamQueue& streams,
                                   InputStager* stager) override {
@@ -245,9 +272,13 @@ class Pipeline final : public Backend {
     }
   }
 
+  // The packing thread takes the stages down as it ends, so they must not be started after that.
   void shut_down() {
-    inbox_.close();
     const std::lock_guard lock(thread_mutex_);
+    if (starting_.joinable()) {
+      starting_.join();
+    }
+    inbox_.close();
     if (packing_.joinable()) {
       packing_.join();
     }
@@ -309,6 +340,7 @@ class Pipeline final : public Backend {
 
   const Config config_;
   Scheduler& scheduler_;
+  Uploader uploader_;
   Inbox inbox_;
 
   std::mutex open_mutex_;
@@ -316,7 +348,8 @@ class Pipeline final : public Backend {
   std::atomic<bool> started_ = false;
 
   std::mutex thread_mutex_;
-  std::thread packing_;
+  std::thread packing_, starting_;
+  std::atomic<bool> has_start_failed_ = false;
 };
 
 }  // namespace

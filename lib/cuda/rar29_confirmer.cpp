@@ -187,7 +187,7 @@ Status confirm_guesses(const Config& config, Wave& wave) {
   const WaveCounts& counts = *wave.counts;
   const Queue& queue = counts.queue;
   for (uint32_t pass = 0;; ++pass) {
-    GUNRAR_TRY(check(cudaStreamSynchronize(queue.get())));
+    GUNRAR_TRY(synchronize(queue, counts.drained));
     if (Confirmer(config, wave, pass).check() == Confirmer::Verdict::kSettled) {
       return {};
     }

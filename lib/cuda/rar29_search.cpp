@@ -9,6 +9,7 @@ constexpr size_t kPrefetchHeaders = 4;
 
 Rar29Search::Rar29Search(const Workspace& space)
     : queue_(space.queues.upload),
+      finished_(space.search.finished),
       view_{.lines = nullptr,
             .size = 0,
             .candidate_count = space.search.candidate_count.data(),
@@ -24,11 +25,12 @@ Rar29Search::Rar29Search(const Workspace& space)
 Status Rar29Search::start(const Wave& wave) {
   view_.lines = reinterpret_cast<const uint4*>(wave.device_input.data());
   view_.size = wave.planned_bytes;
-  return check(search_headers(view_, queue_.get()));
+  GUNRAR_TRY(check(search_headers(view_, queue_.get())));
+  return record(finished_, queue_);
 }
 
 Status Rar29Search::wait() {
-  GUNRAR_TRY(check(cudaStreamSynchronize(queue_.get())));
+  GUNRAR_TRY(synchronize(finished_));
   headers_.clear();
   taken_count_ = 0;
   for (const auto [first, count] : std::span(view_.spans, view_.span_count())) {

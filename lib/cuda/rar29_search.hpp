@@ -21,6 +21,7 @@ class Rar29Search {
 
  private:
   const Queue& queue_;
+  const Event& finished_;
   SearchView view_;
   std::vector<rar29::BlockHeader*> headers_;
   size_t taken_count_ = 0;

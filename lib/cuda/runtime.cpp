@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <string>
 
+#include "base/clock.hpp"
 #include "base/fork.hpp"
 #include "cuda/backend.hpp"
 
@@ -132,7 +133,20 @@ Status create(Queue& queue, int urgency) {
 }
 
 Status create(Event& event) {
-  return create_with(event, [](cudaEvent_t* made) { return cudaEventCreate(made); });
+  return create_with(event, [](cudaEvent_t* made) {
+    return cudaEventCreateWithFlags(made, cudaEventBlockingSync);
+  });
+}
+
+Status synchronize(const Event& event) {
+  // Being put to sleep and woken takes longer than a small transfer does.
+  constexpr uint64_t kPollNs = 30 * kMicrosecond;
+  for (const uint64_t end_ns = now_ns() + kPollNs; now_ns() < end_ns;) {
+    if (const cudaError_t state = cudaEventQuery(event.get()); state != cudaErrorNotReady) {
+      return check(state);
+    }
+  }
+  return check(cudaEventSynchronize(event.get()));
 }
 
 double elapsed_ns(const Event& from, const Event& to) {

@@ -40,8 +40,12 @@ inline Status record(const Event& event, const Queue& queue) {
 inline Status make_wait(const Queue& queue, const Event& event) {
   return check(cudaStreamWaitEvent(queue.get(), event.get(), 0));
 }
-inline Status synchronize(const Event& event) {
-  return check(cudaEventSynchronize(event.get()));
+// The thread sleeps, unless the event happens at once.
+Status synchronize(const Event& event);
+// The same for all that is queued. cudaStreamSynchronize would keep a core busy.
+inline Status synchronize(const Queue& queue, const Event& marker) {
+  GUNRAR_TRY(record(marker, queue));
+  return synchronize(marker);
 }
 // 0 if either has not happened.
 double elapsed_ns(const Event& from, const Event& to);

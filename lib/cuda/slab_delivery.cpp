@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "crypto/blake2s.hpp"
+
 namespace gunrar::gpu {
 namespace {
 
@@ -43,6 +45,7 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
     // learn that it has ended before that is over.
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
+    GUNRAR_TRY(slab.hash_count != 0 ? synchronize(slab.marks[Slab::kHashed]) : Status());
     record_time(slab);
     slab.note_dropped_parts();
     for (size_t index = 0; index < downloader_.transfers().size(); ++index) {
@@ -111,6 +114,9 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
       SlabPart& part = slab.parts[index];
       if (part.is_dropped) {
         continue;
+      }
+      if (part.hash != nullptr) {
+        part.member->take_digest({.blake2 = std::bit_cast<Blake2s::Value>(part.hash->digest)});
       }
       if (range.begin != range.end) {
         show(part, range, staged + (range.begin - transfer.range.begin));

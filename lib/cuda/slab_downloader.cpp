@@ -8,6 +8,7 @@ namespace {
 
 // Bytes that nobody wants are downloaded too, if the gap is no longer than this.
 constexpr int32_t kMaxGapBytes = 256 * kKiB;
+constexpr size_t kPrefetchParts = 8;
 
 }  // namespace
 
@@ -16,8 +17,13 @@ void SlabDownloader::Download::plan(const Slab& from, size_t number, int32_t buf
   transfers.assign(1, {});
   for (uint32_t i = 0; i < from.parts.size(); ++i) {
     const SlabPart& part = from.parts[i];
+    if (i + kPrefetchParts < from.parts.size()) {
+      prefetch_object(*from.parts[i + kPrefetchParts].member);
+    }
     const bool staged =
-        !part.is_dropped && part.size() != 0 && part.member->needs_bytes(part.placed);
+        !part.is_dropped && part.size() != 0 &&
+        (part.hash != nullptr ? !part.placed && part.feed->job.destination->wants_bytes()
+                              : part.member->needs_bytes(part.placed));
     ByteRange left = staged ? part.range : ByteRange{};
     do {
       ByteRange taken{};

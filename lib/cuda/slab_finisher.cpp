@@ -53,6 +53,7 @@ Status SlabFinisher::queue_kernels(Slab& slab) {
   GUNRAR_TRY(check(
       apply_filters(view, slab.filter_tasks.device.data(), release.filter_tasks, queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kFiltered], queue));
+  GUNRAR_TRY(hash_whole_members(slab));
   GUNRAR_TRY(make_wait(space_.queues.download, slab.marks[Slab::kFiltered]));
   download_to_pinned(slab);
   GUNRAR_TRY(gather_to_device(slab));
@@ -127,10 +128,16 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
             .settings = filter.settings};
       }
     }
+    // What the CPU delivered before it handed the stream over is neither delivered nor checked
+    // again.
+    const uint64_t first_final = part.member_offset - held_bytes;
     part.range = {static_cast<int32_t>(part.begin - held_bytes), final_end};
+    const uint64_t repeated =
+        std::min<uint64_t>(part.size(), part.resumes_at - std::min(part.resumes_at, first_final));
+    part.range.begin += static_cast<int32_t>(repeated);
     slab.ranges.host[i] = part.range;
     if (!part.is_dropped && part.placement.address != nullptr) {
-      part.placement.address += part.member_offset - held_bytes;
+      part.placement.address += first_final + repeated;
     } else {
       part.placement = {};
     }
@@ -138,6 +145,40 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
     release.held_after = held_bytes;
   }
   return release;
+}
+
+// One member takes the GPU five times as long as it takes a core. So it gets those that are a small
+// share of all that is to be hashed, and the host gets the rest.
+Status SlabFinisher::hash_whole_members(Slab& slab) const {
+  constexpr size_t kLeastMembers = 16;
+  const auto is_whole = [](const SlabPart& part) {
+    return part.has_blake2 && part.wanted && !part.is_dropped && part.ends_member &&
+           part.member_offset == 0 && part.resumes_at == 0;
+  };
+  size_t total_bytes = 0;
+  for (const SlabPart& part : slab.parts) {
+    total_bytes += is_whole(part) ? part.size() : 0;
+  }
+  // Such a member is downloaded in one transfer, so a failure of the GPU cannot leave the CPU with
+  // a part of it, which the digest would not cover.
+  const size_t most_bytes = std::min({std::max<size_t>(total_bytes / kLeastMembers, 64 * kKiB),
+                                      2 * kMiB, space_.plan.download_bytes});
+  slab.hash_count = 0;
+  for (SlabPart& part : slab.parts) {
+    if (is_whole(part) && part.size() <= most_bytes) {
+      HashTask& task = slab.hash_tasks[slab.hash_count++];
+      task.range = part.range;
+      part.hash = &task;
+    }
+  }
+  if (slab.hash_count == 0) {
+    return {};
+  }
+  const Queue& queue = slab.hash_queue;
+  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kFiltered]));
+  GUNRAR_TRY(
+      check(compute_blake2sp(slab.view, slab.hash_tasks.data(), slab.hash_count, queue.get())));
+  return record(slab.marks[Slab::kHashed], queue);
 }
 
 Status SlabFinisher::gather_to_device(Slab& slab) const {

@@ -25,6 +25,7 @@ class SlabFinisher {
   Status queue_kernels(Slab& slab);
   Release release_final_bytes(Slab& slab);
   Status move_held_bytes(const Slab& slab, const Release& release) const;
+  Status hash_whole_members(Slab& slab) const;
   Status gather_to_device(Slab& slab) const;
   void download_to_pinned(Slab& slab) const;
 

@@ -44,8 +44,10 @@ struct MemberPart {
   // These repeat what the member knows. With thousands of small ones in a wave, a cache miss for
   // each would leave the GPU waiting for the host.
   bool wanted = false;
+  bool has_blake2 = false;
   Codec codec = Codec::kUnknown;
-  Placement placement{};  // of the member's first byte; in a finished slab, of the part's
+  uint64_t resumes_at = 0;  // the CPU has delivered the member's bytes before this
+  Placement placement{};    // of the member's first byte; in a finished slab, of the part's
 
   bool starts_stream = false;
   bool ends_member = false;
@@ -80,6 +82,7 @@ struct WaveCounts {
   // One wave is too little to fill the GPU, so each is counted beside the others.
   Queue queue;
   Event started, finished;
+  Event drained;  // for whichever stage has the wave, to wait for the queue
   WaveCounts* next = nullptr;
 };
 
@@ -128,7 +131,8 @@ struct SlabPart : MemberPart {
 
   // The bytes that are final. They lag behind the decoded ones while a filter is incomplete.
   ByteRange range{};
-  bool placed = false;  // they get there without passing through the staging buffers
+  bool placed = false;             // they get there without passing through the staging buffers
+  const HashTask* hash = nullptr;  // if the GPU computes the member's BLAKE2sp
   Status filter_fault{};
   bool is_dropped = false;  // whether its feed was, when the current stage looked
   bool has_released_feed = false;
@@ -146,6 +150,7 @@ struct Slab {
     kChecked,
     kDone,
     kDownloaded,
+    kHashed,
     kMarks
   };
 
@@ -162,13 +167,17 @@ struct Slab {
   Mirrored<ByteRange> ranges;
   Mirrored<PartResult> results;
   Mirrored<CopyRun> copies;
+  std::span<HashTask> hash_tasks;  // pinned
   Mirrored<DeclaredFilter> declared_filters;
   Mirrored<FilterTask> filter_tasks;
+  // Hashing takes as long as the longest member does, and leaves the GPU nearly empty meanwhile. So
+  // it goes on beside that of the other slabs.
+  Queue hash_queue;
   std::array<Event, kMarks> marks;
 
   SlabView view{};
   std::vector<SlabPart> parts;
-  uint32_t filter_count = 0;
+  uint32_t filter_count = 0, hash_count = 0;
   std::vector<uint8_t> records;  // of RAR 2.9's filters, whose gap and length say where in here
   bool launched = false;         // whether the marks were recorded
   double count_ns = 0;

@@ -288,9 +288,10 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   }
 
   Destination& destination = *feed.job.destination;
+  const bool is_wanted = member.wanted() && member.resumes_at() != UINT64_MAX;
   const std::optional<Placement> placement =
-      member.wanted() ? destination.placement(member.slot()) : std::nullopt;
-  const bool is_streamed = member.wanted() && !placement && destination.wants_bytes();
+      is_wanted ? destination.placement(member.slot()) : std::nullopt;
+  const bool is_streamed = is_wanted && !placement && destination.wants_bytes();
   std::optional<uint64_t> metered_bytes;
   if (member.room() > kMeteredBytes && member.room() / kMostPlainRatio > entry.packed_size) {
     metered_bytes = is_streamed ? kStreamedBytes : kMeteredBytes;
@@ -327,7 +328,9 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   part.feed = &feed;
   part.state = cursor.stream == feed.cursor.stream && feed.state != nullptr ? feed.state
                                                                             : free_states_.back();
-  part.wanted = member.wanted();
+  part.wanted = is_wanted;
+  part.has_blake2 = entry.has(GUNRAR_ENTRY_HAS_BLAKE2);
+  part.resumes_at = member.resumes_at();
   part.codec = entry.codec;
   part.placement = placement.value_or(Placement());
   part.starts_stream = !cursor.has_parts;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "archive/source.hpp"
+
 namespace gunrar::gpu {
 namespace {
 
@@ -10,6 +12,10 @@ constexpr size_t kTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
 constexpr size_t kPrefetchReads = 16;
+// Threads that read one file contend for its descriptor in the kernel, so a call for each small
+// member costs more than copying them all twice. The span fits a core's cache.
+constexpr size_t kSpanBytes = 96 * kKiB;
+constexpr size_t kMostGapBytes = 4 * kKiB;
 
 bool is_staged(const WavePart& part) {
   return part.feed->stager != nullptr && part.feed->stager->copies_bytes();
@@ -35,6 +41,14 @@ void WaveReader::read(const Wave& wave) {
   workers_.for_each(task_count(), [&](size_t task) {
     const std::span reads = reads_of(task);
     const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
+    for (const Read& read : reads) {
+      if (read.opens_member) {
+        wave.parts[read.part].member->open();
+      }
+    }
+    for (std::span rest = reads; !rest.empty();) {
+      rest = rest.subspan(fill_neighbours(wave, rest));
+    }
     for (Read& read : reads) {
       fill(wave, read);
     }
@@ -100,11 +114,42 @@ std::span<WaveReader::Read> WaveReader::reads_of(size_t task) {
   return std::span(reads_).subspan(task_starts_[task], task_starts_[task + 1] - task_starts_[task]);
 }
 
+// Fills as many of the first reads as lie close together in one file, and says how many it has
+// looked at. If that fails, fill() finds out which member is at fault.
+size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads) {
+  const auto place_of = [&](const Read& read) {
+    const WavePart& part = wave.parts[read.part];
+    StoredPlace place = read.opens_member ? part.member->place_in_file() : StoredPlace();
+    place.offset += part.packed_offset;
+    return place;
+  };
+  const StoredPlace start = place_of(reads.front());
+  uint64_t end = start.offset;
+  size_t count = 0;
+  for (; start.volume != nullptr && count < reads.size(); ++count) {
+    const StoredPlace place = place_of(reads[count]);
+    if (place.volume != start.volume || place.offset - end > kMostGapBytes ||
+        place.offset + reads[count].size - start.offset > kSpanBytes) {
+      break;
+    }
+    end = place.offset + reads[count].size;
+  }
+  if (count < 2) {
+    return 1;
+  }
+  const auto span = std::make_unique_for_overwrite<uint8_t[]>(kSpanBytes);
+  if (start.volume->read(start.offset, {span.get(), end - start.offset}).ok()) {
+    for (Read& read : reads.first(count)) {
+      std::copy_n(&span[place_of(read).offset - start.offset], read.size,
+                  wave.host_input.data() + wave.parts[read.part].input_offset);
+      read.filled = read.size;
+    }
+  }
+  return count;
+}
+
 void WaveReader::fill(const Wave& wave, Read& read) {
   const WavePart& part = wave.parts[read.part];
-  if (read.opens_member) {
-    part.member->open();
-  }
   const MutableBytes space(wave.host_input.data() + part.input_offset + read.offset, read.size);
   while (read.filled < read.size) {
     const Result<size_t> count =

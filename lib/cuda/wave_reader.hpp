@@ -34,6 +34,7 @@ class WaveReader {
   void plan_tasks();
   [[nodiscard]] size_t task_count() const { return task_starts_.size() - 1; }
   [[nodiscard]] std::span<Read> reads_of(size_t task);
+  static size_t fill_neighbours(const Wave& wave, std::span<Read> reads);
   static void fill(const Wave& wave, Read& read);
 
   WorkQueue& workers_;

@@ -115,6 +115,7 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
     arena.mirrored(slab.ranges, kMaxWaveParts);
     arena.mirrored(slab.results, kMaxWaveParts);
     arena.mirrored(slab.copies, kMaxWaveParts);
+    arena.pinned(slab.hash_tasks, kMaxWaveParts);
     arena.mirrored(slab.declared_filters, kMaxSlabFilters);
     arena.mirrored(slab.filter_tasks, kMaxSlabFilters + lz::FilterQueue::kMaxWaiting + 1);
   }
@@ -181,6 +182,7 @@ Status Workspace::create_handles() {
   GUNRAR_TRY(gpu::create(queues.emit, 2));
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));
+  GUNRAR_TRY(gpu::create(search.finished));
   GUNRAR_TRY(gpu::create(count_scratch.tables_carried));
   GUNRAR_TRY(gpu::create(count_scratch.effect_carried));
   for (DownloadBuffer& buffer : download_buffers) {
@@ -196,11 +198,13 @@ Status Workspace::create_handles() {
     GUNRAR_TRY(gpu::create(each.queue, 1));
     GUNRAR_TRY(gpu::create(each.started));
     GUNRAR_TRY(gpu::create(each.finished));
+    GUNRAR_TRY(gpu::create(each.drained));
   }
   for (Slab& slab : slabs) {
     for (Event& mark : slab.marks) {
       GUNRAR_TRY(gpu::create(mark));
     }
+    GUNRAR_TRY(gpu::create(slab.hash_queue, 3));
     slab.parts.reserve(kMaxWaveParts);
   }
   return {};
@@ -231,6 +235,9 @@ Status Workspace::initialise(const Config& config) {
 void Workspace::quiesce() const {
   for (const WaveCounts& each : counts) {
     cudaStreamSynchronize(each.queue.get());
+  }
+  for (const Slab& slab : slabs) {
+    cudaStreamSynchronize(slab.hash_queue.get());
   }
   for (const Queue* queue : {&queues.upload, &queues.emit, &queues.resolve, &queues.finish,
                              &queues.download, &queues.staging}) {

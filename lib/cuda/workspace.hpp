@@ -27,6 +27,7 @@ struct SearchScratch {
   std::span<SearchView::Span> spans;
   std::span<bool> is_likely;
   std::span<rar29::BlockHeader> headers;
+  Event finished;
 };
 
 struct DownloadBuffer {

@@ -14,7 +14,7 @@ constexpr double kOtherNsPerByte = 0.6;
 constexpr double kCpuNsPerMember = 20'000;
 
 // Elapsed time on the GPU.
-constexpr double kGpuStartNs = 430e6;
+constexpr double kGpuStartNs = 430e6;  // only for a job that cannot be handed over
 constexpr double kGpuLatencyNs = 0.8e6;
 constexpr double kGpuNsPerByte = 0.015;
 constexpr double kGpuNsPerMember = 300;
@@ -87,6 +87,7 @@ void Workload::add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_co
   packed_bytes += packed_size;
   unpacked_bytes += size;
   members += static_cast<double>(member_count);
+  ++streams;
   longest_replay_ns = std::max(longest_replay_ns, replay_ns(packed_size, size));
 }
 
@@ -107,12 +108,15 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
   const double cpu_ns =
       machine.cpu_backlog_ns +
       std::max({all.cpu_ns, all.cpu_output_ns, first_chunk_ns + work.longest_replay_ns});
+  const bool pays_start = !machine.gpu_started && !work.can_be_handed_over;
   const double gpu_ns =
-      (machine.gpu_started ? 0 : kGpuStartNs) + machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
+      (pays_start ? kGpuStartNs : 0) + machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
   const bool joins =
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
-  const bool gpu = gpu_ns < cpu_ns || joins;
-  return {gpu, static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs))};
+  const bool suits_gpu = gpu_ns < cpu_ns || joins;
+  const bool gpu = suits_gpu && (machine.gpu_started || pays_start);
+  return {gpu, suits_gpu && !gpu,
+          static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs))};
 }
 
 Choice BackendChooser::reserve(const Workload& work, gunrar_destination destination,
@@ -125,9 +129,9 @@ Choice BackendChooser::reserve(const Workload& work, gunrar_destination destinat
       is_gpu_started_() || machine.gpu_backlog_ns > 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
   Choice choice = choose_backend(work, destination, machine);
   choice.gpu |= prefers_gpu_;
-  if (choice.gpu && !prefers_gpu_ && now_ns() < gpu_retry_ns_) {
-    const std::lock_guard lock(mutex_);
-    fallback = gpu_failure_;
+  choice.awaits_gpu &= !prefers_gpu_;
+  fallback = choice.gpu && !prefers_gpu_ ? recent_gpu_failure() : Status();
+  if (!fallback.ok()) {
     return {};
   }
   backlog_of(choice) += choice.backlog_ns;
@@ -136,6 +140,14 @@ Choice BackendChooser::reserve(const Workload& work, gunrar_destination destinat
 
 void BackendChooser::release(const Choice& choice) noexcept {
   backlog_of(choice) -= choice.backlog_ns;
+}
+
+Status BackendChooser::recent_gpu_failure() {
+  if (now_ns() >= gpu_retry_ns_) {
+    return {};
+  }
+  const std::lock_guard lock(mutex_);
+  return gpu_failure_;
 }
 
 void BackendChooser::note_gpu_failure(const Status& cause) noexcept {

@@ -16,11 +16,13 @@ namespace gunrar {
 struct Workload {
   double packed_bytes = 0;
   double unpacked_bytes = 0;
-  double members = 0;
+  double members = 0, streams = 0;
   // Replaying a stream takes one thread, however many decode it.
   double longest_replay_ns = 0;
   // Whether the host has to search the packed bytes for blocks, as in RAR 2.9.
   bool has_unmarked_blocks = false;
+  // Whether the GPU could take over half-way, for which it reads the streams again.
+  bool can_be_handed_over = false;
   // Of the jobs that are about to follow.
   double following_packed_bytes = 0;
 
@@ -38,6 +40,7 @@ struct Machine {
 
 struct Choice {
   bool gpu = false;
+  bool awaits_gpu = false;  // on the CPU, but only because the GPU has not started
   uint64_t backlog_ns = 0;  // what the job adds to its backend's backlog
 };
 
@@ -55,6 +58,8 @@ class BackendChooser {
   Choice reserve(const Workload& work, gunrar_destination destination, Status& fallback);
   void release(const Choice& choice) noexcept;
   void note_gpu_failure(const Status& cause) noexcept;
+  // OK once it is time to try again.
+  Status recent_gpu_failure();
 
  private:
   std::atomic<uint64_t>& backlog_of(const Choice& choice) {

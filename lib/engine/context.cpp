@@ -85,7 +85,8 @@ Context::Context(const ContextConfig& config)
       chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
                config.prefer_gpu, [this] { return gpu_->started(); }),
       scheduler_(config_.threads),
-      gpu_(gpu::make_backend(config_.gpu, scheduler_)) {
+      gpu_(gpu::make_backend(config_.gpu, scheduler_)),
+      gpu_starter_(config.gpu_costs, config_.threads, *gpu_, chooser_) {
   budget_.on_shortage([this] { reclaim_memory(); });
 }
 

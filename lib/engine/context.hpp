@@ -13,6 +13,7 @@
 #include "cpu/decoder_pool.hpp"
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
+#include "engine/gpu_starter.hpp"
 
 namespace gunrar {
 
@@ -31,8 +32,12 @@ struct ContextConfig {
   uint64_t idle_ns = kSecond;
   cpu::Tuning cpu;
   gpu::Config gpu;
+  CpuPace::Costs gpu_costs;
   // Under auto, takes the GPU whatever the size of the job, so that tests can reach the fallback.
   bool prefer_gpu = false;
+  // Is told the output so far after each step of a job that awaits the GPU, so that tests can
+  // choose the moment of the handover.
+  std::function<void(uint64_t)> on_step_before_gpu;
 
   static Result<ContextConfig> from(const gunrar_context_options& options);
 };
@@ -72,6 +77,7 @@ class Context {
   JobCounters& reader_counters() { return reader_counters_; }
   gpu::Backend& gpu() { return *gpu_; }
   BackendChooser& chooser() { return chooser_; }
+  GpuStarter& gpu_starter() { return gpu_starter_; }
   // Frees the job's place in the queue.
   void retire(Job& job) noexcept { remove(job, true); }
   // A worker sees to a timer that it has set itself. For any other thread, one has to be started.
@@ -110,6 +116,7 @@ class Context {
   BackendChooser chooser_;
   Scheduler scheduler_;
   std::unique_ptr<gpu::Backend> gpu_;
+  GpuStarter gpu_starter_;
 };
 
 }  // namespace gunrar

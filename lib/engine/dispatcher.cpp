@@ -6,13 +6,6 @@
 #include "engine/job.hpp"
 
 namespace gunrar {
-namespace {
-
-// CUDA takes uploads from ordinary memory one at a time. Further lanes for stored members would
-// only wait for that, and hold the threads that read the compressed ones.
-constexpr size_t kUploadingLanes = 3;
-
-}  // namespace
 
 Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
                        StreamPlan& plan)
@@ -22,7 +15,8 @@ Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_j
       options_(options),
       plan_(plan),
       stored_lanes_(link, plan.stored, context.decoders()),
-      compressed_lanes_(link, plan.compressed, context.decoders()) {}
+      compressed_lanes_(link, plan.compressed, context.decoders()),
+      early_lanes_(link, plan.compressed, context.decoders()) {}
 
 void Dispatcher::choose_backend() {
   const auto [stream_count, is_final] = plan_.compressed.length();
@@ -58,15 +52,64 @@ void Dispatcher::choose_backend() {
   work.following_packed_bytes =
       static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
       (is_final ? 0 : std::max(0.0, all_bytes - work.packed_bytes));
+  work.can_be_handed_over =
+      !link_.archive->reads_through_callbacks() && !link_.archive->opens_volumes_on_demand();
   Status fallback;
   choice_ = context_.chooser().reserve(
       work, options_.destination == GUNRAR_TO_EVENTS ? GUNRAR_TO_CALLBACK : options_.destination,
       fallback);
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
+  if (choice_->awaits_gpu) {
+    await_gpu(work);
+  }
+}
+
+void Dispatcher::await_gpu(const Workload& work) {
+  GpuStarter::Candidate& candidate =
+      candidate_.emplace(context_.gpu_starter(), work, *link_.counters);
+  early_lanes_.give_way_when([this, &candidate] {
+    if (const auto& on_step = context_.config().on_step_before_gpu) {
+      on_step(link_.counters->cpu_bytes);
+    }
+    if (context_.gpu().started()) {
+      return true;
+    }
+    job_.note_fallback(candidate.report());
+    return false;
+  });
+}
+
+// The GPU decodes the unfinished streams again from their start, and delivers only the bytes that
+// are still missing. That takes it a small part of the time that the CPU has had.
+void Dispatcher::hand_over(const std::shared_ptr<JobLink>& run) {
+  candidate_.reset();
+  StreamQueue& streams = plan_.compressed;
+  const auto [count, is_final] = streams.length();
+  size_t first = 0;
+  while (first < count && streams[first].is_finished()) {
+    ++first;
+  }
+  if (first == count && is_final) {
+    return;
+  }
+  rewind_streams();
+  is_on_gpu_ = true;
+  start_gpu(run, first);
+}
+
+void Dispatcher::rewind_streams() {
+  for (size_t index = 0; index < plan_.compressed.length().streams; ++index) {
+    plan_.compressed[index].rewind();
+  }
 }
 
 void Dispatcher::release_backend() noexcept {
+  // Short jobs end within one step, and repay the start only together.
+  if (candidate_ && job_.interruption().ok()) {
+    job_.note_fallback(candidate_->report());
+  }
+  candidate_.reset();
   if (choice_) {
     context_.chooser().release(std::exchange(*choice_, {}));
   }
@@ -75,16 +118,16 @@ void Dispatcher::release_backend() noexcept {
 void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) {
   wake();
   choose_backend();
+  weight_ = weight;
   if (is_on_gpu_ && !feed_) {
-    start_gpu(run, weight);
+    start_gpu(run);
   } else if (!is_on_gpu_) {
-    compressed_lanes_.add_lanes(run);
+    (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
-  stored_lanes_.add_lanes(
-      run, options_.destination == GUNRAR_TO_DEVICE_MEMORY ? kUploadingLanes : SIZE_MAX);
+  stored_lanes_.add_lanes(run);
 }
 
-void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight) {
+void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {
   const Archive& archive = *link_.archive;
   const bool may_block = archive.reads_through_callbacks() || archive.opens_volumes_on_demand();
   const bool may_need_keys =
@@ -103,7 +146,8 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight)
                     context_.budget(), on_progress);
   }
   feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_ ? &*stager_ : nullptr);
-  feed_->seat.set_weight(weight);
+  feed_->cursor.stream = first_stream;
+  feed_->seat.set_weight(weight_);
   feed_->wake();
   if (stager_) {
     has_stager_ = true;
@@ -114,6 +158,7 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight)
 void Dispatcher::wake_lanes() noexcept {
   stored_lanes_.wake();
   compressed_lanes_.wake();
+  early_lanes_.wake();
 }
 
 void Dispatcher::wake() noexcept {
@@ -132,6 +177,8 @@ void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
       feed_->close();
     }
     wake_lanes();
+  } else if (candidate_ && early_lanes_.gives_way() && early_lanes_.have_ended()) {
+    hand_over(run);
   }
   if (!feed_ || !feed_->has_ended()) {
     return;
@@ -163,14 +210,13 @@ void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
   context_.chooser().note_gpu_failure(failure);
   release_backend();
   is_on_gpu_ = false;
-  for (size_t index = 0; index < plan_.compressed.length().streams; ++index) {
-    plan_.compressed[index].rewind();
-  }
+  rewind_streams();
   compressed_lanes_.add_lanes(run);
 }
 
 bool Dispatcher::is_idle() const {
-  return !feed_ && stored_lanes_.have_ended() && compressed_lanes_.have_ended();
+  return !feed_ && stored_lanes_.have_ended() && compressed_lanes_.have_ended() &&
+         early_lanes_.have_ended();
 }
 
 }  // namespace gunrar

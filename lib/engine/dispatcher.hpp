@@ -1,4 +1,5 @@
-// Gives a job's streams to the backends, and moves them to the CPU if the GPU fails.
+// Gives a job's streams to the backends. It moves them to the GPU when that has started, and to the
+// CPU if it fails.
 #pragma once
 
 #include <optional>
@@ -31,7 +32,10 @@ class Dispatcher {
   void release_backend() noexcept;
 
  private:
-  void start_gpu(const std::shared_ptr<JobLink>& run, unsigned weight);
+  void await_gpu(const Workload& work);
+  void hand_over(const std::shared_ptr<JobLink>& run);
+  void rewind_streams();
+  void start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream = 0);
   void leave_gpu(const std::shared_ptr<JobLink>& run);
 
   Context& context_;
@@ -42,7 +46,11 @@ class Dispatcher {
 
   std::optional<Choice> choice_;
   bool is_on_gpu_ = false;
+  unsigned weight_ = 0;
   cpu::Lanes stored_lanes_, compressed_lanes_;
+  // While the job waits for the GPU to start, these have its compressed streams.
+  std::optional<GpuStarter::Candidate> candidate_;
+  cpu::Lanes early_lanes_;
   std::optional<InputStager> stager_;
   bool has_stager_ = false;  // whether it was started
   std::shared_ptr<gpu::Feed> feed_;

@@ -113,8 +113,8 @@ Status JobRun::make_destination(uint64_t counted_entries) {
         lay_out_buffers(options_, *archive, *selected_, job_->slots_of_list, counted_entries);
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
-      auto opened = gpu::open_device_memory(context_.config().gpu.device, options_.cuda_stream,
-                                            given_buffers(options_));
+      auto opened =
+          context_.gpu().open_device_memory(options_.cuda_stream, given_buffers(options_));
       GUNRAR_TRY(opened);
       device_memory_ = std::move(*opened);
     }

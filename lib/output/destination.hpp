@@ -1,6 +1,7 @@
 // Where a job's members go.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,20 @@
 #include "base/status.hpp"
 
 namespace gunrar {
+
+// The way into device buffers for bytes that the CPU produces. Thread-safe.
+class DeviceMemory {
+ public:
+  static constexpr size_t kUploadBytes = kMiB;
+
+  virtual ~DeviceMemory() = default;
+  // Whether the caller's earlier work on the buffers has finished. Never blocks.
+  virtual Result<bool> ready() = 0;
+  // `fill` writes to kUploadBytes of pinned memory, and returns how many of them are to go to `to`.
+  // Other jobs may be waiting for that memory, so it must not run the caller's code. The call
+  // returns once the bytes have arrived.
+  virtual Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) = 0;
+};
 
 // Memory that a backend may fill itself in place of calling write().
 struct Placement {
@@ -54,6 +69,8 @@ class Destination {
   [[nodiscard]] virtual bool wants_bytes() const { return false; }
   [[nodiscard]] virtual std::optional<Placement> placement(size_t /*slot*/) const { return {}; }
 
+  // For the placements that are on the device.
+  [[nodiscard]] virtual DeviceMemory* device_memory() const { return nullptr; }
   // How many more bytes the slot's producer should write before it pauses. A step of work may go
   // over. After a zero, the job wakes its producers when there is room again.
   virtual uint64_t room_for(size_t /*slot*/) { return kEndlessRoom; }

@@ -1,8 +1,7 @@
 #include "output/memory.hpp"
 
+#include <algorithm>
 #include <cstring>
-
-#include "base/work_queue.hpp"
 
 namespace gunrar {
 
@@ -33,11 +32,17 @@ Status MemoryDestination::write(size_t slot, uint64_t offset, Bytes bytes) {
     return {};
   }
   uint8_t* to = static_cast<uint8_t*>(buffer.data) + offset;
-  if (device_ != nullptr) {
-    const Blocking blocking;
-    return device_->upload(to, bytes);
+  if (device_ == nullptr) {
+    std::memcpy(to, bytes.data(), bytes.size());
+    return {};
   }
-  std::memcpy(to, bytes.data(), bytes.size());
+  for (size_t done = 0; done < bytes.size(); done += DeviceMemory::kUploadBytes) {
+    GUNRAR_TRY(device_->upload(to + done, [&](MutableBytes space) {
+      const size_t count = std::min(space.size(), bytes.size() - done);
+      std::memcpy(space.data(), bytes.data() + done, count);
+      return count;
+    }));
+  }
   return {};
 }
 

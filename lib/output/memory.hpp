@@ -8,16 +8,6 @@
 
 namespace gunrar {
 
-// The way into device buffers for bytes that the CPU produces.
-class DeviceMemory {
- public:
-  virtual ~DeviceMemory() = default;
-  // Whether the caller's earlier work on the buffers has finished. Never blocks.
-  virtual Result<bool> ready() = 0;
-  // Returns once the bytes have arrived. Thread-safe.
-  virtual Status upload(uint8_t* to, Bytes bytes) = 0;
-};
-
 class MemoryDestination final : public Destination {
  public:
   // One buffer for each slot. `device` is null for host memory.
@@ -26,6 +16,7 @@ class MemoryDestination final : public Destination {
   Status admit(size_t slot, const Entry& entry, std::string_view path) override;
   [[nodiscard]] bool wants_bytes() const override { return true; }
   [[nodiscard]] std::optional<Placement> placement(size_t slot) const override;
+  [[nodiscard]] DeviceMemory* device_memory() const override { return device_; }
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
   Status close(size_t slot, const Status& outcome) override;
 

@@ -111,6 +111,12 @@ void Member::account(uint64_t size, uint32_t crc32) {
   count(size);
 }
 
+void Member::take_digest(const Digest& digest) {
+  if (digest_kind_ == DigestKind::kBlake2sp) {
+    hasher_.settle(digest);
+  }
+}
+
 void Member::count(uint64_t size) {
   accounted_ += size;
   shown_ = std::max(shown_, accounted_);
@@ -175,6 +181,7 @@ void Member::rewind() {
   // The ciphers older than AES cannot go back, so the reader is opened again.
   reader_.reset();
   replayed_ = 0;
+  resumes_at_ = finished_ ? UINT64_MAX : accounted_;
   input_fault_ = {};
   early_end_ = {};
   decoding_fault_ = {};

@@ -48,6 +48,11 @@ class Member {
     return reader_ ? reader_->read(offset, into) : size_t{0};
   }
   [[nodiscard]] Bytes view() const { return reader_ ? reader_->view() : Bytes(); }
+  [[nodiscard]] StoredPlace place_in_file() const {
+    return reader_ ? reader_->place_in_file() : StoredPlace();
+  }
+  // Whether it is open, and try_read() takes any offset.
+  [[nodiscard]] bool can_seek() const { return reader_ && reader_->can_seek(); }
   void fail_input(const Status& cause) { input_fault_.update(cause); }
   // The packed bytes are not a sequence of whole blocks.
   void fail_split();
@@ -69,6 +74,9 @@ class Member {
   // needs_bytes(), in as many calls as suits, then accounts for them.
   void show(Bytes bytes, bool placed);
   void account(uint64_t size, uint32_t crc32);
+  // The backend has computed the BLAKE2sp of the whole member, and is about to show all of it.
+  void take_digest(const Digest& digest);
+  void fail_output(const Status& cause) { output_fault_.update(cause); }
   [[nodiscard]] bool output_failed() const { return !output_fault_.ok(); }
   [[nodiscard]] uint64_t delivered_bytes() const { return accounted_; }
 
@@ -78,6 +86,8 @@ class Member {
   [[nodiscard]] bool is_finished() const { return finished_; }
   // Prepares for decoding again from the first byte; what was delivered will not be repeated.
   void rewind();
+  // What had been delivered by the latest rewind(); UINT64_MAX if the member was finished by then.
+  [[nodiscard]] uint64_t resumes_at() const { return resumes_at_; }
 
  private:
   void write(Bytes bytes);
@@ -95,6 +105,7 @@ class Member {
   // Offsets in the unpacked bytes. Bytes are charged before they are shown, and shown before they
   // are accounted for. After a rewind, `replayed_` starts again and catches up with the others.
   uint64_t charged_ = 0, shown_ = 0, accounted_ = 0, replayed_ = 0;
+  uint64_t resumes_at_ = 0;
   uint32_t crc32_ = 0;
   DigestKind digest_kind_ = DigestKind::kNone;
   bool wanted_;

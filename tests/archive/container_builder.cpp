@@ -89,6 +89,17 @@ std::string encryption_header(uint8_t log2_rounds) {
   return block(4, 0, little_endian(log2_rounds << 16, 3).append(kRar5Salt));
 }
 
+std::string encrypted_data(const std::string& data, std::string_view password) {
+  return encrypted(data, password).substr(kCipherBlockBytes);
+}
+
+std::string blake2_record(Bytes contents) {
+  Hasher hasher(DigestKind::kBlake2sp);
+  hasher.update(contents, nullptr);
+  const Digest digest = hasher.finish();
+  return record(2, '\0' + std::string(digest.blake2.begin(), digest.blake2.end()));
+}
+
 std::string encrypted(std::string header, std::string_view password) {
   const std::string iv(kCipherBlockBytes, 'v');
   const Keys keys = *derive_rar5_keys(Password(password), view_of(kRar5Salt), 1);

@@ -40,6 +40,10 @@ std::string end(bool announces_volume = false);
 
 // The record of an encrypted member, with no password check.
 std::string encryption_record(uint8_t log2_rounds);
+// A member's data as it is stored after encryption_record(0).
+std::string encrypted_data(const std::string& data, std::string_view password);
+// The record with the BLAKE2sp of a member's unpacked bytes.
+std::string blake2_record(Bytes contents);
 // What encrypts the headers that follow it, likewise.
 std::string encryption_header(uint8_t log2_rounds);
 // One header as it is stored after encryption_header(0).

@@ -1,4 +1,4 @@
-// Headers that helper threads read ahead. Helpers that found nothing would cost only time, so the
+// Headers that helper threads parse ahead. Helpers that found nothing would cost only time, so the
 // tests also look at how much the walk has to read itself.
 #include <random>
 

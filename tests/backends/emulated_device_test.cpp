@@ -71,7 +71,8 @@ TEST(MemoryPlan, StaysWithinEveryPairOfBudgetsAndHasRoomForAnyStretch) {
       };
       EXPECT_LE(measure(plan).device, device);
       EXPECT_LE(measure(plan).pinned + plan.wave_count * staging(gpu::kWaveBytes) +
-                    gpu::kDownloadBuffers * staging(plan.download_bytes),
+                    gpu::kDownloadBuffers * staging(plan.download_bytes) +
+                    gpu::MemoryPlan::upload_bytes(config),
                 pinned);
       EXPECT_GE(plan.slab_bytes, gpu::kMaxStretchBytes);
       EXPECT_GE(plan.slab_tokens, gpu::kMaxStretchBits);

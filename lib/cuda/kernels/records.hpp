@@ -169,6 +169,12 @@ struct PartResult {
   uint32_t faulty;
 };
 
+// A whole member that lies in a slab, and room for its BLAKE2sp.
+struct alignas(8) HashTask {
+  ByteRange range;
+  uint32_t digest[8];
+};
+
 // The output that precedes a slab in its first stream: a ring whose newest byte is just before
 // `head`.
 struct HistoryView {

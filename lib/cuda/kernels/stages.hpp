@@ -97,6 +97,9 @@ cudaError_t apply_filters(const SlabView& slab, const FilterTask* tasks, uint32_
 // ranges[i] gives results[i].crc_register. The ranges rise and do not overlap.
 cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t count,
                          ByteRange extent, const CrcTables* tables, cudaStream_t stream);
+// Fills each task's digest. The tasks lie in pinned host memory.
+cudaError_t compute_blake2sp(const SlabView& slab, HashTask* tasks, uint32_t count,
+                             cudaStream_t stream);
 // Either side may also be pinned host memory. Unlike cudaMemcpyAsync, it does not wait its turn
 // behind the bulk transfers.
 cudaError_t copy_run(void* to, const void* from, size_t size, cudaStream_t stream);
@@ -105,6 +108,7 @@ cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_byte
 
 // CUDA loads a kernel when it is first used, and waits for every running kernel to do so, the
 // caller's too. These get that over with when the backend starts.
+cudaError_t load_blake2sp_kernels();
 cudaError_t load_count_kernels();
 cudaError_t load_crc32_kernels();
 cudaError_t load_emit_kernels();
@@ -116,8 +120,8 @@ cudaError_t load_table_sets_kernels();
 
 inline cudaError_t load_kernels() {
   for (const auto load_some :
-       {load_count_kernels, load_crc32_kernels, load_emit_kernels, load_filters_kernels,
-        load_gather_kernels, load_header_search_kernels, load_resolve_kernels,
+       {load_blake2sp_kernels, load_count_kernels, load_crc32_kernels, load_emit_kernels,
+        load_filters_kernels, load_gather_kernels, load_header_search_kernels, load_resolve_kernels,
         load_table_sets_kernels}) {
     if (const cudaError_t error = load_some(); error != cudaSuccess) {
       return error;

@@ -1,0 +1,52 @@
+// Decides when starting CUDA pays, from how fast the CPU is really getting on.
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.hpp"
+
+namespace gunrar {
+
+// While the GPU has not started, the jobs that would suit it run on the CPU and report here. Their
+// pace over a short window tells how long the CPU would take for the rest, and their stage times
+// tell how much of that the GPU could spare. So nothing depends on the speed of one kind of core.
+//
+// Arithmetic only, and not thread-safe.
+class CpuPace {
+ public:
+  struct Costs {
+    // What a process pays CUDA. They are the driver's, and cannot be known without paying them.
+    uint64_t start_ns = 250 * kMillisecond;
+    uint64_t stop_ns = 100 * kMillisecond;
+    uint64_t window_ns = 10 * kMillisecond;
+  };
+
+  // What a job has done since its last report. The times are elapsed ones.
+  struct Progress {
+    double bytes = 0;
+    double decoding_ns = 0;  // what the GPU would take over
+    double other_ns = 0;     // reading, hashing and writing, which it would not
+  };
+
+  explicit CpuPace(const Costs& costs) : costs_(costs) {}
+
+  // `following_bytes` are those of the jobs that are said to come after this one.
+  void begin_job(double bytes, double following_bytes, uint64_t time_ns);
+  // Returns whether the GPU should be started.
+  bool report(const Progress& progress, uint64_t time_ns);
+  void end_job(double undone_bytes, uint64_t time_ns);
+  [[nodiscard]] unsigned job_count() const { return job_count_; }
+
+ private:
+  void advance_to(uint64_t time_ns);
+
+  const Costs costs_;
+  unsigned job_count_ = 0;
+  double undone_bytes_ = 0, following_bytes_ = 0;
+  // The current window. It lasts only while there are jobs.
+  Progress done_;
+  uint64_t elapsed_ns_ = 0, latest_ns_ = 0;
+  bool paid_before_ = false;  // the verdict of the window before
+};
+
+}  // namespace gunrar

@@ -1,0 +1,53 @@
+// Starts the GPU in the background, once the jobs that wait for it on the CPU would repay that.
+#pragma once
+
+#include <mutex>
+
+#include "cuda/backend.hpp"
+#include "engine/backend_choice.hpp"
+#include "engine/cpu_pace.hpp"
+
+namespace gunrar {
+
+// Thread-safe.
+class GpuStarter {
+ public:
+  // One such job, for as long as it is on the CPU.
+  class Candidate {
+   public:
+    Candidate(GpuStarter& starter, const Workload& work, const JobCounters& counters);
+    ~Candidate();
+    Candidate(const Candidate&) = delete;
+    Candidate& operator=(const Candidate&) = delete;
+
+    // Reports what the counters have gained. The result is a failure if the GPU should be started
+    // but has failed lately.
+    Status report() noexcept;
+
+   private:
+    struct Sums {
+      uint64_t bytes = 0, decode_ns = 0, replay_ns = 0, other_ns = 0;
+    };
+
+    GpuStarter& starter_;
+    const JobCounters& counters_;
+    const Workload work_;
+    // The starter's mutex guards these.
+    Sums reported_;
+    double undone_bytes_;
+  };
+
+  GpuStarter(const CpuPace::Costs& costs, unsigned threads, gpu::Backend& gpu,
+             BackendChooser& chooser)
+      : threads_(threads), gpu_(gpu), chooser_(chooser), pace_(costs) {}
+
+ private:
+  const double threads_;
+  gpu::Backend& gpu_;
+  BackendChooser& chooser_;
+
+  std::mutex mutex_;
+  CpuPace pace_;
+};
+
+}  // namespace gunrar

@@ -1,0 +1,154 @@
+// Jobs that begin on the CPU and go on on the GPU, once that has started.
+#include "backends/harness.hpp"
+#include "streams/rar29.hpp"
+
+namespace gunrar::test {
+namespace {
+
+constexpr uint64_t kManyFollow = uint64_t{1} << 40;
+
+gunrar_job_options with_followers() {
+  gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+  options.following_bytes = kManyFollow;
+  return options;
+}
+
+ContextConfig cold_config() {
+  ContextConfig config = config_of({"", GUNRAR_BACKEND_AUTO, true});
+  config.threads = 1;  // so that output comes in the step that decodes it
+  config.cpu.step_ns = 0;
+  return config;
+}
+
+// The GPU is ready at the moment when the CPU has delivered `moment` bytes.
+Outcome extract_with_start_at(uint64_t moment, const std::string& archive, Sink sink,
+                              ContextConfig config = cold_config()) {
+  std::unique_ptr<gunrar_context> context;
+  config.gpu_costs.start_ns = UINT64_MAX;
+  config.on_step_before_gpu = [&](uint64_t bytes) {
+    if (bytes >= moment) {
+      EXPECT_TRUE(context->context->gpu().start().ok());
+    }
+  };
+  context = make_context(config);
+  return extract(*context, archive, sink, with_followers());
+}
+
+void expect_exact_at_every_moment(const std::string& archive,
+                                  const std::vector<ByteVector>& contents) {
+  const std::vector sinks{Sink::kCallback, Sink::kHostBuffers, Sink::kPinnedPacked,
+                          Sink::kDirectory};
+  uint64_t total = 0;
+  for (const ByteVector& bytes : contents) {
+    total += bytes.size();
+  }
+  const size_t moments = scaled(12, 4);
+  for (size_t index = 0; index < moments; ++index) {
+    const uint64_t moment = 1 + total * index / (moments + 1);
+    const Outcome outcome = extract_with_start_at(moment, archive, sinks[index % sinks.size()]);
+    ASSERT_TRUE(holds(outcome, contents)) << "at byte " << moment;
+    EXPECT_GE(outcome.stats.cpu_bytes, moment);
+    EXPECT_NE(outcome.stats.gpu_bytes, 0U);
+    EXPECT_EQ(outcome.stats.bytes_done, total);
+    EXPECT_EQ(outcome.fallback, "");
+  }
+}
+
+TEST(Handover, gpu_GoesOnFromAnyByteOfRar5) {
+  GUNRAR_NEED_GPU()
+  const Sample sample = random_sample(6, 3);
+  std::vector<TestMember> members = members_of(sample.streams);
+  for (size_t index = 0; index < members.size(); index += 2) {
+    members[index].extra = rar5::blake2_record(sample.contents[index]);
+  }
+  expect_exact_at_every_moment(archive_with(members), sample.contents);
+}
+
+TEST(Handover, gpu_GoesOnFromAnyByteOfRar29) {
+  GUNRAR_NEED_GPU()
+  std::mt19937 random(3);
+  PackedStream stream = rar29::random_stream(random, {.members = 6});
+  const std::vector<ByteVector> contents = rar29::seal(stream);
+  expect_exact_at_every_moment(rar29::archive_of({stream}), contents);
+}
+
+TEST(Handover, gpu_StillChecksTheBytesOfBoth) {
+  GUNRAR_NEED_GPU()
+  Sample sample = solid_run(1, 300);
+  sample.streams[0].members[0].crc32 ^= 1;
+  const Outcome outcome = extract_with_start_at(1, sample.archive(), Sink::kHostBuffers);
+  EXPECT_EQ(outcome.status, GUNRAR_CHECKSUM);
+  EXPECT_NE(outcome.stats.gpu_bytes, 0U);
+}
+
+TEST(Handover, gpu_ThatFailsAfterwardsGivesTheJobBack) {
+  GUNRAR_NEED_GPU()
+  const Sample sample = random_sample(6, 3);
+  ContextConfig config = cold_config();
+  config.gpu.on_checkpoint = [slabs = 0](gpu::Checkpoint place) mutable {
+    return place == gpu::Checkpoint::kFinish && ++slabs == 3
+               ? Status(GUNRAR_DEVICE_FAILURE, "injected")
+               : Status();
+  };
+  const Outcome outcome = extract_with_start_at(1, sample.archive(), Sink::kCallback, config);
+  EXPECT_TRUE(holds(outcome, sample.contents));
+  EXPECT_EQ(outcome.fallback, "injected");
+}
+
+TEST(Handover, gpu_StartsOnlyOnceTheMeasuredWorkRepaysIt) {
+  GUNRAR_NEED_GPU()
+  const std::string archive = random_sample(6, 3).archive();
+  ContextConfig config = cold_config();
+  config.gpu_costs.window_ns = 0;
+  config.gpu_costs.start_ns = 1000 * kSecond;
+  const auto context = make_context(config);
+  EXPECT_EQ(extract(*context, archive).stats.gpu_bytes, 0U);
+  EXPECT_FALSE(context->context->gpu().started());
+  EXPECT_EQ(extract(*context, archive, Sink::kNothing, with_followers()).status, GUNRAR_OK);
+  EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
+}
+
+// Says in which window, counted from 1, the pace first asks for the GPU; 0 for never.
+int window_of_start(double cpu_seconds, double decoding_share, double first_slowdown = 1) {
+  constexpr uint64_t kWindowNs = 11 * kMillisecond;
+  constexpr double kWindowBytes = 1e6;
+  const double windows = cpu_seconds * kSecond / kWindowNs;
+  CpuPace pace({});
+  pace.begin_job(windows * kWindowBytes, 0, kSecond);
+  for (int window = 1; window < windows; ++window) {
+    if (pace.report({.bytes = kWindowBytes / (window == 1 ? first_slowdown : 1),
+                     .decoding_ns = kWindowNs,
+                     .other_ns = (1 - decoding_share) * kWindowNs},
+                    kSecond + window * kWindowNs)) {
+      return window;
+    }
+  }
+  return 0;
+}
+
+TEST(CpuPace, AsksForTheGpuWhenTheRestOutlastsItsStartAndStop) {
+  EXPECT_EQ(window_of_start(0.3, 1), 0);
+  EXPECT_EQ(window_of_start(0.5, 1), 2);
+  EXPECT_EQ(window_of_start(5, 1), 1);
+}
+
+TEST(CpuPace, IsNotMisledByASlowFirstWindow) {
+  EXPECT_EQ(window_of_start(0.2, 1, 5), 0);
+}
+
+TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
+  EXPECT_EQ(window_of_start(1, 0.1), 0);
+  EXPECT_EQ(window_of_start(2, 0.1), 2);
+}
+
+TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {
+  CpuPace pace({});
+  for (uint64_t job = 0; job < 100; ++job) {
+    pace.begin_job(1e6, 1e8, job * kSecond);
+    EXPECT_FALSE(pace.report({.bytes = 1e6, .decoding_ns = 1e6}, job * kSecond + kMillisecond));
+    pace.end_job(0, job * kSecond + kMillisecond);
+  }
+}
+
+}  // namespace
+}  // namespace gunrar::test
