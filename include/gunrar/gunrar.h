@@ -234,7 +234,8 @@ typedef struct gunrar_volume_info {
   /* What the recovery data showed to be wrong, in whole sectors or volumes, and how much of that it
    * put right. */
   uint64_t damaged_bytes, mended_bytes;
-  uint32_t flags; /* GUNRAR_VOLUME_* */
+  uint32_t flags;        /* GUNRAR_VOLUME_* */
+  uint32_t header_count; /* sound ones of every kind; 0 until the last has been read */
 } gunrar_volume_info;
 
 enum {
@@ -389,6 +390,11 @@ typedef struct gunrar_device_info {
  * GUNRAR_DEVICE_FAILURE: it cannot be used, and gunrar_last_error says why and what to do. */
 GUNRAR_API gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info);
 
+/* Memory of a CUDA device, aligned to 256, for a program that has no CUDA runtime of its own. On
+ * failure *memory is null. Freeing waits for all that is queued on the device; null is ignored. */
+GUNRAR_API gunrar_status gunrar_device_allocate(int32_t device, uint64_t size, void** memory);
+GUNRAR_API void gunrar_device_free(int32_t device, void* memory);
+
 /* ---- Jobs ---- */
 
 typedef struct gunrar_job gunrar_job;
@@ -510,6 +516,8 @@ typedef struct gunrar_job_options {
   uint64_t timeout_ms;
   /* Jobs of one priority take turns. One of a higher priority goes first whenever it can. */
   int64_t priority;
+  /* Each member starts at a multiple of this in `packed`. The gaps are not written. Default 1. */
+  uint64_t packed_alignment;
 } gunrar_job_options;
 
 /* Queues an extraction, waiting while the queue is full. Jobs from all threads share the device's

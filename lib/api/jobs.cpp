@@ -46,6 +46,21 @@ gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info) {
   });
 }
 
+gunrar_status gunrar_device_allocate(int32_t device, uint64_t size, void** memory) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(api::require(memory, "memory"));
+    const gunrar::Result<void*> allocated = gunrar::gpu::allocate_for_caller(device, size);
+    *memory = *allocated;
+    return allocated.status();
+  });
+}
+
+void gunrar_device_free(int32_t device, void* memory) {
+  if (memory != nullptr) {
+    gunrar::gpu::free_for_caller(device, memory);
+  }
+}
+
 gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* archive,
                             const gunrar_job_options* options, gunrar_job** job) {
   return api::call([&]() -> Status {

@@ -90,8 +90,13 @@ class VolumeSet final : public Archive, private VolumeLoader {
     }
     const Source& volume = catalog_.volume(index);
     const Mending mending = volume.mending();
-    return gunrar_volume_info{0, volume.arrived_bytes(), mending.damaged_bytes,
-                              mending.mended_bytes, mending.flags};
+    const uint32_t header_count = index < header_counts_.size() ? header_counts_[index] : 0;
+    return gunrar_volume_info{0,
+                              volume.arrived_bytes(),
+                              mending.damaged_bytes,
+                              mending.mended_bytes,
+                              mending.flags,
+                              header_count};
   }
 
   Status read_volume(uint32_t index, uint64_t offset, MutableBytes into) const override {
@@ -343,6 +348,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   void end_volume() {
     is_inside_volume_ = false;
     catalog_.end_volume(scanner_->damage());
+    header_counts_.emplace_back(scanner_->sound_block_count());
     const uint32_t next = number_ + 1;
     const NextVolume next_volume = scanner_->next_volume();
     may_be_last_ = next_volume == NextVolume::kUnknown;
@@ -421,6 +427,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
   std::atomic<bool> has_callback_source_ = false;
   std::atomic<const Source*> arriving_ = nullptr;  // the latest volume
   std::atomic<uint64_t> stored_bytes_ = 0;         // of those before it
+
+  StableVector<uint32_t> header_counts_;  // of the volumes that have ended
 
   ReferenceIndex references_{catalog_};
   NameIndex names_{catalog_};

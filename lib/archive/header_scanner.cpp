@@ -71,6 +71,7 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   // Otherwise next() reads the block again and deals with it.
   if (block.kind == Kind::kMain) {
     offset_ = block.next;
+    sound_block_count_ = 1;
   }
   return block.kind == Kind::kMain;
 }
@@ -106,6 +107,7 @@ Kind HeaderScanner::next(FileHeader& file) {
       handle_fault(block);
       continue;
     }
+    ++sound_block_count_;
     if (!facts().has_main_header && damage_.ok()) {
       damage_ = source.fault(GUNRAR_CORRUPT, "the main header is missing");
     }

@@ -33,6 +33,7 @@ class HeaderScanner {
   Block::Kind next(FileHeader& file);
 
   [[nodiscard]] const VolumeFacts& facts() const { return context_.facts; }
+  [[nodiscard]] uint32_t sound_block_count() const { return sound_block_count_; }
   // Where the next block starts.
   [[nodiscard]] uint64_t offset() const { return offset_; }
   [[nodiscard]] const Status& read_failure() const { return context_.window.failure(); }
@@ -72,7 +73,7 @@ class HeaderScanner {
   std::unique_ptr<HeaderParser> parser_;
   std::optional<HeaderGatherer> gatherer_;
   uint64_t offset_ = 0;
-  uint32_t block_count_ = 0;
+  uint32_t block_count_ = 0, sound_block_count_ = 0;
   bool ended_ = false;
   bool saw_end_header_ = false;
   bool announces_volume_ = false;

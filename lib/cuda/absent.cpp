@@ -45,4 +45,10 @@ Status describe_device(int /*device*/, gunrar_device_info& /*info*/) {
   return absent();
 }
 
+Result<void*> allocate_for_caller(int /*device*/, uint64_t /*size*/) {
+  return absent();
+}
+
+void free_for_caller(int /*device*/, void* /*memory*/) noexcept {}
+
 }  // namespace gunrar::gpu

@@ -99,4 +99,7 @@ bool compiled_in();
 
 Status describe_device(int device, gunrar_device_info& info);
 
+Result<void*> allocate_for_caller(int device, uint64_t size);
+void free_for_caller(int device, void* memory) noexcept;
+
 }  // namespace gunrar::gpu

@@ -1,4 +1,5 @@
 // The caller's device buffers.
+#include "cuda/backend.hpp"
 #include "cuda/uploader.hpp"
 
 namespace gunrar::gpu {
@@ -84,6 +85,26 @@ Result<std::unique_ptr<DeviceMemory>> open_caller_memory(Uploader& uploader, voi
   GUNRAR_TRY(record_after(static_cast<cudaStream_t>(cuda_stream), earlier_work));
   return std::unique_ptr<DeviceMemory>(
       std::make_unique<CallerMemory>(uploader, std::move(earlier_work)));
+}
+
+Result<void*> allocate_for_caller(int device, uint64_t size) {
+  DeviceScope scope(device);
+  GUNRAR_TRY(scope.status());
+  void* memory = nullptr;
+  const cudaError_t error = cudaMalloc(&memory, std::max<uint64_t>(size, 1));
+  if (const Status allocated = check(error); !allocated.ok()) {
+    return error == cudaErrorMemoryAllocation
+               ? Status(GUNRAR_OUT_OF_MEMORY, "the GPU's memory is full")
+               : allocated;
+  }
+  scope.keep_context();
+  return memory;
+}
+
+void free_for_caller(int device, void* memory) noexcept {
+  if (const DeviceScope scope(device); scope.status().ok()) {
+    cudaFree(memory);
+  }
 }
 
 }  // namespace gunrar::gpu

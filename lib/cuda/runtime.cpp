@@ -170,7 +170,7 @@ Status DeviceScope::enter(int device) {
   GUNRAR_TRY(check_not_forked());
   int count = 0;
   GUNRAR_TRY(check(cudaGetDeviceCount(&count)));
-  GUNRAR_TRY(check(device < count ? driver().error : cudaErrorInvalidDevice));
+  GUNRAR_TRY(check(device >= 0 && device < count ? driver().error : cudaErrorInvalidDevice));
   void* context = nullptr;
   GUNRAR_TRY(check(static_cast<cudaError_t>(driver().retain_primary_context(&context, device))));
   retained_device_ = device;

@@ -72,6 +72,8 @@ class DeviceScope {
   DeviceScope& operator=(const DeviceScope&) = delete;
 
   const Status& status() const { return status_; }
+  // For memory that outlives the scope, which would go with the last hold on CUDA's context.
+  void keep_context() { retained_device_ = -1; }
 
  private:
   Status enter(int device);

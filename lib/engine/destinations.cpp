@@ -90,6 +90,9 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
   uint64_t offset = 0;
   for (size_t position = 0; position < selected.size(); ++position) {
     const Selected& member = selected[place_of(position)];
+    if (const uint64_t unit = options.packed_alignment; unit > 1 && offset % unit != 0) {
+      offset = saturating_add(offset, unit - offset % unit);
+    }
     if (options.offsets != nullptr) {
       options.offsets[position] = offset;
     }
