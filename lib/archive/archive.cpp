@@ -48,6 +48,9 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   Status open(std::span<const gunrar_source> sources) {
     Status opened = open_sources(sources);
+    if (!opened.ok()) {
+      scanner_.reset();  // its helpers look at the deadline
+    }
     rest();
     // Whatever else went wrong may have come of running out of time.
     GUNRAR_TRY(std::exchange(deadline_, Deadline()).interruption());

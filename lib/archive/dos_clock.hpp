@@ -1,22 +1,25 @@
 // MS-DOS timestamps, which the formats before RAR5 store in local time.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <ctime>
 
 namespace gunrar::archive {
 
-// Remembers the last hour it converted, since the C library's time zone code is slow and locks.
+// Remembers the hours that it has converted, since the C library's time zone code is slow and
+// locks.
 class DosClock {
  public:
   // From the top bit down: year since 1980 (7), month (4), day (5), hour (5), minute (6), and
   // seconds halved (5).
   int64_t to_unix_seconds(uint32_t stamp) {
-    if (const uint32_t hour = stamp >> 11; hour != hour_) {
-      hour_ = hour;
-      hour_start_ = start_of(hour);
+    const uint32_t hour = stamp >> 11;
+    Known& known = known_[hour % known_.size()];
+    if (known.hour != hour) {
+      known = {hour, start_of(hour)};
     }
-    return hour_start_ + (stamp >> 5 & 63) * 60 + (stamp & 31) * 2;
+    return known.start + (stamp >> 5 & 63) * 60 + (stamp & 31) * 2;
   }
 
  private:
@@ -37,8 +40,12 @@ class DosClock {
     return as_if_utc - zone_offset(as_if_utc - zone_offset(as_if_utc));
   }
 
-  uint32_t hour_ = UINT32_MAX;
-  int64_t hour_start_ = 0;
+  struct Known {
+    uint32_t hour = UINT32_MAX;
+    int64_t start = 0;
+  };
+  // A prime, so that the same hour of different days has different places.
+  std::array<Known, 61> known_;
 };
 
 }  // namespace gunrar::archive

@@ -19,7 +19,7 @@ constexpr uint64_t kLeastRanges = 6;
 constexpr uint64_t kMostRanges = 1024;
 // The helpers do more work in all than the walk would, so a few gain nothing.
 constexpr unsigned kLeastThreads = 4;
-constexpr unsigned kMostThreads = 16;
+constexpr unsigned kMostHelpers = 15;
 // A helper gives up on a range once it has kept this many headers or checksummed this much, or has
 // searched this many mean gaps in vain. So it reads little of a large member that comes next.
 constexpr size_t kMostRangeHeaders = 16 * kHeadersPerRange;
@@ -34,18 +34,23 @@ constexpr size_t kPrefetchBytes = 2 * kKiB;
 }  // namespace
 
 std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
-  const bool is_past_ranges = ranges_.empty() || offset >= ranges_.back().end;
-  if (++header_count_ >= kSampleHeaders && is_past_ranges) {
+  if (++header_count_ >= kSampleHeaders && offset >= end_) {
     const uint64_t mean_gap = (offset - counted_from_) / header_count_;
     if (mean_gap != 0 && mean_gap <= kMostMeanGapBytes) {
-      gather(offset, mean_gap);
+      start(offset, mean_gap);
     }
     counted_from_ = offset;
     header_count_ = 0;
   }
-  for (; next_range_ < ranges_.size(); ++next_range_) {
-    for (auto& headers = ranges_[next_range_].headers; headers && !headers->empty();
-         headers->pop_front()) {
+  for (; next_range_ < ranges_.size() && ranges_[next_range_].begin <= offset; ++next_range_) {
+    Range& range = ranges_[next_range_];
+    range.is_done.wait(false);
+    if (!range.headers) {
+      end_ = range.begin;
+      next_range_ = ranges_.size();
+      break;
+    }
+    for (auto& headers = range.headers; !headers->empty(); headers->pop_front()) {
       Parsed& parsed = headers->front();
       if (parsed.offset > offset) {
         return std::nullopt;
@@ -66,48 +71,78 @@ std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
   return std::nullopt;
 }
 
-void HeaderGatherer::gather(uint64_t offset, uint64_t mean_gap) {
+void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   const uint64_t size = context_.window.source().size();
   const uint64_t range_bytes = kHeadersPerRange * mean_gap;
   const uint64_t range_count = std::min(divide_up(size - offset, range_bytes), kMostRanges);
   if (range_count < kLeastRanges) {
     return;
   }
-  ranges_.clear();
-  memories_.clear();
-  ranges_.resize(range_count);
-  next_range_ = 0;
-  for (Range& range : ranges_) {
-    range.begin = offset;
-    range.end = offset = std::min(offset + range_bytes, size);
-  }
-  const unsigned core_count =
-      core_count_ != 0 ? core_count_ : Cores::of_this_process().usable_count();
+  const Cores cores = Cores::of_this_process();
+  const unsigned core_count = core_count_ != 0 ? core_count_ : cores.usable_count();
+  end_ = size;
   if (core_count < kLeastThreads) {
     return;
   }
-  while (memories_.size() < std::min<size_t>({core_count, kMostThreads, range_count})) {
-    memories_.emplace_back(kFirstMemoryBytes, large_blocks());
+  stop();
+  ranges_.clear();
+  memories_.clear();
+  next_range_ = 0;
+  // Without a thread or the memory for this, the walk goes on alone.
+  const Status started = guarded([&] {
+    while (ranges_.size() < range_count) {
+      Range& range = ranges_.emplace_back();
+      range.begin = offset;
+      range.end = offset = std::min(offset + range_bytes, size);
+    }
+    while (memories_.size() < std::min<size_t>({core_count - 1, kMostHelpers, range_count})) {
+      memories_.emplace_back(kFirstMemoryBytes, large_blocks());
+    }
+    gathering_ = cores.start_thread(
+        "gunrar-headers", [this, facts = context_.facts, mean_gap] { gather(facts, mean_gap); });
+    return Status();
+  });
+  if (started.ok()) {
+    end_ = offset;
+  } else {
+    ranges_.clear();
   }
+}
+
+void HeaderGatherer::stop() noexcept {
+  if (gathering_.joinable()) {
+    is_stopping_ = true;
+    gathering_.join();
+    is_stopping_ = false;
+  }
+}
+
+// Whatever fails here is left for the walk, which reads those bytes itself and reports it.
+void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcept {
   std::atomic<size_t> next = 0;
   std::atomic<size_t> kept_count = 0;
-  // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
-  const auto gather_rest = [&](size_t thread) {
-    static_cast<void>(guarded([&] {
-      ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
-                        context_.keyring, context_.facts, context_.charset};
-      const std::unique_ptr<HeaderParser> parser = make_parser_(own);
-      for (size_t index = 0; kept_count < kMostHeaders && (index = next++) < ranges_.size();) {
-        Range& range = ranges_[index];
-        const auto& headers = range.headers.emplace(&memories_[thread]);
-        range.gather(*parser, own.window, mean_gap);
-        kept_count += headers.size();
-      }
-      return Status();
-    }));
+  const auto hand_over = [](Range& range) {
+    range.is_done = true;
+    range.is_done.notify_one();
   };
-  side_by_side("gunrar-headers", memories_.size(), gather_rest, memories_.size());
-  ranges_.resize(std::clamp<size_t>(next, 1, range_count));
+  const auto gather_rest = [&](size_t thread) {
+    ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
+                      context_.keyring, facts, context_.charset};
+    const std::unique_ptr<HeaderParser> parser = make_parser_(own);
+    for (size_t index = 0;
+         !is_stopping_ && kept_count < kMostHeaders && (index = next++) < ranges_.size();) {
+      Range& range = ranges_[index];
+      const auto& headers = range.headers.emplace(&memories_[thread]);
+      range.gather(*parser, own.window, mean_gap);
+      kept_count += headers.size();
+      hand_over(range);
+    }
+  };
+  static_cast<void>(guarded([&] {
+    side_by_side("gunrar-headers", memories_.size(), gather_rest, memories_.size());
+    return Status();
+  }));
+  std::ranges::for_each(ranges_, hand_over);
 }
 
 void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window, uint64_t mean_gap) {

@@ -6,12 +6,13 @@
 // a result only for the very offset that it was about to read. So a wrong guess costs only time.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <list>
 #include <memory_resource>
 #include <optional>
-#include <vector>
+#include <thread>
 
 #include "archive/headers.hpp"
 
@@ -25,10 +26,14 @@ class HeaderGatherer {
   // `core_count` of zero stands for those of the process.
   HeaderGatherer(ParserContext& context, MakeParser make_parser, unsigned core_count)
       : context_(context), make_parser_(std::move(make_parser)), core_count_(core_count) {}
+  // Stops the helpers, and waits for them.
+  ~HeaderGatherer() { stop(); }
+  HeaderGatherer(const HeaderGatherer&) = delete;
+  HeaderGatherer& operator=(const HeaderGatherer&) = delete;
 
   // The walk is about to read the block at `offset`, which is past all that it has read. If that is
   // a member's sound header and a helper has parsed it, this replaces `file` and gives the block.
-  // No helper is left running when it returns.
+  // It waits for the helper that has that place, while the others go on.
   std::optional<Block> take(uint64_t offset, FileHeader& file);
 
  private:
@@ -45,16 +50,23 @@ class HeaderGatherer {
     uint64_t begin = 0, end = 0;
     // In the memory of the helper that took the range.
     std::optional<std::pmr::list<Parsed>> headers;
+    // From then on it is the walk's. If it has no list by then, no helper has taken it.
+    std::atomic<bool> is_done = false;
   };
 
-  void gather(uint64_t offset, uint64_t mean_gap);
+  void start(uint64_t offset, uint64_t mean_gap);
+  void gather(const VolumeFacts& facts, uint64_t mean_gap) noexcept;
+  void stop() noexcept;
 
   ParserContext& context_;
   const MakeParser make_parser_;
   const unsigned core_count_;
 
   std::deque<std::pmr::monotonic_buffer_resource> memories_;  // one for each helper
-  std::vector<Range> ranges_;
+  std::deque<Range> ranges_;
+  std::thread gathering_;
+  std::atomic<bool> is_stopping_ = false;
+  uint64_t end_ = 0;       // of the part of the volume that has been looked at
   size_t next_range_ = 0;  // the walk is past all before it
   // The headers since `counted_from_`, which tell how far apart the next are likely to lie.
   uint64_t counted_from_ = 0, header_count_ = 0;

@@ -52,6 +52,20 @@ Blocking::~Blocking() {
   }
 }
 
+Scheduler::Loan::Loan(Scheduler& scheduler, unsigned permits)
+    : scheduler_(scheduler), permits_(std::min(permits, scheduler.permits_ - 1)) {
+  const Lock lock(scheduler_.mutex_);
+  scheduler_.permits_in_use_ += permits_;
+}
+
+Scheduler::Loan::~Loan() {
+  const Lock lock(scheduler_.mutex_);
+  scheduler_.permits_in_use_ -= permits_;
+  if (scheduler_.recruit()) {
+    scheduler_.wakeup_posted_.notify_one();
+  }
+}
+
 Scheduler::~Scheduler() {
   {
     // From here on no thread is started, and none takes itself off the list.

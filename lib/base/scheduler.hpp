@@ -32,6 +32,20 @@ class Scheduler {
   [[nodiscard]] unsigned threads() const { return permits_; }
   [[nodiscard]] const Cores& cores() const { return cores_; }
 
+  // Keeps that many permits from the workers while it lives, but never all, for the sake of a
+  // thread that is no worker.
+  class Loan {
+   public:
+    Loan(Scheduler& scheduler, unsigned permits);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+   private:
+    Scheduler& scheduler_;
+    const unsigned permits_;
+  };
+
   // Throws if no thread can be started. From then on, queueing an actor cannot fail.
   std::shared_ptr<WorkQueue> make_queue(int64_t priority = 0);
 

@@ -133,7 +133,8 @@ Task WorkQueue::start(std::function<void()> work) {
   return task;
 }
 
-void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body) {
+void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body,
+                         unsigned spared_threads) {
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
     for (size_t index = next++; index < count; index = next++) {
@@ -141,7 +142,9 @@ void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body) 
     }
   };
   std::vector<Task> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(count, threads()) && next < count) {
+  while (helpers.size() + 1 <
+             std::min<size_t>(count, threads() - std::min(threads(), spared_threads)) &&
+         next < count) {
     helpers.push_back(start(drain));
   }
   drain();

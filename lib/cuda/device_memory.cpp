@@ -28,12 +28,25 @@ class CallerMemory final : public DeviceMemory {
   }
 
   Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) override {
-    return uploader_.upload(to, fill);
+    Status queued = uploader_.upload(to, fill);
+    has_uploads_ = true;
+    return queued;
+  }
+
+  Status await_uploads() override {
+    if (has_uploads_ && has_uploads_.exchange(false)) {
+      const DeviceScope scope(uploader_.device());
+      // Nothing is uploaded before that event has happened, so it is free for this.
+      failure_.update(scope.status().ok() ? uploader_.await_all(earlier_work_) : scope.status());
+    }
+    return failure_;
   }
 
  private:
   Uploader& uploader_;
   Event earlier_work_;
+  std::atomic<bool> has_uploads_ = false;
+  Status failure_;
 };
 
 bool is_on_device(const void* address, int device) {

@@ -83,7 +83,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   Rotation<Feed>::Seat seat;
   Cursor cursor;
   std::unique_ptr<rar29::State> rar29_state;  // at the cursor; made when a stream is left open
-  size_t bytes_to_skim = 0;
+  size_t bytes_to_skim = 0, last_skim_bytes = 0;
   StreamState* state = nullptr;  // while a stream is open between two waves
   bool awaits_report = false;
   bool awaits_state = false;

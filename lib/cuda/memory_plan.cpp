@@ -44,6 +44,7 @@ MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
   const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
   plan.counted_wave_count =
       std::min<size_t>(config.workspace_bytes / kMinWorkspace, roomy ? kMaxCountedWaves : 2);
+  plan.search_count = roomy || config.wave_count == kMaxWaves ? 2 : 1;
   plan.slab_count = roomy ? kMaxSlabs : 2;
   const uint64_t for_sequences = left_of(config.workspace_bytes, kMinWorkspace) / 3;
   plan.kept_sequences = std::clamp(for_sequences / plan.counted_wave_count / sizeof(KeptSequence),

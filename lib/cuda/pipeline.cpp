@@ -197,6 +197,8 @@ class Pipeline final : public Backend {
     has_start_failed_ = false;
     starting_ =
         scheduler_.cores().start_thread("gunrar-start", [this, on_failure = std::move(on_failure)] {
+          // CUDA starts a third more slowly beside workers that take every core.
+          const Scheduler::Loan loan(scheduler_, scheduler_.threads() / 2);
           if (const Status opened = guarded([this] { return open(); }); !opened.ok()) {
             on_failure(opened);
             has_start_failed_ = true;

@@ -162,7 +162,8 @@ class Confirmer {
     }
     keep_state(feed, state);
     if (!is_expected) {
-      feed.bytes_to_skim = config_.skimmed_bytes;
+      feed.bytes_to_skim = feed.last_skim_bytes = std::clamp(
+          2 * feed.last_skim_bytes, divide_up(config_.skimmed_bytes, 16), config_.skimmed_bytes);
     }
   }
 

@@ -3,20 +3,20 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kPrefetchHeaders = 4;
+constexpr size_t kPrefetchHeaders = 6;
 
 }  // namespace
 
-Rar29Search::Rar29Search(const Workspace& space)
-    : queue_(space.queues.upload),
-      finished_(space.search.finished),
+Rar29Search::Rar29Search(const Queue& queue, const SearchScratch& scratch)
+    : queue_(queue),
+      finished_(scratch.finished),
       view_{.lines = nullptr,
             .size = 0,
-            .candidate_count = space.search.candidate_count.data(),
-            .candidates = space.search.candidates.data(),
-            .spans = space.search.spans.data(),
-            .is_likely = space.search.is_likely.data(),
-            .headers = space.search.headers.data()} {
+            .candidate_count = scratch.candidate_count.data(),
+            .candidates = scratch.candidates.data(),
+            .spans = scratch.spans.data(),
+            .is_likely = scratch.is_likely.data(),
+            .headers = scratch.headers.data()} {
   headers_.reserve(kMaxWaveCandidates);
 }
 

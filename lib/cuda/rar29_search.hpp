@@ -10,7 +10,7 @@ namespace gunrar::gpu {
 // One wave at a time.
 class Rar29Search {
  public:
-  explicit Rar29Search(const Workspace& space);
+  Rar29Search(const Queue& queue, const SearchScratch& scratch);
 
   // The wave's bytes must have been queued for upload.
   Status start(const Wave& wave);

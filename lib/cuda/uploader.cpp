@@ -18,40 +18,45 @@ Status Uploader::upload(uint8_t* to, const std::function<size_t(MutableBytes)>& 
   const Result<Buffer*> buffer = borrow();
   GUNRAR_TRY(buffer);
   Status sent = guarded([&] { return send(**buffer, to, fill); });
-  give_back(**buffer);
+  returned_.send(**buffer);
   return sent;
 }
 
 Result<Uploader::Buffer*> Uploader::borrow() {
   std::unique_lock lock(mutex_);
   GUNRAR_TRY(queue_ ? Status() : create(queue_));
-  if (idle_.empty() && buffers_.size() < most_buffers_) {
+  // Pinning takes a millisecond, so a buffer whose transfer is over goes first.
+  const auto has_free_one = [this] {
+    const Buffer* oldest = returned_.peek();
+    return oldest != nullptr && oldest->sent && cudaEventQuery(oldest->sent.get()) == cudaSuccess;
+  };
+  if (buffers_.size() < most_buffers_) {
+    if (has_free_one()) {
+      return returned_.receive();
+    }
     return &buffers_.emplace_back();
   }
-  if (idle_.empty()) {
-    const Blocking blocking;
-    returned_.wait(lock, [this] { return !idle_.empty(); });
-  }
-  Buffer* buffer = idle_.back();
-  idle_.pop_back();
-  return buffer;
+  lock.unlock();
+  const Blocking blocking;
+  return returned_.receive();
 }
 
-void Uploader::give_back(Buffer& buffer) noexcept {
-  const std::lock_guard lock(mutex_);
-  idle_.push_back(&buffer);
-  returned_.notify_one();
+Status Uploader::await_all(const Event& marker) {
+  if (const std::lock_guard lock(mutex_); !queue_) {
+    return {};
+  }
+  return synchronize(queue_, marker);
 }
 
 Status Uploader::send(Buffer& buffer, uint8_t* to,
                       const std::function<size_t(MutableBytes)>& fill) const {
   GUNRAR_TRY(buffer.sent ? Status() : create(buffer.sent));
   GUNRAR_TRY(buffer.memory ? Status() : create(buffer.memory, DeviceMemory::kUploadBytes));
+  GUNRAR_TRY(synchronize(buffer.sent));
   auto* bytes = static_cast<uint8_t*>(buffer.memory.get());
   const size_t count = fill({bytes, DeviceMemory::kUploadBytes});
-  const Blocking blocking;
   GUNRAR_TRY(copy(to, bytes, count, queue_));
-  return synchronize(queue_, buffer.sent);
+  return record(buffer.sent, queue_);
 }
 
 }  // namespace gunrar::gpu

@@ -10,6 +10,8 @@ Status queue_count(const Workspace& space, const Wave& wave) {
   const Queue& queue = counts.queue;
   const WaveView view = wave.view();
   GUNRAR_TRY(make_wait(queue, wave.uploaded));
+  // On the queue of uploads, the blocks would wait behind the waves that are read ahead.
+  GUNRAR_TRY(wave.blocks.upload(wave.block_count, queue));
   GUNRAR_TRY(record(counts.started, queue));
   // Only RAR5 reads its tables on the GPU.
   if (wave.has_rar5) {

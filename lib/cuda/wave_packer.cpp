@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t kPrefetchParts = 16;
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
+// RAR's blocks have some tens of kilobytes.
+constexpr size_t kRar5OverlapBytes = 256 * kKiB;
+// This thread and the later stages need cores too, while the workers read ahead.
+constexpr unsigned kSparedThreads = 2;
 
 bool bound_for_host(const WavePart& part) {
   return part.wanted && !part.placement.on_device && part.feed->job.destination->wants_bytes();
@@ -31,48 +35,80 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
       exchange_(exchange),
       planner_(config, space.states),
       workers_(workers),
-      reader_(std::make_unique<WaveReader>(workers)),
-      reader_ahead_(std::make_unique<WaveReader>(workers)),
       blocks_(space.plan.kept_sequences),
-      rar29_search_(space),
       rar29_splitter_(config, blocks_),
-      target_bytes_(config.first_wave_bytes) {}
+      target_bytes_(config.first_wave_bytes) {
+  for (const SearchScratch& scratch : space.searches) {
+    searches_.emplace_back(space.queues.upload, scratch);
+  }
+  // One is split, one for each search is read or uploaded, and one is planned. The later stages
+  // need some too.
+  const size_t wave_count = space.waves.size();
+  const size_t count = wave_count <= 4 ? std::min<size_t>(wave_count, 2) : searches_.size() + 2;
+  while (held_.size() < std::min(count, wave_count)) {
+    held_.push_back(&places_.emplace_back(workers));
+  }
+}
 
-// A wave of RAR5 goes round the loop once. One of RAR 2.9 has to wait for the GPU twice, for its
-// headers and for its count, and the next wave is read and searched in that time.
+// A wave of a few large members of RAR5 goes round the loop once. Thousands of small members keep
+// this thread busy, and RAR 2.9 has it wait for the GPU twice, for the headers and for the count.
+// There the job's next waves are planned, read, uploaded and searched in that time.
 bool WavePacker::pack() noexcept {
-  Wave* wave = &exchange_.claim_wave();
+  Held& first = hold(exchange_.claim_wave());
   exchange_.take_woken();  // whatever arrived during the wait shares the wave
-  planner_.plan(*wave, take_target());
+  planner_.plan(*first.wave, take_target());
   const auto read_first = [&]() -> Status {
-    GUNRAR_TRY(reserve_input(*wave));
-    reader_->read(*wave);
-    return upload(*wave);
+    GUNRAR_TRY(reserve_input(*first.wave));
+    first.reader.read(*first.wave, 0);
+    first.is_read = true;
+    return upload(first);
   };
-  Status packed = wave->parts.empty() ? Status() : guarded(read_first);
+  Status packed = first.wave->parts.empty() ? Status() : guarded(read_first);
   bool has_exhausted = false;
-  for (size_t turn_waves = 1; wave != nullptr; ++turn_waves) {
-    Ahead ahead;
-    if (packed.ok() && !wave->parts.empty()) {
-      packed = guarded([&] { return list_blocks(*wave, turn_waves, ahead); });
+  for (turn_waves_ = 1; held_count_ != 0; ++turn_waves_) {
+    Wave& wave = *held_[0]->wave;
+    if (packed.ok() && !wave.parts.empty()) {
+      packed = guarded([this] { return list_blocks(); });
     }
     if (!packed.ok()) {
       space_.quiesce();
       planner_.fail_planned(packed);
-      wave->parts.clear();
+      wave.parts.clear();
     }
-    const bool is_joined = packed.ok() && ahead.wave != nullptr && join(*wave, ahead);
-    has_exhausted |= planner_.commit(*wave);
-    const bool is_adopted = is_joined && planner_.adopt(*ahead.wave);
-    exchange_.pass_on(*wave);
-    wave = is_adopted ? ahead.wave : nullptr;
-    if (is_adopted) {
-      std::swap(reader_, reader_ahead_);
-    } else if (ahead.wave != nullptr) {
-      discard(*ahead.wave);
+    const bool is_joined = packed.ok() && join();
+    has_exhausted |= planner_.commit(wave);
+    const bool is_adopted = is_joined && planner_.adopt(*held_[1]->wave);
+    pass_on_first();
+    if (!is_adopted) {
+      drop_from(0);
     }
   }
   return has_exhausted;
+}
+
+WavePacker::Held& WavePacker::hold(Wave& wave) {
+  Held& held = *held_[held_count_++];
+  held.wave = &wave;
+  held.is_read = held.is_uploaded = false;
+  return held;
+}
+
+void WavePacker::pass_on_first() {
+  exchange_.pass_on(*held_[0]->wave);
+  std::ranges::rotate(held_, held_.begin() + 1);
+  --held_count_;
+}
+
+// The memory of a wave must not be filled again while it is uploaded or searched.
+void WavePacker::drop_from(size_t place) {
+  for (; held_count_ > place; --held_count_) {
+    const Held& held = *held_[held_count_ - 1];
+    if (held.is_uploaded) {
+      cudaStreamSynchronize(space_.queues.upload.get());
+    }
+    held.wave->parts.clear();
+    exchange_.pass_on(*held.wave);
+  }
 }
 
 // Waves double in size, unless limit_target() says otherwise.
@@ -82,91 +118,131 @@ size_t WavePacker::take_target() {
   return target;
 }
 
-Status WavePacker::upload(Wave& wave) {
+Status WavePacker::upload(Held& held) {
+  const Wave& wave = *held.wave;
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
   const Queue& queue = space_.queues.upload;
+  held.is_uploaded = true;
   GUNRAR_TRY(make_wait(queue, wave.emitted));
   GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), wave.planned_bytes, queue));
-  return wave.has_rar29_parts ? rar29_search_.start(wave) : Status();
+  GUNRAR_TRY(record(wave.uploaded, queue));
+  held.search = wave.has_rar29_parts ? &searches_[search_count_++ % searches_.size()] : nullptr;
+  return held.search != nullptr ? held.search->start(wave) : Status();
 }
 
-// For a wave whose bytes are on their way to the GPU. Afterwards its blocks are final, and so are
-// the cursors of its feeds. The reading ahead is over by then, because only this wave's hold keeps
-// the job's members alive.
-Status WavePacker::list_blocks(Wave& wave, size_t turn_waves, Ahead& ahead) {
-  plan_ahead(wave, turn_waves, ahead);
-  const bool reads_ahead = ahead.wave != nullptr && !ahead.wave->parts.empty();
-  Task reading;
-  if (reads_ahead) {
-    GUNRAR_TRY(reserve_input(*ahead.wave));
-    reading = workers_.start([this, &ahead] { reader_ahead_->read(*ahead.wave); });
+// Once the first wave is split, and so is done with its search.
+Status WavePacker::upload_read_waves() {
+  for (Held* held : std::span(held_).first(held_count_)) {
+    GUNRAR_TRY(held->is_read && !held->is_uploaded ? upload(*held) : Status());
   }
+  return {};
+}
+
+// For the first wave, whose bytes are on their way to the GPU. Afterwards its blocks are final, and
+// so are the cursors of its feeds. The reading ahead is over by then, because the later stages may
+// finish a member, and only this wave's hold keeps the job's members alive.
+Status WavePacker::list_blocks() {
+  Held& first = *held_[0];
+  Wave& wave = *first.wave;
+  plan_ahead(2);
+  Task reading;
+  GUNRAR_TRY(start_reading(reading));
   if (wave.has_rar29_parts) {
     wave.counts = &exchange_.claim_counts();
-    GUNRAR_TRY(rar29_search_.wait());
+    GUNRAR_TRY(first.search->wait());
   }
-  split_all(wave);
-  const Queue& queue = space_.queues.upload;
-  GUNRAR_TRY(copy(wave.blocks.device.data(), wave.blocks.host.data(), wave.block_count, queue));
-  GUNRAR_TRY(record(wave.uploaded, queue));
+  split_all(first);
   GUNRAR_TRY(wave.has_rar29 ? queue_rar29_count(space_, wave) : Status());
-  if (reads_ahead) {
+  const auto finish_reading = [&] {
     reading.wait();
-    GUNRAR_TRY(upload(*ahead.wave));
+    return upload_read_waves();
+  };
+  // The GPU is idle until the next wave arrives, unless an earlier round has sent that already.
+  const bool is_next_on_its_way = held_count_ > 1 && held_[1]->is_uploaded;
+  GUNRAR_TRY(reading.done() || !is_next_on_its_way ? finish_reading() : Status());
+  if (wave.has_rar29_parts) {
+    // Splitting may have changed the first wave, so only one that is ahead can be gone on from.
+    plan_ahead(held_count_ > 1 ? held_.size() : 0);
+    GUNRAR_TRY(confirm_guesses(config_, wave));
   }
-  GUNRAR_TRY(wave.has_rar29_parts ? confirm_guesses(config_, wave) : Status());
+  GUNRAR_TRY(finish_reading());
   limit_target(wave);
   return {};
 }
 
-// A member that the wave leaves open will stop a little before the end of its input, at a symbol, a
-// record or a header that is cut off. So the next wave overlaps this one by that much.
-void WavePacker::plan_ahead(const Wave& wave, size_t turn_waves, Ahead& ahead) {
-  const WavePart& last = wave.parts.back();
-  if (last.codec != Codec::kRar29 || !reader_->has_read_last_part() || space_.waves.size() == 1 ||
-      !exchange_.take_woken() || !planner_.may_plan_ahead(wave, turn_waves)) {
-    return;
+// A member that a wave leaves open will stop a little before the end of its input, at a block, a
+// symbol, a record or a header that is cut off. So the next wave overlaps it by that much.
+void WavePacker::plan_ahead(size_t most_held) {
+  while (held_count_ < std::min(most_held, held_.size())) {
+    const Wave& before = *held_[held_count_ - 1]->wave;
+    const WavePart& last = before.parts.back();
+    const bool is_rar29 = last.codec == Codec::kRar29;
+    if ((!is_rar29 && before.parts.size() < config_.many_parts) || !exchange_.take_woken() ||
+        !planner_.may_plan_ahead(before, turn_waves_ + held_count_ - 1)) {
+      return;
+    }
+    Held& next = hold(exchange_.claim_wave());
+    next.start = planner_.planned_end();
+    if (!last.has_last_input) {
+      next.start.packed_offset -= std::min<uint64_t>(
+          {is_rar29 ? kNearEndBytes : kRar5OverlapBytes, last.input_size, config_.wave_bytes / 4});
+    }
+    planner_.plan_ahead(*last.feed, next.start, *next.wave, take_target());
+    if (next.wave->parts.empty()) {
+      return drop_from(held_count_ - 1);
+    }
   }
-  ahead = {&exchange_.claim_wave(), last.feed, planner_.planned_end()};
-  if (!last.has_last_input) {
-    ahead.start.packed_offset -=
-        std::min<uint64_t>({kNearEndBytes, last.input_size, config_.wave_bytes / 4});
-  }
-  planner_.plan_ahead(*last.feed, ahead.start, *ahead.wave, take_target());
 }
 
-// Makes the wave that was read ahead start where `wave` has turned out to end, if it can.
-bool WavePacker::join(const Wave& wave, const Ahead& ahead) {
-  if (ahead.wave->parts.empty() || wave.parts.back().feed != ahead.feed) {
+// A member that could not be read is left alone, since splitting it notes why. The waves that start
+// in it stay unread, and are dropped in their turn.
+Status WavePacker::start_reading(Task& reading) {
+  const size_t end = std::min(held_count_, 1 + searches_.size());
+  if (held_[end - 1]->is_read) {
+    return {};
+  }
+  for (size_t place = 1; place < end; ++place) {
+    GUNRAR_TRY(reserve_input(*held_[place]->wave));
+  }
+  reading = workers_.start([this, end] {
+    for (size_t place = 1; place < end && held_[place - 1]->reader.has_read_last_part(); ++place) {
+      if (Held& held = *held_[place]; !held.is_read) {
+        held.reader.read(*held.wave, workers_.threads() > 2 * kSparedThreads ? kSparedThreads : 0);
+        held.is_read = true;
+      }
+    }
+  });
+  return {};
+}
+
+// Makes the second wave start where the first has turned out to end, if it can.
+bool WavePacker::join() {
+  if (held_count_ < 2 || !held_[1]->is_read) {
     return false;
   }
-  const Cursor& cursor = ahead.feed->cursor;
-  WavePart& first = ahead.wave->parts.front();
+  Held& next = *held_[1];
+  WavePart& first = next.wave->parts.front();
+  if (held_[0]->wave->parts.back().feed != first.feed) {
+    return false;
+  }
+  const Cursor& cursor = first.feed->cursor;
   const uint64_t end = first.packed_offset + first.input_size;
-  if (cursor.stream != ahead.start.stream || cursor.member != ahead.start.member ||
+  if (cursor.stream != next.start.stream || cursor.member != next.start.member ||
       cursor.packed_offset < first.packed_offset ||
       cursor.packed_offset + (first.has_last_input ? 0 : cursor.needed_bytes) > end) {
     return false;
   }
-  reader_ahead_->skip_input(first, cursor.packed_offset - first.packed_offset);
-  if (ahead.wave->metering && ahead.wave->parts.size() == 1) {
-    ahead.wave->metering->start = cursor;
+  next.reader.skip_input(first, cursor.packed_offset - first.packed_offset);
+  if (next.wave->metering && next.wave->parts.size() == 1) {
+    next.wave->metering->start = cursor;
   }
   return true;
 }
 
-// Its memory must not be filled again while it is uploaded or searched.
-void WavePacker::discard(Wave& wave) {
-  if (!wave.parts.empty()) {
-    cudaStreamSynchronize(space_.queues.upload.get());
-    wave.parts.clear();
-  }
-  exchange_.pass_on(wave);
-}
-
 // Lists the blocks of one part after another, and moves the feeds' cursors. The wave ends with the
 // first part that does not reach its member's end, since only its last part may be left open.
-void WavePacker::split_all(Wave& wave) {
+void WavePacker::split_all(Held& held) {
+  Wave& wave = *held.wave;
   blocks_.start(wave);
   rar29_splitter_.start(wave);
   wave.last_table_set = BlockRecord::kCarriedTables;
@@ -189,10 +265,10 @@ void WavePacker::split_all(Wave& wave) {
     cursor.has_parts = true;
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
-    const PartInput input = reader_->take_input(wave);
+    const PartInput input = held.reader.take_input(wave);
     part.ends_member =
         part.codec == Codec::kRar29
-            ? rar29_splitter_.split(wave, part, input, rar29_search_.take_headers(part))
+            ? rar29_splitter_.split(wave, part, input, held.search->take_headers(part))
             : split_rar5(wave, part, input);
     part.end_block = wave.block_count;
     part.end_stretch = wave.stretch_count;

@@ -1,6 +1,8 @@
 // The first stage: has waves planned and read, splits them into blocks and starts their upload.
 #pragma once
 
+#include <deque>
+
 #include "cuda/rar29_search.hpp"
 #include "cuda/rar29_splitter.hpp"
 #include "cuda/wave_planner.hpp"
@@ -36,21 +38,30 @@ class WavePacker {
   void restart_ramp() { target_bytes_ = config_.first_wave_bytes; }
 
  private:
-  // A wave that is read before the one before it is known to end where it starts.
-  struct Ahead {
+  // A wave in the packer's hands. All but the first are planned and read before the one before them
+  // is known to end where they start.
+  struct Held {
+    explicit Held(WorkQueue& workers) : reader(workers) {}
+
     Wave* wave = nullptr;
-    Feed* feed = nullptr;
+    WaveReader reader;
+    Rar29Search* search = nullptr;
     Cursor start;
+    bool is_read = false, is_uploaded = false;
   };
 
+  Held& hold(Wave& wave);
+  void pass_on_first();
+  void drop_from(size_t place);
   size_t take_target();
-  Status upload(Wave& wave);
-  Status list_blocks(Wave& wave, size_t turn_waves, Ahead& ahead);
-  void split_all(Wave& wave);
+  Status upload(Held& held);
+  Status upload_read_waves();
+  Status list_blocks();
+  void split_all(Held& held);
   bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
-  void plan_ahead(const Wave& wave, size_t turn_waves, Ahead& ahead);
-  bool join(const Wave& wave, const Ahead& ahead);
-  void discard(Wave& wave);
+  void plan_ahead(size_t most_held);
+  Status start_reading(Task& reading);
+  bool join();
   void limit_target(const Wave& wave);
 
   const Config& config_;
@@ -58,9 +69,15 @@ class WavePacker {
   WaveExchange& exchange_;
   WavePlanner planner_;
   WorkQueue& workers_;
-  std::unique_ptr<WaveReader> reader_, reader_ahead_;
+  std::deque<Held> places_;
+  // The first `held_count_` have waves, in order.
+  std::vector<Held*> held_;
+  size_t held_count_ = 0;
+  size_t turn_waves_ = 0;  // how many the job has had in a row, the first held one included
   BlockList blocks_;
-  Rar29Search rar29_search_;
+  // They are used in turn, and no more waves are read ahead than there are of these.
+  std::deque<Rar29Search> searches_;
+  size_t search_count_ = 0;
   Rar29Splitter rar29_splitter_;
   size_t target_bytes_;
   uint32_t table_set_ = BlockRecord::kNoTables;  // of the RAR5 stream that is being split

@@ -24,9 +24,9 @@ class WavePlanner {
   // whether some job has now been packed to its end.
   bool commit(Wave& wave) noexcept;
 
-  // A wave with RAR 2.9 blocks is committed only once it is counted. Meanwhile its last job may
-  // have a next wave planned, from about where the first will end. That one changes nothing here
-  // until it is adopted. `turn_waves` is how many waves the job has had in a row.
+  // A wave is committed only once it is split, and with RAR 2.9 blocks counted. Meanwhile its last
+  // job may have further waves planned, each from about where the one before will end. Such a wave
+  // changes nothing here until it is adopted. `turn_waves` is how many the job has had in a row.
   [[nodiscard]] bool may_plan_ahead(const Wave& wave, size_t turn_waves);
   void plan_ahead(Feed& feed, const Cursor& from, Wave& next, size_t target_bytes) noexcept;
   // The place after the part that was planned last.

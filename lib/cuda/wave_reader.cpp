@@ -35,10 +35,10 @@ WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
   task_starts_.reserve(max_reads + 1);
 }
 
-void WaveReader::read(const Wave& wave) {
+void WaveReader::read(const Wave& wave, unsigned spared_threads) {
   plan_reads(wave);
   plan_tasks();
-  workers_.for_each(task_count(), [&](size_t task) {
+  const auto read_task = [&](size_t task) {
     const std::span reads = reads_of(task);
     const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
     for (const Read& read : reads) {
@@ -52,7 +52,8 @@ void WaveReader::read(const Wave& wave) {
     for (Read& read : reads) {
       fill(wave, read);
     }
-  });
+  };
+  workers_.for_each(task_count(), read_task, spared_threads);
 }
 
 bool WaveReader::has_read_last_part() const {

@@ -89,11 +89,14 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(carries_, kStreamStates);
   arena.on_device(count_scratch.scan, scan_bytes);
   arena.mirrored(crc_tables, 1);
-  arena.on_device(search.candidate_count, 1);
-  arena.on_device(search.candidates, kMaxWaveCandidates);
-  arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
-  arena.pinned(search.is_likely, kMaxWaveCandidates);
-  arena.pinned(search.headers, kMaxWaveCandidates);
+  searches.resize(plan.search_count);
+  for (SearchScratch& search : searches) {
+    arena.on_device(search.candidate_count, 1);
+    arena.on_device(search.candidates, kMaxWaveCandidates);
+    arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
+    arena.pinned(search.is_likely, kMaxWaveCandidates);
+    arena.pinned(search.headers, kMaxWaveCandidates);
+  }
   for (Wave& wave : waves) {
     arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
     arena.mirrored(wave.blocks, kMaxWaveBlocks);
@@ -182,7 +185,9 @@ Status Workspace::create_handles() {
   GUNRAR_TRY(gpu::create(queues.emit, 2));
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));
-  GUNRAR_TRY(gpu::create(search.finished));
+  for (SearchScratch& search : searches) {
+    GUNRAR_TRY(gpu::create(search.finished));
+  }
   GUNRAR_TRY(gpu::create(count_scratch.tables_carried));
   GUNRAR_TRY(gpu::create(count_scratch.effect_carried));
   for (DownloadBuffer& buffer : download_buffers) {

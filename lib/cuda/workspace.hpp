@@ -21,7 +21,7 @@ struct CountScratch {
   Event tables_carried, effect_carried;
 };
 
-// For the one wave whose RAR 2.9 headers are being looked for. SearchView explains them.
+// For a wave whose RAR 2.9 headers are being looked for. SearchView explains them.
 struct SearchScratch {
   DeviceSpan<uint32_t> candidate_count, candidates;
   std::span<SearchView::Span> spans;
@@ -56,7 +56,7 @@ class Workspace {
   std::deque<WaveCounts> counts;
   std::deque<Slab> slabs;
   std::deque<StreamState> states;
-  SearchScratch search;
+  std::deque<SearchScratch> searches;
   CountScratch count_scratch;
   SharedCells shared_cells;
   Mirrored<CrcTables> crc_tables;

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace gunrar {
+namespace {
+
+void add(CpuPace::Amount& sum, const CpuPace::Amount& more, double sign = 1) {
+  sum.bytes += sign * more.bytes;
+  sum.members += sign * more.members;
+}
+
+}  // namespace
 
 void CpuPace::advance_to(uint64_t time_ns) {
   time_ns = std::max(time_ns, latest_ns_);
@@ -11,30 +19,39 @@ void CpuPace::advance_to(uint64_t time_ns) {
   latest_ns_ = time_ns;
 }
 
-void CpuPace::begin_job(double bytes, double following_bytes, uint64_t time_ns) {
+void CpuPace::begin_job(const Amount& own, const Amount& following, uint64_t time_ns) {
   advance_to(time_ns);
   ++job_count_;
-  undone_bytes_ += bytes;
-  following_bytes_ = following_bytes;
+  add(undone_, own);
+  following_ = following;
 }
 
-void CpuPace::end_job(double undone_bytes, uint64_t time_ns) {
+void CpuPace::end_job(const Amount& undone, uint64_t time_ns) {
   advance_to(time_ns);
-  undone_bytes_ = --job_count_ == 0 ? 0 : undone_bytes_ - undone_bytes;
+  add(undone_, undone, -1);
+  undone_ = --job_count_ == 0 ? Amount() : undone_;
 }
 
 bool CpuPace::report(const Progress& progress, uint64_t time_ns) {
   advance_to(time_ns);
-  undone_bytes_ -= progress.bytes;
-  done_.bytes += progress.bytes;
+  add(undone_, progress.amount, -1);
+  add(done_.amount, progress.amount);
   done_.decoding_ns += progress.decoding_ns;
   done_.other_ns += progress.other_ns;
-  if (elapsed_ns_ <= costs_.window_ns || done_.bytes == 0) {
+  if (elapsed_ns_ <= costs_.window_ns || done_.amount.bytes == 0) {
     return false;
   }
   const Progress done = std::exchange(done_, {});
   const auto elapsed_ns = static_cast<double>(std::exchange(elapsed_ns_, 0));
-  const double rest_ns = (undone_bytes_ + following_bytes_) / done.bytes * elapsed_ns;
+  // A run of tiny members is slow by its bytes, and says little about the larger ones to come. So
+  // where many members have ended, the more hopeful of the two forecasts is taken.
+  constexpr double kManyMembers = 32;
+  double windows_left = (undone_.bytes + following_.bytes) / done.amount.bytes;
+  if (done.amount.members >= kManyMembers) {
+    windows_left =
+        std::min(windows_left, (undone_.members + following_.members) / done.amount.members);
+  }
+  const double rest_ns = windows_left * elapsed_ns;
   const double spared_share =
       std::max(0.0, std::min(done.decoding_ns, elapsed_ns - done.other_ns)) / elapsed_ns;
   // The CPU goes on while CUDA starts, so only what is left by then can be spared.

@@ -21,20 +21,24 @@ class CpuPace {
     uint64_t window_ns = 10 * kMillisecond;
   };
 
+  struct Amount {
+    double bytes = 0, members = 0;
+  };
+
   // What a job has done since its last report. The times are elapsed ones.
   struct Progress {
-    double bytes = 0;
+    Amount amount;
     double decoding_ns = 0;  // what the GPU would take over
     double other_ns = 0;     // reading, hashing and writing, which it would not
   };
 
   explicit CpuPace(const Costs& costs) : costs_(costs) {}
 
-  // `following_bytes` are those of the jobs that are said to come after this one.
-  void begin_job(double bytes, double following_bytes, uint64_t time_ns);
+  // `following` is the work of the jobs that are said to come after this one.
+  void begin_job(const Amount& own, const Amount& following, uint64_t time_ns);
   // Returns whether the GPU should be started.
   bool report(const Progress& progress, uint64_t time_ns);
-  void end_job(double undone_bytes, uint64_t time_ns);
+  void end_job(const Amount& undone, uint64_t time_ns);
   [[nodiscard]] unsigned job_count() const { return job_count_; }
 
  private:
@@ -42,7 +46,7 @@ class CpuPace {
 
   const Costs costs_;
   unsigned job_count_ = 0;
-  double undone_bytes_ = 0, following_bytes_ = 0;
+  Amount undone_, following_;
   // The current window. It lasts only while there are jobs.
   Progress done_;
   uint64_t elapsed_ns_ = 0, latest_ns_ = 0;

@@ -66,8 +66,7 @@ void Dispatcher::choose_backend() {
 }
 
 void Dispatcher::await_gpu(const Workload& work) {
-  GpuStarter::Candidate& candidate =
-      candidate_.emplace(context_.gpu_starter(), work, *link_.counters);
+  GpuStarter::Candidate& candidate = candidate_.emplace(context_.gpu_starter(), work, job_);
   early_lanes_.give_way_when([this, &candidate] {
     if (const auto& on_step = context_.config().on_step_before_gpu) {
       on_step(link_.counters->cpu_bytes);
@@ -124,7 +123,11 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   } else if (!is_on_gpu_) {
     (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
-  stored_lanes_.add_lanes(run);
+  // Uploads take turns in CUDA with the pipeline's calls, and hold the threads that read its waves.
+  constexpr size_t kThreadsPerUploadingLane = 4;
+  const bool competes = is_on_gpu_ && options_.destination == GUNRAR_TO_DEVICE_MEMORY;
+  stored_lanes_.add_lanes(
+      run, competes ? divide_up(link_.workers->threads(), kThreadsPerUploadingLane) : SIZE_MAX);
 }
 
 void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/job.hpp"
+
 namespace gunrar {
 namespace {
 
@@ -11,28 +13,28 @@ constexpr double kMostClaimedBytes = 1e13;
 
 }  // namespace
 
-GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work,
-                                 const JobCounters& counters)
+GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work, const Job& job)
     : starter_(starter),
-      counters_(counters),
+      job_(job),
       work_(work),
-      undone_bytes_(std::min(work.unpacked_bytes, kMostClaimedBytes)) {
-  const double following_bytes =
-      work.following_packed_bytes * work.unpacked_bytes / std::max(work.packed_bytes, 1.0);
+      undone_{std::min(work.unpacked_bytes, kMostClaimedBytes), work.members} {
+  const double followers = work.following_packed_bytes / std::max(work.packed_bytes, 1.0);
   const std::lock_guard lock(starter_.mutex_);
-  starter_.pace_.begin_job(undone_bytes_, following_bytes, now_ns());
+  starter_.pace_.begin_job(undone_, {followers * undone_.bytes, followers * undone_.members},
+                           now_ns());
 }
 
 GpuStarter::Candidate::~Candidate() {
   const std::lock_guard lock(starter_.mutex_);
-  starter_.pace_.end_job(undone_bytes_, now_ns());
+  starter_.pace_.end_job(undone_, now_ns());
 }
 
 Status GpuStarter::Candidate::report() noexcept {
   std::unique_lock lock(starter_.mutex_);
-  const Sums now{counters_.cpu_bytes, counters_.decode_ns + counters_.filter_ns,
-                 counters_.resolve_ns,
-                 counters_.read_ns + counters_.checksum_ns + counters_.deliver_ns};
+  const JobCounters& counters = job_.counters;
+  const Sums now{counters.cpu_bytes, job_.results.turn(), counters.decode_ns + counters.filter_ns,
+                 counters.resolve_ns,
+                 counters.read_ns + counters.checksum_ns + counters.deliver_ns};
   const Sums before = std::exchange(reported_, now);
   const auto gain = [&](uint64_t Sums::*sum) {
     return static_cast<double>(now.*sum - before.*sum);
@@ -42,11 +44,13 @@ Status GpuStarter::Candidate::report() noexcept {
     return std::clamp(items * starter_.pace_.job_count(), 1.0, starter_.threads_);
   };
   const CpuPace::Progress progress{
-      .bytes = std::min(gain(&Sums::bytes), undone_bytes_),
+      .amount = {std::min(gain(&Sums::bytes), undone_.bytes),
+                 std::min(gain(&Sums::members), undone_.members)},
       .decoding_ns = std::max((gain(&Sums::decode_ns) + gain(&Sums::replay_ns)) / starter_.threads_,
                               gain(&Sums::replay_ns) / threads_for(work_.streams)),
       .other_ns = gain(&Sums::other_ns) / threads_for(work_.members)};
-  undone_bytes_ -= progress.bytes;
+  undone_.bytes -= progress.amount.bytes;
+  undone_.members -= progress.amount.members;
   if (!starter_.pace_.report(progress, now_ns())) {
     return {};
   }

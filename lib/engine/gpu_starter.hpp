@@ -9,13 +9,15 @@
 
 namespace gunrar {
 
+class Job;
+
 // Thread-safe.
 class GpuStarter {
  public:
   // One such job, for as long as it is on the CPU.
   class Candidate {
    public:
-    Candidate(GpuStarter& starter, const Workload& work, const JobCounters& counters);
+    Candidate(GpuStarter& starter, const Workload& work, const Job& job);
     ~Candidate();
     Candidate(const Candidate&) = delete;
     Candidate& operator=(const Candidate&) = delete;
@@ -26,15 +28,15 @@ class GpuStarter {
 
    private:
     struct Sums {
-      uint64_t bytes = 0, decode_ns = 0, replay_ns = 0, other_ns = 0;
+      uint64_t bytes = 0, members = 0, decode_ns = 0, replay_ns = 0, other_ns = 0;
     };
 
     GpuStarter& starter_;
-    const JobCounters& counters_;
+    const Job& job_;
     const Workload work_;
     // The starter's mutex guards these.
     Sums reported_;
-    double undone_bytes_;
+    CpuPace::Amount undone_;
   };
 
   GpuStarter(const CpuPace::Costs& costs, unsigned threads, gpu::Backend& gpu,

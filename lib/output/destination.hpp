@@ -22,9 +22,12 @@ class DeviceMemory {
   // Whether the caller's earlier work on the buffers has finished. Never blocks.
   virtual Result<bool> ready() = 0;
   // `fill` writes to kUploadBytes of pinned memory, and returns how many of them are to go to `to`.
-  // Other jobs may be waiting for that memory, so it must not run the caller's code. The call
-  // returns once the bytes have arrived.
+  // Other jobs may be waiting for that memory, so it must not run the caller's code. The bytes
+  // are still on their way when this returns.
   virtual Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) = 0;
+  // Returns once those of all earlier calls have arrived. After a failure it always fails. One
+  // thread at a time.
+  virtual Status await_uploads() = 0;
 };
 
 // Memory that a backend may fill itself in place of calling write().

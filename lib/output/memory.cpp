@@ -50,4 +50,9 @@ Status MemoryDestination::close(size_t slot, const Status& /*outcome*/) {
   return fits_[slot] == Fit::kOverflowed ? Status(GUNRAR_BUFFER_TOO_SMALL) : Status();
 }
 
+// A member is reported only once its bytes are there.
+Status MemoryDestination::commit(size_t /*slot*/, const Status& /*outcome*/) {
+  return device_ != nullptr ? device_->await_uploads() : Status();
+}
+
 }  // namespace gunrar

@@ -19,6 +19,7 @@ class MemoryDestination final : public Destination {
   [[nodiscard]] DeviceMemory* device_memory() const override { return device_; }
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
   Status close(size_t slot, const Status& outcome) override;
+  Status commit(size_t slot, const Status& outcome) override;
 
  private:
   // A member of unknown size that outgrows its buffer decodes on, to learn the size it needs.

@@ -20,39 +20,40 @@ class WatchedSource final : public archive::Source {
       return Status::io(GUNRAR_IO_READ, EIO, {});
     }
     bytes_.copy(reinterpret_cast<char*>(into.data()), into.size(), offset);
-    read_bytes += into.size();
+    (std::this_thread::get_id() == walker_ ? walked_bytes : gathered_bytes) += into.size();
     return {};
   }
 
   uint64_t failing_offset = UINT64_MAX;
-  mutable std::atomic<uint64_t> read_bytes = 0;
+  mutable std::atomic<uint64_t> walked_bytes = 0, gathered_bytes = 0;
 
  private:
   const std::string& bytes_;
+  const std::thread::id walker_ = std::this_thread::get_id();
 };
 
 struct Walk {
   std::vector<std::pair<std::string, uint64_t>> members;  // their names, and where their data lies
   std::string damage;
-  // The bytes read during the one step that read the most, and during all the others.
+  // The bytes that the helpers read, and those that the walk did.
   uint64_t gathered_bytes = 0, other_bytes = 0;
 };
 
 Walk walk(const WatchedSource& source, unsigned cores) {
   const Interruption never;
   archive::Keyring keyring({}, never);
-  const auto scanner = archive::HeaderScanner::start(source, keyring);
+  auto scanner = archive::HeaderScanner::start(source, keyring);
   (*scanner)->allow_helpers(cores);
   Walk done;
-  source.read_bytes = 0;
+  source.walked_bytes = source.gathered_bytes = 0;
   archive::FileHeader header;
   while ((*scanner)->next(header) != Block::Kind::kEnd) {
     done.members.emplace_back(header.entry.name, header.data_offset);
-    const uint64_t step_bytes = source.read_bytes.exchange(0);
-    done.other_bytes += std::min(step_bytes, done.gathered_bytes);
-    done.gathered_bytes = std::max(step_bytes, done.gathered_bytes);
   }
   done.damage = (*scanner)->damage().message();
+  scanner->reset();
+  done.gathered_bytes = source.gathered_bytes;
+  done.other_bytes = source.walked_bytes;
   return done;
 }
 
@@ -93,6 +94,20 @@ TEST_P(Gatherer, LeavesTheWalkLittleToRead) {
   EXPECT_LT(helped.other_bytes, bytes.size() / 10);
   EXPECT_GT(walk(source, 1).other_bytes, bytes.size() / 2);
   expect_same_as_alone(source);
+}
+
+TEST_P(Gatherer, GoesOnAfterAsManyHeadersAsItMayKeep) {
+  std::string bytes = is_rar5() ? rar5::start() : rar4::start();
+  const std::string one = member({"a", "some bytes"});
+  constexpr size_t kMany = 120'000;
+  for (size_t index = 0; index < kMany; ++index) {
+    bytes += one;
+  }
+  bytes += is_rar5() ? rar5::end() : rar4::end();
+  const Walk helped = walk(WatchedSource(bytes), 8);
+  EXPECT_EQ(helped.members.size(), kMany);
+  EXPECT_EQ(helped.damage, "");
+  EXPECT_LT(helped.other_bytes, bytes.size() / 10);
 }
 
 TEST_P(Gatherer, ListsNoMemberOfANestedArchive) {

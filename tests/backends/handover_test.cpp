@@ -114,9 +114,9 @@ int window_of_start(double cpu_seconds, double decoding_share, double first_slow
   constexpr double kWindowBytes = 1e6;
   const double windows = cpu_seconds * kSecond / kWindowNs;
   CpuPace pace({});
-  pace.begin_job(windows * kWindowBytes, 0, kSecond);
+  pace.begin_job({windows * kWindowBytes, 1}, {}, kSecond);
   for (int window = 1; window < windows; ++window) {
-    if (pace.report({.bytes = kWindowBytes / (window == 1 ? first_slowdown : 1),
+    if (pace.report({.amount = {kWindowBytes / (window == 1 ? first_slowdown : 1)},
                      .decoding_ns = kWindowNs,
                      .other_ns = (1 - decoding_share) * kWindowNs},
                     kSecond + window * kWindowNs)) {
@@ -136,6 +136,15 @@ TEST(CpuPace, IsNotMisledByASlowFirstWindow) {
   EXPECT_EQ(window_of_start(0.2, 1, 5), 0);
 }
 
+TEST(CpuPace, IsNotMisledByTinyMembersAtTheStart) {
+  CpuPace pace({});
+  pace.begin_job({4e8, 30'000}, {}, 0);
+  for (uint64_t window = 1; window < 5; ++window) {
+    EXPECT_FALSE(
+        pace.report({.amount = {1e6, 2000}, .decoding_ns = 11e6}, window * 11 * kMillisecond));
+  }
+}
+
 TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
   EXPECT_EQ(window_of_start(1, 0.1), 0);
   EXPECT_EQ(window_of_start(2, 0.1), 2);
@@ -144,9 +153,10 @@ TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
 TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {
   CpuPace pace({});
   for (uint64_t job = 0; job < 100; ++job) {
-    pace.begin_job(1e6, 1e8, job * kSecond);
-    EXPECT_FALSE(pace.report({.bytes = 1e6, .decoding_ns = 1e6}, job * kSecond + kMillisecond));
-    pace.end_job(0, job * kSecond + kMillisecond);
+    pace.begin_job({1e6, 1}, {1e8, 100}, job * kSecond);
+    EXPECT_FALSE(
+        pace.report({.amount = {1e6, 1}, .decoding_ns = 1e6}, job * kSecond + kMillisecond));
+    pace.end_job({}, job * kSecond + kMillisecond);
   }
 }
 
