@@ -11,7 +11,9 @@ add_executable(gunrar_command
 set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
 # Of the library's own headers, the command includes only those in common/.
 target_include_directories(gunrar_command PRIVATE "${PROJECT_SOURCE_DIR}/lib")
-target_link_libraries(gunrar_command PRIVATE gunrar::static nlohmann_json::nlohmann_json)
+target_link_libraries(gunrar_command PRIVATE nlohmann_json::nlohmann_json)
+# A wheel has the shared library anyway, and a second copy of the kernels would double its size.
+target_link_libraries(gunrar_command PRIVATE $<IF:$<BOOL:${SKBUILD}>,gunrar::gunrar,gunrar::static>)
 gunrar_precompile(gunrar_command product)
 
 install(TARGETS gunrar_command)

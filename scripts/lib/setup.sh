@@ -54,7 +54,7 @@ need_sanitizers() {
 need_python_tools() {
   local wanted=$project/scripts/requirements.txt
   if ! cmp -s "$wanted" "$venv/requirements.txt"; then
-    need_packages python3 python3-venv
+    need_packages python3 python3-dev python3-venv
     say "installing Python tools into build/venv"
     python3 -m venv "$venv" >&2
     "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2 </dev/null

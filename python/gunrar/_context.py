@@ -1,0 +1,122 @@
+"""Contexts, and the limits that jobs take."""
+
+import math
+import operator
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from . import _native
+
+_BACKENDS = ("auto", "cpu", "gpu")
+_MOST = 2**64 - 1
+
+
+class Statistics(NamedTuple):
+    """What a context holds now, and what it has produced so far on each backend."""
+
+    jobs: int
+    memory_bytes: int
+    gpu_bytes: int
+    cpu_bytes: int
+    stored_bytes: int
+    fallbacks: int
+
+
+class Context:
+    """The threads, the GPU and the memory budgets that archives share.
+
+    Archives that are given none share a default one. Under "auto" the GPU is used where it is the
+    faster, under "cpu" never, and under "gpu" compressed members decode there or fail. Sizes are in
+    bytes, and None means the library's default. A context pickles as its options.
+    """
+
+    def __init__(
+        self,
+        backend: Literal["auto", "cpu", "gpu"] = "auto",
+        *,
+        device: int = 0,
+        threads: int | None = None,
+        max_memory: int | None = None,
+        device_workspace: int | None = None,
+        device_dictionary: int | None = None,
+        pinned_memory: int | None = None,
+    ) -> None:
+        if backend not in _BACKENDS:
+            raise ValueError(f"backend must be one of {_BACKENDS}, not {backend!r}")
+        sizes = {
+            "threads": threads,
+            "max_memory": max_memory,
+            "device_workspace": device_workspace,
+            "device_dictionary": device_dictionary,
+            "pinned_memory": pinned_memory,
+        }
+        given = {name: value for name, value in sizes.items() if value is not None}
+        self._options: dict[str, Any] = {"backend": backend, "device": device, **given}
+        self._device = device
+        numbers = {name: positive(name, value) for name, value in sizes.items()}
+        self._handle = _native.Context(
+            {"backend": _BACKENDS.index(backend), "device": device, **numbers}
+        )
+
+    def statistics(self) -> Statistics:
+        """The figures at this moment."""
+        return Statistics(*self._handle.stats())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared_context, (self._options,)
+
+
+_shared: dict[frozenset[tuple[str, Any]], Context] = {}
+_shared_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _shared_lock
+    _shared_lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def shared_context(options: Mapping[str, Any]) -> Context:
+    """One context for these options, which stays warm for the life of the process."""
+    key = frozenset({"backend": "auto", "device": 0, **options}.items())
+    with _shared_lock:
+        if key not in _shared:
+            _shared[key] = Context(**options)
+        return _shared[key]
+
+
+class Limits(TypedDict, total=False):
+    """The keyword arguments that bound a call. None means the library's default."""
+
+    timeout: float | None
+    max_output_bytes: int | None
+    max_members: int | None
+    max_dictionary: int | None
+    max_expansion_ratio: int | None
+    max_key_rounds: int | None
+
+
+def positive(name: str, value: int | None) -> int:
+    """The library takes zero for the default, so a caller's zero must not get through as that."""
+    if value is not None and operator.index(value) < 1:
+        raise ValueError(f"{name} must be at least 1, or None")
+    return min(operator.index(value or 0), _MOST)
+
+
+def native_limits(limits: Mapping[str, Any]) -> dict[str, int]:
+    """The same under the names and in the units of gunrar_job_options."""
+    converted = {}
+    for name, value in limits.items():
+        if name not in Limits.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if name != "timeout":
+            converted[name] = positive(name, value)
+        elif value is None or value == math.inf:
+            converted["timeout_ms"] = 0
+        else:
+            converted["timeout_ms"] = min(max(1, math.ceil(value * 1000)), _MOST)
+    return converted

@@ -1,0 +1,91 @@
+"""What is known of members, before and after a job."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ._errors import Error
+
+# gunrar_entry_type, and GUNRAR_ENTRY_*.
+KINDS: tuple[Literal["file", "directory", "symlink", "hard_link", "copy"], ...] = (
+    "file",
+    "directory",
+    "symlink",
+    "hard_link",
+    "copy",
+)
+ENCRYPTED, SOLID, SIZE_UNKNOWN, SPLIT_BEFORE, SPLIT_AFTER = 1, 2, 4, 8, 16
+HAS_CRC32, HAS_BLAKE2 = 64, 128
+
+
+class Entry(NamedTuple):
+    """A gunrar_entry, with its times in nanoseconds."""
+
+    name: str
+    type: int
+    flags: int
+    size: int
+    packed_size: int
+    link_target: str
+    file_version: int
+    attributes: int
+    modified: int | None
+    created: int | None
+    accessed: int | None
+    first_volume: int
+    last_volume: int
+    codec_version: int
+    level: int
+    crc32: int
+    blake2: bytes
+    host_system: str
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """An entry of an archive.
+
+    `name` comes from the archive, with "/" between folders, and may be an unsafe path. `size` is
+    None if the archive does not say. `modified` is in seconds since 1970. `version` is 0 but for an
+    older version of a file. A `solid` member needs the compressed ones before it to be decoded.
+    """
+
+    index: int
+    name: str
+    kind: Literal["file", "directory", "symlink", "hard_link", "copy"]
+    size: int | None
+    packed_size: int
+    modified: float | None
+    link_target: str | None
+    version: int
+    encrypted: bool
+    stored: bool
+    solid: bool
+
+    def is_file(self) -> bool:
+        """Whether it has bytes to read, as hard links and copies do too."""
+        return self.kind not in ("directory", "symlink")
+
+
+def member_of(index: int, entry: Entry) -> Member:
+    return Member(
+        index=index,
+        name=entry.name,
+        kind=KINDS[entry.type],
+        size=None if entry.flags & SIZE_UNKNOWN else entry.size,
+        packed_size=entry.packed_size,
+        modified=None if entry.modified is None else entry.modified / 1e9,
+        link_target=entry.link_target or None,
+        version=entry.file_version,
+        encrypted=bool(entry.flags & ENCRYPTED),
+        stored=entry.level == 0 or entry.type != 0,
+        solid=bool(entry.flags & SOLID),
+    )
+
+
+class Result(NamedTuple):
+    """What came of one member. `path` is where it went within the directory, if it was written."""
+
+    name: str
+    size: int
+    path: str | None
+    error: Error | None

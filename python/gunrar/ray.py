@@ -1,0 +1,154 @@
+"""Ray Data's reader for RAR archives."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
+
+import pyarrow
+import ray
+
+from ._archive import Archive
+from ._context import shared_context
+from ._errors import Error
+
+__all__ = ["read_rar"]
+
+_SCHEMA = pyarrow.schema(
+    [
+        ("archive", pyarrow.string()),
+        ("name", pyarrow.string()),
+        ("bytes", pyarrow.large_binary()),
+        ("status", pyarrow.string()),
+    ]
+)
+_BLOCK_BYTES = 64 << 20
+# A row costs about as much as this many bytes do.
+_ROW_BYTES = 4096
+# A worker outlives many archives, so starting its GPU always pays.
+_PLENTY_BYTES = 1 << 40
+
+Path = str | os.PathLike[str]
+
+
+def _printable(text: str) -> str:
+    """Arrow's strings are UTF-8, which a name need not be."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def _expand(paths: Path | Iterable[Path]) -> list[str]:
+    found = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.path.abspath(given)
+        if os.path.isdir(path):
+            found += sorted(glob.glob(os.path.join(glob.escape(path), "**/*.rar"), recursive=True))
+        else:
+            found += [path] if os.path.exists(path) else sorted(glob.glob(path)) or [path]
+    return list(dict.fromkeys(found))
+
+
+def _split(path: str, options: dict[str, Any], split_bytes: int) -> list[dict[str, Any]]:
+    """Ranges of entries that decode without each other. An archive is named by its first volume."""
+    try:
+        archive = Archive(path, **options)
+    except Error:
+        return [{"archive": os.fsencode(path), "first": 0, "end": 0}]
+    starts, size = [0], 0
+    # A stored member in the middle of a solid run is independent, but those after it are not.
+    is_solid = any(member.solid for member in archive)
+    for member in archive:
+        if size >= split_bytes and not member.solid and not (is_solid and member.stored):
+            starts.append(member.index)
+            size = 0
+        size += (member.packed_size if member.size is None else member.size) + _ROW_BYTES
+    name, ends = os.fsencode(archive.volumes[0]), [*starts[1:], len(archive)]
+    return [{"archive": name, "first": a, "end": b} for a, b in zip(starts, ends, strict=True)]
+
+
+def _plan(paths: list[str], options: dict[str, Any], split_bytes: int) -> list[dict[str, Any]]:
+    with ThreadPoolExecutor() as pool:
+        plans = pool.map(lambda path: _split(path, options, split_bytes), paths)
+        by_archive = {splits[0]["archive"]: splits for splits in plans}
+    return [split for splits in by_archive.values() for split in splits]
+
+
+class _Reader:
+    """One of Ray's actors. It keeps its context, and the archive that it read last."""
+
+    def __init__(self, options: dict[str, Any], backend: str | None) -> None:
+        # Ray shows an actor only the GPUs that it was given, so its own is device 0.
+        context = shared_context({"backend": backend or ("auto" if ray.get_gpu_ids() else "cpu")})
+        self._options = {"context": context, **options}
+        self._opened: dict[str, Archive] = {}
+
+    def __call__(self, splits: Any) -> Iterator[Any]:
+        rows: list[tuple[str, str | None, bytes | None, str]] = []
+        size = 0
+        for split in splits.to_pylist():
+            path = os.fsdecode(split["archive"])
+            for name, data in self._read(path, split["first"], split["end"]):
+                outcome = (None, data.status) if isinstance(data, Error) else (data, "ok")
+                rows.append((_printable(path), name and _printable(name), *outcome))
+                size += len(outcome[0] or b"") + _ROW_BYTES
+                if size >= _BLOCK_BYTES:
+                    yield self._table(rows)
+                    rows, size = [], 0
+        yield self._table(rows)
+
+    @staticmethod
+    def _table(rows: list[Any]) -> Any:
+        columns = [[row[column] for row in rows] for column in range(len(_SCHEMA))]
+        return pyarrow.table(columns, schema=_SCHEMA)
+
+    def _read(self, path: str, first: int, end: int) -> Iterator[tuple[str | None, bytes | Error]]:
+        try:
+            if path not in self._opened:
+                self._opened = {path: Archive(path, **self._options)}
+                self._opened[path]._expect_more(_PLENTY_BYTES)
+            archive = self._opened[path]
+            members = (archive[index] for index in range(first, end))
+            files = [member for member in members if member.is_file() and member.version == 0]
+            yield from archive.read_each(files, check=False)
+            if first == 0 and archive.damage:
+                yield None, archive.damage
+        except Error as error:
+            yield None, error
+
+
+def read_rar(
+    paths: Path | Iterable[Path],
+    *,
+    num_gpus: float = 0,
+    num_cpus: float = 1,
+    max_workers: int | None = None,
+    split_bytes: int = 256 << 20,
+    backend: Literal["auto", "cpu", "gpu"] | None = None,
+    **options: Any,
+) -> Any:
+    """A ray.data.Dataset with a row of archive, name, bytes and status for each file.
+
+    `paths` are files, patterns or folders that every node can read. The volumes of a set count as
+    one archive, however many of them are named. Archives are cut between independent streams into
+    splits of about `split_bytes`. Each worker gets `num_gpus` and `num_cpus`, and by default uses
+    the GPU if it has one. `options` are those of gunrar.Archive.
+
+    The status is "ok" or that of a gunrar.Error, and then the row has no bytes. A fault of an
+    archive as a whole is a row with no name.
+    """
+    splits = _plan(_expand(paths), options, split_bytes)
+    if not splits:
+        return ray.data.from_arrow(_SCHEMA.empty_table())
+    # Thousands of small archives would otherwise take a task each.
+    block_count = min(len(splits), max(200, len(splits) // 64))
+    return ray.data.from_items(splits, override_num_blocks=block_count).map_batches(
+        _Reader,
+        fn_constructor_args=(options, backend),
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, max_size=min(max_workers or block_count, block_count)
+        ),
+        num_gpus=num_gpus,
+        num_cpus=num_cpus,
+    )

@@ -1,0 +1,249 @@
+// Opening and listing.
+#include <cxxabi.h>
+
+#include <chrono>
+#include <cstring>
+#include <future>
+#include <memory>
+#include <thread>
+
+#include "handles.hpp"
+
+namespace gunrar::python {
+namespace {
+
+using namespace nb::literals;
+
+// `function(offset, size)` returns bytes, or None if it has failed. Any thread may call this. It
+// uses no object with a destructor, which would run without the GIL if Python ended the thread.
+int64_t call_read_at(void* function, uint64_t offset, void* buffer, size_t size) {
+  if (is_exiting()) {
+    return -1;
+  }
+  try {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    PyObject* result = PyObject_CallFunction(static_cast<PyObject*>(function), "Kn",
+                                             static_cast<unsigned long long>(offset),
+                                             static_cast<Py_ssize_t>(size));
+    char* bytes = nullptr;
+    Py_ssize_t count = 0;
+    if (result != nullptr && PyBytes_AsStringAndSize(result, &bytes, &count) == 0 &&
+        static_cast<size_t>(count) <= size) {
+      std::memcpy(buffer, bytes, count);
+    } else {
+      PyErr_Clear();
+      count = -1;
+    }
+    Py_XDECREF(result);
+    PyGILState_Release(state);
+    return count;
+  } catch (const abi::__forced_unwind&) {
+    sleep_for_ever();
+  }
+}
+
+int64_t call_read(void* function, void* buffer, size_t size) {
+  return call_read_at(function, 0, buffer, size);
+}
+
+// All that opening needs, so that it can go on without the caller.
+struct Opening {
+  gunrar_archive* open() {
+    gunrar_archive* archive = nullptr;
+    check(gunrar_archive_open(sources.data(), sources.size(), &options, &archive));
+    return archive;
+  }
+  const char* keep(nb::handle text) { return texts.emplace_back(bytes_of(text)).c_str(); }
+
+  std::deque<std::string> texts;
+  std::vector<gunrar_source> sources;
+  std::vector<const char*> passwords;
+  gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
+};
+
+// Opening cannot be cancelled, and may wait for a pipe or repair gigabytes. So it has a thread of
+// its own, which is left to finish by itself after Ctrl-C.
+gunrar_archive* open_interruptibly(std::shared_ptr<Opening> opening) {
+  using Owner = std::unique_ptr<gunrar_archive, decltype(&gunrar_archive_close)>;
+  std::packaged_task<Owner()> task(
+      [opening = std::move(opening)] { return Owner(opening->open(), gunrar_archive_close); });
+  std::future<Owner> opened = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (without_gil([&] { return opened.wait_for(std::chrono::milliseconds(50)); }) !=
+         std::future_status::ready) {
+    check_signals();
+  }
+  return opened.get().release();
+}
+
+nb::object nanoseconds_of(const gunrar_entry& entry, const gunrar_time& time, uint32_t flag) {
+  return (entry.flags & flag) == 0
+             ? nb::none()
+             : nb::int_(time.seconds) * nb::int_(1'000'000'000) + nb::int_(time.nanoseconds);
+}
+
+// In the order of _archive.Entry.
+nb::tuple describe(const Archive& archive, uint64_t index) {
+  const gunrar_entry entry = archive.entry(index);
+  return nb::make_tuple(
+      text_of(entry.name), static_cast<int>(entry.type), entry.flags, entry.size, entry.packed_size,
+      text_of(entry.link_target), entry.file_version, entry.attributes,
+      nanoseconds_of(entry, entry.modified, GUNRAR_ENTRY_HAS_MODIFIED),
+      nanoseconds_of(entry, entry.created, GUNRAR_ENTRY_HAS_CREATED),
+      nanoseconds_of(entry, entry.accessed, GUNRAR_ENTRY_HAS_ACCESSED), entry.first_volume,
+      entry.last_volume, entry.codec_version, entry.level, entry.crc32,
+      nb::bytes(entry.blake2, sizeof entry.blake2), entry.host_system);
+}
+
+nb::tuple facts_of(const Archive& archive) {
+  const gunrar_archive_info info = archive.info();
+  nb::list volumes;
+  for (uint32_t index = 0; index < info.volume_count; ++index) {
+    gunrar_volume_info volume = GUNRAR_INIT(gunrar_volume_info);
+    check(gunrar_archive_get_volume(archive.handle, index, &volume));
+    volumes.append(nb::make_tuple(text_of(gunrar_archive_volume_path(archive.handle, index)),
+                                  volume.header_count));
+  }
+  return nb::make_tuple(info.entry_count, static_cast<int>(info.format), info.flags,
+                        info.first_volume_number, volumes, exception_of(info.damage));
+}
+
+nb::str comment_of(const Archive& archive) {
+  const char* comment = nullptr;
+  check(without_gil([&] { return gunrar_archive_get_comment(archive.handle, &comment); }));
+  return text_of(comment);
+}
+
+// With None, the latest version of every file.
+Selection select(const Archive& archive, nb::handle members) {
+  Selection selection;
+  const auto add = [&](const gunrar_entry& entry) {
+    selection.indices.push_back(entry.index);
+    selection.sizes.push_back(entry.size);
+    selection.has_unknown_size |= (entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0;
+  };
+  if (!members.is_none()) {
+    for (const nb::handle member : members) {
+      add(archive.entry(archive.index_of(member)));
+    }
+    return selection;
+  }
+  const WithoutGil released;
+  std::vector entries(32, GUNRAR_INIT(gunrar_entry));
+  for (size_t first = 0, count = entries.size(); count == entries.size(); first += count) {
+    check(
+        gunrar_archive_get_entries(archive.handle, first, entries.data(), entries.size(), &count));
+    for (size_t place = 0; place < count; ++place) {
+      const gunrar_entry& entry = entries[place];
+      if (entry.type != GUNRAR_ENTRY_DIRECTORY && entry.type != GUNRAR_ENTRY_SYMLINK &&
+          entry.file_version == 0) {
+        add(entry);
+      }
+    }
+  }
+  return selection;
+}
+
+}  // namespace
+
+Archive::Archive(const nb::list& sources, uint32_t flags, const nb::list& passwords,
+                 nb::handle charset, const nb::dict& limits)
+    : sources_(sources) {
+  auto opening = std::make_shared<Opening>();
+  bool has_only_paths = true;
+  for (const nb::handle given : sources) {
+    gunrar_source& source = opening->sources.emplace_back(GUNRAR_INIT(gunrar_source));
+    if (nb::isinstance<nb::bytes>(given)) {
+      source.path = opening->keep(given);
+      continue;
+    }
+    has_only_paths = false;
+    if (!nb::isinstance<nb::tuple>(given)) {
+      const auto& view = views_.emplace_back(nb::cast<decltype(views_)::value_type>(given, false));
+      source.data = view.size() != 0 ? view.data() : "";
+      source.size = view.nbytes();
+      continue;
+    }
+    source.user = nb::object(given[0]).ptr();
+    if (const auto size = nb::cast<int64_t>(given[1]); size < 0) {
+      source.read = call_read;
+    } else {
+      source.read_at = call_read_at;
+      source.size = size;
+    }
+  }
+  for (const nb::handle password : passwords) {
+    opening->passwords.push_back(opening->keep(password));
+  }
+  const gunrar_job_options limited = job_options(limits);
+  gunrar_open_options& options = opening->options;
+  options.flags = flags;
+  has_passwords = !opening->passwords.empty();
+  options.passwords = opening->passwords.data();
+  options.password_count = opening->passwords.size();
+  options.charset = charset.is_none() ? nullptr : opening->keep(charset);
+  options.max_members = limited.max_members;
+  options.max_key_rounds = limited.max_key_rounds;
+  options.timeout_ms = limited.timeout_ms;
+  handle = has_only_paths ? open_interruptibly(std::move(opening))
+                          : without_gil([&] { return opening->open(); });
+}
+
+// Jobs and readers keep this object alive, so nothing reads the sources afterwards.
+Archive::~Archive() {
+  if (!is_exiting()) {
+    without_gil([this] { gunrar_archive_close(handle); });
+  }
+}
+
+gunrar_archive_info Archive::info() const {
+  gunrar_archive_info info = GUNRAR_INIT(gunrar_archive_info);
+  check(gunrar_archive_get_info(handle, &info));
+  return info;
+}
+
+gunrar_entry Archive::entry(uint64_t index) const {
+  gunrar_entry entry = GUNRAR_INIT(gunrar_entry);
+  if (gunrar_archive_get_entry(handle, index, &entry) != GUNRAR_OK) {
+    const std::string message = "the archive has no member number " + std::to_string(index);
+    throw Failure({GUNRAR_NOT_FOUND, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+  }
+  return entry;
+}
+
+uint64_t Archive::index_of(nb::handle member) const {
+  uint64_t index = 0;
+  if (nb::isinstance<nb::str>(member)) {
+    const std::string name = bytes_of(member);
+    if (gunrar_archive_find(handle, name.c_str(), &index) != GUNRAR_OK) {
+      const std::string message = "the archive has no member named " + name;
+      throw Failure({GUNRAR_NOT_FOUND, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+    }
+  } else if (!nb::try_cast(member, index) &&
+             !nb::try_cast(nb::getattr(member, "index", nb::none()), index)) {
+    throw nb::type_error("a member is given by its name, its index from 0 or its Member");
+  }
+  return index;
+}
+
+void bind_archive(nb::module_& module) {
+  const auto numbers = [](const Indices& values) {
+    return nb::bytes(values.data(), values.size() * sizeof(uint64_t));
+  };
+  nb::class_<Selection>(module, "Selection")
+      .def("indices", [=](const Selection& selection) { return numbers(selection.indices); })
+      .def("sizes", [=](const Selection& selection) { return numbers(selection.sizes); })
+      .def("set_size", [](Selection& selection, size_t position,
+                          uint64_t size) { selection.sizes.at(position) = size; })
+      .def_ro("has_unknown_size", &Selection::has_unknown_size);
+  nb::class_<Archive>(module, "Archive")
+      .def(nb::init<const nb::list&, uint32_t, const nb::list&, nb::handle, const nb::dict&>(),
+           "sources"_a, "flags"_a, "passwords"_a, "charset"_a.none(), "limits"_a)
+      .def("facts", facts_of)
+      .def("comment", comment_of)
+      .def("entry", describe)
+      .def("index_of", &Archive::index_of)
+      .def("select", select, "members"_a.none());
+}
+
+}  // namespace gunrar::python

@@ -1,0 +1,82 @@
+#include "boundary.hpp"
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+
+namespace gunrar::python {
+namespace {
+
+std::atomic<bool> exiting = false;
+
+}  // namespace
+
+bool is_exiting() {
+  return exiting;
+}
+
+void note_exit() {
+  exiting = true;
+}
+
+void sleep_for_ever() {
+  while (true) {
+    pause();
+  }
+}
+
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (const abi::__forced_unwind&) {
+    sleep_for_ever();
+  }
+}
+
+nb::object exception_of(const Failure& failure) {
+  return nb::module_::import_("gunrar._errors")
+      .attr("error_of")(gunrar_status_name(failure.status), text_of(failure.message.c_str()),
+                        text_of(failure.path.c_str()), failure.system_error);
+}
+
+nb::object exception_of(const gunrar_error* error) {
+  return error != nullptr ? exception_of(Failure(*error)) : nb::none();
+}
+
+void check(gunrar_status status) {
+  if (status != GUNRAR_OK) {
+    throw Failure(*gunrar_last_error());
+  }
+}
+
+void check_signals() {
+  if (PyErr_CheckSignals() != 0) {
+    throw nb::python_error();
+  }
+}
+
+nb::str text_of(const char* bytes) {
+  PyObject* text =
+      PyUnicode_DecodeUTF8(bytes, static_cast<Py_ssize_t>(std::strlen(bytes)), "surrogateescape");
+  if (text == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal<nb::str>(text);
+}
+
+std::string bytes_of(nb::handle text) {
+  const nb::object encoded =
+      nb::isinstance<nb::bytes>(text)
+          ? nb::borrow(text)
+          : nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  char* bytes = nullptr;
+  // Without a place for the length, this refuses a NUL, at which C would cut the text short.
+  if (!encoded.is_valid() || PyBytes_AsStringAndSize(encoded.ptr(), &bytes, nullptr) != 0) {
+    throw nb::python_error();
+  }
+  return bytes;
+}
+
+}  // namespace gunrar::python

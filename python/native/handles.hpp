@@ -1,0 +1,80 @@
+// The owners of libgunrar's handles, as Python holds them. The package's modules are their only
+// users, and _native.pyi has their types.
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include <deque>
+#include <vector>
+
+#include "boundary.hpp"
+
+namespace gunrar::python {
+
+using Indices = std::vector<uint64_t>;
+
+struct Context {
+  explicit Context(const nb::dict& options);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  gunrar_context* handle = nullptr;
+};
+
+class Archive {
+ public:
+  // A source is a path as bytes, a memoryview, or a function with the size of what it reads, which
+  // is -1 if it cannot seek.
+  Archive(const nb::list& sources, uint32_t flags, const nb::list& passwords, nb::handle charset,
+          const nb::dict& limits);
+  ~Archive();
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+
+  [[nodiscard]] gunrar_archive_info info() const;
+  [[nodiscard]] gunrar_entry entry(uint64_t index) const;
+  // Of a name, a number, or anything with an index.
+  [[nodiscard]] uint64_t index_of(nb::handle member) const;
+
+  gunrar_archive* handle = nullptr;
+  bool has_passwords = false;
+
+ private:
+  // What the library reads from.
+  nb::list sources_;
+  std::vector<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>> views_;
+};
+
+// Members of an archive in the order that the caller gave, with their sizes.
+struct Selection {
+  Indices indices, sizes;
+  bool has_unknown_size = false;
+};
+
+// Where members are loaded to: memory of its own, or an array of the caller's.
+class Memory {
+ public:
+  static constexpr int kHost = -1;
+
+  Memory(uint64_t size, int device);
+  explicit Memory(nb::ndarray<nb::c_contig> array);
+  ~Memory();
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  [[nodiscard]] uint8_t* data() const { return data_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] int device() const { return device_; }
+
+ private:
+  nb::ndarray<nb::c_contig> array_;
+  uint8_t* data_ = nullptr;
+  uint64_t size_;
+  int device_;
+};
+
+// The options with the limits of `limits`, whose keys are the names of their fields.
+gunrar_job_options job_options(const nb::dict& limits);
+
+}  // namespace gunrar::python

@@ -1,0 +1,126 @@
+"""What needs a GPU, PyTorch, CuPy or JAX. scripts/gpu-check runs it."""
+
+import gc
+import io
+import os
+import subprocess
+import sys
+
+import pytest
+from samples import DATA, FILES, MIXED, PROJECT, SAMPLE, SOLID, SUMS, sums_of, writer
+
+import gunrar
+
+if "GUNRAR_REQUIRE_GPU" not in os.environ:
+    pytest.skip(
+        "needs a GPU, PyTorch, CuPy and JAX: see scripts/gpu-check", allow_module_level=True
+    )
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+import cupy  # noqa: E402
+import jax  # noqa: E402
+import torch  # noqa: E402
+from PIL import Image  # noqa: E402
+
+from gunrar.torch import RarDataset  # noqa: E402
+
+# About a third of a second on the GPU's clock.
+BUSY_CYCLES = 600_000_000
+
+
+def through_torch(array):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        tensor = torch.from_dlpack(array)
+        return tensor.data_ptr(), (tensor + 0).cpu().numpy().tobytes()
+
+
+def through_cupy(array):
+    with cupy.cuda.Stream(non_blocking=True):
+        taken = cupy.from_dlpack(array)
+        return taken.data.ptr, (taken + 0).tobytes()
+
+
+def through_jax(array):
+    taken = jax.dlpack.from_dlpack(array, copy=False)
+    return taken.unsafe_buffer_pointer(), (taken + 0).tobytes()
+
+
+@pytest.mark.parametrize("take", [through_torch, through_cupy, through_jax])
+@pytest.mark.parametrize("backend", ["gpu", "cpu"])
+def test_members_reach_each_library_exactly_and_without_a_copy(take, backend):
+    context = gunrar.Context(backend)
+    batch = gunrar.Archive(MIXED, context=context).load(device="cuda")
+    assert batch.device == "cuda:0" and (context.statistics().gpu_bytes > 0) == (backend == "gpu")
+    start, _ = take(batch)
+    taken = [take(member) for member in batch]
+    assert sums_of(zip(batch.names, (data for _, data in taken), strict=True)) == SUMS
+    for (address, data), offset in zip(taken, batch.offsets, strict=False):
+        assert not data or address == start + offset
+
+
+@pytest.mark.parametrize("backend", ["gpu", "cpu"])
+def test_a_tensor_is_filled_after_the_work_on_its_stream(backend):
+    expected = b"".join(FILES.values())
+    archive = gunrar.Archive(SAMPLE, context=gunrar.Context(backend))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        out = torch.empty(len(expected), dtype=torch.uint8, device="cuda")
+        archive.load(list(FILES), out=out)
+        torch.cuda._sleep(BUSY_CYCLES)
+        out.fill_(7)
+        archive.load(list(FILES), out=out)
+        assert out.cpu().numpy().tobytes() == expected
+
+
+def test_cupy_s_and_pinned_arrays_are_filled():
+    size = len(FILES["data/table.txt"])
+    on_device, pinned = cupy.zeros(size, "uint8"), torch.zeros(size, dtype=torch.uint8).pin_memory()
+    for out in (on_device, pinned):
+        gunrar.Archive(SAMPLE).load("data/table.txt", out=out)
+    assert on_device.tobytes() == pinned.numpy().tobytes() == FILES["data/table.txt"]
+
+
+def test_memory_outlasts_the_kernels_that_read_it_and_is_then_freed():
+    archive = gunrar.Archive(SAMPLE)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        tensor = torch.from_dlpack(archive.load("data/table.txt", device="cuda")[0])
+        tensor.clone()
+        torch.cuda._sleep(BUSY_CYCLES)
+        copy = tensor.clone()
+        del tensor
+        gc.collect()
+        archive.load("data/squares.csv", device="cuda")
+        assert copy.cpu().numpy().tobytes() == FILES["data/table.txt"]
+    free = torch.cuda.mem_get_info()[0]
+    for _ in range(8):
+        archive.load(list(FILES), device="cuda", align=1 << 30)
+    assert torch.cuda.mem_get_info()[0] > free - (8 << 30)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+@pytest.mark.parametrize("path", [MIXED, SOLID])
+def test_data_loader(start_method, path):
+    dataset = RarDataset(path)
+    dataset.archive.load(device="cuda")
+    loader = torch.utils.data.DataLoader(
+        dataset, batch_size=2, shuffle=True, num_workers=2, multiprocessing_context=start_method
+    )
+    assert sums_of(pair for batch in loader for pair in zip(*batch, strict=True)) == SUMS
+    assert sums_of(dataset[index] for index in range(len(dataset))) == SUMS
+
+
+def test_the_jpeg_example(tmp_path):
+    def jpeg(width):
+        file = io.BytesIO()
+        Image.new("RGB", (width, 10), "red").save(file, "JPEG")
+        return writer.member(f"{width}.jpg", file.getvalue())
+
+    writer.write_archive(tmp_path / "a.rar", *map(jpeg, range(16, 116)))
+    line = [sys.executable, PROJECT / "examples/jpegs_to_gpu.py", tmp_path / "a.rar"]
+    assert subprocess.check_output(line, text=True) == "100 images, 65500 pixels\n"
+
+
+def test_the_readme_s_line():
+    archive = gunrar.Archive(DATA / "sample.rar")
+    tensor = torch.from_dlpack(archive.load(["hello.txt"], device="cuda")[0])
+    assert tensor.is_cuda and bytes(tensor.tolist()) == FILES["hello.txt"]

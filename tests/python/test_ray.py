@@ -1,0 +1,71 @@
+"""Ray Data's reader."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from samples import ENCRYPTED, MIXED, SOLID, SUMS, VOLUMES, sums_of, with_one_bad_member
+
+import gunrar
+import gunrar.ray
+
+# Ray listens on every address that it finds, so it gets a network in which there is only one. Its
+# agents outlive the cluster by a minute or two, unless they end with a namespace of processes.
+ISOLATED = [
+    *("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"),
+    *(["--map-root-user"] if os.geteuid() != 0 else []),
+]
+RAISE_LOOPBACK = """
+import fcntl, socket, struct, subprocess, sys
+SET_FLAGS, UP_AND_RUNNING = 0x8914, 0x41
+fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
+sys.exit(subprocess.call([sys.executable, *sys.argv[1:]]))
+"""
+
+
+def splits_of(path, split_bytes):
+    return [(each["first"], each["end"]) for each in gunrar.ray._split(str(path), {}, split_bytes)]
+
+
+def test_an_archive_is_cut_only_between_independent_streams():
+    assert splits_of(MIXED, 1) == [(index, index + 1) for index in range(len(SUMS))]
+    assert splits_of(MIXED, 1 << 30) == splits_of(SOLID, 1) == [(0, len(SUMS))]
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_two_nodes(tmp_path, gpus):
+    if gpus and "GUNRAR_REQUIRE_GPU" not in os.environ:
+        pytest.skip("needs a GPU: see scripts/gpu-check")
+    if subprocess.run([*ISOLATED, "true"], check=False).returncode != 0:
+        pytest.skip("this user may not make namespaces")
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for path in (MIXED, SOLID, ENCRYPTED, *VOLUMES):
+        shutil.copy(path, folder)
+    with_one_bad_member(folder / "bad.rar")
+    (folder / "junk.rar").write_text("no archive")
+
+    driver = Path(__file__).with_name("ray_cluster.py")
+    done = subprocess.run(
+        [*ISOLATED, sys.executable, "-c", RAISE_LOOPBACK, driver, tmp_path, str(gpus)],
+        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+
+    sound = {path.name: SUMS for path in (MIXED, SOLID, ENCRYPTED)}
+    sound[VOLUMES[0].name] = sums_of(gunrar.Archive(VOLUMES[0]).read_each())
+    sound["bad.rar"] = sums_of([("a", b"one"), ("c", b"three")])
+    expected = [[archive, *pair, "ok"] for archive, sums in sound.items() for pair in sums.items()]
+    expected += [["bad.rar", "bad", None, "checksum"], ["junk.rar", None, None, "not_rar"]]
+    rows = json.loads((tmp_path / "rows.json").read_text())
+    assert sorted(rows, key=str) == sorted(expected, key=str)
+    assert (tmp_path / ("used-gpu" if gpus else "killed")).exists()
+    assert len(set((tmp_path / "nodes").read_text().split())) == (1 if gpus else 2)
