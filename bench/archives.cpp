@@ -62,23 +62,6 @@ Run on_cpu(const Workload& work) {
   return to_host(work, GUNRAR_BACKEND_CPU, {output, output->data()});
 }
 
-Run from_path(const Workload& work) {
-  const GpuBuffer output(GpuBuffer::kDevice, poison_for(work));
-  const Run run = [&work, output] {
-    gunrar_source source = GUNRAR_INIT(gunrar_source);
-    source.path = work.path.c_str();
-    gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
-    options.destination = GUNRAR_TO_DEVICE_MEMORY;
-    options.packed = {output.data(), work.expected.size()};
-    const uint64_t start = now_ns();
-    gunrar_job* job = nullptr;
-    const ArchiveHandle archive = open(source);
-    require_ok(gunrar_submit(&context_for(GUNRAR_BACKEND_GPU), archive.get(), &options, &job));
-    return timed(start, work.expected.size(), finish(job));
-  };
-  return checked_and_warm(run, [&] { return output.read() == work.expected; });
-}
-
 // Holds the decoder back until the whole archive is split and on the device.
 class Gate {
  public:
@@ -168,7 +151,6 @@ void add_archive_benchmarks(const std::filesystem::path& archive) {
   const std::string stem = archive.stem();
   if (has_gpu()) {
     add("device/" + stem, [=] { return on_device(load(archive)); });
-    add("path/" + stem, [=] { return from_path(load(archive)); });
     add("host/" + stem, [=] { return to_pinned(load(archive), GUNRAR_BACKEND_GPU); });
     add("auto/" + stem, [=] { return to_pinned(load(archive), GUNRAR_BACKEND_AUTO); });
   }

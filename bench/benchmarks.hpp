@@ -14,7 +14,7 @@ namespace gunrar::bench {
 
 using test::ByteVector;
 
-// cpu/, libarchive/ and, with a GPU, device/, path/, host/ and auto/.
+// cpu/, libarchive/ and, with a GPU, device/, host/ and auto/.
 void add_archive_benchmarks(const std::filesystem::path& archive);
 // batch/, over every .rar in the folder.
 void add_batch_benchmarks(const std::filesystem::path& folder);

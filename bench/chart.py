@@ -1,85 +1,63 @@
-"""Results as a chart: the warm library above, whole processes below."""
+"""Results as a chart, of only what a user can call or run."""
 
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from make_workloads import MAIN
-from results import GUNRAR, LIBARCHIVE, NVCOMP, SEVEN_ZIP, UNRAR, Results
+from make_workloads import FIFTEEN
+from results import GUNRAR, SEVEN_ZIP, UNRAR, Results
 
-GREEN, BLUE, ORANGE, PURPLE, GREY = "#1a7f37", "#4393e5", "#d98c1f", "#8c6bb1", "#8c959f"
+GREEN, BLUE, ORANGE, PURPLE = "#1a7f37", "#4393e5", "#d98c1f", "#8c6bb1"
 
 
 @dataclass
-class Series:
-    label: str
+class Panel:
+    title: str
     section: str
-    program: str
-    colour: str
+    # By program: its label and its colour.
+    series: dict[str, tuple[str, str]]
 
 
-def process_series(section: str) -> list[Series]:
-    colours = {GUNRAR: GREEN, SEVEN_ZIP: ORANGE, UNRAR: PURPLE}
-    return [Series(program, section, program, colour) for program, colour in colours.items()]
+PANELS = [
+    Panel(
+        "Library, already started: from a path to memory",
+        "library",
+        {"device": ("to GPU memory", GREEN), "cpu": ("to host memory, with no GPU", BLUE)},
+    ),
+    Panel(
+        "Command, whole process: extract to tmpfs",
+        "extract",
+        {GUNRAR: (GUNRAR, GREEN), SEVEN_ZIP: (SEVEN_ZIP, ORANGE), UNRAR: (UNRAR, PURPLE)},
+    ),
+]
 
 
-BANDS = {
-    "Library, already started": {
-        "GPU memory to GPU memory": [
-            Series("gunrar", "library", "device", GREEN),
-            Series("nvCOMP, same content as Deflate", "nvcomp", NVCOMP, GREY),
-        ],
-        "Host memory to host memory": [
-            Series("gunrar, GPU", "library", "host", GREEN),
-            Series("gunrar, CPU", "library", "cpu", BLUE),
-            Series("libarchive", "libarchive", LIBARCHIVE, GREY),
-        ],
-    },
-    "Command, whole process, default flags": {
-        "Extract to tmpfs": process_series("extract"),
-        "Test": process_series("test"),
-    },
-}
-
-
-def draw_panel(axes: Any, title: str, panel: list[Series], results: Results) -> None:
-    width = 0.84 / len(panel)
-    for index, series in enumerate(panel):
-        places, speeds = [], []
-        for group, workload in enumerate(MAIN):
-            place = group + (index - (len(panel) - 1) / 2) * width
-            row = results.find(series.section, workload, series.program)
-            if row and row.speed:
-                places.append(place)
-                speeds.append(row.speed)
-            elif row:
-                axes.text(place, 0, " no result", rotation=90, ha="center", va="bottom", size=8)
-        bars = axes.bar(places, speeds, width, color=series.colour, label=series.label)
-        labels = [f"{speed:.{0 if speed >= 10 else 1 if speed >= 1 else 2}f}" for speed in speeds]
-        axes.bar_label(bars, labels, padding=2, size=7)
-    axes.set_title(title, loc="left", size=11)
-    axes.set_xticks(range(len(MAIN)), MAIN)
-    axes.set_xlim(-0.55, len(MAIN) - 0.45)
+def draw_panel(axes: Any, panel: Panel, results: Results) -> None:
+    width = 0.86 / len(panel.series)
+    for index, (program, (label, colour)) in enumerate(panel.series.items()):
+        shift = (index - (len(panel.series) - 1) / 2) * width
+        measured = {
+            group + shift: speed
+            for group, workload in enumerate(FIFTEEN)
+            if (speed := results.speed(panel.section, workload, program))
+        }
+        bars = axes.bar(list(measured), list(measured.values()), width, color=colour, label=label)
+        labels = [f"{s:.{0 if s >= 10 else 1 if s >= 1 else 2}f}" for s in measured.values()]
+        axes.bar_label(bars, labels, padding=2, size=6.5)
+    axes.set_title(panel.title, loc="left", size=12, weight="bold")
+    axes.set_xticks(range(len(FIFTEEN)), FIFTEEN, size=8.5)
+    axes.set_xlim(-0.55, len(FIFTEEN) - 0.45)
     axes.set_ylabel("GB/s of output")
-    axes.margins(y=0.28)
+    axes.margins(y=0.2)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", ncols=len(panel), frameon=False, fontsize=9)
-
-
-def measured_panels(panels: dict[str, list[Series]], results: Results) -> dict[str, list[Series]]:
-    measured = {
-        title: [s for s in panel if any(results.speed(s.section, w, s.program) for w in MAIN)]
-        for title, panel in panels.items()
-    }
-    return {title: panel for title, panel in measured.items() if panel}
+    axes.legend(loc="upper center", ncols=len(panel.series), frameon=False, fontsize=9)
 
 
 def draw(results: Results, folder: Path) -> None:
     """Writes chart.svg and chart.png. Raises ImportError without matplotlib."""
-    bands = {title: measured_panels(panels, results) for title, panels in BANDS.items()}
-    bands = {title: panels for title, panels in bands.items() if panels}
-    if not bands:
+    panels = [panel for panel in PANELS if results.rows(panel.section)]
+    if not panels:
         return
     # Imported late, because measuring does not need it.
     matplotlib = importlib.import_module("matplotlib")
@@ -87,15 +65,10 @@ def draw(results: Results, folder: Path) -> None:
     # With a fixed salt and no date, equal results give an equal file.
     matplotlib.rcParams["svg.hashsalt"] = "gunrar"
     # An opaque background reads the same on light and dark pages.
-    figure = figure_module.Figure((11, 3.4 * len(bands)), layout="constrained", facecolor="white")
-    strips = figure.subfigures(len(bands), 1, squeeze=False, hspace=0.05)[:, 0]
-    machines: dict[str, None] = {}
-    for strip, (title, panels) in zip(strips, bands.items(), strict=True):
-        strip.suptitle(title, x=0.005, ha="left", size=13, weight="bold")
-        row = strip.subplots(1, len(panels), squeeze=False)[0]
-        for axes, (name, panel) in zip(row, panels.items(), strict=True):
-            draw_panel(axes, name, panel, results)
-            machines |= {results.sections[series.section].machine: None for series in panel}
+    figure = figure_module.Figure((12, 3.3 * len(panels)), layout="constrained", facecolor="white")
+    for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
+        draw_panel(axes, panel, results)
+    machines = {results.sections[panel.section].machine: None for panel in panels}
     figure.supxlabel("\n".join(machines), size=7.5, color="#57606a", wrap=True)
     figure.savefig(folder / "chart.svg", metadata={"Date": None})
     figure.savefig(folder / "chart.png", dpi=150)

@@ -4,22 +4,21 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from make_workloads import HELD_OUT, MAIN, PASSWORD, RAR29, VARIANTS
+from make_workloads import FIFTEEN, MAIN, PASSWORD, RAR29, STORED
 from processes import Command, output_of, run, side_by_side
-from results import GUNRAR, ON_CPU, ON_GPU, PEERS, SEVEN_ZIP, UNRAR, Row
+from results import GUNRAR, ON_CPU, ON_GPU, PEERS, PWRITE, SEVEN_ZIP, UNRAR, Row
 from testbed import Testbed
 
-COPIES = 10
+CORE_COUNTS = (2, 4, 16)
+# A run this long varies little, and is made once.
+LONG_SECONDS = 1.5
 # A run this short is cheap to repeat and is mostly noise, so it is repeated until this is spent.
 LEAST_SECONDS = 0.2
 MOST_RUNS = 25
-
-
-def backends(bed: Testbed) -> list[str]:
-    return [GUNRAR, ON_CPU] if bed.gpu_error else [GUNRAR, ON_CPU, ON_GPU]
 
 
 def command(bed: Testbed, program: str, action: str, threads: int = 0) -> Command:
@@ -32,16 +31,11 @@ def command(bed: Testbed, program: str, action: str, threads: int = 0) -> Comman
     return [bed.gunrar, action, *backend, *switches]
 
 
-def warmed_arguments(path: Path) -> Command:
+def warmed_arguments(bed: Testbed, name: str) -> Command:
     """How all three programs name a workload, which this reads into the page cache."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    for file in files:
-        file.read_bytes()
-    if path.name == "volumes":
-        return files[:1]
-    if path.stem == "encrypted":
-        return [f"-p{PASSWORD}", path]
-    return [path / "*.rar" if path.is_dir() else path]
+    path = bed.workloads.path(name)
+    output_of(["cksum", *(path.parent.iterdir() if name in STORED else [path])])
+    return [*([f"-p{PASSWORD}"] if "locked" in name else []), path]
 
 
 def unpacked_size(bed: Testbed, arguments: Command) -> int:
@@ -51,7 +45,11 @@ def unpacked_size(bed: Testbed, arguments: Command) -> int:
 
 def needs_run(bed: Testbed, row: Row) -> bool:
     done = len(row.seconds)
-    wanted = bed.peer_runs if row.program in PEERS else bed.runs
+    # Where CUDA's start is all of a forced run, the CPU wins by a hundred times.
+    is_long = done != 0 and (
+        row.seconds[0] > LONG_SECONDS or (row.program == ON_GPU and row.size < 2e8)
+    )
+    wanted = bed.peer_runs if row.program in PEERS or is_long else bed.runs
     return not row.error and (
         done < wanted or (done < MOST_RUNS and sum(row.seconds) < LEAST_SECONDS)
     )
@@ -60,15 +58,16 @@ def needs_run(bed: Testbed, row: Row) -> bool:
 def add_run(bed: Testbed, row: Row, line: Command) -> None:
     outcome = run(line, bed.timeout, capture=False)
     row.seconds.append(outcome.seconds)
+    row.cpu_seconds.append(outcome.cpu_seconds)
     row.error = outcome.error
 
 
 def time_tests(
-    bed: Testbed, path: Path, programs: Sequence[str], prefix: Command = (), threads: int = 0
+    bed: Testbed, name: str, programs: Sequence[str], prefix: Command = (), threads: int = 0
 ) -> list[Row]:
-    arguments = warmed_arguments(path)
+    arguments = warmed_arguments(bed, name)
     size = unpacked_size(bed, arguments)
-    rows = [Row(path.stem, program, size) for program in programs]
+    rows = [Row(name, program, size) for program in programs]
     # The programs take turns, so that a busy spell does not fall on one of them alone.
     while waiting := [row for row in rows if needs_run(bed, row)]:
         for row in waiting:
@@ -76,33 +75,27 @@ def time_tests(
     return rows
 
 
-def against_peers(bed: Testbed, names: Iterable[str]) -> Iterator[Row]:
-    for name in names:
-        yield from time_tests(bed, bed.workloads.path(name), [*backends(bed), SEVEN_ZIP, UNRAR])
-
-
-def test(bed: Testbed) -> Iterator[Row]:
-    return against_peers(bed, MAIN)
-
-
-def rar29(bed: Testbed) -> Iterator[Row]:
-    return against_peers(bed, RAR29)
-
-
-def variants(bed: Testbed) -> Iterator[Row]:
-    return against_peers(bed, VARIANTS)
-
-
-def held_out(bed: Testbed) -> Iterator[Row]:
-    return against_peers(bed, HELD_OUT)
+def time_pwrite(bed: Testbed, name: str, folder: str) -> Row:
+    """One thread writes the member's bytes from memory, a mebibyte at a time."""
+    data, piece = memoryview(bed.workloads.content("media.dat").read_bytes()), 1 << 20
+    row, path = Row(name, PWRITE, len(data)), Path(folder, PWRITE)
+    while needs_run(bed, row):
+        start, cpu_start = time.perf_counter(), time.process_time()
+        with path.open("wb", buffering=0) as file:
+            for offset in range(0, len(data), piece):
+                os.pwrite(file.fileno(), data[offset : offset + piece], offset)
+        row.seconds.append(time.perf_counter() - start)
+        row.cpu_seconds.append(time.process_time() - cpu_start)
+        path.unlink()
+    return row
 
 
 def extract(bed: Testbed) -> Iterator[Row]:
     kind = output_of(["stat", "--file-system", "--format=%T", bed.tmpfs]).strip()
     if kind != "tmpfs":
         raise RuntimeError(f"{bed.tmpfs} is on {kind}: name a tmpfs with --tmpfs")
-    for name in MAIN:
-        arguments = warmed_arguments(bed.workloads.path(name))
+    for name in FIFTEEN:
+        arguments = warmed_arguments(bed, name)
         size = unpacked_size(bed, arguments)
         ours, reference, other = (Row(name, each, size) for each in (GUNRAR, SEVEN_ZIP, UNRAR))
         with tempfile.TemporaryDirectory(dir=bed.tmpfs) as scratch:
@@ -118,24 +111,16 @@ def extract(bed: Testbed) -> Iterator[Row]:
             trees = [Path(scratch, GUNRAR), Path(scratch, SEVEN_ZIP)]
             if not ours.error and run(["diff", "-rq", *trees], bed.timeout).error:
                 ours.error = "the files differ from 7-Zip's"
-        yield from (ours, reference, other)
+            yield from (ours, reference, other)
+            if name in STORED:
+                yield time_pwrite(bed, name, scratch)
 
 
-def large(bed: Testbed) -> Iterator[Row]:
-    for name in bed.large:
-        with tempfile.TemporaryDirectory(dir=bed.workloads.folder) as scratch:
-            folder = Path(scratch, name)
-            folder.mkdir()
-            for index in range(COPIES):
-                os.link(bed.workloads.path(name), folder / f"copy{index}.rar")
-            yield from time_tests(bed, folder, [*backends(bed), SEVEN_ZIP])
-
-
-def on_cores(bed: Testbed, count: int, names: Sequence[str] = MAIN) -> Iterator[Row]:
+def on_cores(bed: Testbed, count: int) -> Iterator[Row]:
     def measure(name: str, prefix: Command) -> list[Row]:
-        return time_tests(bed, bed.workloads.path(name), [ON_CPU, SEVEN_ZIP, UNRAR], prefix, count)
+        return time_tests(bed, name, [ON_CPU, SEVEN_ZIP, UNRAR], prefix, count)
 
-    return side_by_side(names, count, measure)
+    return side_by_side((*MAIN, *RAR29), count, measure)
 
 
 def two_cores(bed: Testbed) -> Iterator[Row]:
@@ -146,14 +131,6 @@ def one_thread(bed: Testbed) -> Iterator[Row]:
     return on_cores(bed, 1)
 
 
-def rar29_two_cores(bed: Testbed) -> Iterator[Row]:
-    return on_cores(bed, 2, RAR29)
-
-
-def rar29_one_thread(bed: Testbed) -> Iterator[Row]:
-    return on_cores(bed, 1, RAR29)
-
-
 def looks_for_cuda(bed: Testbed, program: str, archive: Path) -> bool:
     """CUDA starts by loading the driver's library, which the dynamic linker can log."""
     outcome = run(["env", "LD_DEBUG=libs", *command(bed, program, "t"), archive], bed.timeout)
@@ -162,7 +139,7 @@ def looks_for_cuda(bed: Testbed, program: str, archive: Path) -> bool:
 
 def tiny(bed: Testbed) -> Iterator[Row]:
     archive = bed.workloads.path("text-10k")
-    rows = time_tests(bed, archive, [GUNRAR, SEVEN_ZIP, UNRAR])
+    rows = time_tests(bed, "text-10k", [GUNRAR, SEVEN_ZIP, UNRAR])
     # The log's silence means something only if it does show a forced start.
     if looks_for_cuda(bed, ON_GPU, archive):
         started = looks_for_cuda(bed, GUNRAR, archive)
@@ -171,5 +148,10 @@ def tiny(bed: Testbed) -> Iterator[Row]:
 
 
 def ladder(bed: Testbed) -> Iterator[Row]:
-    for name in bed.workloads.ladder:
-        yield from time_tests(bed, bed.workloads.path(name), backends(bed))
+    cpus = sorted(os.sched_getaffinity(0))
+    for count in (count for count in CORE_COUNTS if count <= len(cpus)):
+        prefix = ["taskset", "-c", ",".join(map(str, cpus[:count]))]
+        for name in bed.workloads.ladder:
+            for row in time_tests(bed, name, [GUNRAR, ON_CPU, ON_GPU], prefix):
+                row.workload = f"{name}, {count} cores"
+                yield row

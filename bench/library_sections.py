@@ -1,11 +1,21 @@
-"""Warm libraries, from memory to memory: gunrar-bench and nvcomp-deflate."""
+"""Warm libraries: gunrar-paths, gunrar-bench and nvcomp-peer."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from make_workloads import HELD_OUT, MAIN, RAR29, RAR29_HELD_OUT, REPEATS, SINGLE_FILES, VARIANTS
+from make_workloads import (
+    FIFTEEN,
+    HELD_OUT,
+    HUGE,
+    HUGE_STORED,
+    MAIN,
+    PASSWORD,
+    RAR29_HELD_OUT,
+    REPEATS,
+    SINGLE_FILES,
+)
 from processes import Command, output_of, run, side_by_side
 from results import LIBARCHIVE, NVCOMP, Row
 from testbed import Testbed
@@ -74,30 +84,44 @@ def each_archive(
         yield from measure(line, bed.timeout, name)
 
 
+def from_paths(bed: Testbed, names: Iterable[str], *ways: str) -> Iterator[Row]:
+    """Leaves out the ways that need a GPU where there is none."""
+    usable = [way for way in ways if not bed.gpu_error or way in ("cpu", "verify")]
+    if not usable:
+        return
+    by_path = {str(bed.workloads.path(name)): name for name in names}
+    line: Command = [bed.binaries / "gunrar-paths", ",".join(usable), PASSWORD, *by_path]
+    outcome = run(line, bed.timeout * len(by_path))
+    for record in map(json.loads, outcome.stdout.splitlines()):
+        row = Row(by_path[record["archive"]], record["way"], record["bytes"], record["seconds"])
+        row.cpu_seconds = record["cpu_seconds"]
+        row.details["gpu_share"] = round(record["gpu_bytes"] / record["bytes"], 3)
+        yield row
+    if outcome.error:
+        raise RuntimeError(outcome.error)
+
+
 def library(bed: Testbed) -> Iterator[Row]:
-    return each_archive(bed, MAIN, "device|host|cpu")
+    return from_paths(bed, FIFTEEN, "device", "pinned", "plain", "cpu")
 
 
 def held_out(bed: Testbed) -> Iterator[Row]:
-    return each_archive(bed, HELD_OUT, "device|host|cpu")
+    return from_paths(bed, (*HELD_OUT, *RAR29_HELD_OUT), "device")
 
 
-def rar29(bed: Testbed) -> Iterator[Row]:
-    return each_archive(bed, (*RAR29, *RAR29_HELD_OUT), "path|host|cpu")
+def huge(bed: Testbed) -> Iterator[Row]:
+    yield from from_paths(bed, HUGE, "device")
+    yield from from_paths(bed, HUGE_STORED, "verify")
 
 
-def variants(bed: Testbed) -> Iterator[Row]:
-    # gunrar-bench takes neither a password nor a set of volumes.
-    names = [name for name in VARIANTS if name not in ("encrypted", "volumes")]
-    return each_archive(bed, names, "host|auto|cpu")
+def kernels(bed: Testbed) -> Iterator[Row]:
+    return each_archive(bed, MAIN, "device")
 
 
 def ladder(bed: Testbed) -> Iterator[Row]:
-    for name in bed.workloads.ladder:
-        # Preparing gigabytes takes far longer than decoding them.
-        repetitions = 1 if name == "text" or name in REPEATS else bed.runs
-        flag = f"--benchmark_repetitions={repetitions}"
-        yield from each_archive(bed, [name], "host|auto|cpu", flag, seconds=LADDER_SECONDS)
+    names = [name for name in bed.workloads.ladder if name not in REPEATS]
+    flag = f"--benchmark_repetitions={bed.runs}"
+    return each_archive(bed, names, "host|auto|cpu", flag, seconds=LADDER_SECONDS)
 
 
 def batch(bed: Testbed) -> Iterator[Row]:
@@ -127,11 +151,12 @@ def libarchive(bed: Testbed) -> Iterator[Row]:
 
 def nvcomp_program(bed: Testbed) -> Path:
     if bed.nvcomp is None:
-        return bed.binaries / "nvcomp-deflate"
-    program, libraries = bed.workloads.folder / "nvcomp-deflate", bed.nvcomp / "lib"
-    source = Path(__file__).with_name("nvcomp_deflate.cu")
+        return bed.binaries / "nvcomp-peer"
+    program = bed.workloads.folder / "nvcomp-peer"
+    library = next(bed.nvcomp.glob("lib*/libnvcomp.so.*"))
+    source = Path(__file__).with_name("nvcomp_peer.cu")
     compiling = ["-std=c++20", "-O2", f"-I{bed.nvcomp / 'include'}"]
-    linking = [f"-L{libraries}", "-lnvcomp", "-lz", f"-Xlinker=-rpath,{libraries}"]
+    linking = [f"-Xlinker={library},-rpath,{library.parent}", "-lz"]
     output_of(["nvcc", *compiling, source, "-o", program, *linking], timeout=300)
     return program
 
@@ -139,10 +164,12 @@ def nvcomp_program(bed: Testbed) -> Path:
 def nvcomp(bed: Testbed) -> Iterator[Row]:
     program = nvcomp_program(bed)
     for name in SINGLE_FILES:
-        outcome = run([program, bed.workloads.content(f"{name}.dat")], bed.timeout)
-        row = Row(name, NVCOMP, error=outcome.error)
-        if not row.error:
-            record = json.loads(outcome.stdout)
-            row.size, row.seconds = record["bytes"], record["seconds"]
-            row.details["packed_bytes"] = record["packed_bytes"]
-        yield row
+        original, gzipped = bed.workloads.content(f"{name}.dat"), bed.workloads.path(f"{name}.gz")
+        for kind, arguments in (("deflate", [original]), ("gzip", [original, gzipped])):
+            outcome = run([program, *arguments], bed.timeout)
+            row = Row(name, NVCOMP[kind], error=outcome.error)
+            if not row.error:
+                record = json.loads(outcome.stdout)
+                row.size, row.seconds = record["bytes"], record["seconds"]
+                row.details["packed_bytes"] = record["packed_bytes"]
+            yield row

@@ -3,14 +3,15 @@
 
 main      text (a tar of source files), binary (a shared library), table (generated CSV),
           small (the same sources, one member each), solid (the same, solid)
-batch     a folder of archives that unpack to 200 KB each: 2,000 of them at --mb 400
-variants  encrypted, volumes, blake2, zeros, random (which RAR stores) and random-solid (which it
-          cannot), at a quarter of the size
-held-out  level1, level5 and dictionary-1g, from the first half of text
 rar29     text4, binary4, small4 and solid4, which are those of main in RAR 2.9's format, and
           photos4 (JPEG files; needs Pillow and scikit-image)
-held-out4 level1-4, level5-4 and dictionary-64k-4, likewise
-ladder    text-10k and larger cuts of text, then text-x3 and text-x10, which repeat its member
+field     photos, locked (text, encrypted with its headers), blake2 (small, with BLAKE2sp), media
+          (random bytes, stored in 50 MB volumes) and media-locked (the same, encrypted)
+held-out  level1, level5 and dictionary-1g from the first half of text, and level1-4, level5-4 and
+          dictionary-64k-4 likewise in RAR 2.9
+huge      text-x20, text4-x20, media-x20 and media-locked-x20, which are twenty times as large
+ladder    text-10k and larger cuts of text, then text-x3, text-x10 and text-x20
+batch     a folder of archives that unpack to 200 KB each: 2,000 of them at --mb 400
 """
 
 import argparse
@@ -34,22 +35,28 @@ BATCH_ITEM_BYTES = 200_000
 
 SINGLE_FILES = ("text", "binary", "table")
 MAIN = (*SINGLE_FILES, "small", "solid")
-VARIANTS = ("encrypted", "volumes", "blake2", "zeros", "random", "random-solid")
+STORED = ("media", "media-locked")
+FIELD = ("photos", "locked", "blake2", *STORED)
 HELD_OUT = {"level1": "-m1", "level5": "-m5", "dictionary-1g": "-md1g"}
 RAR29_TWINS = {f"{name}4": name for name in ("text", "binary", "small", "solid")}
 RAR29 = (*RAR29_TWINS, "photos4")
+FIFTEEN = (*MAIN, *RAR29, *FIELD)
 RAR29_HELD_OUT = {"level1-4": "-m1", "level5-4": "-m5", "dictionary-64k-4": "-md64k"}
 CUTS = {"text-10k": 10_000, "text-100k": 100_000} | {
-    f"text-{size}m": size * MEGABYTE for size in (1, 3, 10, 30, 100)
+    f"text-{size}m": size * MEGABYTE for size in (1, 10, 100)
 }
 LATENCY_CUT = {"text-200k": 200_000}
-REPEATS = {"text-x3": 3, "text-x10": 10}
+REPEATS = ("text-x3", "text-x10", "text-x20")
+HUGE_STORED = tuple(f"{name}-x20" for name in STORED)
+HUGE = ("text-x20", "text4-x20", *HUGE_STORED)
 CONTENT_WRITERS = {
     "text.dat": contents.write_text,
     "binary.dat": contents.write_binary,
     "table.dat": contents.write_table,
     "sources.lst": contents.write_source_list,
     "photos": contents.write_photos,
+    "media.dat": contents.write_random,
+    "media-x20.dat": lambda destination, size: contents.write_random(destination, size, 20),
 }
 
 
@@ -70,7 +77,13 @@ class Workloads:
             raise ValueError(f"{folder} holds workloads of {stamp.read_text()} MB: use another")
 
     def path(self, name: str) -> Path:
-        return self.folder / (name if name in ("batch", "volumes") else f"{name}.rar")
+        """An archive, a set's first volume, the batch's folder, or the gzip of a single file."""
+        place = self._place(name)
+        return min(place.iterdir()) if name.startswith(STORED) else place
+
+    def _place(self, name: str) -> Path:
+        is_archive = name != "batch" and not name.startswith(STORED) and not name.endswith(".gz")
+        return self.folder / (f"{name}.rar" if is_archive else name)
 
     def make(self, names: Iterable[str]) -> None:
         wanted = set(names)
@@ -100,36 +113,40 @@ class Workloads:
         return path
 
     def _archive(self, name: str) -> Path:
-        return self._once(self.path(name), lambda path: self._write(name, path))
+        return self._once(self._place(name), lambda path: self._write(name, path))
 
     def _write(self, name: str, path: Path) -> None:
-        quarter = self.size // 4
         name = RAR29_TWINS.get(name, name)
         if name in SINGLE_FILES:
             self._run_rar(path, ["-ep"], [self.content(f"{name}.dat")])
         elif name in ("small", "solid"):
             switch = "-s" if name == "solid" else "-s-"
             self._run_rar(path, [switch], [f"@{self.content('sources.lst')}"])
-        elif name == "photos4":
+        elif name == "blake2":
+            self._run_rar(path, ["-htb"], [f"@{self.content('sources.lst')}"])
+        elif name == "locked":
+            self._run_rar(path, ["-ep", f"-hp{PASSWORD}"], [self.content("text.dat")])
+        elif name.startswith(STORED):
+            path.mkdir()
+            switches = ["-ep", "-m0", "-v50m", *([f"-hp{PASSWORD}"] if "locked" in name else [])]
+            member = self.content(f"{name.replace('-locked', '')}.dat")
+            self._run_rar(path / "media.rar", switches, [member])
+        elif name.endswith(".gz"):
+            with path.open("wb") as packed:
+                member = self.content(name.replace(".gz", ".dat"))
+                subprocess.run(["gzip", "-6", "--stdout", member], stdout=packed, check=True)
+        elif name in ("photos", "photos4"):
             self._run_rar(path, ["-ep1"], [self.content("photos")])
         elif name in (settings := HELD_OUT | RAR29_HELD_OUT):
             # RAR shrinks the dictionary to fit a file, but cannot for standard input.
             self._run_rar(path, [settings[name], "-sitext.dat"], [], self._text(self.size // 2))
         elif name in (cuts := CUTS | LATENCY_CUT):
             self._pack(path, self._text(cuts[name]))
-        elif name in REPEATS:
-            repeat_members(self._archive("text"), path, REPEATS[name])
+        elif name in (*REPEATS, *HUGE):
+            original, times = name.split("-x")
+            repeat_members(self._archive(original), path, int(times))
         elif name == "batch":
             self._write_batch(path)
-        elif name == "volumes":
-            path.mkdir()
-            self._pack(path / "text.rar", self._text(quarter), f"-v{quarter // 50}b")
-        elif name in ("encrypted", "blake2"):
-            self._pack(path, self._text(quarter), "-htb" if name == "blake2" else f"-p{PASSWORD}")
-        elif name == "zeros":
-            self._pack(path, bytes(quarter))
-        elif name in ("random", "random-solid"):
-            self._pack(path, contents.random_bytes(quarter), "-s-" if name == "random" else "-s")
         else:
             raise ValueError(f"there is no workload {name}")
 
@@ -178,10 +195,10 @@ def main() -> None:
         workloads = Workloads(arguments.folder, arguments.mb, arguments.rar, arguments.rar6)
         groups: dict[str, Iterable[str]] = {
             "main": MAIN,
-            "variants": VARIANTS,
-            "held-out": HELD_OUT,
             "rar29": RAR29,
-            "held-out4": RAR29_HELD_OUT,
+            "field": FIELD,
+            "held-out": (*HELD_OUT, *RAR29_HELD_OUT),
+            "huge": HUGE,
             "ladder": workloads.ladder,
         }
         groups["all"] = ["batch", *LATENCY_CUT, *itertools.chain(*groups.values())]

@@ -19,6 +19,7 @@ Command = Sequence[str | Path]
 @dataclass
 class Outcome:
     seconds: float
+    cpu_seconds: float
     stdout: str
     stderr: str
     # Empty if the program exited with 0 in time.
@@ -37,7 +38,8 @@ def run(command: Command, timeout: float, *, capture: bool = True) -> Outcome:
             started.append(
                 subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=stderr)
             )
-            code = started[0].wait()
+            _, status, used = os.wait4(started[0].pid, 0)
+            code = started[0].returncode = os.waitstatus_to_exitcode(status)
             seconds = time.perf_counter() - start
         finally:
             watchdog.cancel()
@@ -49,7 +51,7 @@ def run(command: Command, timeout: float, *, capture: bool = True) -> Outcome:
         error = f"stopped after {timeout:g} s"
     elif code != 0:
         error = f"exit code {code}: {' '.join(complaints.split())[-200:]}"
-    return Outcome(seconds, printed, complaints, error)
+    return Outcome(seconds, used.ru_utime + used.ru_stime, printed, complaints, error)
 
 
 def output_of(command: Command, timeout: float = 60) -> str:

@@ -1,4 +1,4 @@
-"""Makes a RAR5 archive many times larger without compressing anything again."""
+"""Makes an archive many times larger without compressing anything again."""
 
 import zlib
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 SIGNATURE = b"Rar!\x1a\x07\x01\x00"
 MAIN_HEADER, FILE_HEADER, END_HEADER = 1, 2, 5
 HAS_EXTRA, HAS_DATA = 1, 2
+# The signature and the main header, and the end header.
+RAR4_START_BYTES, RAR4_END_BYTES = 20, 7
 
 
 def read_number(archive: bytes, at: int) -> tuple[int, int]:
@@ -41,8 +43,12 @@ def empty_header(kind: int) -> bytes:
 
 def repeat_members(source: Path, destination: Path, times: int) -> None:
     """The source must not be solid. Names repeat too, so the result is for testing only."""
-    records = b"".join(file_records(source.read_bytes()))
+    archive = source.read_bytes()
+    if archive.startswith(SIGNATURE):
+        start, end = SIGNATURE + empty_header(MAIN_HEADER), empty_header(END_HEADER)
+        records = b"".join(file_records(archive))
+    else:
+        start, end = archive[:RAR4_START_BYTES], archive[-RAR4_END_BYTES:]
+        records = archive[RAR4_START_BYTES:-RAR4_END_BYTES]
     with destination.open("wb") as out:
-        out.writelines([SIGNATURE, empty_header(MAIN_HEADER)])
-        out.writelines([records] * times)
-        out.write(empty_header(END_HEADER))
+        out.writelines([start, *[records] * times, end])

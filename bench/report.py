@@ -1,5 +1,6 @@
 """Results as Markdown."""
 
+import statistics
 from collections.abc import Iterable, Sequence
 
 from results import Results, Row, Section
@@ -20,8 +21,8 @@ def cell(row: Row | None) -> str:
         return ""
     if row.speed is None or row.median is None:
         return "no result"
-    time = f"{figure(row.median)} s" if row.median >= 1 else f"{figure(row.median * 1e3)} ms"
-    return f"{figure(row.speed)} ({time})"
+    times = [row.median, *([statistics.median(row.cpu_seconds)] if row.cpu_seconds else [])]
+    return f"{figure(row.speed)} ({' / '.join(figure(time * 1e3) for time in times)})"
 
 
 def section_table(section: Section) -> str:
@@ -34,7 +35,7 @@ def section_table(section: Section) -> str:
         size = max(row.size for row in rows.values())
         cells = (cell(rows.get(program)) for program in programs)
         lines.append([name, figure(size / 1e6) if size else "", *cells])
-    return table(["GB/s (time)", "MB", *programs], lines, "--:")
+    return table(["GB/s (ms)", "MB", *programs], lines, "--:")
 
 
 def section_text(section: Section, *, method: bool) -> str:
@@ -73,6 +74,9 @@ def summary(results: Results) -> str:
 
 
 def document(results: Results) -> str:
-    opening = "# Speed comparison\n\nWritten by `bench/compare`. Speeds and sizes count output."
+    opening = (
+        "# Speed comparison\n\nWritten by `bench/compare`. Speeds and sizes count output. In "
+        "brackets is the elapsed time, and after a slash the CPU time of all threads."
+    )
     sections = (section_text(section, method=True) for section in results.sections.values())
     return "\n\n".join([opening, summary(results), *sections]) + "\n"

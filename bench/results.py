@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 GUNRAR, ON_CPU, ON_GPU = "gunrar", "gunrar cpu", "gunrar gpu"
-SEVEN_ZIP, UNRAR, LIBARCHIVE, NVCOMP = "7-Zip", "UnRAR", "libarchive", "nvCOMP Deflate"
-PEERS = (SEVEN_ZIP, UNRAR, LIBARCHIVE, NVCOMP)
+SEVEN_ZIP, UNRAR, LIBARCHIVE, PWRITE = "7-Zip", "UnRAR", "libarchive", "pwrite"
+NVCOMP = {"deflate": "Deflate in chunks", "gzip": "lookahead gzip"}
+PEERS = (SEVEN_ZIP, UNRAR, LIBARCHIVE, *NVCOMP.values())
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Row:
     seconds: list[float] = field(default_factory=list)
     error: str = ""
     details: dict[str, float | str] = field(default_factory=dict)
+    # Of all threads, for each run.
+    cpu_seconds: list[float] = field(default_factory=list)
 
     @property
     def median(self) -> float | None:
@@ -65,7 +68,7 @@ class Results:
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps(asdict(self), indent=1) + "\n")
+        partial.write_text(json.dumps(asdict(self)) + "\n")
         partial.replace(path)
 
     @staticmethod

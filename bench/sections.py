@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import command_sections as commands
 import library_sections as libraries
-from make_workloads import HELD_OUT, MAIN, RAR29, RAR29_HELD_OUT, VARIANTS
+from make_workloads import FIFTEEN, HELD_OUT, HUGE, MAIN, RAR29, RAR29_HELD_OUT, SINGLE_FILES
 from results import Row
 from testbed import Testbed
 
-WARM = (
-    "Warm context, checksums on, mean over the iterations. `device`: archive and output in GPU "
-    "memory. `host`: the GPU, from host memory to pinned host memory. `cpu`: the CPU backend."
+PATHS = (
+    "The public interface on a warm context, with every checksum verified: from opening a file in "
+    "the page cache until the job has finished. Median of 3 to 15 runs."
 )
 PROCESS = (
     "Whole process, warm page cache. Median of {runs} for gunrar and of {peer_runs} for a peer; "
@@ -30,30 +30,62 @@ class Plan:
 
 
 PLANS = {
-    "library": Plan("Library", WARM, libraries.library),
-    "extract": Plan(
-        "`x` to tmpfs",
-        PROCESS + " Default flags; gunrar's files are compared with 7-Zip's.",
-        commands.extract,
+    "library": Plan(
+        "Library, from a path to memory",
+        PATHS + " `device`, `pinned` and `plain` are kinds of memory, under `auto`. `cpu` is plain "
+        "memory under the CPU backend.",
+        libraries.library,
+        lambda _: FIFTEEN,
     ),
-    "test": Plan("`t` on all cores", PROCESS, commands.test),
-    "rar29-library": Plan(
-        "Library, RAR 2.9",
-        "Warm context, checksums on, mean over the iterations. `path`: the GPU, from a file in the "
-        "page cache to GPU memory, with opening. `host` and `cpu` are as above.",
-        libraries.rar29,
-        lambda _: (*RAR29, *RAR29_HELD_OUT),
-    ),
-    "rar29": Plan("`t` on all cores, RAR 2.9", PROCESS, commands.rar29, lambda _: RAR29),
-    "tiny": Plan("`t` on a 10 KB archive", PROCESS, commands.tiny, lambda _: ["text-10k"]),
-    "nvcomp": Plan(
-        "nvCOMP Deflate",
-        "The same content in 64 KiB chunks from zlib level 6, in GPU memory, no checksums. Median.",
-        libraries.nvcomp,
-        lambda _: [],
+    "held-out": Plan(
+        "Library, settings that nothing was tuned on",
+        PATHS,
+        libraries.held_out,
+        lambda _: (*HELD_OUT, *RAR29_HELD_OUT),
         needs_gpu=True,
     ),
-    "large": Plan("`t` on ten copies in one call", PROCESS, commands.large, lambda bed: bed.large),
+    "huge": Plan(
+        "Library, archives of 8 GB",
+        PATHS + " `verify` is the CPU backend with no output.",
+        libraries.huge,
+        lambda _: HUGE,
+    ),
+    "extract": Plan(
+        "`x` to tmpfs",
+        PROCESS + " Default flags; gunrar's files are compared with 7-Zip's. `pwrite` only writes "
+        "the same bytes from memory, in the measuring process.",
+        commands.extract,
+        lambda _: FIFTEEN,
+    ),
+    "ladder": Plan(
+        "`t` by size, cores and backend",
+        PROCESS,
+        commands.ladder,
+        lambda bed: bed.workloads.ladder,
+        needs_gpu=True,
+    ),
+    "tiny": Plan("`t` on a 10 KB archive", PROCESS, commands.tiny, lambda _: ["text-10k"]),
+    "two-cores": Plan(
+        "`t` on two cores", PROCESS + PINNED, commands.two_cores, lambda _: (*MAIN, *RAR29)
+    ),
+    "one-thread": Plan(
+        "`t` on one thread", PROCESS + PINNED, commands.one_thread, lambda _: (*MAIN, *RAR29)
+    ),
+    "kernels": Plan(
+        "Kernels alone",
+        "No caller can have this: an internal gate holds the decoder back until the archive is "
+        "split and in GPU memory. From there to verified output in GPU memory. Mean.",
+        libraries.kernels,
+        needs_gpu=True,
+    ),
+    "nvcomp": Plan(
+        "nvCOMP 6, kernels alone",
+        "The same contents, from GPU memory to GPU memory. The chunks have 64 KiB each, from zlib "
+        "level 6. The gzip is one ordinary stream. Median of 3.",
+        libraries.nvcomp,
+        lambda _: [f"{name}.gz" for name in SINGLE_FILES],
+        needs_gpu=True,
+    ),
     "batch": Plan(
         "Library, many archives of 200 KB",
         "Warm context, one job for each archive, in ordinary host memory.",
@@ -76,35 +108,14 @@ PLANS = {
         lambda _: [],
         needs_gpu=True,
     ),
-    "two-cores": Plan("`t` on two cores", PROCESS + PINNED, commands.two_cores),
-    "one-thread": Plan("`t` on one thread", PROCESS + PINNED, commands.one_thread),
-    "rar29-two-cores": Plan(
-        "`t` on two cores, RAR 2.9", PROCESS + PINNED, commands.rar29_two_cores, lambda _: RAR29
-    ),
-    "rar29-one-thread": Plan(
-        "`t` on one thread, RAR 2.9", PROCESS + PINNED, commands.rar29_one_thread, lambda _: RAR29
-    ),
-    "ladder": Plan(
-        "`t` by size and backend",
-        PROCESS,
-        commands.ladder,
-        lambda bed: bed.workloads.ladder,
-        needs_gpu=True,
-    ),
-    "variants": Plan("`t` on variants", PROCESS, commands.variants, lambda _: VARIANTS),
-    "held-out": Plan("`t` on held-out archives", PROCESS, commands.held_out, lambda _: HELD_OUT),
-    "held-out-library": Plan(
-        "Library, held-out archives", WARM, libraries.held_out, lambda _: HELD_OUT
-    ),
     "libarchive": Plan(
         "libarchive",
         "From memory to memory on one thread. The time limit includes preparation." + PINNED,
         libraries.libarchive,
     ),
-    "variants-library": Plan("Library, variants", WARM, libraries.variants, lambda _: VARIANTS),
     "ladder-library": Plan(
         "Library by size and backend",
-        WARM,
+        "Warm context, from an archive in host memory to host memory. `host` forces the GPU.",
         libraries.ladder,
         lambda bed: bed.workloads.ladder,
         needs_gpu=True,
@@ -115,6 +126,6 @@ PLANS = {
 def reason_to_leave_out(name: str, bed: Testbed) -> str:
     if PLANS[name].needs_gpu and bed.gpu_error:
         return "no usable GPU"
-    if name == "nvcomp" and not bed.nvcomp and not (bed.binaries / "nvcomp-deflate").exists():
+    if name == "nvcomp" and not bed.nvcomp and not (bed.binaries / "nvcomp-peer").exists():
         return "nvCOMP is not installed: see --nvcomp"
     return ""

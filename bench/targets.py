@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from make_workloads import HELD_OUT, MAIN, RAR29_TWINS, VARIANTS
-from results import GUNRAR, ON_CPU, ON_GPU, SEVEN_ZIP, UNRAR, Results
+from make_workloads import FIFTEEN, HELD_OUT, HUGE, MAIN, RAR29_HELD_OUT, RAR29_TWINS, STORED
+from results import GUNRAR, ON_CPU, ON_GPU, PWRITE, SEVEN_ZIP, UNRAR, Results
 
 # By workload; None where a run failed or is absent.
 Figures = dict[str, float | None]
@@ -61,13 +61,18 @@ def leads(results: Results, section: str, names: Iterable[str], *programs: str) 
 
 
 def library_verdicts(results: Results) -> Iterator[Verdict]:
-    device = speeds(results, "library", MAIN, "device")
-    host = speeds(results, "library", MAIN, "host")
-    yield at_least("`device`: geometric mean 70 GB/s", device, 70, " GB/s", geometric_mean)
-    yield at_least("`device`: none under 45 GB/s", device, 45, " GB/s")
-    yield at_least("`host`: geometric mean 28 GB/s", host, 28, " GB/s", geometric_mean)
-    held_out = speeds(results, "held-out-library", HELD_OUT, "device")
-    yield at_least("`device`, held-out archives: none under 45 GB/s", held_out, 45, " GB/s")
+    device = speeds(results, "library", FIFTEEN, "device")
+    yield at_least("Path to device memory: 15 GB/s on each", device, 15, " GB/s")
+    yield at_least("The same: geometric mean 25 GB/s", device, 25, " GB/s", geometric_mean)
+    held_out = speeds(results, "held-out", (*HELD_OUT, *RAR29_HELD_OUT), "device")
+    yield at_least("The same on other settings: 15 GB/s on each", held_out, 15, " GB/s")
+    huge = speeds(results, "huge", HUGE, "device")
+    yield at_least("The same at 8 GB: 15 GB/s on each", huge, 15, " GB/s")
+    for name, least in {"media-x20": 30, "media-locked-x20": 18}.items():
+        verified = speeds(results, "huge", [name], "verify")
+        yield at_least(f"CPU, verifying {name}: {least} GB/s", verified, least, " GB/s")
+    kernels = speeds(results, "kernels", MAIN, "device")
+    yield at_least("Kernels alone: geometric mean 80 GB/s", kernels, 80, " GB/s", geometric_mean)
     yardstick = results.speed("copy", "aligned", "memcpy")
     misaligned = {
         name: ratio(results.speed("copy", name, "gather"), yardstick)
@@ -81,19 +86,13 @@ def library_verdicts(results: Results) -> Iterator[Verdict]:
 
 
 def rar29_verdicts(results: Results) -> Iterator[Verdict]:
-    for name, least in {
-        "text4": 25,
-        "binary4": 20,
-        "solid4": 10,
-        "small4": 8,
-        "photos4": 8,
-    }.items():
-        figures = speeds(results, "rar29-library", [name], "path")
-        yield at_least(f"RAR 2.9, `path`, {name}: {least} GB/s", figures, least, " GB/s")
+    for name, least in {"text4": 25, "binary4": 20}.items():
+        figures = speeds(results, "library", [name], "device")
+        yield at_least(f"Path to device memory, {name}: {least} GB/s", figures, least, " GB/s")
     streams = ("text4", "binary4", "solid4")
     of_twin = {
         name: ratio(
-            results.speed("rar29-library", name, "cpu"),
+            results.speed("library", name, "cpu"),
             results.speed("library", RAR29_TWINS[name], "cpu"),
         )
         for name in streams
@@ -101,8 +100,8 @@ def rar29_verdicts(results: Results) -> Iterator[Verdict]:
     yield at_least("RAR 2.9, `cpu`, one stream: 0.7x its RAR5 twin", of_twin, 0.7)
     of_one_core = {
         name: ratio(
-            results.speed("rar29-two-cores", name, ON_CPU),
-            results.speed("rar29-one-thread", name, ON_CPU),
+            results.speed("two-cores", name, ON_CPU),
+            results.speed("one-thread", name, ON_CPU),
         )
         for name in streams
     }
@@ -113,18 +112,15 @@ def command_verdicts(results: Results) -> Iterator[Verdict]:
     def over_7zip(section: str, names: Iterable[str], program: str) -> Figures:
         return leads(results, section, names, program, SEVEN_ZIP)
 
-    extract = leads(results, "extract", MAIN, GUNRAR, SEVEN_ZIP, UNRAR)
-    yield at_least("`x` to tmpfs: 4x the faster of 7-Zip and UnRAR on each", extract, 4)
-    large = results.workloads("large")
-    target = f"`t` on ten copies ({', '.join(large) or 'of a workload'}): 15x 7-Zip"
-    yield at_least(target, over_7zip("large", large, GUNRAR), 15)
-    streams = over_7zip("test", [name for name in MAIN if name != "small"], ON_CPU)
-    yield at_least("CPU, all cores: 4x 7-Zip on one large file and on solid", streams, 4)
-    yield at_least("CPU, all cores: 8x 7-Zip on small", over_7zip("test", ["small"], ON_CPU), 8)
+    compressed = [name for name in FIFTEEN if name not in STORED]
+    extract = leads(results, "extract", compressed, GUNRAR, SEVEN_ZIP, UNRAR)
+    yield at_least("`x` to tmpfs: 5x the faster of 7-Zip and UnRAR on each", extract, 5)
+    yield at_least("The same: geometric mean 8x", extract, 8, "x", geometric_mean)
+    stored = leads(results, "extract", STORED, GUNRAR, PWRITE)
+    yield at_least("`x` of stored volumes: 0.9x `pwrite`", stored, 0.9)
     two_cores = over_7zip("two-cores", MAIN, ON_CPU)
     yield at_least("CPU, two cores: geometric mean 2x 7-Zip", two_cores, 2, "x", geometric_mean)
     yield at_least("CPU, one thread: 1x 7-Zip on each", over_7zip("one-thread", MAIN, ON_CPU), 1)
-    yield at_least("Variants: 1x 7-Zip on each", over_7zip("variants", VARIANTS, GUNRAR), 1)
 
 
 def tiny_verdicts(results: Results) -> Iterator[Verdict]:
@@ -158,7 +154,6 @@ def latency_verdicts(results: Results) -> Iterator[Verdict]:
 def auto_verdicts(results: Results) -> Iterator[Verdict]:
     for label, section, programs in (
         ("command", "ladder", (GUNRAR, ON_CPU, ON_GPU)),
-        ("command, many archives", "large", (GUNRAR, ON_CPU, ON_GPU)),
         ("warm context", "ladder-library", ("auto", "cpu", "host")),
         ("warm context, many archives", "batch", ("auto", "cpu", "gpu")),
     ):

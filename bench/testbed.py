@@ -25,7 +25,6 @@ class Testbed:
     workloads: Workloads
     tmpfs: Path
     nvcomp: Path | None
-    large: list[str]
     runs: int
     peer_runs: int
     timeout: float

@@ -100,7 +100,9 @@ def write_photos(destination: Path, limit: int) -> None:
             sizes += pool.map(write_photo, paths)
 
 
-def random_bytes(size: int) -> bytes:
+def write_random(destination: Path, size: int, times: int = 1) -> None:
     rng = random.Random(2)
     piece = 1 << 20
-    return b"".join(rng.randbytes(min(piece, size - at)) for at in range(0, size, piece))
+    pieces = [rng.randbytes(min(piece, size - at)) for at in range(0, size, piece)]
+    with destination.open("wb") as out:
+        out.writelines(pieces * times)

@@ -9,6 +9,7 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -209,14 +210,37 @@ def test_pkg_config(prefix: Path, tmp_path: Path, is_static: bool) -> None:
     assert_example_extracts(program)
 
 
-def test_fetch_content(tmp_path: Path) -> None:
-    # A repository of the working tree, so that changes are tested before they are committed.
-    repository = tmp_path / "gunrar.git"
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory: pytest.TempPathFactory) -> str:
+    """A repository of the working tree, so that changes are tested before they are committed."""
+    repository = tmp_path_factory.mktemp("git") / "gunrar.git"
     run("git", "init", "--quiet", "--bare", "--initial-branch=main", repository)
     git = ("git", "-C", str(PROJECT), f"--git-dir={repository}", f"--work-tree={PROJECT}")
     run(*git, "add", "--all")
     run(*git, "-c", "user.name=test", "-c", "user.email=", "commit", "--no-gpg-sign", "-m", "Test")
-    build = build_consumer(tmp_path, f"-DGUNRAR_GIT_URL=file://{repository}", "-DGUNRAR_CUDA=OFF")
+    return f"file://{repository}"
+
+
+def test_pip_installs_what_runs_the_readme(tmp_path: Path, git_url: str) -> None:
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv/bin"
+    # Other tests compile the kernels and the optimised code, which would take minutes more here.
+    settings = ("cmake.build-type=None", "cmake.define.GUNRAR_CUDA=OFF")
+    options = [f"--config-settings={each}" for each in settings]
+    run(programs / "pip", "install", "--no-cache-dir", *options, f"git+{git_url}")
+    assert run(programs / "pip", "freeze").count("\n") == 1
+
+    shutil.copy(SAMPLE, tmp_path / "data.rar")
+    lines = re.findall(r"```python\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)[0]
+    printed = run("env", "-C", tmp_path, programs / "python", "-I", "-c", lines)
+    assert repr(SAMPLE_FILES["hello.txt"].encode()) in printed
+    assert_holds_sample(tmp_path / "out")
+    run(programs / "gunrar", "x", SAMPLE, f"{tmp_path}/command/")
+    assert_holds_sample(tmp_path / "command")
+
+
+def test_fetch_content(tmp_path: Path, git_url: str) -> None:
+    build = build_consumer(tmp_path, f"-DGUNRAR_GIT_URL={git_url}", "-DGUNRAR_CUDA=OFF")
     assert_example_extracts(build / "extract")
     assert_example_extracts(build / "extract_static")
     assert not list(build.rglob("*_test"))

@@ -3,6 +3,8 @@
 import gc
 import io
 import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -124,3 +126,13 @@ def test_the_readme_s_line():
     archive = gunrar.Archive(DATA / "sample.rar")
     tensor = torch.from_dlpack(archive.load(["hello.txt"], device="cuda")[0])
     assert tensor.is_cuda and bytes(tensor.tolist()) == FILES["hello.txt"]
+
+
+def test_the_lines_in_the_readme(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SAMPLE, "data.rar")
+    names = {}
+    for lines in re.findall(r"```python\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL):
+        exec(lines, names)
+    assert names["tensor"].is_cuda
+    assert names["tensor"].cpu().numpy().tobytes() == FILES["data/squares.csv"]

@@ -1,9 +1,11 @@
-// nvcomp-deflate FILE...
-// nvCOMP's batched Deflate from device memory to device memory, on 64 KiB chunks that zlib packed
-// at level 6. Prints one JSON object for each file, once its output has been compared with the
-// original.
+// nvcomp-peer FILE [FILE.gz]
+// Times nvCOMP 6 from device memory to device memory, and prints a JSON object once the output has
+// been compared with FILE. Alone, FILE is cut into 64 KiB chunks that zlib packs at level 6, for
+// the batched Deflate. With its ordinary gzip, that one stream goes to the lookahead decoder, which
+// like gunrar takes what another program has written.
 #include <cuda_runtime.h>
 #include <nvcomp/deflate.h>
+#include <nvcomp/gzip.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -24,7 +26,7 @@ using ByteVector = std::vector<Bytef>;
 constexpr size_t kChunkBytes = 64 * 1024;
 // More than any alignment that nvCOMP asks of its input.
 constexpr size_t kAlignment = 16;
-constexpr int kRuns = 9;
+constexpr int kRuns = 3;
 
 void require(bool condition, const char* complaint) {
   if (!condition) {
@@ -104,8 +106,55 @@ std::vector<ByteVector> deflate_chunks(const ByteVector& original,
   return chunks;
 }
 
-void measure(const char* path) {
-  const ByteVector original = read_file(path);
+// The first run is only to warm up.
+template <class Decode>
+std::vector<double> time_runs(Decode queue_decoding) {
+  std::vector<double> seconds;
+  for (int run = 0; run <= kRuns; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    require(queue_decoding() == nvcompSuccess, "nvCOMP cannot start decoding");
+    require_cuda(cudaDeviceSynchronize());
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  seconds.erase(seconds.begin());
+  return seconds;
+}
+
+void print(size_t bytes, size_t packed_bytes, const std::vector<double>& seconds) {
+  std::printf(R"({"bytes": %zu, "packed_bytes": %zu, "seconds": [)", bytes, packed_bytes);
+  for (size_t run = 0; run < seconds.size(); ++run) {
+    std::printf("%s%.9f", run == 0 ? "" : ", ", seconds[run]);
+  }
+  std::printf("]}\n");
+}
+
+void measure_gzip(const ByteVector& original, ByteVector packed) {
+  const size_t packed_bytes = packed.size();
+  packed.resize(packed_bytes + kChunkBytes);  // in case the decoder reads ahead
+  const DeviceList<Bytef> input(packed), output(original.size());
+  const DeviceList<void*> source(std::vector<void*>{input.get()});
+  const DeviceList<void*> destination(std::vector<void*>{output.get()});
+  const DeviceList<size_t> packed_size(std::vector{packed_bytes});
+  const DeviceList<size_t> capacity(std::vector{original.size()}), decoded_size(1);
+  const DeviceList<nvcompStatus_t> status(1);
+  auto options = nvcompBatchedGzipDecompressDefaultOpts;
+  options.algorithm = NVCOMP_GZIP_DECOMPRESS_ALGORITHM_LOOKAHEAD;
+  size_t scratch_bytes = 0;
+  require(nvcompBatchedGzipDecompressGetTempSize(1, original.size(), options, &scratch_bytes,
+                                                 original.size(), nullptr) == nvcompSuccess,
+          "nvCOMP cannot size its scratch memory");
+  const DeviceList<Bytef> scratch(scratch_bytes);
+  const std::vector<double> seconds = time_runs([&] {
+    return nvcompBatchedGzipDecompressAsync(source.get(), packed_size.get(), capacity.get(),
+                                            decoded_size.get(), 1, scratch.get(), scratch_bytes,
+                                            destination.get(), options, status.get(), nullptr);
+  });
+  require(output.read() == original, "wrong output");
+  print(original.size(), packed_bytes, seconds);
+}
+
+void measure_chunks(const ByteVector& original) {
   std::vector<size_t> sizes;
   for (size_t at = 0; at < original.size(); at += kChunkBytes) {
     sizes.push_back(std::min(kChunkBytes, original.size() - at));
@@ -131,49 +180,32 @@ void measure(const char* path) {
   const DeviceList<nvcompStatus_t> statuses(count);
   const auto options = nvcompBatchedDeflateDecompressDefaultOpts;
   size_t scratch_bytes = 0;
-  require(nvcompBatchedDeflateDecompressGetTempSizeAsync(
-              count, kChunkBytes, options, &scratch_bytes, original.size()) == nvcompSuccess,
+  require(nvcompBatchedDeflateDecompressGetTempSize(count, kChunkBytes, options, &scratch_bytes,
+                                                    original.size(), nullptr) == nvcompSuccess,
           "nvCOMP cannot size its scratch memory");
   const DeviceList<Bytef> scratch(scratch_bytes);
 
-  const auto decode_seconds = [&] {
-    const auto start = std::chrono::steady_clock::now();
-    require(nvcompBatchedDeflateDecompressAsync(
-                source_list.get(), packed_size_list.get(), capacities.get(), decoded_sizes.get(),
-                count, scratch.get(), scratch_bytes, destination_list.get(), options,
-                statuses.get(), nullptr) == nvcompSuccess,
-            "nvCOMP cannot start decoding");
-    require_cuda(cudaDeviceSynchronize());
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
-  decode_seconds();
-  std::vector<double> seconds(kRuns);
-  std::ranges::generate(seconds, decode_seconds);
+  const std::vector<double> seconds = time_runs([&] {
+    return nvcompBatchedDeflateDecompressAsync(
+        source_list.get(), packed_size_list.get(), capacities.get(), decoded_sizes.get(), count,
+        scratch.get(), scratch_bytes, destination_list.get(), options, statuses.get(), nullptr);
+  });
   require(statuses.read() == std::vector(count, nvcompSuccess), "nvCOMP rejects a chunk");
   require(decoded_sizes.read() == sizes && output.read() == original, "wrong output");
-
-  std::printf(R"({"bytes": %zu, "packed_bytes": %zu, "seconds": [)", original.size(),
-              packed.size());
-  for (int run = 0; run < kRuns; ++run) {
-    std::printf("%s%.9f", run == 0 ? "" : ", ", seconds[run]);
-  }
-  std::printf("]}\n");
+  print(original.size(), packed.size(), seconds);
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  if (argc < 2) {
-    std::fprintf(stderr, "usage: nvcomp-deflate FILE...\n");
-    return 2;
-  }
-  for (int i = 1; i < argc; ++i) {
-    try {
-      measure(argv[i]);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "%s: %s\n", argv[i], error.what());
-      return 1;
-    }
+int main(int argc, char** argv) try {
+  require(argc == 2 || argc == 3, "usage: nvcomp-peer FILE [FILE.gz]");
+  if (argc == 2) {
+    measure_chunks(read_file(argv[1]));
+  } else {
+    measure_gzip(read_file(argv[1]), read_file(argv[2]));
   }
   return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "nvcomp-peer: %s\n", error.what());
+  return 1;
 }
