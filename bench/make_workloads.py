@@ -49,7 +49,7 @@ LATENCY_CUT = {"text-200k": 200_000}
 REPEATS = ("text-x3", "text-x10", "text-x20")
 HUGE_STORED = tuple(f"{name}-x20" for name in STORED)
 HUGE = ("text-x20", "text4-x20", *HUGE_STORED)
-CONTENT_WRITERS = {
+CONTENT_WRITERS: dict[str, Callable[[Path, int], None]] = {
     "text.dat": contents.write_text,
     "binary.dat": contents.write_binary,
     "table.dat": contents.write_table,

@@ -44,7 +44,15 @@ std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
   }
   for (; next_range_ < ranges_.size() && ranges_[next_range_].begin <= offset; ++next_range_) {
     Range& range = ranges_[next_range_];
-    range.is_done.wait(false);
+    if (setup_.awaits_helpers) {
+      range.is_done.wait(false);
+    }
+    if (!range.is_done) {
+      if (offset < range.end) {
+        return std::nullopt;
+      }
+      continue;
+    }
     if (!range.headers) {
       end_ = range.begin;
       next_range_ = ranges_.size();
@@ -79,7 +87,7 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
     return;
   }
   const Cores cores = Cores::of_this_process();
-  const unsigned core_count = core_count_ != 0 ? core_count_ : cores.usable_count();
+  const unsigned core_count = setup_.core_count != 0 ? setup_.core_count : cores.usable_count();
   end_ = size;
   if (core_count < kLeastThreads) {
     return;

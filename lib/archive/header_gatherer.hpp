@@ -22,10 +22,15 @@ class HeaderGatherer {
  public:
   using MakeParser = std::function<std::unique_ptr<HeaderParser>(ParserContext&)>;
 
-  // The volume's headers are not encrypted, and any number of threads can read it at once. A
-  // `core_count` of zero stands for those of the process.
-  HeaderGatherer(ParserContext& context, MakeParser make_parser, unsigned core_count)
-      : context_(context), make_parser_(std::move(make_parser)), core_count_(core_count) {}
+  // Only tests change these.
+  struct Setup {
+    unsigned core_count = 0;  // zero stands for those of the process
+    bool awaits_helpers = false;
+  };
+
+  // The volume's headers are not encrypted, and any number of threads can read it at once.
+  HeaderGatherer(ParserContext& context, MakeParser make_parser, const Setup& setup)
+      : context_(context), make_parser_(std::move(make_parser)), setup_(setup) {}
   // Stops the helpers, and waits for them.
   ~HeaderGatherer() { stop(); }
   HeaderGatherer(const HeaderGatherer&) = delete;
@@ -33,7 +38,7 @@ class HeaderGatherer {
 
   // The walk is about to read the block at `offset`, which is past all that it has read. If that is
   // a member's sound header and a helper has parsed it, this replaces `file` and gives the block.
-  // It waits for the helper that has that place, while the others go on.
+  // It does not wait for that helper, which may have lost its core for milliseconds.
   std::optional<Block> take(uint64_t offset, FileHeader& file);
 
  private:
@@ -60,7 +65,7 @@ class HeaderGatherer {
 
   ParserContext& context_;
   const MakeParser make_parser_;
-  const unsigned core_count_;
+  const Setup setup_;
 
   std::deque<std::pmr::monotonic_buffer_resource> memories_;  // one for each helper
   std::deque<Range> ranges_;

@@ -77,12 +77,12 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
 }
 
 // The caller's read_at takes one call at a time.
-void HeaderScanner::allow_helpers(unsigned core_count) {
+void HeaderScanner::allow_helpers(const HeaderGatherer::Setup& setup) {
   const Source& source = context_.window.source();
   if (!source.is_callback() && facts().has_main_header &&
       !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
     const auto make = [this](ParserContext& own) { return make_parser(own, signature_offset_); };
-    gatherer_.emplace(context_, make, core_count);
+    gatherer_.emplace(context_, make, setup);
   }
 }
 

@@ -27,7 +27,7 @@ class HeaderScanner {
         context_{SourceWindow(source, keyring.opening()), keyring, {}, options.charset} {}
 
   // Lets the walk start threads that read ahead, where that pays. See HeaderGatherer.
-  void allow_helpers(unsigned core_count = 0);
+  void allow_helpers(const HeaderGatherer::Setup& setup = {});
 
   // Returns kFile, kComment or kOwner, having replaced `file`, and in the end kEnd.
   Block::Kind next(FileHeader& file);

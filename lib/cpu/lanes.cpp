@@ -149,9 +149,8 @@ Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may
 
 Lanes::~Lanes() = default;
 
-void Lanes::add_lanes(const std::shared_ptr<void>& owner, size_t most) {
-  const size_t wanted =
-      std::min({streams_.length().streams, size_t{job_.workers->threads()}, most});
+void Lanes::add_lanes(const std::shared_ptr<void>& owner) {
+  const size_t wanted = std::min<size_t>(streams_.length().streams, job_.workers->threads());
   while (lanes_.size() < wanted) {
     Lane& lane = *lanes_.emplace_back(std::make_unique<Lane>(*this));
     ++live_count_;

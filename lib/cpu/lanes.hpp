@@ -25,9 +25,9 @@ class Lanes {
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
 
-  // Adds lanes for the streams that have been published, up to one for each thread and `most` in
-  // all. `owner` keeps this object alive. One thread at a time.
-  void add_lanes(const std::shared_ptr<void>& owner, size_t most = SIZE_MAX);
+  // Adds lanes for the streams that have been published, up to one for each thread.
+  // `owner` keeps this object alive. One thread at a time.
+  void add_lanes(const std::shared_ptr<void>& owner);
   // Before the first lane is added. A lane calls `is_time` after each of its steps. Once it says
   // yes, all the lanes end, and leave their streams where they are.
   void give_way_when(std::function<bool()> is_time) { is_time_to_give_way_ = std::move(is_time); }

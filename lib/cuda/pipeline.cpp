@@ -121,7 +121,11 @@ class Stages final : WaveExchange {
     return !inbox_.is_closed();
   }
 
-  Wave& claim_wave() override { return *free_waves_.receive(); }
+  // Pinning a wave's memory holds the packer up for milliseconds, in which the next wave grows
+  // large too. So one that is pinned already goes first.
+  Wave& claim_wave() override {
+    return *free_waves_.receive([](const Wave& wave) { return wave.host_input.is_large(); });
+  }
 
   void pass_on(Wave& wave) override {
     if (wave.parts.empty() && wave.abandoned.empty()) {

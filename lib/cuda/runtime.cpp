@@ -139,8 +139,8 @@ Status create(Event& event) {
 }
 
 Status synchronize(const Event& event) {
-  // Being put to sleep and woken takes longer than a small transfer does.
-  constexpr uint64_t kPollNs = 30 * kMicrosecond;
+  // Being put to sleep and woken would add a fifth to the time of a small job.
+  constexpr uint64_t kPollNs = 250 * kMicrosecond;
   for (const uint64_t end_ns = now_ns() + kPollNs; now_ns() < end_ns;) {
     if (const cudaError_t state = cudaEventQuery(event.get()); state != cudaErrorNotReady) {
       return check(state);

@@ -28,6 +28,7 @@ class StagingBuffer {
   static constexpr size_t kSmallBytes = 2 * kMiB;
 
   Status reserve(size_t size, size_t max_size);
+  [[nodiscard]] bool is_large() const { return large_ != nullptr; }
   [[nodiscard]] uint8_t* data() const {
     return static_cast<uint8_t*>((large_ ? large_ : small_).get());
   }

@@ -123,11 +123,7 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   } else if (!is_on_gpu_) {
     (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
-  // Uploads take turns in CUDA with the pipeline's calls, and hold the threads that read its waves.
-  constexpr size_t kThreadsPerUploadingLane = 4;
-  const bool competes = is_on_gpu_ && options_.destination == GUNRAR_TO_DEVICE_MEMORY;
-  stored_lanes_.add_lanes(
-      run, competes ? divide_up(link_.workers->threads(), kThreadsPerUploadingLane) : SIZE_MAX);
+  stored_lanes_.add_lanes(run);
 }
 
 void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {

@@ -35,7 +35,8 @@ class Sources:
             return memoryview(volume).cast("B")
         if type(volume) is io.BytesIO:
             return memoryview(volume.getvalue())
-        if isinstance(volume, io.TextIOBase) or not hasattr(volume, "read"):
+        is_binary_file = hasattr(volume, "read") and not isinstance(volume, io.TextIOBase)
+        if not is_binary_file:
             raise TypeError(
                 "an archive is opened from a path, bytes, a binary file object or a list of those, "
                 f"not from {type(volume).__name__}"

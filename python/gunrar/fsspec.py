@@ -93,5 +93,5 @@ class RarFileSystem(AbstractArchiveFileSystem):
         file = self.archive.open(info["index"])
         # fsspec's own callers look for this.
         file.size = info["size"] if info["size"] is not None else file.raw.seek(0, os.SEEK_END)  # type: ignore[attr-defined]
-        file.raw.seek(0)
+        file.raw.seek(0, os.SEEK_SET)
         return file

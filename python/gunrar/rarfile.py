@@ -209,7 +209,7 @@ def _info_of(index: int, entry: _members.Entry, is_rar5: bool) -> RarInfo:
     info.host_os, info.mode = _HOSTS.get(entry.host_system), entry.attributes
     times = (entry.modified, entry.created, entry.accessed)
     info.mtime, info.ctime, info.atime = (_moment(time, is_rar5) for time in times)
-    info.date_time = info.mtime and tuple(info.mtime.timetuple()[:6])
+    info.date_time = tuple(info.mtime.timetuple()[:6]) if info.mtime else None
     info.CRC = entry.crc32 if entry.flags & _members.HAS_CRC32 else None
     info.blake2sp_hash = entry.blake2 if entry.flags & _members.HAS_BLAKE2 else None
     info.flags = sum(theirs for ours, theirs in _FLAGS.items() if entry.flags & ours)

@@ -88,9 +88,9 @@ class _Reader:
         for split in splits.to_pylist():
             path = os.fsdecode(split["archive"])
             for name, data in self._read(path, split["first"], split["end"]):
-                outcome = (None, data.status) if isinstance(data, Error) else (data, "ok")
-                rows.append((_printable(path), name and _printable(name), *outcome))
-                size += len(outcome[0] or b"") + _ROW_BYTES
+                content, status = (None, data.status) if isinstance(data, Error) else (data, "ok")
+                rows.append((_printable(path), name and _printable(name), content, status))
+                size += len(content or b"") + _ROW_BYTES
                 if size >= _BLOCK_BYTES:
                     yield self._table(rows)
                     rows, size = [], 0
@@ -144,7 +144,7 @@ def read_rar(
     return ray.data.from_items(splits, override_num_blocks=block_count).map_batches(
         _Reader,
         fn_constructor_args=(options, backend),
-        batch_size=None,
+        batch_size=len(splits) // block_count,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(
             min_size=1, max_size=min(max_workers or block_count, block_count)

@@ -39,11 +39,11 @@ struct Walk {
   uint64_t gathered_bytes = 0, other_bytes = 0;
 };
 
-Walk walk(const WatchedSource& source, unsigned cores) {
+Walk walk(const WatchedSource& source, unsigned cores, bool awaits_helpers = true) {
   const Interruption never;
   archive::Keyring keyring({}, never);
   auto scanner = archive::HeaderScanner::start(source, keyring);
-  (*scanner)->allow_helpers(cores);
+  (*scanner)->allow_helpers({cores, awaits_helpers});
   Walk done;
   source.walked_bytes = source.gathered_bytes = 0;
   archive::FileHeader header;
@@ -80,9 +80,11 @@ class Gatherer : public testing::TestWithParam<gunrar_format> {
 
   static void expect_same_as_alone(const WatchedSource& source) {
     const Walk alone = walk(source, 1);
-    const Walk helped = walk(source, 8);
-    EXPECT_EQ(helped.members, alone.members);
-    EXPECT_EQ(helped.damage, alone.damage);
+    for (const bool awaits_helpers : {true, false}) {
+      const Walk helped = walk(source, 8, awaits_helpers);
+      EXPECT_EQ(helped.members, alone.members);
+      EXPECT_EQ(helped.damage, alone.damage);
+    }
   }
 };
 
