@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Sequence
-from typing import IO
+from typing import IO, Any
 
 from ._errors import Error, FileError
 
@@ -35,12 +35,14 @@ class Sources:
             return memoryview(volume).cast("B")
         if type(volume) is io.BytesIO:
             return memoryview(volume.getvalue())
-        is_binary_file = hasattr(volume, "read") and not isinstance(volume, io.TextIOBase)
-        if not is_binary_file:
+        if isinstance(volume, io.TextIOBase) or not hasattr(volume, "read"):
             raise TypeError(
                 "an archive is opened from a path, bytes, a binary file object or a list of those, "
                 f"not from {type(volume).__name__}"
             )
+        return self._convert_file(volume)
+
+    def _convert_file(self, volume: Any) -> NativeSource:
         can_seek = volume.seekable() if hasattr(volume, "seekable") else hasattr(volume, "seek")
         size = -1
         if can_seek:

@@ -5,6 +5,7 @@ It has that package's documented interface, and needs no outside tool.
 
 import io
 import os
+import stat
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timezone
@@ -74,7 +75,7 @@ _SIGNATURES = (b"Rar!\x1a\x07\x00", b"Rar!\x1a\x07\x01\x00")
 _FORMAT_RAR5 = 3
 _ARCHIVE_SOLID, _ARCHIVE_ENCRYPTED_HEADERS = 1, 4
 _OPEN_SINGLE_VOLUME = 1
-_WINDOWS_DIRECTORY = 0x10
+_WINDOWS_READ_ONLY, _WINDOWS_DIRECTORY = 1, 0x10
 
 _File = str | os.PathLike[str] | IO[bytes]
 _Password = str | bytes | None
@@ -453,7 +454,8 @@ class RarFile:
     def _extract(self, members: Iterable[Any], path: Any, password: _Password) -> list[str]:
         directory = os.getcwd() if path is None else os.fspath(path)
         indices: list[int] = []
-        for info in map(self.getinfo, members):
+        chosen = [self.getinfo(member) for member in members]
+        for info in chosen:
             if info.file_redir and info.file_redir[0] == RAR5_XREDIR_WINDOWS_JUNCTION:
                 warning = UnsupportedWarning(f"Windows junction not supported: {info.filename}")
                 warnings.warn(warning, stacklevel=3)
@@ -467,12 +469,27 @@ class RarFile:
             return []
         with _translated():
             results = self._archive(password).extract(directory, indices)
-        return [os.path.join(directory, result.path or "") for result in results]
+        paths = [os.path.join(directory, result.path or "") for result in results]
+        # Windows ignores this attribute of a folder, and so does the library, but not `rarfile`.
+        locked = {info.filename.rstrip("/") for info in chosen if _is_locked_windows_folder(info)}
+        for result, target in zip(results, paths, strict=True):
+            if (
+                result.path
+                and result.name in locked
+                and stat.S_ISDIR(mode := os.lstat(target).st_mode)
+            ):
+                os.chmod(target, stat.S_IMODE(mode) & ~0o222)
+        return paths
 
     def testrar(self, pwd: _Password = None) -> None:
         """Reads and verifies every member."""
         with _translated():
             self._archive(pwd).test()
+
+
+def _is_locked_windows_folder(info: RarInfo) -> bool:
+    is_windows = info.host_os in (RAR_OS_MSDOS, RAR_OS_OS2, RAR_OS_WIN32)
+    return is_windows and info.is_dir() and bool((info.mode or 0) & _WINDOWS_READ_ONLY)
 
 
 def _leads_out(path: str) -> bool:

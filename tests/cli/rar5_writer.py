@@ -7,8 +7,9 @@ from pathlib import Path
 SYMLINK, HARD_LINK, FILE_COPY = 1, 4, 5
 _MAIN, _FILE, _SERVICE, _END = 1, 2, 3, 5
 _HAS_EXTRA, _HAS_DATA = 1, 2
-_HAS_TIME_AND_CRC = 2 | 4
-_UNIX = 1
+_IS_FOLDER, _HAS_TIME_AND_CRC = 1, 2 | 4
+WINDOWS, _UNIX = 0, 1
+WINDOWS_READ_ONLY, WINDOWS_FOLDER = 1, 0x10
 _ENCRYPTION_RECORD, _LINK_RECORD = 1, 5
 
 
@@ -31,11 +32,12 @@ def _header(body):
     return struct.pack("<I", zlib.crc32(_counted(body))) + _counted(body)
 
 
-def member(name, data=b"", *, mode=0o100644, extra=b"", crc=None, kind=_FILE):
+def member(name, data=b"", *, mode=0o100644, extra=b"", crc=None, kind=_FILE, host=_UNIX):
     sizes = (_HAS_EXTRA | _HAS_DATA, len(extra)) if extra else (_HAS_DATA,)
-    body = _numbers(kind, *sizes, len(data), _HAS_TIME_AND_CRC, len(data), mode)
+    flags = _HAS_TIME_AND_CRC | (_IS_FOLDER if host == WINDOWS and mode & WINDOWS_FOLDER else 0)
+    body = _numbers(kind, *sizes, len(data), flags, len(data), mode)
     body += struct.pack("<II", 1_500_000_000, zlib.crc32(data) if crc is None else crc)
-    return _header(body + _numbers(0, _UNIX) + _counted(name) + extra) + data
+    return _header(body + _numbers(0, host) + _counted(name) + extra) + data
 
 
 def link(name, target, kind=SYMLINK):

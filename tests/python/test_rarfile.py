@@ -112,3 +112,14 @@ def test_nanoseconds():
     time = rarfile.nsdatetime(2020, 1, 2, 3, 4, 5, nanosecond=6_007)
     assert time.isoformat() == "2020-01-02T03:04:05.000006007"
     assert time.replace(nanosecond=6_000) < time == pickle.loads(pickle.dumps(time))
+
+
+def test_a_read_only_folder_from_windows_is_made_so(tmp_path):
+    modes = {"open": 0, "locked": writer.WINDOWS_READ_ONLY}
+    folders = [
+        writer.member(name, mode=writer.WINDOWS_FOLDER | mode, host=writer.WINDOWS)
+        for name, mode in modes.items()
+    ]
+    writer.write_archive(tmp_path / "a.rar", *folders)
+    rarfile.RarFile(tmp_path / "a.rar").extractall(tmp_path)
+    assert [(tmp_path / name).stat().st_mode & 0o200 for name in modes] == [0o200, 0]
