@@ -75,7 +75,9 @@ bool Keyring::ask(const char* member) {
   return counts;
 }
 
-Result<size_t> Keyring::find_password(const char* member, const Trial& trial, WorkQueue* workers) {
+Result<size_t> Keyring::find_password(const char* member, const Trial& trial,
+                                      const KeyRequest& request) {
+  WorkQueue* const workers = request.workers;
   if (!has_choice_ && candidates_.size() != 0) {
     return 0;
   }
@@ -91,7 +93,12 @@ Result<size_t> Keyring::find_password(const char* member, const Trial& trial, Wo
     return Status(GUNRAR_PASSWORD_NEEDED, "on_password has not given the password yet");
   }
   const Blocking blocking;
-  const std::lock_guard lock(search_mutex_);
+  // Another job's search may take minutes, which this one's cancellation must not wait for.
+  std::unique_lock lock(search_mutex_, std::defer_lock);
+  while (!lock.try_lock()) {
+    GUNRAR_TRY(request.interruption.interruption());
+    std::this_thread::sleep_for(kPollInterval);
+  }
   size_t next = 0;
   while (next < candidates_.size() || ask(member)) {
     if (!has_choice_) {
@@ -228,7 +235,7 @@ Result<const Keys*> Keyring::header_keys(const Encryption& encryption,
       return is_usable(encryption.check) || decrypts(**keys) ? Status()
                                                              : Status(GUNRAR_WRONG_PASSWORD);
     };
-    const Result<size_t> found = find_password(nullptr, trial, nullptr);
+    const Result<size_t> found = find_password(nullptr, trial, request);
     GUNRAR_TRY(found);
     header_password_ = *found;
   }

@@ -71,7 +71,7 @@ class Keyring {
   // Whether there can be more than one password. If not, find_password() tries nothing.
   [[nodiscard]] bool has_choice() const { return has_choice_; }
   // Asks for passwords as needed. `member` names what they are for, and is null for headers.
-  Result<size_t> find_password(const char* member, const Trial& trial, WorkQueue* workers);
+  Result<size_t> find_password(const char* member, const Trial& trial, const KeyRequest& request);
   [[nodiscard]] const Password& password(size_t index) const { return candidates_[index].password; }
 
   // Fails if one key of that kind is over the limit, which is known before a password is asked for.

@@ -52,7 +52,7 @@ Result<size_t> MemberOpener::find_password(const CatalogRecord& member,
   const auto trial = [&](size_t password, Effort effort) {
     return try_password(context, keyring_, password, effort, request);
   };
-  return keyring_.find_password(member.header.entry.name.c_str(), trial, request.workers);
+  return keyring_.find_password(member.header.entry.name.c_str(), trial, request);
 }
 
 Result<std::unique_ptr<PackedReader>> MemberOpener::open(const CatalogRecord& member,

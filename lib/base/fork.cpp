@@ -48,7 +48,7 @@ std::mutex& LeafMutex::shared() const {
   return shared_mutexes[reinterpret_cast<uintptr_t>(this) % shared_mutexes.size()].mutex;
 }
 
-void OwnedMutex::lock() {
+void OwnedMutex::renew_after_fork() {
   if (generation_ != fork_generation()) {
     const std::lock_guard lock(renewal_);
     if (generation_ != fork_generation()) {
@@ -57,8 +57,21 @@ void OwnedMutex::lock() {
       generation_ = fork_generation();
     }
   }
+}
+
+void OwnedMutex::lock() {
+  renew_after_fork();
   mutex_.lock();
   owner_ = std::this_thread::get_id();
+}
+
+bool OwnedMutex::try_lock() {
+  renew_after_fork();
+  if (!mutex_.try_lock()) {
+    return false;
+  }
+  owner_ = std::this_thread::get_id();
+  return true;
 }
 
 void OwnedMutex::unlock() {

@@ -30,6 +30,7 @@ class LeafMutex {
 class OwnedMutex {
  public:
   void lock();
+  bool try_lock();
   void unlock();
   // Only this thread ever stores its own id, so no ordering is needed. A new thread in the child
   // may get the id of one that the parent had.
@@ -42,6 +43,8 @@ class OwnedMutex {
   bool take_was_abandoned();
 
  private:
+  void renew_after_fork();
+
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_;
   std::atomic<uint32_t> generation_ = fork_generation();

@@ -108,6 +108,15 @@ def test_ctrl_c(tmp_path, call):
     assert process.returncode == -signal.SIGINT
 
 
+def test_a_deadline_holds_behind_another_job_s_search_for_the_password(tmp_path):
+    archive = slow(tmp_path)
+    searching = archive.test_async()
+    for _ in range(3):
+        with pytest.raises(TimeoutError):
+            archive.read(0, timeout=0.05)
+    assert not searching.done()
+
+
 def test_exit_while_jobs_run_and_threads_wait(tmp_path):
     process = script(
         f"""
