@@ -95,7 +95,7 @@ WavePacker::Held& WavePacker::hold(Wave& wave) {
 
 void WavePacker::pass_on_first() {
   exchange_.pass_on(*held_[0]->wave);
-  std::ranges::rotate(held_, held_.begin() + 1);
+  std::rotate(held_.begin(), held_.begin() + 1, held_.end());
   --held_count_;
 }
 
