@@ -75,6 +75,7 @@ TEST_P(ValidStreams, NeedNoMoreThanTheSmallestBudgets) {
   ContextConfig config = config_of(GetParam());
   config.gpu.workspace_bytes = gpu::kMinWorkspace;
   config.gpu.pinned_bytes = gpu::kMinPinnedMemory;
+  config.gpu.wave_count = 0;
   const Sample sample = random_sample(999, 2, {.symbols = scaled(300'000, 6000)});
   EXPECT_TRUE(holds(extract(*make_context(config), sample.archive()), sample.contents));
 }
