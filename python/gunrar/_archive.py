@@ -142,8 +142,7 @@ class Archive:
         except NotFoundError:
             raise
         except Error as error:
-            error.member = self[member].name
-            self._sources.explain(error)
+            self._sources.explain(error, self[member].name)
             raise
         return self._open_raw(member, limits, has_size=False).readall() if data is None else data
 
@@ -161,8 +160,7 @@ class Archive:
                 self._context._handle, self._handle, member.index, self._with(limits)
             )
         except Error as error:
-            error.member = member.name
-            self._sources.explain(error)
+            self._sources.explain(error, member.name)
             raise
         return MemberIO(reader, member.name, member.size if has_size else None, self._sources)
 
@@ -363,8 +361,7 @@ class Archive:
         return Job(self._submit(selection, limits, *where), conclude)
 
     def _blame(self, handle: _native.Archive, index: int, error: Error) -> Error:
-        error.member = handle.entry(index)[0]
-        return self._sources.explain(error)
+        return self._sources.explain(error, handle.entry(index)[0])
 
     def _check(self, job: _native.Job, errors: list[Error], check: bool, is_all: bool) -> None:
         """Damage to the headers may have cost members, so it counts only if all were asked for."""

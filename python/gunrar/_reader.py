@@ -43,8 +43,7 @@ class MemberIO(io.RawIOBase):
             try:
                 count = self._open_reader().read_into(self._position, memoryview(buffer).cast("B"))
             except Error as error:
-                error.member = self.name
-                self._sources.explain(error)
+                self._sources.explain(error, self.name)
                 raise
             self._position += count
             return count

@@ -67,8 +67,12 @@ class Sources:
 
         return read_at, size
 
-    def explain(self, error: Error) -> Error:
-        """Gives a failed read its cause. Raises that itself if it is such as KeyboardInterrupt."""
+    def explain(self, error: Error, member: str | None = None) -> Error:
+        """Adds what the library cannot know: the member's name, and what a file object raised.
+
+        An exception such as KeyboardInterrupt is raised here instead.
+        """
+        error.member = member
         if isinstance(error, FileError) and self._raised:
             cause = self._raised.pop()
             if not isinstance(cause, Exception):
