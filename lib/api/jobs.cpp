@@ -1,3 +1,6 @@
+// The C calls for contexts, devices and jobs. Each checks its arguments and hands over to the
+// engine. api::call turns a failure or an exception into a status and gunrar_last_error, and
+// read_struct and write_struct go by struct_size, so that callers with an older header still work.
 #include "api/boundary.hpp"
 #include "engine/job.hpp"
 

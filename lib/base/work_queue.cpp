@@ -39,6 +39,7 @@ bool Actor::note_wake() {
   return seen == State::kAsleep;
 }
 
+// This fails if a wake has come since the step began, so that none is lost.
 bool Actor::try_sleep() {
   State expected = State::kActive;
   return state_.compare_exchange_strong(expected, State::kAsleep);
@@ -49,6 +50,7 @@ struct Task::State {
 
   explicit State(std::function<void()> work_to_do) : work(std::move(work_to_do)) {}
 
+  // A worker, the waiter and abandon() all race for this, and only the winner may run the work.
   bool claim() {
     Phase expected = kQueued;
     return phase.compare_exchange_strong(expected, kRunning);
@@ -141,6 +143,8 @@ void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body,
       body(index);
     }
   };
+  // This thread drains too, and wait() runs a helper that no worker has taken. So the loop ends
+  // even if every worker is busy.
   std::vector<Task> helpers;
   while (helpers.size() + 1 <
              std::min<size_t>(count, threads() - std::min(threads(), spared_threads)) &&

@@ -13,6 +13,8 @@ class Lanes::Lane final : public Actor {
         waiter_(*this, job_.priority, lanes.may_overdraw_) {}
 
  private:
+  // A lane either has no stream and claims one, or decodes its stream, or has failed and passes the
+  // failure on to the stream's members. It does so for one turn, and then lets other jobs run.
   Step step() noexcept override {
     Step step = Step::kMore;
     const uint64_t end_ns = now_ns() + lanes_.decoders_.tuning().step_ns;
@@ -30,6 +32,7 @@ class Lanes::Lane final : public Actor {
         step = fail_members();
       }
     } while (step == Step::kMore && now_ns() < end_ns);
+    // The other lanes may be asleep, and have to be woken to see that they are to end too.
     if (step != Step::kDone && lanes_.is_time_to_give_way_ && lanes_.is_time_to_give_way_()) {
       lanes_.gives_way_ = true;
       lanes_.wake();
@@ -43,6 +46,8 @@ class Lanes::Lane final : public Actor {
     return step;
   }
 
+  // The memory comes first and the claim last, so that no lane holds a stream that it cannot run.
+  // If another lane wins the claim, this one keeps its decoder and tries the next stream.
   Step claim_stream() noexcept {
     const auto [published, is_final] = lanes_.streams_.length();
     const std::optional<size_t> index = lanes_.earliest_unclaimed(published);
@@ -174,6 +179,7 @@ std::optional<size_t> Lanes::earliest_unclaimed(size_t published) {
   return next < published ? std::optional(next) : std::nullopt;
 }
 
+// A stream is either the next that nobody has had, or one that has been given back.
 bool Lanes::try_claim(size_t index) {
   if (size_t expected = index; next_stream_.compare_exchange_strong(expected, index + 1)) {
     return true;
