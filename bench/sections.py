@@ -15,7 +15,8 @@ PATHS = (
 )
 PROCESS = (
     "Whole process, warm page cache. Median of {runs} for gunrar and of {peer_runs} for a peer; "
-    "short runs are repeated more."
+    "short runs are repeated more. Runs over 1.5 s, and forced GPU runs under 200 MB, are made "
+    "once."
 )
 PINNED = " Workloads run side by side, each pinned to cores of its own."
 
