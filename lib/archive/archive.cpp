@@ -139,9 +139,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   void prefetch_entry(size_t index) const override {
     if (index < catalog_.member_count()) {
-      const CatalogRecord& record = catalog_.member(index);
-      __builtin_prefetch(&record);
-      __builtin_prefetch(&record.header.entry.name);
+      __builtin_prefetch(&catalog_.member(index).header.entry);
     }
   }
 
@@ -284,7 +282,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     scanner_ = std::move(volume.scanner);
     // Headers that come on demand are read by jobs, which have to keep to their context's threads.
     if (!volumes_on_demand_ && !headers_on_demand_) {
-      scanner_->allow_helpers();
+      scanner_->allow_helpers(catalog_.memory());
     }
     number_ = volume.number;
     next_number_.reset();
@@ -317,16 +315,20 @@ class VolumeSet final : public Archive, private VolumeLoader {
         source.is_sequential() && skipped < std::min(start, source.size())) {
       return source.await(skipped);
     }
-    FileHeader header(catalog_.names());
     uint64_t last_offset = UINT64_MAX;  // of a header that is still to be read in this call
     for (size_t count = 0;
          (!headers_on_demand_ || count < kHeadersOnDemand) && scanner_->offset() <= last_offset;
          ++count) {
-      const Block::Kind kind = scanner_->next(header);
+      KeptHeader parsed = scanner_->take_parsed();
+      if (!parsed && !blank_) {
+        blank_ = make_header(catalog_.memory().own_share());
+      }
+      const Block::Kind kind = parsed ? Block::Kind::kFile : scanner_->next(*blank_);
+      KeptHeader& header = parsed ? parsed : blank_;
       GUNRAR_TRY(is_failure_of_caller(scanner_->read_failure()) ? scanner_->read_failure()
                                                                 : Status());
       if (source.is_sequential() && count == 0 && kind != Block::Kind::kEnd) {
-        source.hold_from(header.data_offset);
+        source.hold_from(header->data_offset);
         last_offset = std::max(source.arrived_bytes(), kUsualHeaderBytes) - kUsualHeaderBytes;
       }
       if (kind == Block::Kind::kEnd) {
@@ -334,10 +336,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
         break;
       }
       if (kind == Block::Kind::kComment) {
-        keep_if_archive_comment(std::move(header));
+        keep_if_archive_comment(header);
       } else if (kind == Block::Kind::kOwner) {
-        catalog_.set_last_owner(std::move(*header.owner));
-      } else if (entry_count() < max_members_ || catalog_.continues_member(header)) {
+        catalog_.set_last_owner(std::move(*header->owner));
+      } else if (entry_count() < max_members_ || catalog_.continues_member(*header)) {
         catalog_.add(std::move(header), scanner_->damage());
       } else {
         return {GUNRAR_LIMIT_EXCEEDED,
@@ -370,7 +372,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
   // A comment that follows a member belongs to that member.
-  void keep_if_archive_comment(FileHeader&& header) {
+  void keep_if_archive_comment(KeptHeader& header) {
     if (catalog_.volume_count() == 1 && entry_count() == 0 && comment_ == nullptr) {
       comment_ = std::make_unique<CatalogRecord>(std::move(header), nullptr);
     }
@@ -415,7 +417,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
   OwnedMutex loading_mutex_;
   VolumeFinder finder_;
   Catalog catalog_;
-  std::unique_ptr<CatalogRecord> comment_;  // fixed too, but its name lies in the catalog
+  std::unique_ptr<CatalogRecord> comment_;  // fixed too, but its header lies in the catalog
+  KeptHeader blank_;  // for the scanner to fill; it is used again unless it is listed
   std::unique_ptr<HeaderScanner> scanner_;  // of volume `number_`
   uint32_t number_ = 0;
   bool is_inside_volume_ = false;

@@ -93,7 +93,8 @@ bool Catalog::continues_member(const FileHeader& header) const {
          unfinished_->entry().name == header.entry.name;
 }
 
-void Catalog::add(FileHeader&& header, const Status& damage) {
+void Catalog::add(KeptHeader kept, const Status& damage) {
+  FileHeader& header = *kept;
   Entry& entry = header.entry;
   const Source& source = *volumes_.back();
   entry.first_volume = entry.last_volume = volume_count() - 1;
@@ -115,12 +116,13 @@ void Catalog::add(FileHeader&& header, const Status& damage) {
       entry.fault.update(interruption_.ok() ? broken_chain(damage) : interruption_);
     }
     settle(entry);
-    if (const std::unique_ptr<Owner> owner = std::move(header.owner)) {
-      entry.owner.set(*owners_.insert(std::move(*owner)).first);
+    if (header.owner) {
+      entry.owner.set(*owners_.insert(std::move(*header.owner)).first);
+      header.owner.reset();
     }
     auto split =
         continues ? std::make_unique<SplitMember>(header, source, is_read_while_fed_) : nullptr;
-    unfinished_ = members_.emplace_back(std::move(header), std::move(split)).split.get();
+    unfinished_ = members_.emplace_back(std::move(kept), std::move(split)).split.get();
   }
   if (!interruption_.ok()) {
     interruption_ = {};

@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "archive/headers.hpp"
+#include "archive/header_memory.hpp"
 #include "archive/source.hpp"
 #include "base/fork.hpp"
 #include "base/stable_vector.hpp"
@@ -75,19 +75,22 @@ class SplitMember {
 };
 
 struct CatalogRecord {
-  CatalogRecord(FileHeader&& first, std::unique_ptr<SplitMember> parts)
-      : split(std::move(parts)), header(std::move(first)) {}
+  CatalogRecord(KeptHeader first, std::unique_ptr<SplitMember> parts)
+      : split(std::move(parts)), header(*first), kept_(std::move(first)) {}
 
   [[nodiscard]] const Entry& entry() const {
     return split == nullptr ? header.entry : split->entry();
   }
 
   std::unique_ptr<SplitMember> split;  // null for a member in one piece
-  FileHeader header;                   // of the first part
+  const FileHeader& header;            // of the first part
 
   // Counted from 1, once it has been found.
   static constexpr uint32_t kNoPasswordFits = UINT32_MAX;
   mutable std::atomic<uint32_t> password_number = 0;
+
+ private:
+  KeptHeader kept_;
 };
 
 // One thread feeds it the headers of one volume after another, while any thread may read.
@@ -100,14 +103,14 @@ class Catalog {
   [[nodiscard]] size_t volume_count() const { return volumes_.size(); }
   [[nodiscard]] const Source& volume(size_t index) const { return *volumes_[index]; }
 
-  // For the feeding thread. Thousands of names cost less to allocate and free in one piece.
-  std::pmr::memory_resource& names() { return names_; }
+  // The rest is for the feeding thread.
+  HeaderMemory& memory() { return memory_; }
 
   void begin_volume(std::unique_ptr<Source> source, bool is_solid);
   // Whether the header is a later part of a member that is listed already.
   [[nodiscard]] bool continues_member(const FileHeader& header) const;
   // `damage` is the first fault of the current volume, if any so far.
-  void add(FileHeader&& header, const Status& damage);
+  void add(KeptHeader kept, const Status& damage);
   void set_last_owner(Owner&& owner);
   void end_volume(const Status& damage);
   [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
@@ -118,7 +121,7 @@ class Catalog {
   void settle(Entry& entry);
   [[nodiscard]] Status broken_chain(const Status& damage) const;
 
-  std::pmr::monotonic_buffer_resource names_{large_blocks()};
+  HeaderMemory memory_;
   std::set<Owner> owners_;
   StableVector<CatalogRecord> members_;
   StableVector<std::unique_ptr<Source>> volumes_;

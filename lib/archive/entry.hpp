@@ -66,7 +66,7 @@ struct Entry {
   // The name's bytes come from `names`. Those of a copy do not.
   explicit Entry(std::pmr::memory_resource& names) : name(&names) {}
 
-  // Planning a job reads the fields up to `fault` of every member, so they lie together.
+  // Listing and planning use the fields up to `fault` of every member, so they share a cache line.
   gunrar_entry_type type = GUNRAR_ENTRY_FILE;
   uint32_t flags = 0;  // GUNRAR_ENTRY_*
   // Whether there is a packed area to decode: files (empty ones too), and the symlinks of the old
@@ -79,6 +79,7 @@ struct Entry {
   uint64_t size = 0;  // 0 if unknown
   uint64_t packed_size = 0;
   uint64_t dictionary_size = 0;
+  uint32_t first_volume = 0, last_volume = 0;
   // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
   Status fault;
 
@@ -88,7 +89,6 @@ struct Entry {
   uint64_t file_version = 0;
   uint64_t attributes = 0;
   gunrar_time modified{}, created{}, accessed{};
-  uint32_t first_volume = 0, last_volume = 0;
   std::array<uint8_t, 32> blake2{};
   const char* host_system = "";
   OwnerLink owner;

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "base/cores.hpp"
-#include "base/large_blocks.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -25,15 +24,11 @@ constexpr unsigned kMostHelpers = 15;
 constexpr size_t kMostRangeHeaders = 16 * kHeadersPerRange;
 constexpr uint64_t kMostHeaderBytes = 512 * kKiB;
 constexpr uint64_t kSearchedGaps = 32;
-// No further range is begun once this many headers are waiting, which bounds their memory.
-constexpr size_t kMostHeaders = 48 * 1024;
-// With what the resource adds, this is one huge page.
-constexpr size_t kFirstMemoryBytes = 2 * kMiB - kKiB;
-constexpr size_t kPrefetchBytes = 2 * kKiB;
+constexpr size_t kPrefetchHeaders = 12;
 
 }  // namespace
 
-std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
+HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
   if (++header_count_ >= kSampleHeaders && offset >= end_) {
     const uint64_t mean_gap = (offset - counted_from_) / header_count_;
     if (mean_gap != 0 && mean_gap <= kMostMeanGapBytes) {
@@ -42,41 +37,41 @@ std::optional<Block> HeaderGatherer::take(uint64_t offset, FileHeader& file) {
     counted_from_ = offset;
     header_count_ = 0;
   }
-  for (; next_range_ < ranges_.size() && ranges_[next_range_].begin <= offset; ++next_range_) {
+  for (; next_range_ < ranges_.size() && ranges_[next_range_].begin <= offset;
+       ++next_range_, next_header_ = 0) {
     Range& range = ranges_[next_range_];
     if (setup_.awaits_helpers) {
       range.is_done.wait(false);
     }
     if (!range.is_done) {
       if (offset < range.end) {
-        return std::nullopt;
+        return nullptr;
       }
       continue;
     }
-    if (!range.headers) {
+    if (!range.was_begun) {
       end_ = range.begin;
       next_range_ = ranges_.size();
       break;
     }
-    for (auto& headers = range.headers; !headers->empty(); headers->pop_front()) {
-      Parsed& parsed = headers->front();
-      if (parsed.offset > offset) {
-        return std::nullopt;
+    auto& headers = range.headers;
+    for (; next_header_ < headers.size() && headers[next_header_].offset <= offset;
+         ++next_header_) {
+      // Another core has them in its cache.
+      if (const size_t coming = next_header_ + kPrefetchHeaders; coming < headers.size()) {
+        __builtin_prefetch(headers[coming].file.get());
+        __builtin_prefetch(&headers[coming].file->entry);
       }
-      if (parsed.offset == offset) {
-        // Another core wrote the headers, one after another.
-        const auto coming = reinterpret_cast<uintptr_t>(&parsed) + kPrefetchBytes;
-        for (size_t line = 0; line < sizeof(Parsed) + 2 * kCacheLineBytes;
-             line += kCacheLineBytes) {
-          __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
-        }
-        // The name is copied, since `file` keeps its own allocator.
-        file = std::move(parsed.file);
-        return Block{Block::Kind::kFile, parsed.next};
+      if (headers[next_header_].offset == offset) {
+        memory_.note_header_used();
+        return &headers[next_header_++];
       }
     }
+    if (next_header_ != headers.size()) {
+      break;
+    }
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
@@ -89,13 +84,13 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   const Cores cores = Cores::of_this_process();
   const unsigned core_count = setup_.core_count != 0 ? setup_.core_count : cores.usable_count();
   end_ = size;
-  if (core_count < kLeastThreads) {
+  if (core_count < kLeastThreads || memory_.helper_bytes() >= memory_.helper_allowance()) {
     return;
   }
   stop();
   ranges_.clear();
-  memories_.clear();
-  next_range_ = 0;
+  shares_.clear();
+  next_range_ = next_header_ = 0;
   // Without a thread or the memory for this, the walk goes on alone.
   const Status started = guarded([&] {
     while (ranges_.size() < range_count) {
@@ -103,11 +98,13 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
       range.begin = offset;
       range.end = offset = std::min(offset + range_bytes, size);
     }
-    while (memories_.size() < std::min<size_t>({core_count - 1, kMostHelpers, range_count})) {
-      memories_.emplace_back(kFirstMemoryBytes, large_blocks());
+    while (shares_.size() < std::min<size_t>({core_count - 1, kMostHelpers, range_count})) {
+      shares_.push_back(&memory_.helper_share(shares_.size()));
     }
-    gathering_ = cores.start_thread(
-        "gunrar-headers", [this, facts = context_.facts, mean_gap] { gather(facts, mean_gap); });
+    gathering_ = cores.start_thread("gunrar-headers", [this, facts = context_.facts, mean_gap,
+                                                       most_bytes = memory_.helper_allowance()] {
+      gather(facts, mean_gap, most_bytes);
+    });
     return Status();
   });
   if (started.ok()) {
@@ -126,9 +123,9 @@ void HeaderGatherer::stop() noexcept {
 }
 
 // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
-void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcept {
+void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
+                            size_t most_bytes) noexcept {
   std::atomic<size_t> next = 0;
-  std::atomic<size_t> kept_count = 0;
   const auto hand_over = [](Range& range) {
     range.is_done = true;
     range.is_done.notify_one();
@@ -137,35 +134,36 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcep
     ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
                       context_.keyring, facts, context_.charset};
     const std::unique_ptr<HeaderParser> parser = make_parser_(own);
-    for (size_t index = 0;
-         !is_stopping_ && kept_count < kMostHeaders && (index = next++) < ranges_.size();) {
+    for (size_t index = 0; !is_stopping_ && memory_.helper_bytes() < most_bytes &&
+                           (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
-      const auto& headers = range.headers.emplace(&memories_[thread]);
-      range.gather(*parser, own.window, mean_gap);
-      kept_count += headers.size();
+      range.was_begun = true;
+      range.gather(*parser, own.window, *shares_[thread], mean_gap);
       hand_over(range);
     }
   };
   static_cast<void>(guarded([&] {
-    side_by_side("gunrar-headers", memories_.size(), gather_rest, memories_.size());
+    side_by_side("gunrar-headers", shares_.size(), gather_rest, shares_.size());
     return Status();
   }));
   std::ranges::for_each(ranges_, hand_over);
 }
 
-void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window, uint64_t mean_gap) {
-  std::pmr::list<Parsed>& kept = headers.value();
-  std::pmr::memory_resource& memory = *kept.get_allocator().resource();
-  // A header joins the others only when it is known to be whole, since parsing may throw.
-  std::pmr::list<Parsed> latest(&memory);
+void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
+                                   std::pmr::memory_resource& memory, uint64_t mean_gap) {
+  headers.reserve(2 * kHeadersPerRange);
+  KeptHeader file;
   uint64_t checksummed_bytes = 0;
   uint64_t search_end = std::min(end, begin + kSearchedGaps * mean_gap);
   for (uint64_t offset = parser.find_candidate(begin, search_end);
-       offset < search_end && kept.size() < kMostRangeHeaders &&
+       offset < search_end && headers.size() < kMostRangeHeaders &&
        checksummed_bytes < kMostHeaderBytes;) {
-    latest.clear();
-    Parsed& parsed = latest.emplace_back(offset, memory);
-    const Block block = parser.read_block(offset, parsed.file);
+    if (file) {
+      file->reset();
+    } else {
+      file = make_header(memory);
+    }
+    const Block block = parser.read_block(offset, *file);
     checksummed_bytes += std::max<uint64_t>(block.header_bytes, block.is_sound() ? 0 : kKiB);
     if (!window.failure().ok()) {
       break;
@@ -176,9 +174,8 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window, u
     }
     if (block.kind == Block::Kind::kFile) {
       // An old symlink's target is its data, which is not checksummed but takes memory too.
-      checksummed_bytes += parsed.file.entry.link_target.size();
-      parsed.next = block.next;
-      kept.splice(kept.end(), latest);
+      checksummed_bytes += file->entry.link_target.size();
+      headers.push_back({offset, block.next, std::move(file)});
     }
     offset = block.next;
     search_end = std::min(end, saturating_add(offset, kSearchedGaps * mean_gap));

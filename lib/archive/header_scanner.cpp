@@ -15,13 +15,6 @@ constexpr uint64_t kSearchBudgetPerByte = 64;
 
 constexpr uint32_t kBlocksBetweenChecks = 64;
 
-// Assigning {} would clear the padding as well, with an instruction that is slow to start.
-void reset(FileHeader& file) {
-  std::pmr::memory_resource& names = *file.entry.name.get_allocator().resource();
-  std::destroy_at(&file);
-  new (&file) FileHeader(names);
-}
-
 std::unique_ptr<HeaderParser> make_parser(ParserContext& context, uint64_t start) {
   if (context.facts.format == GUNRAR_FORMAT_RAR14) {
     return make_rar14_parser(context, start);
@@ -77,13 +70,32 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
 }
 
 // The caller's read_at takes one call at a time.
-void HeaderScanner::allow_helpers(const HeaderGatherer::Setup& setup) {
+void HeaderScanner::allow_helpers(HeaderMemory& memory, const HeaderGatherer::Setup& setup) {
   const Source& source = context_.window.source();
   if (!source.is_callback() && facts().has_main_header &&
       !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
     const auto make = [this](ParserContext& own) { return make_parser(own, signature_offset_); };
-    gatherer_.emplace(context_, make, setup);
+    gatherer_.emplace(context_, make, memory, setup);
   }
+}
+
+KeptHeader HeaderScanner::take_parsed() {
+  HeaderGatherer::Parsed* parsed = gatherer_ && !ended_ ? gatherer_->find(offset_) : nullptr;
+  if (parsed == nullptr) {
+    return nullptr;
+  }
+  ++sound_block_count_;
+  offset_ = parsed->next;
+  note_member(parsed->file->entry);
+  return std::move(parsed->file);
+}
+
+void HeaderScanner::note_member(const Entry& entry) {
+  last_member_continues_ = entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
+  // RAR 3 brought the end header, though a lone archive can be made without one.
+  context_.facts.expects_end_header |= facts().format == GUNRAR_FORMAT_RAR4 &&
+                                       entry.codec_version >= 29 &&
+                                       facts().has(GUNRAR_ARCHIVE_VOLUME);
 }
 
 Kind HeaderScanner::next(FileHeader& file) {
@@ -101,8 +113,7 @@ Kind HeaderScanner::next(FileHeader& file) {
       ended_ = true;
       break;
     }
-    const std::optional<Block> gathered = gatherer_ ? gatherer_->take(offset_, file) : std::nullopt;
-    const Block block = gathered ? *gathered : read_block(file);
+    const Block block = read_block(file);
     if (!block.is_sound()) {
       handle_fault(block);
       continue;
@@ -116,11 +127,7 @@ Kind HeaderScanner::next(FileHeader& file) {
     }
     offset_ = block.next;
     if (block.kind == Kind::kFile) {
-      last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
-      // RAR 3 brought the end header, though a lone archive can be made without one.
-      context_.facts.expects_end_header |= facts().format == GUNRAR_FORMAT_RAR4 &&
-                                           file.entry.codec_version >= 29 &&
-                                           facts().has(GUNRAR_ARCHIVE_VOLUME);
+      note_member(file.entry);
     }
     if (block.kind == Kind::kFile || block.kind == Kind::kComment || block.kind == Kind::kOwner) {
       return block.kind;
@@ -135,19 +142,19 @@ Kind HeaderScanner::next(FileHeader& file) {
 Block HeaderScanner::read_block(FileHeader& file) {
   const Source& source = context_.window.source();
   if (source.is_callback()) {
-    reset(file);
+    file.reset();
     if (const Block copy = parser_->read_copy(offset_, file);
         copy.is_sound() && !file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {
       return copy;
     }
   }
-  reset(file);
+  file.reset();
   Block block = parser_->read_block(offset_, file);
   if (block.is_sound() || block.kind == Kind::kRefused || !read_failure().ok()) {
     return block;
   }
   if (parser_->next_copy(offset_ - 1) == offset_) {
-    reset(file);
+    file.reset();
     const Block copy = parser_->read_copy(offset_, file);
     file.copy.reset();
     block.is_broken_file = false;

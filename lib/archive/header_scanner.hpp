@@ -27,7 +27,10 @@ class HeaderScanner {
         context_{SourceWindow(source, keyring.opening()), keyring, {}, options.charset} {}
 
   // Lets the walk start threads that read ahead, where that pays. See HeaderGatherer.
-  void allow_helpers(const HeaderGatherer::Setup& setup = {});
+  void allow_helpers(HeaderMemory& memory, const HeaderGatherer::Setup& setup = {});
+  // To be tried before each next(), whose place it takes if a helper has parsed the member's header
+  // that comes next. Otherwise it returns null.
+  KeptHeader take_parsed();
 
   // Returns kFile, kComment or kOwner, having replaced `file`, and in the end kEnd.
   Block::Kind next(FileHeader& file);
@@ -54,6 +57,7 @@ class HeaderScanner {
  private:
   // Says whether a sound main header follows the signature.
   bool read_main_header(const Signature& signature);
+  void note_member(const Entry& entry);
   Block read_block(FileHeader& file);
   [[nodiscard]] bool is_worth_keeping(const Block& broken);
   void reach_end_of_source();

@@ -24,7 +24,14 @@ struct FileHeader {
   FileHeader() = default;
   explicit FileHeader(std::pmr::memory_resource& names) : entry(names) {}
 
-  Entry entry;
+  // Makes it blank again. Assigning {} would clear the padding as well, with an instruction that is
+  // slow to start.
+  void reset() {
+    std::pmr::memory_resource& names = *entry.name.get_allocator().resource();
+    std::destroy_at(this);
+    new (this) FileHeader(names);
+  }
+
   uint64_t data_offset = 0;
   DigestKind digest_kind = DigestKind::kNone;
   // Whether the checksum of a part that continues in the next volume covers its packed bytes.
@@ -35,6 +42,8 @@ struct FileHeader {
   std::unique_ptr<Encryption> encryption;
   std::unique_ptr<Owner> owner;  // until the catalog takes it
   std::unique_ptr<HeaderCopy> copy;
+  // Listing a member looks only at the fields above and at the entry's first cache line.
+  alignas(kCacheLineBytes) Entry entry;
 };
 
 struct Extent {

@@ -37,21 +37,26 @@ struct Walk {
   std::string damage;
   // The bytes that the helpers read, and those that the walk did.
   uint64_t gathered_bytes = 0, other_bytes = 0;
+  uint64_t helper_memory = 0;
 };
 
 Walk walk(const WatchedSource& source, unsigned cores, bool awaits_helpers = true) {
   const Interruption never;
   archive::Keyring keyring({}, never);
+  archive::HeaderMemory memory;
   auto scanner = archive::HeaderScanner::start(source, keyring);
-  (*scanner)->allow_helpers({cores, awaits_helpers});
+  (*scanner)->allow_helpers(memory, {cores, awaits_helpers});
   Walk done;
   source.walked_bytes = source.gathered_bytes = 0;
   archive::FileHeader header;
-  while ((*scanner)->next(header) != Block::Kind::kEnd) {
-    done.members.emplace_back(header.entry.name, header.data_offset);
+  for (archive::KeptHeader parsed;
+       (parsed = (*scanner)->take_parsed()) || (*scanner)->next(header) != Block::Kind::kEnd;) {
+    const archive::FileHeader& member = parsed ? *parsed : header;
+    done.members.emplace_back(member.entry.name, member.data_offset);
   }
   done.damage = (*scanner)->damage().message();
   scanner->reset();
+  done.helper_memory = memory.helper_bytes();
   done.gathered_bytes = source.gathered_bytes;
   done.other_bytes = source.walked_bytes;
   return done;
@@ -119,6 +124,29 @@ TEST_P(Gatherer, ListsNoMemberOfANestedArchive) {
   EXPECT_EQ(helped.members.size(), kMembers / 2);
   EXPECT_GT(helped.gathered_bytes, 4 * helped.other_bytes);
   expect_same_as_alone(source);
+}
+
+TEST_P(Gatherer, KeepsLittleOfWhatItParsedInVain) {
+  const std::string one = member({"a", "some bytes"});
+  const auto repeated = [&](size_t count) {
+    std::string many;
+    while (count-- != 0) {
+      many += one;
+    }
+    return many;
+  };
+  // Each run of members starts the helpers, which then meet only the headers inside the next.
+  constexpr size_t kRuns = 6;
+  const std::string run = repeated(300) + member({"nested", repeated(60'000)});
+  std::string bytes = is_rar5() ? rar5::start() : rar4::start();
+  for (size_t index = 0; index < kRuns; ++index) {
+    bytes += run;
+  }
+  bytes += is_rar5() ? rar5::end() : rar4::end();
+  const Walk helped = walk(WatchedSource(bytes), 8);
+  EXPECT_EQ(helped.members.size(), kRuns * 301);
+  EXPECT_GT(helped.helper_memory, 16 * kMiB);
+  EXPECT_LT(helped.helper_memory, 64 * kMiB);
 }
 
 TEST_P(Gatherer, ChangesNothingAboutDamage) {
