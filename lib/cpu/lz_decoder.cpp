@@ -20,8 +20,10 @@ constexpr size_t kLoneBatchBytes = 128 * kKiB;
 // For a first chunk of 12 KiB, which is one block, and a first batch of 64 KiB.
 constexpr unsigned kSlowStart = 4;
 
-// One batch is delivered while the next is replayed.
-static_assert(2 * (Tuning().batch_bytes + Window::kMaxStep) <= Window::kKeptBytes);
+// One batch is sent while the next is replayed, and both lie in the window.
+constexpr size_t kTwoBatchesBytes = 2 * (Tuning().batch_bytes + Window::kMaxStep);
+static_assert(kTwoBatchesBytes <= Window::kKeptBytes);
+constexpr size_t kMostWaitingBytes = 64 * kMiB;
 
 void decode_timed(Chunk& chunk, JobLink& job) {
   const StageTimer timer(job.counters->decode_ns);
@@ -79,6 +81,14 @@ void LzDecoder::start(Stream& stream) {
   window_.start(needs_of(stream));
   feed_->start(stream);
   recent_ = Recent::at_stream_start();
+  // Creating files is the slower part where members are tiny, and replaying where they are not. So
+  // the output may fall behind as far as the window keeps it, unless somebody is waiting for it.
+  const bool may_fall_behind =
+      job_->workers->threads() >= kThreadsToFeedApart && !job_->is_interactive &&
+      !job_->archive->opens_volumes_on_demand() &&
+      job_->destination->room_for(stream[0].slot()) == Destination::kEndlessRoom;
+  most_waiting_bytes_ =
+      may_fall_behind ? std::min(window_.kept_bytes() - kTwoBatchesBytes, kMostWaitingBytes) : 0;
   set_slow_start(job_->is_interactive ? kSlowStart : 0);
   batch_bytes_ = 0;
 }
@@ -109,6 +119,9 @@ Progress LzDecoder::step() {
   if (replayed_chunk_ == nullptr && fed_all_ && chunks_.empty()) {
     const auto [count, is_final] = stream().length();
     if (count == known_members_) {
+      if (output_.wait_for_oldest()) {
+        return Progress::kMore;
+      }
       flush();
       return is_final ? Progress::kDone : Progress::kNeedsMembers;
     }
@@ -357,7 +370,7 @@ Progress LzDecoder::send_batch() {
     set_slow_start(slow_start_ - 1);
   } else {
     release_output(false);
-    output_.flush(*job_->workers);
+    output_.flush(*job_->workers, most_waiting_bytes_);
     batch_bytes_ = 0;
   }
   if (window_.must_wrap()) {
@@ -369,7 +382,7 @@ Progress LzDecoder::send_batch() {
   // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
   // Finishing frees its reader, which the feeding task must have left by then.
   feeding_.abandon();
-  output_.drain(*job_->workers);
+  output_.abandon();
   member_->finish();
   return Progress::kDone;
 }

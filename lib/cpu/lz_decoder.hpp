@@ -77,6 +77,7 @@ class LzDecoder final : public StreamDecoder {
   size_t batch_bytes_ = 0, full_batch_bytes_ = 0;
   // Chunks and batches are this many times halved. It falls by one with each batch or chunk.
   unsigned slow_start_ = 0;
+  size_t most_waiting_bytes_ = 0;
   OutputStage output_;
 };
 

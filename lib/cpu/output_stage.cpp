@@ -9,13 +9,16 @@ namespace {
 
 // Below this, a part's filters are not worth sharing out.
 constexpr size_t kFilterTaskBytes = 256 * kKiB;
+constexpr size_t kMostSentBatches = 64;
 
 }  // namespace
 
 void OutputStage::Batch::clear() {
   parts.clear();
   filters.clear();
-  scratch_bytes = 0;
+  bytes = scratch_bytes = 0;
+  next = nullptr;
+  is_out = false;
 }
 
 void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last) {
@@ -26,36 +29,86 @@ void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last)
   }
   batch.parts.push_back(
       {&member, position, bytes, first_filter, batch.filters.size(), batch.scratch_bytes, last});
+  batch.bytes += bytes.size();
   if (first_filter != batch.filters.size()) {
     batch.scratch_bytes += bytes.size();
   }
 }
 
-void OutputStage::flush(WorkQueue& workers) {
-  running_.wait();
-  Batch& batch = filling();
-  filling_ ^= 1;
+void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
   if (workers.threads() == 1) {
-    deliver(batch, workers);  // while it is still in the cache
-  } else {
-    running_ = workers.start([this, &batch, &workers] { deliver(batch, workers); });
+    return drain(workers);  // while it is still in the cache
   }
+  // A batch of empty members has no bytes, and has to be waited for all the same.
+  while (!sent_.empty() && (sent_bytes_ >= most_waiting_bytes || sent_.size() == kMostSentBatches ||
+                            sent_.front().task.done())) {
+    wait_for_oldest();
+  }
+  if (spare_.size() == 1) {
+    spare_.emplace_back();
+  }
+  Batch& batch = filling();
+  Batch* const before = sent_.empty() ? nullptr : &sent_.back();
+  sent_.splice(sent_.end(), spare_, spare_.begin());
+  sent_bytes_ += batch.bytes;
+  const std::lock_guard lock(mutex_);
+  if (before == nullptr || before->is_out) {
+    start(batch, workers);
+  } else {
+    before->next = &batch;
+  }
+}
+
+// With the mutex held. A task for each batch lets other jobs have their turns in between.
+void OutputStage::start(Batch& batch, WorkQueue& workers) {
+  batch.task = workers.start([this, &batch, &workers] {
+    deliver(batch, workers);
+    const std::lock_guard lock(mutex_);
+    batch.is_out = true;
+    if (batch.next != nullptr) {
+      start(*batch.next, workers);
+    }
+  });
+}
+
+// The oldest has its task, since the one before it has been waited for.
+bool OutputStage::wait_for_oldest() {
+  if (sent_.empty()) {
+    return false;
+  }
+  Batch& oldest = sent_.front();
+  oldest.task.wait();
+  sent_bytes_ -= oldest.bytes;
+  oldest.clear();
+  spare_.splice(spare_.end(), sent_, sent_.begin());
+  return true;
 }
 
 void OutputStage::drain(WorkQueue& workers) {
-  running_.wait();
+  while (wait_for_oldest()) {
+  }
   deliver(filling(), workers);
+  filling().clear();
 }
 
 void OutputStage::abandon() noexcept {
-  running_.abandon();
-  for (Batch& batch : batches_) {
+  if (!sent_.empty()) {
+    const std::lock_guard lock(mutex_);
+    for (Batch& batch : sent_) {
+      batch.next = nullptr;
+    }
+  }
+  for (Batch& batch : sent_) {
+    batch.task.abandon();
     batch.clear();
   }
+  filling().clear();
+  spare_.splice(spare_.end(), sent_);
+  sent_bytes_ = 0;
   failed_member_ = nullptr;
 }
 
-void OutputStage::deliver(Batch& batch, WorkQueue& workers) {
+void OutputStage::deliver(const Batch& batch, WorkQueue& workers) {
   scratch_.reserve(batch.scratch_bytes);
   if (batch.parts.size() == 1) {
     deliver(batch, batch.parts.front(), workers);
@@ -63,7 +116,6 @@ void OutputStage::deliver(Batch& batch, WorkQueue& workers) {
     workers.for_each(batch.parts.size(),
                      [&](size_t i) { deliver(batch, batch.parts[i], workers); });
   }
-  batch.clear();
 }
 
 void OutputStage::deliver(const Batch& batch, const BatchPart& part, WorkQueue& workers) {

@@ -68,6 +68,9 @@ void Window::start(const Needs& needs) {
   base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
   wrap_at_ = base_ + layout.ring_bytes;
+  kept_bytes_ = needs.max_output < layout.ring_bytes
+                    ? SIZE_MAX
+                    : layout.ring_bytes - needs.longest_filter - 2 * kMaxStep;
   wrapped_at_ = 0;
   dictionary_size_ = needs.dictionary_size;
 }

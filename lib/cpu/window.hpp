@@ -43,6 +43,8 @@ class Window {
   void replay(Replay& state, const Sequence* end, size_t quota);
 
   [[nodiscard]] const uint8_t* head() const { return head_; }
+  // How many bytes stay where they are, beside those that wait for a filter: kKeptBytes or more.
+  [[nodiscard]] size_t kept_bytes() const { return kept_bytes_; }
   [[nodiscard]] bool must_wrap() const { return head_ >= wrap_at_; }
   // Moves the head to the start. The last `held_bytes` (at most a filter's length) stay just before
   // head().
@@ -58,6 +60,7 @@ class Window {
   uint8_t* head_ = nullptr;
   uint8_t* wrap_at_ = nullptr;
   size_t wrapped_at_ = 0;
+  size_t kept_bytes_ = 0;
   uint64_t dictionary_size_ = 0;
 };
 
