@@ -8,7 +8,6 @@
 #include <mutex>
 
 #include "archive/headers.hpp"
-#include "base/fork.hpp"
 #include "base/large_blocks.hpp"
 
 namespace gunrar::archive {
@@ -65,7 +64,8 @@ class HeaderMemory {
     // The shares give their memory back through this object, which must still be whole.
     ~Helpers() override { shares.clear(); }
 
-    LeafMutex mutex;
+    std::mutex
+        mutex;  // only opening takes it, and a forked child has no archive until that is over
     std::pmr::monotonic_buffer_resource pool{kFirstPoolBytes, large_blocks()};
     std::atomic<size_t> bytes = 0;
     std::deque<std::pmr::monotonic_buffer_resource> shares;

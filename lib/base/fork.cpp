@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/assert.hpp"
 #include "base/bytes.hpp"
 
 namespace gunrar {
@@ -18,6 +19,10 @@ struct alignas(kCacheLineBytes) PaddedMutex {
 // A prime, so that objects of any alignment spread over all of them.
 constinit std::array<PaddedMutex, 31> shared_mutexes;
 constinit std::atomic<uint32_t> generation = 0;
+
+// Two that are nested hang only if their addresses happen to pick the same real mutex. So test
+// builds look for any nesting.
+[[maybe_unused]] constinit thread_local bool holds_leaf = false;
 
 void lock_all() {
   for (PaddedMutex& each : shared_mutexes) {
@@ -46,6 +51,16 @@ uint32_t fork_generation() {
 
 std::mutex& LeafMutex::shared() const {
   return shared_mutexes[reinterpret_cast<uintptr_t>(this) % shared_mutexes.size()].mutex;
+}
+
+void LeafMutex::lock() {
+  GUNRAR_ASSERT(!std::exchange(holds_leaf, true));
+  shared().lock();
+}
+
+void LeafMutex::unlock() {
+  GUNRAR_ASSERT(std::exchange(holds_leaf, false));
+  shared().unlock();
 }
 
 void OwnedMutex::renew_after_fork() {

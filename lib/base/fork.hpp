@@ -17,8 +17,8 @@ uint32_t fork_generation();
 // data whole. All of them share a few real mutexes, so no other lock may be taken under one.
 class LeafMutex {
  public:
-  void lock() { shared().lock(); }
-  void unlock() { shared().unlock(); }
+  void lock();
+  void unlock();
 
  private:
   [[nodiscard]] std::mutex& shared() const;
