@@ -101,11 +101,12 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // How many threads can work at once.
   [[nodiscard]] unsigned threads() const;
 
+  [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
+
   Task start(std::function<void()> work);
   // Calls body(0) to body(count - 1), starting them in order, on this thread and any idle workers.
-  // It asks for `spared_threads` fewer than threads(), to leave cores to threads that are no
-  // workers. Throws std::bad_alloc afterwards if a call did.
-  void for_each(size_t count, const std::function<void(size_t)>& body, unsigned spared_threads = 0);
+  // Throws std::bad_alloc afterwards if a call did.
+  void for_each(size_t count, const std::function<void(size_t)>& body);
   // From now on the queue goes before all others, as that of a cancelled job must to end promptly.
   void hurry() noexcept;
 

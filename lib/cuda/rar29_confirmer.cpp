@@ -179,8 +179,12 @@ class Confirmer {
 
 Status queue_rar29_count(const Workspace& space, const Wave& wave) {
   const WaveCounts& counts = *wave.counts;
-  GUNRAR_TRY(counts.given_lengths.upload(wave.guesses.table_set_count, counts.queue));
+  GUNRAR_TRY(check(collect_lengths(counts.length_sources.data(), wave.guesses.table_set_count,
+                                   counts.given_lengths.device.data(),
+                                   counts.given_lengths.host.data(), counts.queue.get())));
   GUNRAR_TRY(queue_count(space, wave));
+  // A later search would overwrite the headers that the lengths are collected from.
+  GUNRAR_TRY(make_wait(space.queues.upload, counts.started));
   return counts.block_ends.download(wave.block_count, counts.queue);
 }
 

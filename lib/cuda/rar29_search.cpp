@@ -3,7 +3,7 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kPrefetchHeaders = 6;
+constexpr size_t kPrefetchSpans = 32;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ Rar29Search::Rar29Search(const Queue& queue, const SearchScratch& scratch)
             .candidate_count = scratch.candidate_count.data(),
             .candidates = scratch.candidates.data(),
             .spans = scratch.spans.data(),
-            .is_likely = scratch.is_likely.data(),
+            .verdicts = scratch.verdicts.data(),
             .headers = scratch.headers.data()} {
   headers_.reserve(kMaxWaveCandidates);
 }
@@ -33,35 +33,45 @@ Status Rar29Search::wait() {
   GUNRAR_TRY(synchronize(finished_));
   headers_.clear();
   taken_count_ = 0;
-  for (const auto [first, count] : std::span(view_.spans, view_.span_count())) {
+  const std::span spans(view_.spans, view_.span_count());
+  for (size_t span = 0; span < spans.size(); ++span) {
+    if (span + kPrefetchSpans < spans.size()) {
+      __builtin_prefetch(view_.verdicts + spans[span + kPrefetchSpans].first_candidate);
+    }
+    const auto [first, count] = spans[span];
     for (size_t index = first; index < size_t{first} + count; ++index) {
-      if (view_.is_likely[index]) {
-        headers_.push_back(&view_.headers[index]);
+      if (const SearchView::Verdict verdict = view_.verdicts[index]; verdict.is_likely) {
+        headers_.push_back({verdict.offset, verdict.offset * 8 + verdict.bit_count,
+                            verdict.is_relative, &view_.headers[index]});
       }
     }
   }
   return {};
 }
 
-std::span<rar29::BlockHeader* const> Rar29Search::take_headers(const WavePart& part) {
+FoundHeaders Rar29Search::take_headers(const WavePart& part) {
   size_t first = taken_count_;
   for (; taken_count_ < headers_.size(); ++taken_count_) {
-    rar29::BlockHeader& header = *headers_[taken_count_];
+    FoundHeader& header = headers_[taken_count_];
     if (header.offset >= part.input_offset + part.input_size) {
       break;
     }
-    // The GPU wrote them, so none is in this core's cache.
-    if (taken_count_ + kPrefetchHeaders < headers_.size()) {
-      prefetch_object(*headers_[taken_count_ + kPrefetchHeaders]);
-    }
     if (header.offset < part.input_offset) {
       ++first;
-    } else {
-      header.offset -= part.input_offset;
-      header.end_bit -= part.input_offset * 8;
+      continue;
+    }
+    header.offset -= part.input_offset;
+    header.end_bit -= part.input_offset * 8;
+    // The splitter will apply it, most likely to the lengths of the one before.
+    if (header.is_relative && taken_count_ != 0) {
+      prefetch_object(*header.whole);
+      prefetch_object(*headers_[taken_count_ - 1].whole);
     }
   }
-  return std::span(headers_).subspan(first, taken_count_ - first);
+  const bool is_crowded =
+      part.input_size != 0 &&
+      view_.spans[part.input_offset / kSearchSpanBytes].candidate_count == kMaxSpanCandidates;
+  return {std::span(headers_).subspan(first, taken_count_ - first), is_crowded};
 }
 
 }  // namespace gunrar::gpu

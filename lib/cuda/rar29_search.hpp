@@ -7,6 +7,20 @@
 
 namespace gunrar::gpu {
 
+// A likely header. The GPU has written `whole`, so none of that is in the packer's cache.
+struct FoundHeader {
+  uint32_t offset, end_bit;
+  bool is_relative;
+  const rar29::BlockHeader* whole;
+};
+
+// Those that start in one part, in order, with their places counted from its start.
+struct FoundHeaders {
+  std::span<const FoundHeader> list;
+  // Whether there were too many around the part's start to keep them all.
+  bool may_lack_first;
+};
+
 // One wave at a time.
 class Rar29Search {
  public:
@@ -15,15 +29,14 @@ class Rar29Search {
   // The wave's bytes must have been queued for upload.
   Status start(const Wave& wave);
   Status wait();
-  // Those that start in the part, in order, with their places counted from its start. The parts
-  // must be taken in order too.
-  std::span<rar29::BlockHeader* const> take_headers(const WavePart& part);
+  // The parts must be taken in order.
+  FoundHeaders take_headers(const WavePart& part);
 
  private:
   const Queue& queue_;
   const Event& finished_;
   SearchView view_;
-  std::vector<rar29::BlockHeader*> headers_;
+  std::vector<FoundHeader> headers_;
   size_t taken_count_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "codec/rar29/block_finder.hpp"
+#include "codec/rar29/header_marks.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -13,7 +14,6 @@ using rar29::Parsed;
 
 // Reading a header and building its tables takes about as long as skimming this many bytes.
 constexpr size_t kHeaderCostBytes = 256;
-constexpr size_t kPrefetchTableSets = 4;
 
 // For one more block, however much of the input it takes.
 bool has_room(const Wave& wave, const rar29::Input& input) {
@@ -21,11 +21,11 @@ bool has_room(const Wave& wave, const rar29::Input& input) {
          BlockList::has_room(wave, input.end_bit - std::min(input.end_bit, input.bit_offset));
 }
 
-const rar29::BlockHeader* header_at_start(Rar29Splitter::Headers headers,
-                                          const rar29::Input& input) {
+const FoundHeader* header_at_start(std::span<const FoundHeader> headers,
+                                   const rar29::Input& input) {
   const bool is_there =
-      !headers.empty() && headers[0]->offset == 0 && headers[0]->end_bit <= input.end_bit;
-  return is_there ? headers[0] : nullptr;
+      !headers.empty() && headers[0].offset == 0 && headers[0].end_bit <= input.end_bit;
+  return is_there ? headers.data() : nullptr;
 }
 
 }  // namespace
@@ -42,16 +42,23 @@ void Rar29Splitter::start(Wave& wave) {
   has_table_set_ = false;
 }
 
-void Rar29Splitter::finish(Wave& wave) const {
-  wave.guesses.known_end = is_state_true_ ? std::optional(state_) : std::nullopt;
+void Rar29Splitter::finish(Wave& wave) {
+  wave.guesses.known_end = is_state_true_ ? std::optional(whole_state()) : std::nullopt;
+  lengths_ = &state_.lengths;
+}
+
+const rar29::State& Rar29Splitter::whole_state() {
+  state_.lengths = *std::exchange(lengths_, &state_.lengths);
+  return state_;
 }
 
 bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& whole,
-                          Headers headers) {
+                          const FoundHeaders& headers) {
   Feed& feed = *part.feed;
   wave.guesses.ends_at_header = false;
   if (part.starts_stream || &part == wave.parts.data()) {
     state_ = part.starts_stream ? rar29::State() : *feed.rar29_state;
+    lengths_ = &state_.lengths;
     is_state_true_ = true;
     has_table_set_ = false;
   }
@@ -64,9 +71,11 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
   if (!is_void && !has_room(wave, input)) {
     skimmed = Skimmed::kWaveEnds;
   } else if (!is_void) {
-    const rar29::BlockHeader* header = header_at_start(headers, input);
+    const FoundHeader* header = header_at_start(headers.list, input);
     const bool may_have_header = !is_state_true_ || state_.next == Next::kHeader;
-    const bool has_header = may_have_header && header != nullptr && take_header(*header, input);
+    const bool has_header = header != nullptr
+                                ? may_have_header && take_header(*header, input)
+                                : !is_state_true_ && headers.may_lack_first && read_header(input);
     if (!is_state_true_) {
       wave.guesses.blocks.back().next_member_starts_with =
           has_header ? Next::kHeader : Next::kSymbols;
@@ -75,17 +84,41 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
     }
   }
   if (skimmed == Skimmed::kReadyToGuess) {
-    return guess(wave, part, headers, input) && whole.is_final;
+    return guess(wave, part, headers.list, input) && whole.is_final;
   }
   return skimmed == Skimmed::kMemberEnded;
 }
 
-bool Rar29Splitter::take_header(const rar29::BlockHeader& header, rar29::Input& input) {
-  rar29::Lengths lengths;
-  if (!rar29::apply_if_likely(header, state_.lengths, lengths)) {
+// Null if they are not such as RAR writes. The search has seen to that unless the header is
+// relative.
+const rar29::Lengths* Rar29Splitter::lengths_after(const FoundHeader& header) {
+  if (!header.is_relative) {
+    return &header.whole->changes;
+  }
+  return rar29::apply_if_likely(*header.whole, *lengths_, applied_) ? &applied_ : nullptr;
+}
+
+bool Rar29Splitter::take_header(const FoundHeader& header, rar29::Input& input) {
+  const rar29::Lengths* lengths = lengths_after(header);
+  if (lengths == nullptr) {
     return false;
   }
-  start_block(lengths);
+  start_block(*lengths);
+  input.bit_offset = header.end_bit;
+  return true;
+}
+
+// RAR gives each empty member of a solid run a header, and so hundreds may lie in one span.
+bool Rar29Splitter::read_header(rar29::Input& input) {
+  lz::BitReader bits(input.data, 0);
+  rar29::LevelCode code;
+  rar29::BlockHeader header;
+  if (!rar29::has_typical_level_code(input.data) ||
+      !rar29::read_if_likely(bits, input.end_bit, code, header) ||
+      !rar29::apply_if_likely(header, *lengths_, applied_)) {
+    return false;
+  }
+  start_block(applied_);
   input.bit_offset = header.end_bit;
   return true;
 }
@@ -93,7 +126,10 @@ bool Rar29Splitter::take_header(const rar29::BlockHeader& header, rar29::Input& 
 void Rar29Splitter::start_block(const rar29::Lengths& lengths) {
   state_.next = Next::kSymbols;
   state_.low_bits = {};
-  state_.lengths = lengths;
+  lengths_ = &lengths;
+  if (lengths_ == &applied_) {
+    whole_state();  // the next relative header will overwrite them
+  }
   has_table_set_ = false;
 }
 
@@ -104,7 +140,7 @@ Rar29Splitter::Skimmed Rar29Splitter::skim(Wave& wave, const WavePart& part, con
   Feed& feed = *part.feed;
   auto unused_matches = lz::RecentMatches<uint64_t>::inherited();
   rar29::NoSink sink;
-  parser_.start(state_);
+  parser_.start(whole_state());
   // While a block is open, `state_` is as it was at that block's first bit.
   uint32_t first_bit = input.bit_offset;
   const auto close_block = [&](uint32_t end_bit) {
@@ -166,7 +202,8 @@ void Rar29Splitter::refuse_ppmd(const WavePart& part) {
 
 // Returns whether the blocks reach the end of the input. If they do and the member has more, only
 // the count can tell where the last one stops, and so the cursor is left to the confirmer.
-bool Rar29Splitter::guess(Wave& wave, const WavePart& part, Headers headers, rar29::Input& input) {
+bool Rar29Splitter::guess(Wave& wave, const WavePart& part, std::span<const FoundHeader> headers,
+                          rar29::Input& input) {
   if (!is_state_true_) {
     state_.low_bits = {};
   }
@@ -175,22 +212,22 @@ bool Rar29Splitter::guess(Wave& wave, const WavePart& part, Headers headers, rar
     wave.guesses.blocks.push_back({wave.block_count, std::nullopt});
     add_block(wave, part, input.bit_offset, end_bit);
   };
-  for (const rar29::BlockHeader* header : headers) {
-    if (header->offset * 8 <= input.bit_offset || header->end_bit > input.end_bit) {
+  for (const FoundHeader& header : headers) {
+    if (header.offset * 8 <= input.bit_offset || header.end_bit > input.end_bit) {
       continue;
     }
-    rar29::Lengths lengths;
-    if (!rar29::apply_if_likely(*header, state_.lengths, lengths)) {
+    const rar29::Lengths* lengths = lengths_after(header);
+    if (lengths == nullptr) {
       continue;
     }
-    add_guess(header->offset * 8);
-    input.bit_offset = header->end_bit;
+    add_guess(header.offset * 8);
+    input.bit_offset = header.end_bit;
     if (!has_room(wave, input)) {
-      resume_at(part.feed->cursor, header->offset * 8, 0);
+      resume_at(part.feed->cursor, header.offset * 8, 0);
       wave.guesses.ends_at_header = true;
       return false;
     }
-    start_block(lengths);
+    start_block(*lengths);
   }
   add_guess(input.end_bit);
   return true;
@@ -200,11 +237,11 @@ void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_b
                               uint32_t end_bit) {
   uint32_t& table_sets = wave.guesses.table_set_count;
   if (!std::exchange(has_table_set_, true)) {
-    const std::span given = wave.counts->given_lengths.host;
-    if (table_sets + kPrefetchTableSets < given.size()) {
-      prefetch_object(given[table_sets + kPrefetchTableSets]);
+    const rar29::Lengths* source = lengths_;
+    if (source == &state_.lengths) {
+      source = &(wave.counts->given_lengths.host[table_sets] = state_.lengths);
     }
-    given[table_sets++] = state_.lengths;
+    wave.counts->length_sources[table_sets++] = source;
   }
   BlockRecord& block = blocks_.add(wave, part, first_bit, end_bit - first_bit, table_sets - 1);
   block.low_bits = state_.low_bits.value;

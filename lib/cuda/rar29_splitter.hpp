@@ -7,6 +7,7 @@
 #include "codec/rar29/parser.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/block_list.hpp"
+#include "cuda/rar29_search.hpp"
 
 namespace gunrar::gpu {
 
@@ -16,26 +17,27 @@ namespace gunrar::gpu {
 // ordinary, so a guess only ever has to be right or wrong.
 class Rar29Splitter {
  public:
-  // Those that were found in a part, in order.
-  using Headers = std::span<rar29::BlockHeader* const>;
-
   Rar29Splitter(const Config& config, BlockList& blocks) : config_(config), blocks_(blocks) {}
 
   // The wave must have its counts.
   void start(Wave& wave);
   // Returns whether the member is taken to have ended.
-  bool split(Wave& wave, const WavePart& part, const PartInput& whole, Headers headers);
+  bool split(Wave& wave, const WavePart& part, const PartInput& whole, const FoundHeaders& headers);
   // After the wave's last part.
-  void finish(Wave& wave) const;
+  void finish(Wave& wave);
 
  private:
   enum class Skimmed : uint8_t { kMemberEnded, kWaveEnds, kReadyToGuess };
 
-  bool take_header(const rar29::BlockHeader& header, rar29::Input& input);
+  const rar29::State& whole_state();
+  const rar29::Lengths* lengths_after(const FoundHeader& header);
+  bool take_header(const FoundHeader& header, rar29::Input& input);
+  bool read_header(rar29::Input& input);
   void start_block(const rar29::Lengths& lengths);
   Skimmed skim(Wave& wave, const WavePart& part, const PartInput& whole, rar29::Input& input);
   void refuse_ppmd(const WavePart& part);
-  bool guess(Wave& wave, const WavePart& part, Headers headers, rar29::Input& input);
+  bool guess(Wave& wave, const WavePart& part, std::span<const FoundHeader> headers,
+             rar29::Input& input);
   void add_block(Wave& wave, const WavePart& part, uint32_t first_bit, uint32_t end_bit);
 
   const Config& config_;
@@ -43,6 +45,10 @@ class Rar29Splitter {
 
   // Of the stream that is being split.
   rar29::State state_;
+  // The current lengths: those of `state_`, or else those of a header that was found. Nearly all of
+  // RAR's headers give them outright, and then the host never needs to look at them.
+  const rar29::Lengths* lengths_ = &state_.lengths;
+  rar29::Lengths applied_{};  // what the latest relative header gave
   bool is_state_true_ = true;
   bool has_table_set_ = false;  // whether the last one has the state's lengths
   rar29::Parser parser_;

@@ -132,10 +132,12 @@ Status create(Queue& queue, int urgency) {
   });
 }
 
-Status create(Event& event) {
-  return create_with(event, [](cudaEvent_t* made) {
-    return cudaEventCreateWithFlags(made, cudaEventBlockingSync);
-  });
+Status create(Event& event, EventUse use) {
+  const unsigned flags = use == EventUse::kOrdering ? cudaEventDisableTiming
+                         : use == EventUse::kTiming ? cudaEventDefault
+                                                    : cudaEventBlockingSync;
+  return create_with(event,
+                     [flags](cudaEvent_t* made) { return cudaEventCreateWithFlags(made, flags); });
 }
 
 Status synchronize(const Event& event) {

@@ -32,7 +32,10 @@ Status create(DeviceAllocation& memory, size_t size);
 Status create(PinnedAllocation& memory, size_t size);
 // Kernels on a more urgent queue get in between the thread blocks of a running kernel.
 Status create(Queue& queue, int urgency = 0);
-Status create(Event& event);
+// Recording an event costs more with each of these. One that the host can sleep on has the GPU
+// raise an interrupt.
+enum class EventUse : uint8_t { kOrdering, kTiming, kSleeping };
+Status create(Event& event, EventUse use);
 
 inline Status record(const Event& event, const Queue& queue) {
   return check(cudaEventRecord(event.get(), queue.get()));
@@ -40,7 +43,7 @@ inline Status record(const Event& event, const Queue& queue) {
 inline Status make_wait(const Queue& queue, const Event& event) {
   return check(cudaStreamWaitEvent(queue.get(), event.get(), 0));
 }
-// The thread sleeps, unless the event happens at once.
+// For an event that was made for sleeping. The thread does, unless the event happens at once.
 Status synchronize(const Event& event);
 // The same for all that is queued. cudaStreamSynchronize would keep a core busy.
 inline Status synchronize(const Queue& queue, const Event& marker) {

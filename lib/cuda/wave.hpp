@@ -75,6 +75,9 @@ struct WavePart : MemberPart {
 struct WaveCounts {
   DeviceSpan<TableSet> table_sets;
   Mirrored<rar29::Lengths> given_lengths;
+  // Where the GPU is to fetch each of those from: a header that it has found, or else the host's
+  // own copy. The packer would take longer to copy them all than to do the rest of its work.
+  std::span<const rar29::Lengths*> length_sources;  // pinned
   Mirrored<BlockEnd> block_ends;
   DeviceSpan<StretchRecord> stretches;
   DeviceSpan<KeptSequence> kept;
@@ -144,11 +147,12 @@ struct SlabPart : MemberPart {
 struct Slab {
   enum Mark {
     kEmitStart,
-    kEmitted,
     kResolveStart,
     kResolved,
     kFiltered,
     kChecked,
+    // The host waits only for the rest.
+    kEmitted,
     kDone,
     kDownloaded,
     kHashed,

@@ -15,6 +15,8 @@ constexpr size_t kLeastTargetBytes = 512 * kKiB;
 constexpr size_t kRar5OverlapBytes = 256 * kKiB;
 // This thread and the later stages need cores too, while the workers read ahead.
 constexpr unsigned kSparedThreads = 2;
+// The workers go on to the third wave while the slowest of them finishes the second.
+constexpr size_t kMostHeldOfRar5 = 3;
 
 bool bound_for_host(const WavePart& part) {
   return part.wanted && !part.placement.on_device && part.feed->job.destination->wants_bytes();
@@ -41,7 +43,7 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
   for (const SearchScratch& scratch : space.searches) {
     searches_.emplace_back(space.queues.upload, scratch);
   }
-  // One is split, one for each search is read or uploaded, and one is planned. The later stages
+  // One is split, one for each search is uploaded, and one is read. The later stages
   // need some too.
   const size_t wave_count = space.waves.size();
   const size_t count = wave_count <= 4 ? std::min<size_t>(wave_count, 2) : searches_.size() + 2;
@@ -57,39 +59,39 @@ bool WavePacker::pack() noexcept {
   Held& first = hold(exchange_.claim_wave());
   exchange_.take_woken();  // whatever arrived during the wait shares the wave
   planner_.plan(*first.wave, take_target());
-  const auto read_first = [&]() -> Status {
-    GUNRAR_TRY(reserve_input(*first.wave));
-    first.reader.read(*first.wave, 0);
-    first.is_read = true;
-    return upload(first);
-  };
-  Status packed = first.wave->parts.empty() ? Status() : guarded(read_first);
+  Status packed;
   bool has_exhausted = false;
   for (turn_waves_ = 1; held_count_ != 0; ++turn_waves_) {
     Wave& wave = *held_[0]->wave;
-    if (packed.ok() && !wave.parts.empty()) {
+    if (!wave.parts.empty()) {
       packed = guarded([this] { return list_blocks(); });
     }
+    // The waves ahead may still be being read. Only this wave's hold keeps their job's members
+    // alive, and the later stages may finish one. So they are adopted or dropped before it goes on.
+    const bool is_joined = packed.ok() && join();
+    if (!is_joined) {
+      drop_from(1);
+    }
     if (!packed.ok()) {
+      held_[0]->reading.abandon();
       space_.quiesce();
       planner_.fail_planned(packed);
       wave.parts.clear();
     }
-    const bool is_joined = packed.ok() && join();
     has_exhausted |= planner_.commit(wave);
-    const bool is_adopted = is_joined && planner_.adopt(*held_[1]->wave);
-    pass_on_first();
-    if (!is_adopted) {
-      drop_from(0);
+    if (is_joined && !planner_.adopt(*held_[1]->wave)) {
+      drop_from(1);
     }
+    pass_on_first();
   }
+  spared_threads_.reset();
   return has_exhausted;
 }
 
 WavePacker::Held& WavePacker::hold(Wave& wave) {
   Held& held = *held_[held_count_++];
   held.wave = &wave;
-  held.is_read = held.is_uploaded = false;
+  held.has_begun_reading = held.is_uploaded = false;
   return held;
 }
 
@@ -99,10 +101,11 @@ void WavePacker::pass_on_first() {
   --held_count_;
 }
 
-// The memory of a wave must not be filled again while it is uploaded or searched.
+// The memory of a wave must not be filled again while it is read, uploaded or searched.
 void WavePacker::drop_from(size_t place) {
   for (; held_count_ > place; --held_count_) {
-    const Held& held = *held_[held_count_ - 1];
+    Held& held = *held_[held_count_ - 1];
+    held.reading.abandon();
     if (held.is_uploaded) {
       cudaStreamSynchronize(space_.queues.upload.get());
     }
@@ -118,6 +121,30 @@ size_t WavePacker::take_target() {
   return target;
 }
 
+// For a wave of a job that is planned ahead. Its last member may be the next wave's first, and so
+// is opened before either is read.
+Status WavePacker::start_reading(Held& held) {
+  if (std::exchange(held.has_begun_reading, true)) {
+    return {};
+  }
+  if (!spared_threads_ && workers_.threads() > 2 * kSparedThreads) {
+    spared_threads_.emplace(workers_.scheduler(), kSparedThreads);
+  }
+  GUNRAR_TRY(reserve_input(*held.wave));
+  held.wave->parts.back().member->open();
+  held.reading = workers_.start([&held] { held.reader.read(*held.wave); });
+  return {};
+}
+
+Status WavePacker::finish_reading(Held& held) {
+  if (!std::exchange(held.has_begun_reading, true)) {
+    GUNRAR_TRY(reserve_input(*held.wave));
+    held.reader.read(*held.wave);
+  }
+  held.reading.wait();
+  return {};
+}
+
 Status WavePacker::upload(Held& held) {
   const Wave& wave = *held.wave;
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
@@ -130,57 +157,62 @@ Status WavePacker::upload(Held& held) {
   return held.search != nullptr ? held.search->start(wave) : Status();
 }
 
-// Once the first wave is split, and so is done with its search.
-Status WavePacker::upload_read_waves() {
-  for (Held* held : std::span(held_).first(held_count_)) {
-    GUNRAR_TRY(held->is_read && !held->is_uploaded ? upload(*held) : Status());
+// In their order, as far as they have been read.
+Status WavePacker::upload_read_waves(size_t end_place) {
+  for (Held* held : std::span(held_).first(std::min(end_place, held_count_))) {
+    if (!held->reading.done()) {
+      break;
+    }
+    GUNRAR_TRY(finish_reading(*held));
+    GUNRAR_TRY(held->is_uploaded ? Status() : upload(*held));
   }
   return {};
 }
 
-// For the first wave, whose bytes are on their way to the GPU. Afterwards its blocks are final, and
-// so are the cursors of its feeds. The reading ahead is over by then, because the later stages may
-// finish a member, and only this wave's hold keeps the job's members alive.
+// For the first wave. Afterwards its blocks are final, and so are the cursors of its feeds, and the
+// second wave has been read.
 Status WavePacker::list_blocks() {
   Held& first = *held_[0];
   Wave& wave = *first.wave;
-  plan_ahead(2);
-  Task reading;
-  GUNRAR_TRY(start_reading(reading));
+  GUNRAR_TRY(plan_ahead(2));
+  GUNRAR_TRY(finish_reading(first));
+  GUNRAR_TRY(upload_read_waves(searches_.size()));
   if (wave.has_rar29_parts) {
     wave.counts = &exchange_.claim_counts();
     GUNRAR_TRY(first.search->wait());
   }
   split_all(first);
   GUNRAR_TRY(wave.has_rar29 ? queue_rar29_count(space_, wave) : Status());
-  const auto finish_reading = [&] {
-    reading.wait();
-    return upload_read_waves();
-  };
-  // The GPU is idle until the next wave arrives, unless an earlier round has sent that already.
-  const bool is_next_on_its_way = held_count_ > 1 && held_[1]->is_uploaded;
-  GUNRAR_TRY(reading.done() || !is_next_on_its_way ? finish_reading() : Status());
-  if (wave.has_rar29_parts) {
+
+  // From here on the first wave's search is free for another.
+  const size_t end_place = 1 + searches_.size();
+  GUNRAR_TRY(upload_read_waves(end_place));
+  if (held_count_ > 1) {
     // Splitting may have changed the first wave, so only one that is ahead can be gone on from.
-    plan_ahead(held_count_ > 1 ? held_.size() : 0);
-    GUNRAR_TRY(confirm_guesses(config_, wave));
+    GUNRAR_TRY(plan_ahead(wave.has_rar29_parts ? held_.size() : kMostHeldOfRar5));
+    GUNRAR_TRY(finish_reading(*held_[1]));
+    GUNRAR_TRY(upload_read_waves(end_place));
   }
-  GUNRAR_TRY(finish_reading());
+  if (wave.has_rar29_parts) {
+    GUNRAR_TRY(confirm_guesses(config_, wave));
+    GUNRAR_TRY(upload_read_waves(end_place));
+  }
   limit_target(wave);
   return {};
 }
 
 // A member that a wave leaves open will stop a little before the end of its input, at a block, a
 // symbol, a record or a header that is cut off. So the next wave overlaps it by that much.
-void WavePacker::plan_ahead(size_t most_held) {
+Status WavePacker::plan_ahead(size_t most_held) {
   while (held_count_ < std::min(most_held, held_.size())) {
     const Wave& before = *held_[held_count_ - 1]->wave;
     const WavePart& last = before.parts.back();
     const bool is_rar29 = last.codec == Codec::kRar29;
     if ((!is_rar29 && before.parts.size() < config_.many_parts) || !exchange_.take_woken() ||
         !planner_.may_plan_ahead(before, turn_waves_ + held_count_ - 1)) {
-      return;
+      break;
     }
+    GUNRAR_TRY(start_reading(*held_[held_count_ - 1]));
     Held& next = hold(exchange_.claim_wave());
     next.start = planner_.planned_end();
     if (!last.has_last_input) {
@@ -189,35 +221,17 @@ void WavePacker::plan_ahead(size_t most_held) {
     }
     planner_.plan_ahead(*last.feed, next.start, *next.wave, take_target());
     if (next.wave->parts.empty()) {
-      return drop_from(held_count_ - 1);
+      drop_from(held_count_ - 1);
+      break;
     }
+    GUNRAR_TRY(start_reading(next));
   }
-}
-
-// A member that could not be read is left alone, since splitting it notes why. The waves that start
-// in it stay unread, and are dropped in their turn.
-Status WavePacker::start_reading(Task& reading) {
-  const size_t end = std::min(held_count_, 1 + searches_.size());
-  if (held_[end - 1]->is_read) {
-    return {};
-  }
-  for (size_t place = 1; place < end; ++place) {
-    GUNRAR_TRY(reserve_input(*held_[place]->wave));
-  }
-  reading = workers_.start([this, end] {
-    for (size_t place = 1; place < end && held_[place - 1]->reader.has_read_last_part(); ++place) {
-      if (Held& held = *held_[place]; !held.is_read) {
-        held.reader.read(*held.wave, workers_.threads() > 2 * kSparedThreads ? kSparedThreads : 0);
-        held.is_read = true;
-      }
-    }
-  });
   return {};
 }
 
 // Makes the second wave start where the first has turned out to end, if it can.
 bool WavePacker::join() {
-  if (held_count_ < 2 || !held_[1]->is_read) {
+  if (held_count_ < 2) {
     return false;
   }
   Held& next = *held_[1];

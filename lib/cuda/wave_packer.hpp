@@ -47,20 +47,22 @@ class WavePacker {
     WaveReader reader;
     Rar29Search* search = nullptr;
     Cursor start;
-    bool is_read = false, is_uploaded = false;
+    Task reading;
+    bool has_begun_reading = false, is_uploaded = false;
   };
 
   Held& hold(Wave& wave);
   void pass_on_first();
   void drop_from(size_t place);
   size_t take_target();
+  Status start_reading(Held& held);
+  static Status finish_reading(Held& held);
   Status upload(Held& held);
-  Status upload_read_waves();
+  Status upload_read_waves(size_t end_place);
   Status list_blocks();
   void split_all(Held& held);
   bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
-  void plan_ahead(size_t most_held);
-  Status start_reading(Task& reading);
+  Status plan_ahead(size_t most_held);
   bool join();
   void limit_target(const Wave& wave);
 
@@ -74,8 +76,9 @@ class WavePacker {
   std::vector<Held*> held_;
   size_t held_count_ = 0;
   size_t turn_waves_ = 0;  // how many the job has had in a row, the first held one included
+  std::optional<Scheduler::Loan> spared_threads_;
   BlockList blocks_;
-  // They are used in turn, and no more waves are read ahead than there are of these.
+  // They are used in turn, so no more waves are uploaded and not yet split than there are of these.
   std::deque<Rar29Search> searches_;
   size_t search_count_ = 0;
   Rar29Splitter rar29_splitter_;

@@ -35,7 +35,7 @@ WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
   task_starts_.reserve(max_reads + 1);
 }
 
-void WaveReader::read(const Wave& wave, unsigned spared_threads) {
+void WaveReader::read(const Wave& wave) {
   plan_reads(wave);
   plan_tasks();
   const auto read_task = [&](size_t task) {
@@ -53,17 +53,7 @@ void WaveReader::read(const Wave& wave, unsigned spared_threads) {
       fill(wave, read);
     }
   };
-  workers_.for_each(task_count(), read_task, spared_threads);
-}
-
-bool WaveReader::has_read_last_part() const {
-  for (auto read = reads_.rbegin(); read != reads_.rend() && read->part == reads_.back().part;
-       ++read) {
-    if (read->size == 0 || read->filled != read->size) {
-      return false;
-    }
-  }
-  return true;
+  workers_.for_each(task_count(), read_task);
 }
 
 void WaveReader::skip_input(WavePart& first, uint32_t bytes) {

@@ -13,9 +13,7 @@ class WaveReader {
 
   // The wave's buffer must be large enough. A member that cannot be read is no failure here: its
   // input is short, and says why.
-  // It leaves `spared_threads` of the context's threads alone if it can.
-  void read(const Wave& wave, unsigned spared_threads);
-  [[nodiscard]] bool has_read_last_part() const;
+  void read(const Wave& wave);
   // Takes that many bytes off the start of the wave's first part.
   void skip_input(WavePart& first, uint32_t bytes);
   // What came of the wave's parts, one after another.

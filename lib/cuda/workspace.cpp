@@ -94,7 +94,7 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
     arena.on_device(search.candidate_count, 1);
     arena.on_device(search.candidates, kMaxWaveCandidates);
     arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
-    arena.pinned(search.is_likely, kMaxWaveCandidates);
+    arena.pinned(search.verdicts, kMaxWaveCandidates);
     arena.pinned(search.headers, kMaxWaveCandidates);
   }
   for (Wave& wave : waves) {
@@ -104,6 +104,7 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   for (WaveCounts& each : counts) {
     arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
     arena.mirrored(each.given_lengths, kMaxGivenTableSets);
+    arena.pinned(each.length_sources, kMaxGivenTableSets);
     arena.mirrored(each.block_ends, kMaxWaveBlocks);
     arena.on_device(each.stretches, kMaxWaveStretches);
     arena.on_device(each.kept, plan.kept_sequences);
@@ -186,28 +187,29 @@ Status Workspace::create_handles() {
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));
   for (SearchScratch& search : searches) {
-    GUNRAR_TRY(gpu::create(search.finished));
+    GUNRAR_TRY(gpu::create(search.finished, EventUse::kSleeping));
   }
-  GUNRAR_TRY(gpu::create(count_scratch.tables_carried));
-  GUNRAR_TRY(gpu::create(count_scratch.effect_carried));
+  GUNRAR_TRY(gpu::create(count_scratch.tables_carried, EventUse::kOrdering));
+  GUNRAR_TRY(gpu::create(count_scratch.effect_carried, EventUse::kOrdering));
   for (DownloadBuffer& buffer : download_buffers) {
-    GUNRAR_TRY(gpu::create(buffer.filled));
+    GUNRAR_TRY(gpu::create(buffer.filled, EventUse::kSleeping));
   }
   for (Wave& wave : waves) {
-    GUNRAR_TRY(gpu::create(wave.uploaded));
-    GUNRAR_TRY(gpu::create(wave.emitted));
+    GUNRAR_TRY(gpu::create(wave.uploaded, EventUse::kOrdering));
+    GUNRAR_TRY(gpu::create(wave.emitted, EventUse::kOrdering));
     wave.parts.reserve(kMaxWaveParts);
     wave.abandoned.reserve(kStreamStates);
   }
   for (WaveCounts& each : counts) {
     GUNRAR_TRY(gpu::create(each.queue, 1));
-    GUNRAR_TRY(gpu::create(each.started));
-    GUNRAR_TRY(gpu::create(each.finished));
-    GUNRAR_TRY(gpu::create(each.drained));
+    GUNRAR_TRY(gpu::create(each.started, EventUse::kTiming));
+    GUNRAR_TRY(gpu::create(each.finished, EventUse::kSleeping));
+    GUNRAR_TRY(gpu::create(each.drained, EventUse::kSleeping));
   }
   for (Slab& slab : slabs) {
-    for (Event& mark : slab.marks) {
-      GUNRAR_TRY(gpu::create(mark));
+    for (size_t mark = 0; mark < Slab::kMarks; ++mark) {
+      GUNRAR_TRY(gpu::create(slab.marks[mark],
+                             mark < Slab::kEmitted ? EventUse::kTiming : EventUse::kSleeping));
     }
     GUNRAR_TRY(gpu::create(slab.hash_queue, 3));
     slab.parts.reserve(kMaxWaveParts);

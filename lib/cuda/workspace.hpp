@@ -25,7 +25,7 @@ struct CountScratch {
 struct SearchScratch {
   DeviceSpan<uint32_t> candidate_count, candidates;
   std::span<SearchView::Span> spans;
-  std::span<bool> is_likely;
+  std::span<SearchView::Verdict> verdicts;
   std::span<rar29::BlockHeader> headers;
   Event finished;
 };

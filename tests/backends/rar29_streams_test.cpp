@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "backends/rar29_test.hpp"
+#include "cuda/kernels/tuning.hpp"
 
 namespace gunrar::test::rar29 {
 namespace {
@@ -230,9 +231,7 @@ TEST_P(Rar29Streams, DamagedPpmdAgreesWithThePlainDecoder) {
 
 // Guesses that always failed would cost only time, so these tests count the waves that are
 // uploaded. Each wrong guess shows as one more.
-size_t uploads_for(const RandomOptions& options, size_t waves) {
-  std::mt19937 random(15);
-  PackedStream stream = random_stream(random, options);
+size_t uploads_for(PackedStream stream, size_t waves) {
   const std::vector<ByteVector> contents = seal(stream);
   const std::string archive = rar29::archive_of({stream});
   ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, false});
@@ -245,6 +244,20 @@ size_t uploads_for(const RandomOptions& options, size_t waves) {
   };
   EXPECT_TRUE(holds(extract(*make_context(config), archive), contents));
   return uploads;
+}
+
+size_t uploads_for(const RandomOptions& options, size_t waves) {
+  std::mt19937 random(15);
+  return uploads_for(random_stream(random, options), waves);
+}
+
+TEST(Rar29Guesses, gpu_FindTheHeadersOfACrowdOfTinyMembers) {
+  GUNRAR_NEED_GPU()
+  PackedStream crowd = carrier_of({});
+  crowd.members.resize(150, crowd.members[0]);
+  ASSERT_LT(crowd.members[0].packed.size(),
+            gpu::kSearchSpanBytes / gpu::kMaxSpanCandidates * 3 / 4);
+  EXPECT_EQ(uploads_for(crowd, 1), 1U);
 }
 
 TEST(Rar29Guesses, gpu_FindEveryTypicalHeader) {

@@ -9,8 +9,7 @@ void BlockHeader::apply(const Lengths& before, Lengths& after) const {
     after = changes;
     return;
   }
-  // Eight lengths at a time, a byte of a word each, and with no branch on the changes: on the GPU
-  // backend one thread does this for every block.
+  // Eight lengths at a time, a byte of a word each, and with no branch on the changes.
   constexpr uint64_t kOnes = 0x0101'0101'0101'0101;
   uint64_t previous = 0;
   const auto apply_word = [&](size_t at) {

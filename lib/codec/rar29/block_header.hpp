@@ -109,7 +109,7 @@ struct BlockHeader {
   uint32_t end_bit;
   // If not, `changes` are the new lengths themselves.
   bool is_relative;
-  Lengths changes;
+  alignas(uint32_t) Lengths changes;
 
  private:
   GUNRAR_HD void write_run(uint32_t at, uint32_t run, bool is_repeat) {

@@ -1,4 +1,6 @@
 // Looks for the headers of RAR 2.9's blocks at every byte of a wave. docs/rar29.md has the method.
+#include <cstddef>
+
 #include "codec/rar29/header_marks.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/ring_reader.cuh"
@@ -10,6 +12,9 @@ namespace {
 constexpr uint32_t kSieveThreads = 8 * kWarpSize;
 constexpr uint32_t kRows = kSearchSpanBytes / kWarpSize;
 static_assert(kRows == 64, "a lane keeps a bit for each row");
+constexpr uint32_t kLengthWords = sizeof(rar29::Lengths) / 4;
+constexpr uint32_t kCollectThreads = blocks_for(kLengthWords, kWarpSize) * kWarpSize;
+static_assert(sizeof(rar29::Lengths) % 4 == 0 && offsetof(rar29::BlockHeader, changes) % 4 == 0);
 
 // One warp for each span, which it takes in rows of a byte for each lane. The span's candidates get
 // places side by side, in rising order, so that the host has nothing to sort. Where there are far
@@ -76,7 +81,12 @@ __global__ void __launch_bounds__(kWarpSize) read_kernel(const SearchView search
     RingReader<kWarpSize> bits(rings, search.lines, search.candidates[index] * 8);
     is_likely =
         rar29::read_if_likely(bits, search.size * 8, codes[threadIdx.x], headers[threadIdx.x]);
-    search.is_likely[index] = is_likely;
+    const rar29::BlockHeader& header = headers[threadIdx.x];
+    search.verdicts[index] =
+        is_likely ? SearchView::Verdict{header.offset,
+                                        static_cast<uint16_t>(header.end_bit - header.offset * 8),
+                                        true, header.is_relative}
+                  : SearchView::Verdict{};
   }
   __syncwarp();
 
@@ -91,7 +101,25 @@ __global__ void __launch_bounds__(kWarpSize) read_kernel(const SearchView search
   }
 }
 
+// One thread for each word.
+__global__ void __launch_bounds__(kCollectThreads)
+    collect_kernel(const rar29::Lengths* const* sources, rar29::Lengths* on_device,
+                   rar29::Lengths* on_host) {
+  const rar29::Lengths* source = sources[blockIdx.x];
+  if (threadIdx.x < kLengthWords) {
+    const uint32_t word = reinterpret_cast<const uint32_t*>(source)[threadIdx.x];
+    reinterpret_cast<uint32_t*>(on_device + blockIdx.x)[threadIdx.x] = word;
+    reinterpret_cast<uint32_t*>(on_host + blockIdx.x)[threadIdx.x] = word;
+  }
+}
+
 }  // namespace
+
+cudaError_t collect_lengths(const rar29::Lengths* const* sources, uint32_t count,
+                            rar29::Lengths* on_device, rar29::Lengths* on_host,
+                            cudaStream_t stream) {
+  return launch(collect_kernel, count, kCollectThreads, stream, sources, on_device, on_host);
+}
 
 cudaError_t search_headers(const SearchView& search, cudaStream_t stream) {
   cudaError_t error = cudaMemsetAsync(search.candidate_count, 0, sizeof(uint32_t), stream);
@@ -106,7 +134,7 @@ cudaError_t search_headers(const SearchView& search, cudaStream_t stream) {
 }
 
 cudaError_t load_header_search_kernels() {
-  return load(sieve_kernel, read_kernel);
+  return load(sieve_kernel, read_kernel, collect_kernel);
 }
 
 }  // namespace gunrar::gpu

@@ -16,6 +16,12 @@ struct SearchView {
   struct Span {
     uint16_t first_candidate, candidate_count;
   };
+  // All that the host needs to know of most headers.
+  struct alignas(8) Verdict {
+    uint32_t offset;
+    uint16_t bit_count;
+    bool is_likely, is_relative;
+  };
 
   [[nodiscard]] constexpr uint32_t span_count() const {
     return (size + kSearchSpanBytes - 1) / kSearchSpanBytes;
@@ -27,7 +33,7 @@ struct SearchView {
   uint32_t* candidates;
   // The results go straight to pinned host memory. Only the likely candidates have a header.
   Span* spans;
-  bool* is_likely;
+  Verdict* verdicts;
   rar29::BlockHeader* headers;
 };
 
@@ -73,8 +79,12 @@ struct SharedCells {
   uint32_t tile_bytes = 0;
 };
 
-// Fills spans, is_likely and headers.
+// Fills spans, verdicts and headers.
 cudaError_t search_headers(const SearchView& search, cudaStream_t stream);
+// Copies *sources[i] to on_device[i] and on_host[i]. All but `on_device` are pinned host memory.
+cudaError_t collect_lengths(const rar29::Lengths* const* sources, uint32_t count,
+                            rar29::Lengths* on_device, rar29::Lengths* on_host,
+                            cudaStream_t stream);
 // Fills table_sets.
 cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
 // For the blocks of that pass, fills stretches, kept and block_ends, and effects[i + 1] with the

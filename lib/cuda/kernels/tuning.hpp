@@ -15,10 +15,10 @@ inline constexpr uint32_t kAllLanes = 0xffffffff;
 
 inline constexpr uint32_t kSearchSpanBytes = 2048;
 // RAR's blocks have some 25 KB, or one member if that is less. A header that is lost at the start
-// of a stream costs little, since the host can read it there without guessing.
+// of a member costs little, since the host can read it there.
 inline constexpr uint32_t kMaxSpanCandidates = 16;
 // Enough for a wave of the most parts, its blocks, and those that pass by chance.
-inline constexpr uint32_t kMaxWaveCandidates = 12 * 1024;
+inline constexpr uint32_t kMaxWaveCandidates = 11 * 1024;
 
 // ---- Decoding: one thread block per RAR block, one thread per stretch of its bits ----
 

@@ -170,8 +170,8 @@ enum cudaMemoryType {
   cudaMemoryTypeDevice,
   cudaMemoryTypeManaged
 };
-inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1,
-                          cudaEventBlockingSync = 1;
+inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1, cudaEventDefault = 0,
+                          cudaEventBlockingSync = 1, cudaEventDisableTiming = 2;
 inline constexpr unsigned cudaEnableDefault = 0;
 
 struct EmulatedStream;
