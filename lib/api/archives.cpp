@@ -105,6 +105,8 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
         archive->counted_entries = opened.entry_count();
         return std::nullopt;
       }
+      opened.prefetch_entry(index + gunrar::Archive::kPrefetchEntries,
+                            gunrar::Archive::Fields::kAll);
       return gunrar::describe(opened.entry(index), index);
     };
     GUNRAR_TRY(api::write_array(entries, capacity, count, next));

@@ -137,10 +137,19 @@ class VolumeSet final : public Archive, private VolumeLoader {
     return catalog_.member(index).entry();
   }
 
-  void prefetch_entry(size_t index) const override {
+  void prefetch_entry(size_t index, Fields fields) const override {
     if (index < catalog_.member_count()) {
-      __builtin_prefetch(&catalog_.member(index).header.entry);
+      const auto* first = reinterpret_cast<const char*>(&catalog_.member(index).header.entry);
+      const size_t size = fields == Fields::kAll ? sizeof(Entry) : kCacheLineBytes;
+      for (size_t offset = 0; offset < size; offset += kCacheLineBytes) {
+        __builtin_prefetch(first + offset);
+      }
     }
+  }
+
+  [[nodiscard]] EntrySummary summary() const override {
+    return unread_ == Unread::kNothing ? catalog_.summary()
+                                       : EntrySummary{UINT32_MAX, 0, UINT64_MAX};
   }
 
   std::optional<size_t> find(std::string_view name) override { return names_.find(name); }

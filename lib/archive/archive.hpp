@@ -85,7 +85,10 @@ class Archive {
 
   // Entries lie too far apart for the hardware to foresee a walk over them. Any index will do.
   static constexpr size_t kPrefetchEntries = 12;
-  virtual void prefetch_entry(size_t index) const = 0;
+  enum class Fields : uint8_t { kForPlanning, kAll };
+  virtual void prefetch_entry(size_t index, Fields fields) const = 0;
+  // While headers are unread, it has every flag and any dictionary.
+  [[nodiscard]] virtual EntrySummary summary() const = 0;
   virtual std::optional<size_t> find(std::string_view name) = 0;
   // For an entry that is a reference.
   virtual std::optional<Referent> find_referent(size_t index) = 0;
@@ -96,6 +99,9 @@ class Archive {
   [[nodiscard]] virtual bool is_sequential() const = 0;
   // Whether reading a member may have to wait for one of the caller's callbacks.
   [[nodiscard]] virtual bool reads_through_callbacks() const = 0;
+  [[nodiscard]] bool may_wait_for_caller() const {
+    return reads_through_callbacks() || opens_volumes_on_demand();
+  }
 
   // What has to be read for the list of entries to grow.
   enum class Unread : uint8_t { kNothing, kHeaders, kVolumeOnDemand };

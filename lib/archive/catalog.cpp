@@ -116,6 +116,7 @@ void Catalog::add(KeptHeader kept, const Status& damage) {
       entry.fault.update(interruption_.ok() ? broken_chain(damage) : interruption_);
     }
     settle(entry);
+    summary_.add(entry);
     if (header.owner) {
       entry.owner.set(*owners_.insert(std::move(*header.owner)).first);
       header.owner.reset();

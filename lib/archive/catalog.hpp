@@ -105,6 +105,8 @@ class Catalog {
 
   // The rest is for the feeding thread.
   HeaderMemory& memory() { return memory_; }
+  // Others may ask once the feeding is over.
+  [[nodiscard]] const EntrySummary& summary() const { return summary_; }
 
   void begin_volume(std::unique_ptr<Source> source, bool is_solid);
   // Whether the header is a later part of a member that is listed already.
@@ -126,6 +128,7 @@ class Catalog {
   StableVector<CatalogRecord> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
   const bool is_read_while_fed_;
+  EntrySummary summary_;
   bool is_solid_ = false;
   bool has_compressed_member_ = false;
   // The last member while it awaits its next part, and then, if it was cut, while its remaining

@@ -1,6 +1,7 @@
 // One member of an archive, the same for every container format.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -101,6 +102,21 @@ struct Entry {
   [[nodiscard]] bool is_reference() const {
     return type == GUNRAR_ENTRY_HARD_LINK || type == GUNRAR_ENTRY_FILE_COPY;
   }
+};
+
+// What is known of many entries at once.
+struct EntrySummary {
+  void add(const Entry& entry) {
+    flags |= entry.flags;
+    if (entry.is_compressed()) {
+      least_dictionary = std::min(least_dictionary, entry.dictionary_size);
+      largest_dictionary = std::max(largest_dictionary, entry.dictionary_size);
+    }
+  }
+  [[nodiscard]] bool has_any(uint32_t wanted) const { return (flags & wanted) != 0; }
+
+  uint32_t flags = 0;  // GUNRAR_ENTRY_* that any of them has
+  uint64_t least_dictionary = UINT64_MAX, largest_dictionary = 0;
 };
 
 }  // namespace gunrar

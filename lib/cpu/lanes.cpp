@@ -154,8 +154,9 @@ Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may
 
 Lanes::~Lanes() = default;
 
-void Lanes::add_lanes(const std::shared_ptr<void>& owner) {
-  const size_t wanted = std::min<size_t>(streams_.length().streams, job_.workers->threads());
+void Lanes::add_lanes(const std::shared_ptr<void>& owner, unsigned threads_per_lane) {
+  const size_t wanted = std::min<size_t>(streams_.length().streams,
+                                         divide_up(job_.workers->threads(), threads_per_lane));
   while (lanes_.size() < wanted) {
     Lane& lane = *lanes_.emplace_back(std::make_unique<Lane>(*this));
     ++live_count_;

@@ -22,8 +22,7 @@ constexpr size_t kOrderedDepth = 4;
 bool StoredRanges::suits(const Member& member) {
   const JobLink& job = member.job();
   return member.can_seek() && member.room() != 0 && member.room() <= member.entry().packed_size &&
-         !job.is_interactive && !job.archive->opens_volumes_on_demand() &&
-         !job.archive->reads_through_callbacks();
+         !job.is_interactive && !job.archive->may_wait_for_caller();
 }
 
 void StoredRanges::start(Member& member) {
@@ -96,20 +95,25 @@ void StoredRanges::copy(Range& range) const {
   if (placement_.on_device) {
     range.output_fault = member_->job().destination->device_memory()->upload(
         placement_.address + range.offset, [&](MutableBytes pinned) {
-          read(range, pinned.first(range.size), member_->view().empty() ? nullptr : pinned.data());
+          // Decrypting in memory that is not in the cache costs more than another copy.
+          if (member_->view().empty() && !member_->entry().has(GUNRAR_ENTRY_ENCRYPTED)) {
+            read(range, pinned.first(range.size), nullptr);
+          } else {
+            read_by_pieces(range, pinned.data());
+          }
           return range.read_count;
         });
-    return;
-  }
-  uint8_t* copy_to = placement_.address != nullptr ? placement_.address + range.offset : nullptr;
-  if (!member_->view().empty()) {
-    read(range, {}, copy_to);
-  } else if (is_ordered_) {
+  } else if (is_ordered_ && member_->view().empty()) {
     read(range, {range.buffer.data(), range.size}, nullptr);
   } else {
-    const size_t size = std::min(kPieceBytes, range.size);
-    read(range, {std::make_unique_for_overwrite<uint8_t[]>(size).get(), size}, copy_to);
+    read_by_pieces(range,
+                   placement_.address != nullptr ? placement_.address + range.offset : nullptr);
   }
+}
+
+void StoredRanges::read_by_pieces(Range& range, uint8_t* copy_to) const {
+  const size_t size = member_->view().empty() ? std::min(kPieceBytes, range.size) : 0;
+  read(range, {std::make_unique_for_overwrite<uint8_t[]>(size).get(), size}, copy_to);
 }
 
 // If `space` is smaller than the range, every piece goes to its start. Bytes that lie in the

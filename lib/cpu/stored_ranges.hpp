@@ -37,6 +37,7 @@ class StoredRanges {
 
   void start_ranges();
   void copy(Range& range) const;
+  void read_by_pieces(Range& range, uint8_t* copy_to) const;
   void read(Range& range, MutableBytes space, uint8_t* copy_to) const;
   Range& at(uint64_t number) { return ranges_[number % depth_]; }
 

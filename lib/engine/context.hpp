@@ -30,6 +30,8 @@ struct ContextConfig {
   uint64_t output_queue_bytes = 64 * kMiB;
   // Idle decoders are freed after this long.
   uint64_t idle_ns = kSecond;
+  // A job with more members than this can start decoding when it has planned so many.
+  size_t planned_batch = 2048;
   cpu::Tuning cpu;
   gpu::Config gpu;
   CpuPace::Costs gpu_costs;

@@ -96,7 +96,7 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
     if (options.offsets != nullptr) {
       options.offsets[position] = offset;
     }
-    archive.prefetch_entry(member.index + Archive::kPrefetchEntries);
+    archive.prefetch_entry(member.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
     const uint64_t size = archive.entry(member.index).size;
     const uint64_t start = std::min(offset, capacity);
     buffers[place_of(position)] = {static_cast<uint8_t*>(base) + start,

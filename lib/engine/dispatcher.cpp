@@ -52,8 +52,7 @@ void Dispatcher::choose_backend() {
   work.following_packed_bytes =
       static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
       (is_final ? 0 : std::max(0.0, all_bytes - work.packed_bytes));
-  work.can_be_handed_over =
-      !link_.archive->reads_through_callbacks() && !link_.archive->opens_volumes_on_demand();
+  work.can_be_handed_over = !link_.archive->may_wait_for_caller();
   Status fallback;
   choice_ = context_.chooser().reserve(
       work, options_.destination == GUNRAR_TO_EVENTS ? GUNRAR_TO_CALLBACK : options_.destination,
@@ -123,14 +122,18 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   } else if (!is_on_gpu_) {
     (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
-  stored_lanes_.add_lanes(run);
+  // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
+  constexpr unsigned kThreadsPerUploadingLane = 4;
+  const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
+  stored_lanes_.add_lanes(run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
 }
 
 void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {
   const Archive& archive = *link_.archive;
-  const bool may_block = archive.reads_through_callbacks() || archive.opens_volumes_on_demand();
-  const bool may_need_keys =
-      plan_.compressed.has_any(GUNRAR_ENTRY_ENCRYPTED) || !plan_.compressed.length().is_final;
+  const bool may_block = archive.may_wait_for_caller();
+  const bool may_need_keys = plan_.compressed.length().is_final
+                                 ? plan_.compressed.has_any(GUNRAR_ENTRY_ENCRYPTED)
+                                 : archive.summary().has_any(GUNRAR_ENTRY_ENCRYPTED);
   if (may_block || may_need_keys) {
     // The feed stays until the stager has ended.
     const auto on_progress = [this](const Status& staged) {

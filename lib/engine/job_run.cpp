@@ -79,7 +79,8 @@ Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
   job_->slots_of_list = selection_.take_places();
   GUNRAR_TRY(make_destination(counted_entries));
   is_deferred_ = (options_.flags & GUNRAR_JOB_NO_BLOCK) != 0 && is_slow_to_plan();
-  if (!is_deferred_) {
+  starts_early_ = !is_deferred_ && gains_from_early_start();
+  if (!is_deferred_ && !starts_early_) {
     plan_all();
   }
   return {};
@@ -90,6 +91,16 @@ bool JobRun::is_slow_to_plan() const {
   const bool is_solid = (archive->info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
   return (options_.on_select != nullptr && !selected_) ||
          (is_solid ? archive->entry_count() : selection_.candidate_count()) > kShortJobMembers;
+}
+
+// The GPU fills buffers with small members only a few times more slowly than they are planned.
+// Under a limit on memory, the CPU might refuse a window that is larger than the stream turns out
+// to need.
+bool JobRun::gains_from_early_start() const {
+  const ContextConfig& config = context_.config();
+  return is_memory(options_.destination) && selected_ && selected_->size() > config.planned_batch &&
+         !has_random_access(options_) && context_.gpu().started() && !config.max_memory &&
+         planner_.may_plan_in_batches(config.gpu);
 }
 
 void JobRun::select_all() {
@@ -103,6 +114,24 @@ void JobRun::plan_all() {
   planner_.plan_all(*selected_);
   selected_.reset();
   destination->rest();
+}
+
+void JobRun::plan_while_decoding() {
+  const size_t batch = context_.config().planned_batch;
+  const bool is_ready = is_device_ready();
+  std::span<const Selected> rest;
+  if (selected_) {
+    rest = *selected_;
+  }
+  for (; is_ready && rest.size() > batch; rest = rest.subspan(batch)) {
+    planner_.plan_some(rest.first(batch));
+    dispatcher_.dispatch(shared_from_this(), weight_);
+  }
+  planner_.plan_all(rest);
+  selected_.reset();
+  if (is_ready) {
+    plan_and_dispatch();
+  }
 }
 
 Status JobRun::make_destination(uint64_t counted_entries) {
@@ -142,8 +171,8 @@ Status JobRun::make_destination(uint64_t counted_entries) {
 unsigned JobRun::weigh() const {
   const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
                                 plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
-  if (!is_incremental_ && !is_deferred_ && !has_unknown_size &&
-      counters->bytes_total <= kShortJobBytes && job_->results.size() <= kShortJobMembers) {
+  if (job_->results.is_closed() && !has_unknown_size && counters->bytes_total <= kShortJobBytes &&
+      job_->results.size() <= kShortJobMembers) {
     return 0;
   }
   return options_.destination == GUNRAR_TO_DIRECTORY
@@ -156,9 +185,10 @@ unsigned JobRun::weigh() const {
 // a batch of small archives.
 bool JobRun::has_only_brief_steps() const {
   return (is_memory(options_.destination) || options_.destination == GUNRAR_TO_NOTHING) &&
-         options_.on_member == nullptr && options_.on_done == nullptr && !is_incremental_ &&
-         !is_deferred_ && !has_random_access(options_) && !archive->reads_through_callbacks() &&
-         !references_.has_any() && job_->results.size() <= kShortJobMembers;
+         options_.on_member == nullptr && options_.on_done == nullptr &&
+         job_->results.is_closed() && !has_random_access(options_) &&
+         !archive->reads_through_callbacks() && !references_.has_any() &&
+         job_->results.size() <= kShortJobMembers;
 }
 
 void JobRun::wake_for_backend() noexcept {
@@ -184,6 +214,9 @@ void JobRun::launch(const Deadline& deadline) noexcept {
           alive->interrupt(Status(GUNRAR_TIMED_OUT));
         }
       });
+    }
+    if (starts_early_) {
+      return plan_while_decoding();
     }
     // The next job's choice of backend is to take this one's work into account.
     dispatcher_.choose_backend();

@@ -38,7 +38,9 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   void attempt(Work work) noexcept;
   [[nodiscard]] bool is_slow_to_plan() const;
   void select_all();
+  [[nodiscard]] bool gains_from_early_start() const;
   void plan_all();
+  void plan_while_decoding();
   Status make_destination(uint64_t counted_entries);
   [[nodiscard]] unsigned weigh() const;
   [[nodiscard]] bool has_only_brief_steps() const;
@@ -73,6 +75,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   unsigned weight_ = 0;
   bool are_steps_brief_ = false;  // fixed before a backend has the job
   bool is_deferred_ = false;      // its first step has to plan it all
+  bool starts_early_ = false;     // launch() has to plan it all
   bool is_dispatched_ = false, is_wound_down_ = false;
   bool was_cut_short_ = false;  // interrupted before all was planned
   uint64_t device_poll_ns_ = 0;

@@ -9,6 +9,27 @@ constexpr size_t kBatchEntries = 256;
 
 }  // namespace
 
+// A stream that is published before it is sealed keeps the dictionary that it has by then, and
+// takes all of it. Members of unknown size are charged as they are decoded, which must not come
+// before the charges of the plan.
+bool Planner::may_plan_in_batches(const gpu::Config& gpu) const {
+  const EntrySummary all = parts_.job.archive->summary();
+  return !all.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) &&
+         (!all.has_any(GUNRAR_ENTRY_SOLID) || all.least_dictionary == all.largest_dictionary) &&
+         std::max<uint64_t>(all.largest_dictionary, rar29::kDictionaryBytes) <=
+             gpu.dictionary_bytes;
+}
+
+void Planner::plan_some(std::span<const Selected> selected) {
+  for (const Selected& member : selected) {
+    add_slot(member);
+  }
+  if (!parts_.job.archive->summary().has_any(GUNRAR_ENTRY_SOLID)) {
+    parts_.plan.compressed.seal_stream();
+  }
+  parts_.plan.publish(false);
+}
+
 void Planner::plan_all(std::span<const Selected> selected) {
   for (const Selected& member : selected) {
     add_slot(member);
@@ -103,7 +124,7 @@ bool Planner::take_solid_run_before(size_t end) {
 // The slot is left unready exactly if something is to produce its bytes.
 void Planner::add_slot(const Selected& selected) {
   const Archive& archive = *parts_.job.archive;
-  archive.prefetch_entry(selected.index + Archive::kPrefetchEntries);
+  archive.prefetch_entry(selected.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
   const Entry& entry = archive.entry(selected.index);
   Slot& slot = parts_.results.add(selected.index);
   // An empty name would mean the destination itself, and "." is refused in the same way.

@@ -23,7 +23,12 @@ class Planner {
   Planner(const Parts& parts, const gpu::Config* forced_gpu)
       : parts_(parts), forced_gpu_(forced_gpu) {}
 
+  // For an archive that has been read to its end. plan_some() publishes what it has planned, and
+  // plan_all() takes the rest.
+  void plan_some(std::span<const Selected> selected);
   void plan_all(std::span<const Selected> selected);
+  // Whether streams that are published early will be decoded just as they would be otherwise.
+  [[nodiscard]] bool may_plan_in_batches(const gpu::Config& gpu) const;
 
   // Plans and publishes one batch. It may block on the caller's callbacks. kWait means that it
   // wants the next volume, and will ask for it once `is_drained`: when all that has been planned is

@@ -48,6 +48,7 @@ ContextConfig config_of(const Rig& rig) {
   }
   if (rig.tiny) {
     config.cpu = {.chunk_bytes = 300, .batch_bytes = 1000};
+    config.planned_batch = 2;
     config.gpu.wave_bytes = 1500;
     config.gpu.slab_bytes = 20000;
     config.gpu.tile_bytes = gpu::kMinTileBytes;
