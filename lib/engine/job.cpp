@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <thread>
 
 namespace gunrar {
 
@@ -42,14 +41,6 @@ Status Job::wait(uint64_t timeout_ms) {
   const auto is_finished = [this] { return is_finished_.load(); };
   if (is_inherited()) {
     return is_finished() ? outcome_ : Status(GUNRAR_CANCELLED);
-  }
-  // A tiny job takes little longer than it would to put this thread to sleep and wake it again.
-  constexpr uint64_t kTinyJobBytes = 32 * kKiB;
-  constexpr uint64_t kTinyJobNs = 100 * kMicrosecond;
-  if (timeout_ms != 0 && counters.bytes_total <= kTinyJobBytes) {
-    while (!is_finished() && now_ns() < start_ns_ + kTinyJobNs) {
-      std::this_thread::yield();
-    }
   }
   std::unique_lock lock(mutex_);
   return wait_until(lock, timeout_ms, is_finished) ? outcome_ : Status(GUNRAR_PENDING);

@@ -179,21 +179,20 @@ __device__ __forceinline__ uint32_t rows_with_pointers(const Arguments& args,
   return rows;
 }
 
-__device__ __forceinline__ void publish(uint32_t* own, uint32_t rows,
-                                        const uint32_t (&cells)[kRows]) {
-#pragma unroll
-  for (uint32_t row = 0; row < kRows; ++row) {
-    store_relaxed_if(rows & 1U << row, own + row * kWarpSize, cells[row]);
-  }
-}
-
+// Takes one hop from the cell in each of `rows`, and publishes those of `shown_rows` that have
+// moved. Returns the rows that still hold pointers. The whole warp calls this.
 template <Freshness kFreshness>
-__device__ __forceinline__ void hop(const Arguments& args, uint32_t rows,
-                                    uint32_t (&cells)[kRows]) {
+__device__ __forceinline__ uint32_t hop(const Arguments& args, uint32_t rows, uint32_t* own,
+                                        uint32_t shown_rows, uint32_t (&cells)[kRows]) {
   // As many loads in flight as there are registers for.
   constexpr uint32_t kBatch = 16;
+  const uint32_t warp_rows = __reduce_or_sync(kAllLanes, rows);
+  uint32_t left = 0;
 #pragma unroll
   for (uint32_t first = 0; first < kRows; first += kBatch) {
+    if ((warp_rows >> first) % (1U << kBatch) == 0) {
+      continue;
+    }
     uint32_t found[kBatch];
 #pragma unroll
     for (uint32_t i = 0; i < kBatch; ++i) {
@@ -203,9 +202,14 @@ __device__ __forceinline__ void hop(const Arguments& args, uint32_t rows,
     }
 #pragma unroll
     for (uint32_t i = 0; i < kBatch; ++i) {
-      cells[first + i] = min(cells[first + i], found[i]);
+      const uint32_t row = first + i;
+      const bool is_news = found[i] < cells[row] && (shown_rows >> row & 1) != 0;
+      cells[row] = min(cells[row], found[i]);
+      store_relaxed_if(is_news ? 1 : 0, own + row * kWarpSize, cells[row]);
+      left |= (cells[row] >= args.tag + kFirstPointer ? 1U : 0U) << row;
     }
   }
+  return left;
 }
 
 // No later tile reads the cells before `needed_from`, since their streams end in this one.
@@ -219,19 +223,16 @@ __device__ __forceinline__ void follow_published_cells(const Arguments& args, ui
   for (uint32_t row = 0; row < kRows; ++row) {
     cells[row] = cells[row] % kTagStep | args.tag;
   }
+  // Sources in tiles that are finished take one hop, and so those cells are published only once.
+  uint32_t rows = hop<Freshness::kCached>(args, rows_with_pointers(args, cells), own, 0, cells);
+#pragma unroll
+  for (uint32_t row = 0; row < kRows; ++row) {
+    store_relaxed_if(needed_rows & 1U << row, own + row * kWarpSize, cells[row]);
+  }
   // L1 answers many hops, but may never learn of a newer value, so every other hop passes it by.
-  uint32_t changed = kAllLanes;
-  for (bool cached = true;; cached = !cached) {
-    publish(own, changed & needed_rows, cells);
-    changed = rows_with_pointers(args, cells);
-    if (__ballot_sync(kAllLanes, changed != 0) == 0) {
-      return;
-    }
-    if (cached) {
-      hop<Freshness::kCached>(args, changed, cells);
-    } else {
-      hop<Freshness::kLatest>(args, changed, cells);
-    }
+  for (bool cached = false; __ballot_sync(kAllLanes, rows != 0) != 0; cached = !cached) {
+    rows = cached ? hop<Freshness::kCached>(args, rows, own, needed_rows, cells)
+                  : hop<Freshness::kLatest>(args, rows, own, needed_rows, cells);
   }
 }
 
