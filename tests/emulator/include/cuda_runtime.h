@@ -111,6 +111,9 @@ inline int __clz(int value) {
 inline int __ffs(int value) {
   return __builtin_ffs(value);
 }
+inline int __ffsll(long long value) {
+  return __builtin_ffsll(value);
+}
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> shift % 32);
 }
@@ -171,7 +174,7 @@ enum cudaMemoryType {
   cudaMemoryTypeManaged
 };
 inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1, cudaEventDefault = 0,
-                          cudaEventBlockingSync = 1, cudaEventDisableTiming = 2;
+                          cudaEventDisableTiming = 2;
 inline constexpr unsigned cudaEnableDefault = 0;
 
 struct EmulatedStream;
