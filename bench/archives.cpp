@@ -105,9 +105,11 @@ Run on_device(const Workload& work) {
   const auto gate = std::make_shared<Gate>();
   ContextConfig config;
   config.backend = GUNRAR_BACKEND_GPU;
+  // Behind the gate, small first waves would gain nothing.
   config.gpu.first_wave_bytes = UINT64_MAX;
-  // The only change from a default context: room for the whole input, and the budget for that.
-  // Many small members fill a wave's tables before its bytes.
+  config.planned_batch = SIZE_MAX;
+  // The only other change from a default context: room for the whole input, and the budget for
+  // that. Many small members fill a wave's tables before its bytes.
   const size_t more_waves = work.archive.size() / (8 * kMiB);
   config.gpu.wave_count = gpu::kMaxWaves + more_waves;
   config.gpu.pinned_bytes += more_waves * gpu::kWaveCost;

@@ -47,9 +47,6 @@ struct Config {
   // A short block has work for one warp at most. With this many in a wave, they get launches of
   // their own, in which no warp idles.
   size_t many_short_blocks = 1024;
-  // With fewer parts, a wave of RAR5 is split in much less time than the next takes to read, and so
-  // that is not read ahead.
-  size_t many_parts = 32;
   size_t wave_count = 0;  // how many can be in flight; 0 lets the budgets decide
   // After a wrong guess about RAR 2.9's blocks, the host follows some of the job itself: a
   // sixteenth of this the first time, and twice as much each time until this. It then takes longer

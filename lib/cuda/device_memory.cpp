@@ -87,7 +87,7 @@ Result<std::unique_ptr<DeviceMemory>> open_caller_memory(Uploader& uploader, voi
   const DeviceScope scope(device);
   GUNRAR_TRY(scope.status());
   Event earlier_work;
-  GUNRAR_TRY(create(earlier_work, EventUse::kSleeping));
+  GUNRAR_TRY(create(earlier_work, EventUse::kOrdering));
   // A kernel that wrote to a wrong address would take every other job down with it.
   for (const auto [data, size] : buffers) {
     if (size != 0 && (!is_on_device(data, device) ||

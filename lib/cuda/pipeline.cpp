@@ -73,9 +73,8 @@ class Stages final : WaveExchange {
       });
     };
     counting_ = run("gunrar-count", packed_waves_, [this](Wave& wave) {
-      wave.counts = wave.counts != nullptr ? wave.counts : free_counts_.receive();
-      wave.count_failure = guarded([&] { return wave.parts.empty() ? Status() : count(wave); });
-      counted_waves_.send(wave);
+      wave.counts = free_counts_.receive();
+      count(wave);
       --waves_to_count_;
       waves_to_count_.notify_one();
     });
@@ -108,10 +107,16 @@ class Stages final : WaveExchange {
   void fail_all(const Status& cause) noexcept { packer_.planner().fail_all(cause); }
 
  private:
-  Status count(const Wave& wave) const {
-    GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
-    GUNRAR_TRY(wave.has_rar29 ? Status() : queue_count(*space_, wave));
-    return queue_scan(*space_, wave);
+  void count(Wave& wave) {
+    wave.count_failure = guarded([&]() -> Status {
+      if (wave.parts.empty()) {
+        return {};
+      }
+      GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
+      GUNRAR_TRY(wave.has_rar29 ? Status() : queue_count(*space_, wave));
+      return queue_scan(*space_, wave);
+    });
+    counted_waves_.send(wave);
   }
 
   bool take_woken() override {
@@ -130,6 +135,10 @@ class Stages final : WaveExchange {
   void pass_on(Wave& wave) override {
     if (wave.parts.empty() && wave.abandoned.empty()) {
       return set_free(wave);
+    }
+    // A wave that has claimed its counts is next in line, and the one after it would only wait.
+    if (wave.counts != nullptr) {
+      return count(wave);
     }
     ++waves_to_count_;
     packed_waves_.send(wave);

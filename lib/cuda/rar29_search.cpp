@@ -4,6 +4,7 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr size_t kPrefetchSpans = 32;
+constexpr size_t kPrefetchHeaders = 12;
 
 }  // namespace
 
@@ -62,10 +63,11 @@ FoundHeaders Rar29Search::take_headers(const WavePart& part) {
     }
     header.offset -= part.input_offset;
     header.end_bit -= part.input_offset * 8;
-    // The splitter will apply it, most likely to the lengths of the one before.
-    if (header.is_relative && taken_count_ != 0) {
-      prefetch_object(*header.whole);
-      prefetch_object(*headers_[taken_count_ - 1].whole);
+    // The splitter will apply a relative one, most likely to the lengths of the one before.
+    if (const size_t coming = taken_count_ + kPrefetchHeaders;
+        coming + 1 < headers_.size() &&
+        (headers_[coming].is_relative || headers_[coming + 1].is_relative)) {
+      prefetch_object(*headers_[coming].whole);
     }
   }
   const bool is_crowded =

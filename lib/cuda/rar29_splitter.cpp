@@ -14,6 +14,7 @@ using rar29::Parsed;
 
 // Reading a header and building its tables takes about as long as skimming this many bytes.
 constexpr size_t kHeaderCostBytes = 256;
+constexpr size_t kPrefetchTableSets = 4;
 
 // For one more block, however much of the input it takes.
 bool has_room(const Wave& wave, const rar29::Input& input) {
@@ -239,7 +240,11 @@ void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_b
   if (!std::exchange(has_table_set_, true)) {
     const rar29::Lengths* source = lengths_;
     if (source == &state_.lengths) {
-      source = &(wave.counts->given_lengths.host[table_sets] = state_.lengths);
+      const std::span given = wave.counts->given_lengths.host;
+      if (table_sets + kPrefetchTableSets < given.size()) {
+        prefetch_object(given[table_sets + kPrefetchTableSets]);
+      }
+      source = &(given[table_sets] = state_.lengths);
     }
     wave.counts->length_sources[table_sets++] = source;
   }

@@ -1,10 +1,13 @@
 #include "cuda/runtime.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <string>
+#include <thread>
 
 #include "base/clock.hpp"
 #include "base/fork.hpp"
@@ -133,22 +136,32 @@ Status create(Queue& queue, int urgency) {
 }
 
 Status create(Event& event, EventUse use) {
-  const unsigned flags = use == EventUse::kOrdering ? cudaEventDisableTiming
-                         : use == EventUse::kTiming ? cudaEventDefault
-                                                    : cudaEventBlockingSync;
+  const unsigned flags = use == EventUse::kTiming ? cudaEventDefault : cudaEventDisableTiming;
   return create_with(event,
                      [flags](cudaEvent_t* made) { return cudaEventCreateWithFlags(made, flags); });
 }
 
+// CUDA can put a thread to sleep itself, but only on events that raise an interrupt, whether or not
+// anybody waits. In a virtual machine those take a quarter off the speed of uploads. So the thread
+// asks, and sleeps in between for a small share of the time that it has waited so far.
 Status synchronize(const Event& event) {
   // Being put to sleep and woken would add a fifth to the time of a small job.
-  constexpr uint64_t kPollNs = 250 * kMicrosecond;
-  for (const uint64_t end_ns = now_ns() + kPollNs; now_ns() < end_ns;) {
+  constexpr uint64_t kAwakeNs = 250 * kMicrosecond;
+  // Asking takes a lock, which the threads that launch kernels need too.
+  constexpr uint64_t kLeastGapNs = 3 * kMicrosecond;
+  constexpr uint64_t kWaitedPerSleep = 12;
+  for (const uint64_t start_ns = now_ns();;) {
     if (const cudaError_t state = cudaEventQuery(event.get()); state != cudaErrorNotReady) {
       return check(state);
     }
+    const uint64_t asked_ns = now_ns();
+    if (const uint64_t waited_ns = asked_ns - start_ns; waited_ns > kAwakeNs) {
+      std::this_thread::sleep_for(
+          std::chrono::nanoseconds(std::min(waited_ns / kWaitedPerSleep, kMillisecond)));
+    }
+    while (now_ns() < asked_ns + kLeastGapNs) {
+    }
   }
-  return check(cudaEventSynchronize(event.get()));
 }
 
 double elapsed_ns(const Event& from, const Event& to) {
@@ -161,6 +174,9 @@ double elapsed_ns(const Event& from, const Event& to) {
 }
 
 Status adopt_device(int device) {
+  // By default a sleep may last 50 microseconds too long, which is more than synchronize() asks
+  // for.
+  prctl(PR_SET_TIMERSLACK, kMicrosecond);
   GUNRAR_TRY(check(cudaSetDevice(device)));
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   return check(cudaThreadExchangeStreamCaptureMode(&mode));

@@ -32,9 +32,8 @@ Status create(DeviceAllocation& memory, size_t size);
 Status create(PinnedAllocation& memory, size_t size);
 // Kernels on a more urgent queue get in between the thread blocks of a running kernel.
 Status create(Queue& queue, int urgency = 0);
-// Recording an event costs more with each of these. One that the host can sleep on has the GPU
-// raise an interrupt.
-enum class EventUse : uint8_t { kOrdering, kTiming, kSleeping };
+// An event that is timed costs more to record and to wait for.
+enum class EventUse : uint8_t { kOrdering, kTiming };
 Status create(Event& event, EventUse use);
 
 inline Status record(const Event& event, const Queue& queue) {
@@ -43,7 +42,7 @@ inline Status record(const Event& event, const Queue& queue) {
 inline Status make_wait(const Queue& queue, const Event& event) {
   return check(cudaStreamWaitEvent(queue.get(), event.get(), 0));
 }
-// For an event that was made for sleeping. The thread does, unless the event happens at once.
+// The thread sleeps, unless the event happens at once.
 Status synchronize(const Event& event);
 // The same for all that is queued. cudaStreamSynchronize would keep a core busy.
 inline Status synchronize(const Queue& queue, const Event& marker) {

@@ -50,7 +50,7 @@ Status Uploader::await_all(const Event& marker) {
 
 Status Uploader::send(Buffer& buffer, uint8_t* to,
                       const std::function<size_t(MutableBytes)>& fill) const {
-  GUNRAR_TRY(buffer.sent ? Status() : create(buffer.sent, EventUse::kSleeping));
+  GUNRAR_TRY(buffer.sent ? Status() : create(buffer.sent, EventUse::kOrdering));
   GUNRAR_TRY(buffer.memory ? Status() : create(buffer.memory, DeviceMemory::kUploadBytes));
   GUNRAR_TRY(synchronize(buffer.sent));
   auto* bytes = static_cast<uint8_t*>(buffer.memory.get());

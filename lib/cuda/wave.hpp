@@ -147,12 +147,11 @@ struct SlabPart : MemberPart {
 struct Slab {
   enum Mark {
     kEmitStart,
+    kEmitted,
     kResolveStart,
     kResolved,
     kFiltered,
     kChecked,
-    // The host waits only for the rest.
-    kEmitted,
     kDone,
     kDownloaded,
     kHashed,

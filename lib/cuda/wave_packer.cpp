@@ -52,9 +52,9 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
   }
 }
 
-// A wave of a few large members of RAR5 goes round the loop once. Thousands of small members keep
-// this thread busy, and RAR 2.9 has it wait for the GPU twice, for the headers and for the count.
-// There the job's next waves are planned, read, uploaded and searched in that time.
+// Thousands of small members keep this thread busy, and RAR 2.9 has it wait for the GPU twice, for
+// the headers and for the count. So the job's next waves are planned, read, uploaded and searched
+// in that time.
 bool WavePacker::pack() noexcept {
   Held& first = hold(exchange_.claim_wave());
   exchange_.take_woken();  // whatever arrived during the wait shares the wave
@@ -208,7 +208,7 @@ Status WavePacker::plan_ahead(size_t most_held) {
     const Wave& before = *held_[held_count_ - 1]->wave;
     const WavePart& last = before.parts.back();
     const bool is_rar29 = last.codec == Codec::kRar29;
-    if ((!is_rar29 && before.parts.size() < config_.many_parts) || !exchange_.take_woken() ||
+    if (!exchange_.take_woken() ||
         !planner_.may_plan_ahead(before, turn_waves_ + held_count_ - 1)) {
       break;
     }

@@ -187,12 +187,12 @@ Status Workspace::create_handles() {
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));
   for (SearchScratch& search : searches) {
-    GUNRAR_TRY(gpu::create(search.finished, EventUse::kSleeping));
+    GUNRAR_TRY(gpu::create(search.finished, EventUse::kOrdering));
   }
   GUNRAR_TRY(gpu::create(count_scratch.tables_carried, EventUse::kOrdering));
   GUNRAR_TRY(gpu::create(count_scratch.effect_carried, EventUse::kOrdering));
   for (DownloadBuffer& buffer : download_buffers) {
-    GUNRAR_TRY(gpu::create(buffer.filled, EventUse::kSleeping));
+    GUNRAR_TRY(gpu::create(buffer.filled, EventUse::kOrdering));
   }
   for (Wave& wave : waves) {
     GUNRAR_TRY(gpu::create(wave.uploaded, EventUse::kOrdering));
@@ -203,13 +203,12 @@ Status Workspace::create_handles() {
   for (WaveCounts& each : counts) {
     GUNRAR_TRY(gpu::create(each.queue, 1));
     GUNRAR_TRY(gpu::create(each.started, EventUse::kTiming));
-    GUNRAR_TRY(gpu::create(each.finished, EventUse::kSleeping));
-    GUNRAR_TRY(gpu::create(each.drained, EventUse::kSleeping));
+    GUNRAR_TRY(gpu::create(each.finished, EventUse::kTiming));
+    GUNRAR_TRY(gpu::create(each.drained, EventUse::kOrdering));
   }
   for (Slab& slab : slabs) {
-    for (size_t mark = 0; mark < Slab::kMarks; ++mark) {
-      GUNRAR_TRY(gpu::create(slab.marks[mark],
-                             mark < Slab::kEmitted ? EventUse::kTiming : EventUse::kSleeping));
+    for (Event& mark : slab.marks) {
+      GUNRAR_TRY(gpu::create(mark, EventUse::kTiming));
     }
     GUNRAR_TRY(gpu::create(slab.hash_queue, 3));
     slab.parts.reserve(kMaxWaveParts);

@@ -53,7 +53,6 @@ ContextConfig config_of(const Rig& rig) {
     config.gpu.slab_bytes = 20000;
     config.gpu.tile_bytes = gpu::kMinTileBytes;
     config.gpu.many_short_blocks = 1;
-    config.gpu.many_parts = 2;
     config.gpu.wave_count = gpu::kMaxWaves;
     config.gpu.skimmed_bytes = 400;
   }
