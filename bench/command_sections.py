@@ -76,8 +76,8 @@ def time_tests(
 
 
 def time_pwrite(bed: Testbed, name: str, folder: str) -> Row:
-    """One thread writes the member's bytes from memory, a mebibyte at a time."""
-    data, piece = memoryview(bed.workloads.content("media.dat").read_bytes()), 1 << 20
+    """One thread writes the member's bytes from memory, 2 MiB at a time, as gunrar does."""
+    data, piece = memoryview(bed.workloads.content("media.dat").read_bytes()), 2 << 20
     row, path = Row(name, PWRITE, len(data)), Path(folder, PWRITE)
     while needs_run(bed, row):
         start, cpu_start = time.perf_counter(), time.process_time()

@@ -135,7 +135,8 @@ Task WorkQueue::start(std::function<void()> work) {
   return task;
 }
 
-void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body) {
+void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body,
+                         size_t most_threads) {
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
     for (size_t index = next++; index < count; index = next++) {
@@ -145,7 +146,7 @@ void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body) 
   // This thread drains too, and wait() runs a helper that no worker has taken. So the loop ends
   // even if every worker is busy.
   std::vector<Task> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(count, threads()) && next < count) {
+  while (helpers.size() + 1 < std::min<size_t>({count, threads(), most_threads}) && next < count) {
     helpers.push_back(start(drain));
   }
   drain();

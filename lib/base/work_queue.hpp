@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <memory>
@@ -106,7 +107,8 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   Task start(std::function<void()> work);
   // Calls body(0) to body(count - 1), starting them in order, on this thread and any idle workers.
   // Throws std::bad_alloc afterwards if a call did.
-  void for_each(size_t count, const std::function<void(size_t)>& body);
+  void for_each(size_t count, const std::function<void(size_t)>& body,
+                size_t most_threads = SIZE_MAX);
   // From now on the queue goes before all others, as that of a cancelled job must to end promptly.
   void hurry() noexcept;
 

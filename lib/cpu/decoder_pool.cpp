@@ -80,7 +80,7 @@ std::unique_ptr<StreamDecoder> DecoderPool::take(Kind kind) {
     case kLegacy:
       return std::make_unique<LegacyDecoder>();
     default:
-      return std::make_unique<StoredDecoder>();
+      return std::make_unique<StoredDecoder>(budget_);
   }
 }
 

@@ -10,6 +10,8 @@ namespace {
 // Below this, a part's filters are not worth sharing out.
 constexpr size_t kFilterTaskBytes = 256 * kKiB;
 constexpr size_t kMostSentBatches = 64;
+// More threads that create files would spend their time on the kernel's locks.
+constexpr size_t kMostDeliveringThreads = 8;
 
 }  // namespace
 
@@ -113,8 +115,9 @@ void OutputStage::deliver(const Batch& batch, WorkQueue& workers) {
   if (batch.parts.size() == 1) {
     deliver(batch, batch.parts.front(), workers);
   } else {
-    workers.for_each(batch.parts.size(),
-                     [&](size_t i) { deliver(batch, batch.parts[i], workers); });
+    workers.for_each(
+        batch.parts.size(), [&](size_t i) { deliver(batch, batch.parts[i], workers); },
+        kMostDeliveringThreads);
   }
 }
 

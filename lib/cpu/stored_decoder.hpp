@@ -12,6 +12,8 @@ namespace gunrar::cpu {
 // It goes by ranges where it can, and otherwise reads from start to end.
 class StoredDecoder final : public StreamDecoder {
  public:
+  explicit StoredDecoder(const MemoryBudget& budget) : ranges_(budget) {}
+
   void start(Stream& stream) override;
   Progress step() override;
   void flush() override { delivery_.wait(); }

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "base/memory_budget.hpp"
 #include "base/pages.hpp"
 #include "work/member.hpp"
 
@@ -13,6 +14,8 @@ namespace gunrar::cpu {
 // writing, where the destination or a checksum needs the bytes in order.
 class StoredRanges {
  public:
+  explicit StoredRanges(const MemoryBudget& budget) : budget_(budget) {}
+
   // For an open member.
   static bool suits(const Member& member);
 
@@ -35,12 +38,13 @@ class StoredRanges {
     Task task;
   };
 
+  [[nodiscard]] size_t ordered_range_bytes() const;
   void start_ranges();
   void copy(Range& range) const;
-  void read_by_pieces(Range& range, uint8_t* copy_to) const;
   void read(Range& range, MutableBytes space, uint8_t* copy_to) const;
   Range& at(uint64_t number) { return ranges_[number % depth_]; }
 
+  const MemoryBudget& budget_;
   Member* member_ = nullptr;
   bool is_ordered_ = false;
   Placement placement_;  // without an address if the tasks do not fill it

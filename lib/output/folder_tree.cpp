@@ -1,7 +1,9 @@
 #include "output/folder_tree.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,6 +34,14 @@ int make_directories(const std::string& path) {
   return 0;
 }
 
+// Several levels in one call, none of which may be a symlink. Kernels before 5.6 and some sandboxes
+// refuse it.
+Descriptor open_at_once(const Descriptor& parent, const std::string& path) {
+  open_how how{.flags = kFolderFlags, .mode = 0, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  return Descriptor(
+      static_cast<int>(syscall(SYS_openat2, parent.number(), path.c_str(), &how, sizeof how)));
+}
+
 }  // namespace
 
 Result<Folder> FolderTree::open(std::string_view path, bool create) {
@@ -50,6 +60,16 @@ Result<Folder> FolderTree::open(std::string_view path, bool create) {
     folder = *nearest;
   }
   const size_t parent_size = parent_of(path).size();
+  // A solid archive is sorted by the names of its files, so each may be in another folder. Whatever
+  // fails here, the walk below deals with.
+  if (reached < parent_size) {
+    const std::string rest(path.substr(reached == 0 ? 0 : reached + 1));
+    if (Descriptor found = open_at_once(*folder, rest); found.is_open()) {
+      folder = std::make_shared<const Descriptor>(std::move(found));
+      remember(path, folder);
+      return folder;
+    }
+  }
   while (reached < path.size()) {
     reached = std::min(path.find('/', reached + 1), path.size());
     Result<Folder> child = open_child(*folder, path.substr(0, reached), create);

@@ -58,6 +58,19 @@ TEST_P(Stored, MembersOfSizesAroundTheRangesReachEverySink) {
   }
 }
 
+TEST_P(Stored, ALongMemberIsWrittenInLargeRanges) {
+  if (on_gpu()) {
+    GTEST_SKIP() << "the way to a file is the same under every backend";
+  }
+  const std::string piece = noise(kMiB + 1);
+  std::string data;
+  while (data.size() <= 64 * kMiB) {
+    data += piece;
+  }
+  EXPECT_TRUE(holds(extract_volumes({archive_with({{"long", data}})}, Sink::kDirectory, true),
+                    {bytes_of(data)}));
+}
+
 TEST_P(Stored, AnEncryptedMemberInVolumesReachesEverySink) {
   const std::string data = noise(3 * kMiB + 7);
   const TestMember member{.name = "a",

@@ -71,6 +71,38 @@ TEST_P(ValidStreams, RandomOnesReachEverySink) {
   }
 }
 
+// A job may start on a solid run before it has planned the members that need the most.
+TEST_P(ValidStreams, TheDictionaryMayGrowWithinASolidRun) {
+  constexpr uint32_t kFar = 200'000;
+  std::vector<Symbol> filler = noise(100, 1);
+  filler.resize(100 + kFar / 4000, Symbol::match(4000, 1));
+  StreamScript script{.members = {{{filler}}}, .dictionary_log2 = 17};
+  script.members.resize(6, {{noise(1, 2)}});
+  script.members.push_back({{{Symbol::match(50, kFar + 100)}}});
+  Sample sample;
+  sample.add(script);
+  std::vector<TestMember> members = members_of(sample.streams);
+  sample.streams[0].dictionary_log2 = 18;
+  members.back() = members_of(sample.streams).back();
+  EXPECT_TRUE(holds(extract(context(), archive_with(members)), sample.contents));
+}
+
+// Long matches are replayed much faster than they are written to a file, so the output falls as far
+// behind as it may, while the window wraps several times.
+TEST_P(ValidStreams, OutputThatFallsBehindIsNotOverwritten) {
+  if (on_gpu()) {
+    GTEST_SKIP() << "only the CPU delivers from its window";
+  }
+  MemberScript blocks;
+  for (uint32_t block = 0; block < 150; ++block) {
+    blocks.push_back({noise(64, block)});
+    blocks.back().symbols.resize(64 + 100, Symbol::match(4000, 64));
+  }
+  Sample sample;
+  sample.add({.members = {blocks}, .dictionary_log2 = 23});
+  EXPECT_TRUE(holds(extract(context(), sample.archive(), Sink::kDirectory), sample.contents));
+}
+
 TEST_P(ValidStreams, NeedNoMoreThanTheSmallestBudgets) {
   ContextConfig config = config_of(GetParam());
   config.gpu.workspace_bytes = gpu::kMinWorkspace;

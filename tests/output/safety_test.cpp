@@ -71,6 +71,19 @@ TEST_P(Safety, NothingGoesThroughALinkOnDisk) {
   EXPECT_EQ(std::filesystem::status(outside).permissions(), permissions);
 }
 
+// Folders that exist are opened several levels at a time.
+TEST_P(Safety, NothingGoesThroughALinkHalfWayDownAPath) {
+  std::filesystem::create_directories(root / "a/real/b/c");
+  std::filesystem::create_directories(outside / "b/c");
+  std::filesystem::create_symlink("real", root / "a/in");
+  std::filesystem::create_symlink(outside, root / "a/out");
+  EXPECT_EQ(extract({file("a/in/b/c/x"), file("a/out/b/c/x"), file("a/real/b/c/y")}),
+            (Statuses{GUNRAR_UNSAFE_PATH, GUNRAR_UNSAFE_PATH, GUNRAR_OK}));
+  EXPECT_EQ(tree_of(root / "a/real/b/c"), (Tree{{"y", "x"}}));
+  EXPECT_TRUE(std::filesystem::is_empty(outside / "b/c"));
+  std::filesystem::remove_all(outside / "b");
+}
+
 TEST_P(Safety, LinksOnDiskAreReplacedNotWrittenThrough) {
   std::filesystem::create_directory(root);
   std::filesystem::create_symlink(outside / "secret", root / "soft");
