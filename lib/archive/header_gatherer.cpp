@@ -93,8 +93,8 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   next_range_ = next_header_ = 0;
   // Without a thread or the memory for this, the walk goes on alone.
   const Status started = guarded([&] {
-    while (ranges_.size() < range_count) {
-      Range& range = ranges_.emplace_back();
+    ranges_ = std::vector<Range>(range_count);
+    for (Range& range : ranges_) {
       range.begin = offset;
       range.end = offset = std::min(offset + range_bytes, size);
     }

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <functional>
 #include <optional>
 #include <thread>
@@ -68,7 +67,7 @@ class HeaderGatherer {
   const Setup setup_;
 
   std::vector<std::pmr::memory_resource*> shares_;  // one for each helper
-  std::deque<Range> ranges_;
+  std::vector<Range> ranges_;
   std::thread gathering_;
   std::atomic<bool> is_stopping_ = false;
   uint64_t end_ = 0;                         // of the part of the volume that has been looked at

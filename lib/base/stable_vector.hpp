@@ -18,14 +18,15 @@ namespace gunrar {
 template <class T>
 class StableVector {
  public:
-  StableVector() = default;
+  // It leaves the table of segments as it is. A job has a dozen lists, most of them short or empty.
+  StableVector() {}  // NOLINT(modernize-use-equals-default)
   StableVector(const StableVector&) = delete;
   StableVector& operator=(const StableVector&) = delete;
   ~StableVector() {
     for (size_t index = 0, count = size(); index < count; ++index) {
       std::destroy_at(slot(index));
     }
-    for (size_t segment = 0; segments_[segment] != nullptr; ++segment) {
+    for (size_t segment = 0; segment < segment_count_; ++segment) {
       allocator().deallocate(segments_[segment], kFirstLength << segment);
     }
   }
@@ -46,12 +47,13 @@ class StableVector {
   T& emplace_back(Arguments&&... arguments) {
     const size_t index = size();
     const size_t segment = segment_of(index);
-    if (segments_[segment] == nullptr) {
+    if (segment == segment_count_) {
       segments_[segment] = allocator().allocate(kFirstLength << segment);
+      ++segment_count_;
     }
     // The hardware's prefetcher would not keep up with stores alone.
     const auto coming = reinterpret_cast<uintptr_t>(slot(index)) + kPrefetchBytes;
-    for (size_t line = 0; line < sizeof(T); line += kCacheLineBytes) {
+    for (size_t line = 0; segment != 0 && line < sizeof(T); line += kCacheLineBytes) {
       __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
     }
     T& element = *std::construct_at(slot(index), std::forward<Arguments>(arguments)...);
@@ -71,9 +73,9 @@ class StableVector {
     return segments_[segment] + (index + kFirstLength - (kFirstLength << segment));
   }
 
-  // These would hold 2^37 elements, more than any memory does, so the last stays null.
-  std::array<T*, 36> segments_{};
   std::atomic<size_t> size_ = 0;
+  size_t segment_count_ = 0;
+  std::array<T*, 36> segments_;  // these would hold 2^38 elements, more than any memory does
 };
 
 }  // namespace gunrar

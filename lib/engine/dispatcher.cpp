@@ -123,7 +123,7 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
     (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
   // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
-  constexpr unsigned kThreadsPerUploadingLane = 4;
+  constexpr unsigned kThreadsPerUploadingLane = 2;
   const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
   stored_lanes_.add_lanes(run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
 }

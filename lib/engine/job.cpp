@@ -13,6 +13,12 @@ gunrar_job* Job::make_handle() {
   return this;
 }
 
+void Job::keep_with_handle(std::shared_ptr<void> run) {
+  if (handle_reference_) {
+    kept_run_ = std::move(run);
+  }
+}
+
 void Job::release_handle() {
   // Destroying the condition variable would wait for the parent's threads that were waiting on it.
   if (is_inherited()) {
@@ -23,6 +29,7 @@ void Job::release_handle() {
     interrupt(Status(GUNRAR_CANCELLED));
   }
   const std::shared_ptr<Job> last_perhaps = std::move(handle_reference_);
+  kept_run_.reset();
   const std::lock_guard lock(mutex_);
   descriptor_ = Descriptor();
 }

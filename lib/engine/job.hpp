@@ -1,5 +1,5 @@
 // A job as its caller sees it: what has come of it so far, and the way to stop it. job_run.hpp does
-// the work, and is freed when that is over.
+// the work, and is freed when that is over, unless the job is a small one.
 #pragma once
 
 #include <atomic>
@@ -57,6 +57,8 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   // There may be new events, since slots have been added or reported.
   void announce_events() noexcept;
   void note_fallback(const Status& cause) noexcept;
+  // Before the caller has the handle. If there is one, `run` is freed with it.
+  void keep_with_handle(std::shared_ptr<void> run);
   void stop_clock() { end_ns_ = now_ns(); }
   void finish(Status outcome) noexcept;
 
@@ -92,6 +94,7 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   Descriptor descriptor_;  // an eventfd, made when it is first asked for
   bool is_signalled_ = false;
   std::shared_ptr<Job> handle_reference_;
+  std::shared_ptr<void> kept_run_;
 };
 
 }  // namespace gunrar

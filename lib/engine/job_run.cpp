@@ -201,6 +201,12 @@ void JobRun::wake_for_backend() noexcept {
 
 void JobRun::launch(const Deadline& deadline) noexcept {
   are_steps_brief_ = has_only_brief_steps();
+  // Workers that freed what the submitting thread has allocated would hold that thread up in
+  // malloc, and halve the speed at which it submits. Once it is over, such a run refers only to its
+  // job.
+  if (are_steps_brief_) {
+    job_->keep_with_handle(shared_from_this());
+  }
   weight_ = weigh();
   queue_->seat.set_weight(weight_);
   attempt([&] {
