@@ -98,18 +98,19 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(archive, "archive"));
     gunrar::Archive& opened = *archive->archive;
-    const auto next = [&](size_t place) -> std::optional<gunrar_entry> {
+    const auto fill = [&](size_t place, gunrar_entry& described) {
       const uint64_t index = gunrar::saturating_add(first, place);
       if (!opened.reach_entry(index)) {
         // The caller has now seen how many entries there are, and may size `offsets` by that.
         archive->counted_entries = opened.entry_count();
-        return std::nullopt;
+        return false;
       }
       opened.prefetch_entry(index + gunrar::Archive::kPrefetchEntries,
                             gunrar::Archive::Fields::kAll);
-      return gunrar::describe(opened.entry(index), index);
+      gunrar::describe(opened.entry(index), index, described);
+      return true;
     };
-    GUNRAR_TRY(api::write_array(entries, capacity, count, next));
+    GUNRAR_TRY(api::write_array(entries, capacity, count, fill));
     // The list must not seem to end where a read has failed.
     return *count < capacity && opened.damage().code() == GUNRAR_IO ? opened.damage() : Status();
   });

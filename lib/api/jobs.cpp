@@ -122,9 +122,12 @@ gunrar_status gunrar_job_get_results(const gunrar_job* job, uint64_t first, gunr
                                      size_t capacity, size_t* count) {
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(job, "job"));
-    return api::write_array(results, capacity, count, [&](size_t place) {
+    return api::write_array(results, capacity, count, [&](size_t place, gunrar_result& result) {
       const auto found = static_cast<const Job*>(job)->result(gunrar::saturating_add(first, place));
-      return found.ok() ? std::optional(*found) : std::nullopt;
+      if (found.ok()) {
+        result = *found;
+      }
+      return found.ok();
     });
   });
 }

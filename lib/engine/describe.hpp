@@ -7,8 +7,8 @@
 
 namespace gunrar {
 
-inline gunrar_entry describe(const Entry& entry, uint64_t index) {
-  gunrar_entry described = GUNRAR_INIT(gunrar_entry);
+// Sets every field but struct_size.
+inline void describe(const Entry& entry, uint64_t index, gunrar_entry& described) {
   described.index = index;
   described.name = entry.name.c_str();
   described.link_target = entry.link_target.c_str();
@@ -30,6 +30,7 @@ inline gunrar_entry describe(const Entry& entry, uint64_t index) {
   std::copy(entry.blake2.begin(), entry.blake2.end(), described.blake2);
   described.host_system = entry.host_system;
   described.user_name = described.group_name = "";
+  described.user_id = described.group_id = 0;
   if (const Owner* owner = entry.owner.get()) {
     described.user_name = owner->user.c_str();
     described.group_name = owner->group.c_str();
@@ -38,6 +39,11 @@ inline gunrar_entry describe(const Entry& entry, uint64_t index) {
     described.flags |= (owner->user_id ? GUNRAR_ENTRY_HAS_USER_ID : 0) |
                        (owner->group_id ? GUNRAR_ENTRY_HAS_GROUP_ID : 0);
   }
+}
+
+inline gunrar_entry describe(const Entry& entry, uint64_t index) {
+  gunrar_entry described = GUNRAR_INIT(gunrar_entry);
+  describe(entry, index, described);
   return described;
 }
 

@@ -1,10 +1,12 @@
 // Opening and listing.
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <future>
 #include <memory>
+#include <span>
 #include <thread>
 
 #include "handles.hpp"
@@ -114,32 +116,63 @@ nb::str comment_of(const Archive& archive) {
   return text_of(comment);
 }
 
-// With None, the latest version of every file.
-Selection select(const Archive& archive, nb::handle members) {
-  Selection selection;
-  const auto add = [&](const gunrar_entry& entry) {
-    selection.indices.push_back(entry.index);
-    selection.sizes.push_back(entry.size);
-    selection.has_unknown_size |= (entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0;
-  };
-  if (!members.is_none()) {
-    for (const nb::handle member : members) {
-      add(archive.entry(archive.index_of(member)));
-    }
-    return selection;
-  }
-  const WithoutGil released;
+void add(Selection& selection, const gunrar_entry& entry) {
+  selection.indices.push_back(entry.index);
+  selection.sizes.push_back(entry.size);
+  selection.has_unknown_size |= (entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0;
+}
+
+// The latest version of every file from entry `first` to before `end`, or to the archive's last.
+Selection files_between(gunrar_archive* archive, uint64_t first, uint64_t end) {
+  Selection files;
   std::vector entries(32, GUNRAR_INIT(gunrar_entry));
-  for (size_t first = 0, count = entries.size(); count == entries.size(); first += count) {
-    check(
-        gunrar_archive_get_entries(archive.handle, first, entries.data(), entries.size(), &count));
-    for (size_t place = 0; place < count; ++place) {
-      const gunrar_entry& entry = entries[place];
+  for (size_t count = entries.size(); count == entries.size(); first += count) {
+    const size_t wanted = std::min(entries.size(), end - first);
+    check(gunrar_archive_get_entries(archive, first, entries.data(), wanted, &count));
+    for (const gunrar_entry& entry : std::span(entries).first(count)) {
       if (entry.type != GUNRAR_ENTRY_DIRECTORY && entry.type != GUNRAR_ENTRY_SYMLINK &&
           entry.file_version == 0) {
-        add(entry);
+        add(files, entry);
       }
     }
+  }
+  return files;
+}
+
+// One thread would take a tenth as long over the entries as a GPU takes over their contents.
+Selection all_files(gunrar_archive* archive, uint64_t known_count) {
+  constexpr uint64_t kLeastShare = 6000;
+  constexpr uint64_t kMostShares = 4;
+  const uint64_t shares = std::clamp<uint64_t>(known_count / kLeastShare, 1, kMostShares);
+  const auto start_of = [&](uint64_t share) {
+    return share == shares ? UINT64_MAX : known_count * share / shares;
+  };
+  std::vector<std::future<Selection>> later;
+  for (uint64_t share = 1; share < shares; ++share) {
+    later.push_back(std::async(files_between, archive, start_of(share), start_of(share + 1)));
+  }
+  Selection all = files_between(archive, 0, start_of(1));
+  all.indices.reserve(known_count);
+  all.sizes.reserve(known_count);
+  for (std::future<Selection>& share : later) {
+    const Selection files = share.get();
+    all.indices.insert(all.indices.end(), files.indices.begin(), files.indices.end());
+    all.sizes.insert(all.sizes.end(), files.sizes.begin(), files.sizes.end());
+    all.has_unknown_size |= files.has_unknown_size;
+  }
+  return all;
+}
+
+// None stands for all files.
+Selection select(const Archive& archive, nb::handle members) {
+  if (members.is_none()) {
+    const uint64_t known_count = archive.info().entry_count;
+    const WithoutGil released;
+    return all_files(archive.handle, known_count);
+  }
+  Selection selection;
+  for (const nb::handle member : members) {
+    add(selection, archive.entry(archive.index_of(member)));
   }
   return selection;
 }
