@@ -4,7 +4,17 @@ import gc
 
 import numpy
 import pytest
-from samples import ENCRYPTED, FILES, MIXED, SAMPLE, SOLID, SUMS, sums_of, with_one_bad_member
+from samples import (
+    ENCRYPTED,
+    FILES,
+    MIXED,
+    SAMPLE,
+    SOLID,
+    SUMS,
+    sums_of,
+    with_one_bad_member,
+    writer,
+)
 
 import gunrar
 
@@ -88,3 +98,18 @@ def test_a_bad_archive_fails_only_its_own_outcome(tmp_path):
 def test_more_archives_than_run_at_once():
     outcomes = gunrar.load_many([SAMPLE] * 600)
     assert {bytes(each.value["hello.txt"]) for each in outcomes} == {FILES["hello.txt"]}
+
+
+def test_all_files_of_thousands_of_members_come_in_order(tmp_path):
+    numbers = range(19_000)
+    members = [
+        writer.member(f"f{number}", b"%d" % number)
+        if number % 7
+        else writer.link(f"l{number}", "f1")
+        for number in numbers
+    ]
+    writer.write_archive(tmp_path / "many.rar", *members)
+    batch = gunrar.Archive(tmp_path / "many.rar").load(align=1)
+    files = [number for number in numbers if number % 7]
+    assert batch.names == [f"f{number}" for number in files]
+    assert numpy.from_dlpack(batch).tobytes() == b"".join(b"%d" % number for number in files)
