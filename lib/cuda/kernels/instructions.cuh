@@ -85,6 +85,14 @@ __device__ __forceinline__ const uint8_t* computed_once(const uint8_t* address) 
   return address;
 }
 
+// Keeps the compiler from moving work that depends on `word` out of a loop.
+__device__ __forceinline__ uint32_t computed_here(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(word));
+#endif
+  return word;
+}
+
 // -1 if there is none.
 __device__ __forceinline__ int highest_bit(uint32_t word) {
 #ifdef __CUDA_ARCH__

@@ -187,6 +187,8 @@ __device__ __forceinline__ uint32_t hop(const Arguments& args, uint32_t rows, ui
   // As many loads in flight as there are registers for.
   constexpr uint32_t kBatch = 16;
   const uint32_t warp_rows = __reduce_or_sync(kAllLanes, rows);
+  // For Blackwell the compiler would take the mask apart outside the caller's loop, and spill it.
+  shown_rows = computed_here(shown_rows);
   uint32_t left = 0;
 #pragma unroll
   for (uint32_t first = 0; first < kRows; first += kBatch) {
@@ -223,8 +225,9 @@ __device__ __forceinline__ void follow_published_cells(const Arguments& args, ui
   for (uint32_t row = 0; row < kRows; ++row) {
     cells[row] = cells[row] % kTagStep | args.tag;
   }
-  // Sources in tiles that are finished take one hop, and so those cells are published only once.
+  // Most cells are bytes after two hops, and so are published only once.
   uint32_t rows = hop<Freshness::kCached>(args, rows_with_pointers(args, cells), own, 0, cells);
+  rows = hop<Freshness::kCached>(args, rows, own, 0, cells);
 #pragma unroll
   for (uint32_t row = 0; row < kRows; ++row) {
     store_relaxed_if(needed_rows & 1U << row, own + row * kWarpSize, cells[row]);
