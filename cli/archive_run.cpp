@@ -96,6 +96,7 @@ void ArchiveRun::submit(uint64_t following_bytes) {
     timeout_ms -= std::min<uint64_t>(timeout_ms - 1, time_to_open_.count());
   }
   if (options.command == Command::kExtract) {
+    handle_fatal_signals();
     request.options.destination = GUNRAR_TO_DIRECTORY;
     request.options.overwrite = policy_for(options.overwrite);
     request.directory = root_.empty() ? "." : root_;

@@ -3,14 +3,18 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
-#include <vector>
+#include <mutex>
 
 #include "failure.hpp"
 
 namespace gunrar::cli {
 namespace {
+
+constexpr std::array kUserBreaks{SIGINT, SIGTERM, SIGHUP};
 
 std::atomic<Stop> first_reason = Stop::kNone;
 std::atomic<bool> deferring = false;
@@ -25,7 +29,7 @@ void show_typing() {
 }
 
 bool is_user_break(int number) {
-  return number == SIGINT || number == SIGTERM || number == SIGHUP;
+  return std::ranges::count(kUserBreaks, number) != 0;
 }
 
 // Dies as the signal would have had it.
@@ -55,28 +59,37 @@ void on_signal(int number) {
   _exit(static_cast<int>(ExitCode::kUserBreak));
 }
 
+void handle(int number) {
+  struct sigaction action {};
+  // What nohup or a shell's & chose to ignore stays ignored, and a profiler keeps its handler.
+  if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
+    // No SA_RESTART: a write that a full pipe has blocked must notice.
+    action = {};
+    action.sa_handler = on_signal;
+    sigaction(number, &action, nullptr);
+  }
+}
+
 }  // namespace
 
 void handle_signals() {
-  // All that end a process and come from outside it.
-  std::vector<int> numbers{SIGINT,  SIGTERM, SIGHUP,    SIGQUIT, SIGUSR1, SIGUSR2,  SIGALRM,
-                           SIGXCPU, SIGIO,   SIGVTALRM, SIGPROF, SIGPWR,  SIGSTKFLT};
-  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
-    numbers.push_back(number);
-  }
-  for (const int number : numbers) {
-    struct sigaction action {};
-    // What nohup or a shell's & chose to ignore stays ignored, and a profiler keeps its handler.
-    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
-      // No SA_RESTART: a write that a full pipe has blocked must notice.
-      action = {};
-      action.sa_handler = on_signal;
-      sigaction(number, &action, nullptr);
-    }
-  }
+  std::ranges::for_each(kUserBreaks, handle);
   // The write fails instead, and is dealt with like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void handle_fatal_signals() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    for (const int number : {SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGIO, SIGVTALRM, SIGPROF,
+                             SIGPWR, SIGSTKFLT}) {
+      handle(number);
+    }
+    for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+      handle(number);
+    }
+  });
 }
 
 void defer_signals(bool defer) {
@@ -100,6 +113,7 @@ void die_of_deferred_signal() {
 }
 
 HiddenTyping::HiddenTyping() {
+  handle_fatal_signals();
   if (tcgetattr(STDIN_FILENO, &usual_terminal) == 0) {
     termios hidden = usual_terminal;
     hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;

@@ -8,6 +8,10 @@ enum class Stop : int { kNone, kUserBreak, kClosedPipe, kWriteFailed };
 // From here on SIGINT, SIGTERM and SIGHUP end the process with the exit code for a user's break.
 void handle_signals();
 
+// From here on the other signals that end a process from outside let it clean up first. They are
+// some forty, and testing a small archive is over so soon that their handlers would slow it down.
+void handle_fatal_signals();
+
 // While jobs have something to clean up, a signal only requests a stop.
 void defer_signals(bool defer);
 
