@@ -45,9 +45,10 @@ function(gunrar_add_pytest name)
   if(GUNRAR_PYTHON)
     set(python "${GUNRAR_PYTHON}")
   endif()
-  add_test(NAME ${name} COMMAND "${python}" -B -m pytest -q -rs -p no:cacheprovider tests/${name}
+  add_test(NAME ${name} COMMAND "${python}" -m pytest -q -rs -p no:cacheprovider tests/${name}
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT "PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache;${ARGN}")
 endfunction()
 
 # gunrar_add_fuzzer(<name> <source>...) makes the libFuzzer program <name>_fuzzer.

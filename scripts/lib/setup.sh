@@ -37,9 +37,13 @@ need_packages() {
   fi
   say "installing missing packages with apt-get: ${missing[*]}"
   local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -oDPkg::Lock::Timeout=300)
-  # One unreachable repository need not hold up packages from the others.
-  "${apt[@]}" update >&2 </dev/null || say "some package lists could not be updated"
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+  # Scripts may run side by side, and `apt-get update` does not wait for another.
+  {
+    flock 3
+    # One unreachable repository need not hold up packages from the others.
+    "${apt[@]}" update 3<&- || say "some package lists could not be updated"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" 3<&-
+  } 3<"${BASH_SOURCE[0]}" >&2 </dev/null
 }
 
 need_sanitizers() {
@@ -51,16 +55,31 @@ need_sanitizers() {
   fi
 }
 
-need_python_tools() {
+# Installs nanobind, which configuring needs, and leaves the rest to go on beside the build.
+start_python_tools() {
   local wanted=$project/scripts/requirements.txt
   if ! cmp -s "$wanted" "$venv/requirements.txt"; then
     need_packages python3 python3-dev python3-venv
     say "installing Python tools into build/venv"
     python3 -m venv "$venv" >&2
-    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2 </dev/null
-    cp "$wanted" "$venv/requirements.txt"
+    # Compiling every module would take much of the time, and few are ever imported.
+    local pip=("$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile)
+    "${pip[@]}" "$(grep ^nanobind "$wanted")" >&2 </dev/null
+    { "${pip[@]}" -r "$wanted" && cp "$wanted" "$venv/requirements.txt"; } >&2 </dev/null &
+    installing_python_tools=$!
   fi
-  export PATH=$venv/bin:$PATH PYTHONDONTWRITEBYTECODE=1
+  export PATH=$venv/bin:$PATH PYTHONPYCACHEPREFIX=$project/build/pycache
+}
+
+await_python_tools() {
+  [[ -z ${installing_python_tools:-} ]] || wait "$installing_python_tools" ||
+    die "the Python tools could not be installed"
+  installing_python_tools=
+}
+
+need_python_tools() {
+  start_python_tools
+  await_python_tools
 }
 
 # configure PRESET [CMAKE OPTION...]
