@@ -109,20 +109,29 @@ void StoredRanges::copy(Range& range) const {
   if (placement_.on_device) {
     range.output_fault = member_->job().destination->device_memory()->upload(
         placement_.address + range.offset, [&](MutableBytes pinned) {
-          read(range, pinned.first(range.size), member_->view().empty() ? nullptr : pinned.data());
+          // Decrypting in place is slower in the upload buffer than in a piece that stays in the
+          // cache.
+          if (member_->view().empty() && !member_->entry().has(GUNRAR_ENTRY_ENCRYPTED)) {
+            read(range, pinned.first(range.size), nullptr);
+          } else {
+            read_and_copy(range, pinned.data());
+          }
           return range.read_count;
         });
-    return;
-  }
-  uint8_t* copy_to = placement_.address != nullptr ? placement_.address + range.offset : nullptr;
-  if (!member_->view().empty()) {
-    read(range, {}, copy_to);
-  } else if (is_ordered_) {
+  } else if (is_ordered_ && member_->view().empty()) {
     read(range, {range.buffer.data(), range.size}, nullptr);
   } else {
-    const size_t size = std::min(kPieceBytes, range.size);
-    read(range, {std::make_unique_for_overwrite<uint8_t[]>(size).get(), size}, copy_to);
+    read_and_copy(range,
+                  placement_.address != nullptr ? placement_.address + range.offset : nullptr);
   }
+}
+
+void StoredRanges::read_and_copy(Range& range, uint8_t* copy_to) const {
+  if (!member_->view().empty()) {
+    return read(range, {}, copy_to);
+  }
+  const size_t size = std::min(kPieceBytes, range.size);
+  read(range, {std::make_unique_for_overwrite<uint8_t[]>(size).get(), size}, copy_to);
 }
 
 // If `space` is smaller than the range, every piece goes to its start. Bytes that lie in the

@@ -41,6 +41,7 @@ class StoredRanges {
   [[nodiscard]] size_t ordered_range_bytes() const;
   void start_ranges();
   void copy(Range& range) const;
+  void read_and_copy(Range& range, uint8_t* copy_to) const;
   void read(Range& range, MutableBytes space, uint8_t* copy_to) const;
   Range& at(uint64_t number) { return ranges_[number % depth_]; }
 
