@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "base/cores.hpp"
 
@@ -175,7 +176,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
     if (block.kind == Block::Kind::kFile) {
       // An old symlink's target is its data, which is not checksummed but takes memory too.
       checksummed_bytes += file->entry.link_target.size();
-      headers.push_back({offset, block.next, std::move(file)});
+      headers.push_back({offset, block.next, std::exchange(file, {})});
     }
     offset = block.next;
     search_end = std::min(end, saturating_add(offset, kSearchedGaps * mean_gap));

@@ -15,7 +15,10 @@ class AbsentBackend final : public Backend {
 
   Status start() override { return absent(); }
   [[nodiscard]] bool started() const override { return false; }
-  void start_soon(std::function<void(const Status&)> on_failure) override { on_failure(absent()); }
+  void start_soon(unsigned /*spared_threads*/,
+                  std::function<void(const Status&)> on_failure) override {
+    on_failure(absent());
+  }
   Result<std::unique_ptr<DeviceMemory>> open_device_memory(
       void* /*cuda_stream*/, std::span<const gunrar_buffer> /*buffers*/) override {
     return absent();

@@ -44,6 +44,9 @@ struct Config {
   uint32_t tile_bytes = UINT32_MAX;
   // Waves start at this size and double, so that the later stages get work early.
   uint64_t first_wave_bytes = 4 * kMiB;
+  // The packer has a wave below this size counted itself, which spares a small job the wait for
+  // one more thread to wake.
+  uint64_t small_wave_bytes = 256 * kKiB;
   // A short block has work for one warp at most. With this many in a wave, they get launches of
   // their own, in which no warp idles.
   size_t many_short_blocks = 1024;
@@ -80,8 +83,9 @@ class Backend {
   // Starts CUDA and takes the workspace, unless that has been done. The first feed does so too.
   virtual Status start() = 0;
   // The same on a thread of its own, which calls `on_failure` if it fails. It does nothing while an
-  // earlier call is still at it.
-  virtual void start_soon(std::function<void(const Status&)> on_failure) = 0;
+  // earlier call is still at it. Meanwhile so many fewer workers run, but one always does.
+  virtual void start_soon(unsigned spared_threads,
+                          std::function<void(const Status&)> on_failure) = 0;
   [[nodiscard]] virtual bool started() const = 0;
   // Checks that `buffers` are memory of the device, and notes the work queued so far on
   // `cuda_stream`. The backend outlives the result, and need not have started.

@@ -136,6 +136,10 @@ class Stages final : WaveExchange {
     if (wave.parts.empty() && wave.abandoned.empty()) {
       return set_free(wave);
     }
+    if (wave.counts == nullptr && wave.planned_bytes < config_.small_wave_bytes &&
+        waves_to_count_ == 0) {
+      wave.counts = &claim_counts();
+    }
     // A wave that has claimed its counts is next in line, and the one after it would only wait.
     if (wave.counts != nullptr) {
       return count(wave);
@@ -198,7 +202,7 @@ class Pipeline final : public Backend {
     return status;
   }
 
-  void start_soon(std::function<void(const Status&)> on_failure) override {
+  void start_soon(unsigned spared_threads, std::function<void(const Status&)> on_failure) override {
     need_packing_thread();
     const std::lock_guard lock(thread_mutex_);
     if (inbox_.is_closed() || (starting_.joinable() && !has_start_failed_)) {
@@ -208,10 +212,9 @@ class Pipeline final : public Backend {
       starting_.join();
     }
     has_start_failed_ = false;
-    starting_ =
-        scheduler_.cores().start_thread("gunrar-start", [this, on_failure = std::move(on_failure)] {
-          // CUDA starts a third more slowly beside workers that take every core.
-          const Scheduler::Loan loan(scheduler_, scheduler_.threads() / 2);
+    starting_ = scheduler_.cores().start_thread(
+        "gunrar-start", [this, spared_threads, on_failure = std::move(on_failure)] {
+          const Scheduler::Loan loan(scheduler_, spared_threads);
           if (const Status opened = guarded([this] { return open(); }); !opened.ok()) {
             on_failure(opened);
             has_start_failed_ = true;

@@ -56,6 +56,8 @@ bool CpuPace::report(const Progress& progress, uint64_t time_ns) {
       std::max(0.0, std::min(done.decoding_ns, elapsed_ns - done.other_ns)) / elapsed_ns;
   // The CPU goes on while CUDA starts, so only what is left by then can be spared.
   const double gain_ns = (rest_ns - static_cast<double>(costs_.start_ns)) * spared_share;
+  is_futile_ =
+      rest_ns >= 2 * static_cast<double>(costs_.start_ns) && done.other_ns < elapsed_ns / 3;
   const auto stop_ns = static_cast<double>(costs_.stop_ns);
   // A first window is slowed by threads starting and pages faulting in. So it takes two in a row,
   // unless the case is plain.

@@ -39,6 +39,9 @@ class CpuPace {
   // Returns whether the GPU should be started.
   bool report(const Progress& progress, uint64_t time_ns);
   void end_job(const Amount& undone, uint64_t time_ns);
+  // By the last window, whether the CPU would gain next to nothing by going on while CUDA starts:
+  // it would be far from the end by then, and mostly decodes, which the GPU does again or faster.
+  [[nodiscard]] bool is_futile() const { return is_futile_; }
   [[nodiscard]] unsigned job_count() const { return job_count_; }
 
  private:
@@ -51,6 +54,7 @@ class CpuPace {
   Progress done_;
   uint64_t elapsed_ns_ = 0, latest_ns_ = 0;
   bool paid_before_ = false;  // the verdict of the window before
+  bool is_futile_ = false;
 };
 
 }  // namespace gunrar

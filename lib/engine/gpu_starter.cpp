@@ -54,11 +54,15 @@ Status GpuStarter::Candidate::report() noexcept {
   if (!starter_.pace_.report(progress, now_ns())) {
     return {};
   }
+  // CUDA starts a third more slowly beside workers that take every core.
+  const auto spared_threads =
+      static_cast<unsigned>(starter_.threads_ / (starter_.pace_.is_futile() ? 1 : 2));
   lock.unlock();
   GUNRAR_TRY(starter_.chooser_.recent_gpu_failure());
   return guarded([&] {
-    starter_.gpu_.start_soon(
-        [&chooser = starter_.chooser_](const Status& cause) { chooser.note_gpu_failure(cause); });
+    starter_.gpu_.start_soon(spared_threads, [&chooser = starter_.chooser_](const Status& cause) {
+      chooser.note_gpu_failure(cause);
+    });
     return Status();
   });
 }

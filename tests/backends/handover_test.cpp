@@ -150,6 +150,19 @@ TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
   EXPECT_EQ(window_of_start(2, 0.1), 2);
 }
 
+TEST(CpuPace, FindsGoingOnFutileOnlyFarFromTheEndAndWithLittleToWrite) {
+  const auto is_futile = [](double windows, double other_share) {
+    CpuPace pace({});
+    pace.begin_job({windows * 1e6, 1}, {}, 0);
+    pace.report({.amount = {1e6}, .decoding_ns = 20e6, .other_ns = other_share * 20e6},
+                20 * kMillisecond);
+    return pace.is_futile();
+  };
+  EXPECT_TRUE(is_futile(100, 0.1));
+  EXPECT_FALSE(is_futile(20, 0.1));
+  EXPECT_FALSE(is_futile(100, 0.6));
+}
+
 TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {
   CpuPace pace({});
   for (uint64_t job = 0; job < 100; ++job) {

@@ -291,12 +291,13 @@ TEST_P(GpuFailure, UnderAutoGivesTheSameResultAndSaysSo) {
 }
 
 TEST_P(GpuFailure, HandsAStreamOverWithoutReadingItToItsEnd) {
-  const Sample sample = random_sample(6, 1, {.symbols = 20'000});
+  const Sample sample = random_sample(6, 1, {.symbols = 60'000});
   const auto context = make_failing_context(GUNRAR_BACKEND_AUTO);
   countdown = 1;
   ASSERT_TRUE(holds(extract(*context, sample.archive()), sample.contents));
-  // The stream is some 30 waves long, and two can be in flight.
-  EXPECT_LE(upload_count, 8);
+  // The stream is some 90 waves long. The rest of it is not read, beyond the few waves and slabs
+  // that can be in flight when the last stage fails.
+  EXPECT_LE(upload_count, 24);
 }
 
 TEST_P(GpuFailure, UnderForcedGpuIsAnError) {
