@@ -1,3 +1,6 @@
+// The C calls that open an archive and describe it. Each checks its arguments and asks the Archive.
+// api::call turns a failure or an exception into a status and gunrar_last_error, and read_struct
+// and write_struct go by struct_size, so that callers with an older header still work.
 #include <vector>
 
 #include "api/boundary.hpp"
@@ -41,6 +44,8 @@ gunrar_status gunrar_archive_get_info(const gunrar_archive* archive, gunrar_arch
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(archive, "archive"));
     const gunrar_archive_info found = archive->archive->info();
+    // The list grows where volumes open on demand. A job must not read more of an array that has
+    // an element for each entry than the caller had reason to allocate.
     archive->counted_entries = found.entry_count;
     return api::write_struct(found, info);
   });

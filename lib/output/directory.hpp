@@ -19,6 +19,12 @@ struct DirectoryOptions {
   std::function<gunrar_overwrite(size_t slot, const std::string& path)> on_exists{};
   uint32_t flags = 0;  // GUNRAR_JOB_*
   UnverifiedFiles unverified = UnverifiedFiles::kNameless;
+
+  [[nodiscard]] bool asked(uint32_t flag) const { return (flags & flag) != 0; }
+  // Whether the policy is known without asking.
+  [[nodiscard]] bool always(gunrar_overwrite policy) const {
+    return !on_exists && overwrite == policy;
+  }
 };
 
 // Touches the disk only once there is something to put there. commit too can return GUNRAR_SKIPPED.
