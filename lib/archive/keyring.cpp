@@ -14,7 +14,7 @@ namespace gunrar::archive {
 namespace {
 
 // A thread that waits for another's derivation, which takes milliseconds, looks this often.
-constexpr std::chrono::microseconds kPollInterval{200};
+constexpr std::chrono::microseconds kDerivationPollInterval{200};
 
 uint64_t rounds_of(const KeyRecipe& recipe) {
   return recipe.log2_rounds < 64 ? uint64_t{1} << recipe.log2_rounds : UINT64_MAX;
@@ -97,7 +97,7 @@ Result<size_t> Keyring::find_password(const char* member, const Trial& trial,
   std::unique_lock lock(search_mutex_, std::defer_lock);
   while (!lock.try_lock()) {
     GUNRAR_TRY(request.interruption.interruption());
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(kDerivationPollInterval);
   }
   size_t next = 0;
   while (next < candidates_.size() || ask(member)) {
@@ -187,7 +187,7 @@ Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& enc
   while (slot.being_derived_in == fork_generation()) {
     lock.unlock();
     GUNRAR_TRY(interruption.interruption());
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(kDerivationPollInterval);
     lock.lock();
   }
   if (!slot.keys) {

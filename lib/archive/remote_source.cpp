@@ -15,13 +15,13 @@ namespace {
 constexpr uint64_t kSmallestRange = 4 * kKiB;
 constexpr uint64_t kGrowth = 4;
 // A read this far past a range's end still goes on from it, as from header to header.
-constexpr uint64_t kNearbyBytes = 64 * kKiB;
+constexpr uint64_t kContinuingGapBytes = 64 * kKiB;
 constexpr uint64_t kLargestCall = 8 * kMiB;
 constexpr uint64_t kLargestRange = 32 * kMiB;
 // Splitting a range any finer would only add calls.
 constexpr uint64_t kSmallestParallelCall = 256 * kKiB;
 constexpr uint64_t kMostParallelReads = 16;
-constexpr size_t kMostRanges = 48;
+constexpr size_t kMostKeptRanges = 48;
 constexpr std::chrono::microseconds kPollInterval{200};
 
 class RemoteSource final : public Source {
@@ -148,7 +148,7 @@ std::pair<RangeCache::Shared, bool> RangeCache::find_or_add(const Origin& origin
     } else if (offset < range.end()) {
       ranges_.splice(ranges_.begin(), ranges_, each);
       return {ranges_.front(), false};
-    } else if (offset - range.end() <= kNearbyBytes &&
+    } else if (offset - range.end() <= kContinuingGapBytes &&
                (before == nullptr || range.size > before->size)) {
       before = &range;
     }
@@ -175,7 +175,7 @@ void RangeCache::evict(uint64_t largest_range) {
   size_t count = 0;
   ranges_.remove_if([&](const Shared& range) {
     passed_bytes += range->is_passed ? range->size : 0;
-    return (range->is_passed && passed_bytes > largest_range) || ++count >= kMostRanges;
+    return (range->is_passed && passed_bytes > largest_range) || ++count >= kMostKeptRanges;
   });
 }
 

@@ -9,7 +9,7 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kTaskBytes = 256 * kKiB;
+constexpr size_t kDeliveryTaskBytes = 256 * kKiB;
 // Finishing a member costs about as much as copying this many bytes.
 constexpr size_t kFinishCostBytes = 1 * kKiB;
 
@@ -91,9 +91,9 @@ void SlabDelivery::record_time(const Slab& slab) const {
 void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* staged) {
   const std::span transfer_parts = downloader_.parts();
   task_starts_.clear();
-  size_t cost = kTaskBytes;
+  size_t cost = kDeliveryTaskBytes;
   for (size_t i = transfer.first_part; i < transfer.end_part; ++i) {
-    if (cost >= kTaskBytes) {
+    if (cost >= kDeliveryTaskBytes) {
       task_starts_.push_back(i);
       cost = 0;
     }
@@ -143,13 +143,13 @@ void SlabDelivery::show(SlabPart& part, ByteRange range, const uint8_t* bytes) {
   const size_t size = range.end - range.begin;
   // One thread cannot copy as fast as PCIe delivers.
   const bool copied_here =
-      !part.placed && part.placement.address != nullptr && size > 2 * kTaskBytes;
+      !part.placed && part.placement.address != nullptr && size > 2 * kDeliveryTaskBytes;
   if (copied_here) {
     const StageTimer timer(part.feed->job.counters->deliver_ns);
     uint8_t* to = part.placement.address + (range.begin - part.range.begin);
-    workers_.for_each(divide_up(size, kTaskBytes), [&](size_t task) {
-      const size_t offset = task * kTaskBytes;
-      std::memcpy(to + offset, bytes + offset, std::min(kTaskBytes, size - offset));
+    workers_.for_each(divide_up(size, kDeliveryTaskBytes), [&](size_t task) {
+      const size_t offset = task * kDeliveryTaskBytes;
+      std::memcpy(to + offset, bytes + offset, std::min(kDeliveryTaskBytes, size - offset));
     });
   }
   part.member->show({bytes, size}, part.placed || copied_here);

@@ -9,7 +9,7 @@ namespace gunrar::gpu {
 namespace {
 
 // The totals lie in pinned memory that the GPU has just written, so none of them is in the cache.
-constexpr size_t kPrefetchParts = 16;
+constexpr size_t kPrefetchTotals = 16;
 
 }  // namespace
 
@@ -47,8 +47,8 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   bool is_dropped = false;
   do {
     const WavePart& part = wave_.parts[next_part_];
-    if (next_part_ + kPrefetchParts < wave_.parts.size()) {
-      __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchParts].end_stretch]);
+    if (next_part_ + kPrefetchTotals < wave_.parts.size()) {
+      __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchTotals].end_stretch]);
     }
     if (part.starts_stream && !is_inside_part_) {
       part.state->stream_bytes = 0;

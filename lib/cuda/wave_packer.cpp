@@ -9,7 +9,7 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kPrefetchParts = 16;
+constexpr size_t kPrefetchInputs = 16;
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
 // RAR's blocks have some tens of kilobytes.
 constexpr size_t kRar5OverlapBytes = 256 * kKiB;
@@ -268,8 +268,8 @@ void WavePacker::split_all(Held& held) {
     if (index == 0 || part.starts_stream) {
       table_set_ = cursor.has_tables ? BlockRecord::kCarriedTables : BlockRecord::kNoTables;
     }
-    if (index + kPrefetchParts < wave.parts.size()) {
-      const WavePart& coming = wave.parts[index + kPrefetchParts];
+    if (index + kPrefetchInputs < wave.parts.size()) {
+      const WavePart& coming = wave.parts[index + kPrefetchInputs];
       __builtin_prefetch(wave.host_input.data() + coming.input_offset);
       __builtin_prefetch(coming.member);
     }

@@ -8,7 +8,7 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kTaskBytes = 512 * kKiB;
+constexpr size_t kReadTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
 constexpr size_t kPrefetchReads = 16;
@@ -30,7 +30,7 @@ Result<size_t> read_part(const WavePart& part, size_t offset, MutableBytes into)
 }  // namespace
 
 WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
-  const size_t max_reads = kMaxWaveParts + kWaveBytes / kTaskBytes + 1;
+  const size_t max_reads = kMaxWaveParts + kWaveBytes / kReadTaskBytes + 1;
   reads_.reserve(max_reads);
   task_starts_.reserve(max_reads + 1);
 }
@@ -70,13 +70,13 @@ void WaveReader::plan_reads(const Wave& wave) {
   for (uint32_t index = 0; index < wave.parts.size(); ++index) {
     const WavePart& part = wave.parts[index];
     // A member that several threads will read is opened before they start.
-    const bool is_one_read = part.input_size <= kTaskBytes;
+    const bool is_one_read = part.input_size <= kReadTaskBytes;
     if (!is_one_read && !is_staged(part)) {
       part.member->open();
     }
     uint32_t done = 0;
     do {
-      const uint32_t slice = std::min<uint32_t>(kTaskBytes, part.input_size - done);
+      const uint32_t slice = std::min<uint32_t>(kReadTaskBytes, part.input_size - done);
       reads_.push_back({.part = index,
                         .offset = done,
                         .size = slice,
@@ -90,9 +90,9 @@ void WaveReader::plan_reads(const Wave& wave) {
 
 void WaveReader::plan_tasks() {
   task_starts_.clear();
-  size_t cost = kTaskBytes;
+  size_t cost = kReadTaskBytes;
   for (size_t index = 0; index < reads_.size(); ++index) {
-    if (cost >= kTaskBytes) {
+    if (cost >= kReadTaskBytes) {
       task_starts_.push_back(index);
       cost = 0;
     }

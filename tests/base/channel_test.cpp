@@ -8,24 +8,24 @@
 namespace gunrar::test {
 namespace {
 
-struct Item {
+struct Letter {
   char name = 0;
-  Item* next = nullptr;
+  Letter* next = nullptr;
 };
 
 TEST(Channel, APreferredItemGoesFirstAndTheRestKeepTheirOrder) {
   for (const std::string expected : {"abcd", "bacd", "cabd"}) {
-    std::array<Item, 4> items = {{{'a'}, {'b'}, {'c'}, {'d'}}};
-    const auto is_preferred = [&](const Item& item) { return item.name == expected[0]; };
-    Channel<Item> channel;
-    channel.send(items[0]);
-    channel.send(items[1]);
-    channel.send(items[2]);
+    std::array<Letter, 4> letters = {{{'a'}, {'b'}, {'c'}, {'d'}}};
+    const auto is_preferred = [&](const Letter& letter) { return letter.name == expected[0]; };
+    Channel<Letter> channel;
+    channel.send(letters[0]);
+    channel.send(letters[1]);
+    channel.send(letters[2]);
     std::string received(1, channel.receive(is_preferred)->name);
-    channel.send(items[3]);
+    channel.send(letters[3]);
     channel.close();
-    while (const Item* item = channel.receive(is_preferred)) {
-      received += item->name;
+    while (const Letter* letter = channel.receive(is_preferred)) {
+      received += letter->name;
     }
     EXPECT_EQ(received, expected);
   }

@@ -14,6 +14,7 @@ function(gunrar_emulate variable)
       set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/emulated_${name}.cpp")
       file(CONFIGURE OUTPUT "${wrapper}"
            CONTENT "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+      set_source_files_properties("${wrapper}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
       set(source "${wrapper}")
     endif()
     list(APPEND wrappers "${source}")
@@ -30,6 +31,9 @@ target_compile_options(gunrar_emulated_gpu PUBLIC -Wno-unknown-pragmas -fno-stri
 target_compile_options(gunrar_emulated_gpu PRIVATE -O2)
 gunrar_precompile(gunrar_emulated_gpu support)
 target_compile_definitions(gunrar_emulated_gpu PUBLIC GUNRAR_EMULATED_GPU)
+# These stand for a library, whose constants the compiler must not carry into the backend: GCC 12 then
+# warns of overruns that cannot happen.
+set_source_files_properties(runtime.cpp threads.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Switching between a kernel's threads touches no memory of the product's, and with checks it would
 # take half of the tests' time.
 if(GUNRAR_SANITIZE)

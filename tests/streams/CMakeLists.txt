@@ -6,6 +6,8 @@ target_link_libraries(gunrar_test_streams PUBLIC gunrar_container_builder gunrar
                                           PRIVATE LibArchive::LibArchive)
 target_compile_options(gunrar_test_streams PRIVATE -O2)
 gunrar_precompile(gunrar_test_streams support)
+# The two codecs' writers and references have the same private names.
+set_target_properties(gunrar_test_streams PROPERTIES UNITY_BUILD OFF)
 
 # It tests the code above, which is itself for tests.
 gunrar_add_test(streams NOT_UNDER "address|thread" writer_test.cpp)
