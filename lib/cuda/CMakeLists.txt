@@ -13,10 +13,11 @@ set_property(GLOBAL PROPERTY GUNRAR_GPU_SOURCES ${host_sources} ${kernel_sources
 if(GUNRAR_WITH_CUDA)
   gunrar_add_layer(cuda feed.cpp ${host_sources} ${kernel_sources})
   target_link_libraries(gunrar_cuda PRIVATE CUDA::cudart_static)
-  # Each kernel has its own kThreads.
-  set_source_files_properties(${kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   # CUB's scan keeps a few words on the stack. It is not hot; our own kernels may keep none.
   set_source_files_properties(kernels/scan.cu PROPERTIES COMPILE_OPTIONS -Xptxas=--disable-warnings)
 else()
   gunrar_add_layer(cuda absent.cpp feed.cpp)
 endif()
+# Each kernel has its own kThreads. A program with the emulated backend takes feed.cpp from this
+# library, and must get nothing else with it.
+set_source_files_properties(feed.cpp ${kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
