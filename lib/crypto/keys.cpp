@@ -58,8 +58,9 @@ class Hmac {
     start_hash(outer_, key, 0x5C);
   }
 
-  // The message is `head` followed by `tail`. It may lie in `code`.
-  void sign(Bytes head, Bytes tail, Sha256Digest& code) {
+  // The message is `head` followed by `tail`.
+  Sha256Digest sign(Bytes head, Bytes tail) {
+    Sha256Digest code;
     scratch_ = inner_;
     SHA256_Update(&scratch_, head.data(), head.size());
     SHA256_Update(&scratch_, tail.data(), tail.size());
@@ -67,6 +68,28 @@ class Hmac {
     scratch_ = outer_;
     SHA256_Update(&scratch_, code.data(), code.size());
     SHA256_Final(code.data(), &scratch_);
+    return code;
+  }
+
+  // A digest with the padding that makes it the second and last block of a hash.
+  struct Link : SecretBytes<kHashBlockBytes> {
+    explicit Link(const Sha256Digest& digest) {
+      std::ranges::copy(digest, begin());
+      (*this)[digest.size()] = 0x80;
+      store_le(&(*this)[size() - 4], __builtin_bswap32(8 * (size() + digest.size())));
+    }
+  };
+
+  // Replaces the digest by its code. The general calls would spend a good part of a derivation on
+  // buffering and padding.
+  void sign(Link& link) {
+    for (const SHA256_CTX* start : {&inner_, &outer_}) {
+      std::ranges::copy(start->h, scratch_.h);
+      SHA256_Transform(&scratch_, link.data());
+      for (size_t i = 0; i < std::size(scratch_.h); ++i) {
+        store_le(&link[4 * i], __builtin_bswap32(scratch_.h[i]));
+      }
+    }
   }
 
  private:
@@ -86,15 +109,12 @@ class Hmac {
 class Pbkdf2Chain {
  public:
   // Runs the first round.
-  Pbkdf2Chain(Bytes password, Bytes salt) : hmac_(password) {
-    constexpr std::array<uint8_t, 4> kFirstBlockNumber{0, 0, 0, 1};
-    hmac_.sign(salt, kFirstBlockNumber, link_);
-    sum_ = link_;
-  }
+  Pbkdf2Chain(Bytes password, Bytes salt)
+      : hmac_(password), sum_(hmac_.sign(salt, kFirstBlockNumber)), link_(sum_) {}
 
   const Sha256Digest& advance(uint64_t rounds) {
     for (; rounds != 0; --rounds) {
-      hmac_.sign(link_, {}, link_);
+      hmac_.sign(link_);
       for (size_t i = 0; i < sum_.size(); ++i) {
         sum_[i] ^= link_[i];
       }
@@ -103,8 +123,11 @@ class Pbkdf2Chain {
   }
 
  private:
+  static constexpr std::array<uint8_t, 4> kFirstBlockNumber{0, 0, 0, 1};
+
   Hmac hmac_;
-  Sha256Digest link_, sum_;
+  Sha256Digest sum_;
+  Hmac::Link link_;
 };
 
 template <size_t kSize>
@@ -195,8 +218,7 @@ Digest key_digest(const Keys& keys, DigestKind kind, const Digest& plain) {
   std::array<uint8_t, 4> crc{};
   store_le(crc.data(), plain.sum);
   const Bytes message = kind == DigestKind::kBlake2sp ? Bytes(plain.blake2) : Bytes(crc);
-  Sha256Digest code;
-  Hmac(keys.checksum_key).sign(message, {}, code);
+  const Sha256Digest code = Hmac(keys.checksum_key).sign(message, {});
   if (kind == DigestKind::kBlake2sp) {
     return Digest{.blake2 = code};
   }
