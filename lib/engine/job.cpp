@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <thread>
 
 namespace gunrar {
 
@@ -48,6 +49,14 @@ Status Job::wait(uint64_t timeout_ms) {
   const auto is_finished = [this] { return is_finished_.load(); };
   if (is_inherited()) {
     return is_finished() ? outcome_ : Status(GUNRAR_CANCELLED);
+  }
+  // Being put to sleep and woken takes as long as a tiny job does, so the caller stays awake for
+  // the short time in which such a job is about to end.
+  constexpr uint64_t kTinyJobBytes = 256 * kKiB;
+  constexpr uint64_t kAwakeNs = 800 * kMicrosecond;
+  while (timeout_ms != 0 && !is_finished() && counters.bytes_total <= kTinyJobBytes &&
+         now_ns() < start_ns_ + kAwakeNs) {
+    std::this_thread::yield();
   }
   std::unique_lock lock(mutex_);
   return wait_until(lock, timeout_ms, is_finished) ? outcome_ : Status(GUNRAR_PENDING);
