@@ -60,11 +60,11 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
     space_.quiesce();
     slab.fail(delivered);
   }
-  std::ranges::for_each(slab.parts, release_feed);
+  slab.for_each_feed([](std::span<SlabPart> own) { release_feed(own.back()); });
 }
 
 // Each job gets the share of the slab's time that it has of its bytes.
-void SlabDelivery::record_time(const Slab& slab) const {
+void SlabDelivery::record_time(Slab& slab) const {
   const auto between = [&](Slab::Mark from, Slab::Mark to) {
     return elapsed_ns(slab.marks[from], slab.marks[to]);
   };
@@ -74,18 +74,15 @@ void SlabDelivery::record_time(const Slab& slab) const {
   const double checksum_ns = between(Slab::kFiltered, Slab::kChecked);
   const double deliver_ns = between(Slab::kFiltered, Slab::kDownloaded);
   const double total = slab.parts.back().range.end - slab.parts.front().range.begin;
-  for (auto first = slab.parts.begin(); total > 0 && first != slab.parts.end();) {
-    JobLink& job = first->feed->job;
-    const auto end = std::find_if(first, slab.parts.end(),
-                                  [&](const SlabPart& part) { return &part.feed->job != &job; });
-    const double share = ((end - 1)->range.end - first->range.begin) / total;
+  slab.for_each_feed([&](std::span<const SlabPart> own) {
+    JobLink& job = own.front().feed->job;
+    const double share = (own.back().range.end - own.front().range.begin) / std::max(total, 1.0);
     job.counters->decode_ns += static_cast<uint64_t>(share * decode_ns);
     job.counters->resolve_ns += static_cast<uint64_t>(share * resolve_ns);
     job.counters->filter_ns += static_cast<uint64_t>(share * filter_ns);
     job.counters->checksum_ns += static_cast<uint64_t>(share * checksum_ns);
     job.counters->deliver_ns += static_cast<uint64_t>(share * deliver_ns);
-    first = end;
-  }
+  });
 }
 
 void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* staged) {

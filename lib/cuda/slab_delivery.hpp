@@ -18,7 +18,7 @@ class SlabDelivery {
   void deliver(Slab& slab) noexcept;
 
  private:
-  void record_time(const Slab& slab) const;
+  void record_time(Slab& slab) const;
   void consume(Slab& slab, const Transfer& transfer, const uint8_t* staged);
   void show(SlabPart& part, ByteRange range, const uint8_t* bytes);
   static void end_part(Slab& slab, uint32_t index);

@@ -41,14 +41,13 @@ void Slab::fail(const Status& cause) noexcept {
 }
 
 void Slab::note_dropped_parts() noexcept {
-  const Feed* asked = nullptr;
-  bool is_dropped = false;
-  for (SlabPart& part : parts) {
-    if (std::exchange(asked, part.feed) != part.feed) {
-      is_dropped = part.feed->is_dropped();
+  for_each_feed([](std::span<SlabPart> own) {
+    if (!own.front().is_dropped && own.front().feed->is_dropped()) {
+      for (SlabPart& part : own) {
+        part.is_dropped = true;
+      }
     }
-    part.is_dropped = is_dropped;
-  }
+  });
 }
 
 }  // namespace gunrar::gpu

@@ -2,8 +2,10 @@
 // much of one member as lies in one of them. docs/architecture.md has the picture.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "cuda/device_span.hpp"
@@ -158,6 +160,16 @@ struct Slab {
     kMarks
   };
 
+  // Calls `visit` with the parts of each feed. They lie together, so the first and the last are
+  // found without touching the thousands between them.
+  template <class Visit>
+  void for_each_feed(Visit visit) {
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto end = std::partition_point(
+          first, parts.end(), [&](const SlabPart& part) { return part.feed == first->feed; });
+      visit(std::span(std::exchange(first, end), end));
+    }
+  }
   // Fails every job that has a part here.
   void fail(const Status& cause) noexcept;
   void note_dropped_parts() noexcept;
