@@ -2,9 +2,9 @@
 # projects' builds get none, and the packaging tests compile the library that way.
 
 set(gunrar_standard_headers
-  <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional> <list>
-  <map> <memory> <memory_resource> <mutex> <optional> <set> <span> <string> <thread> <unordered_map>
-  <vector>)
+  <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional>
+  <future> <list> <map> <memory> <memory_resource> <mutex> <optional> <set> <span> <string> <thread>
+  <unordered_map> <vector>)
 
 # gunrar_precompile(<target> <group> [<header>...]) gives the target the standard headers and any
 # others. The targets of a group share one result, so they must have the same options.

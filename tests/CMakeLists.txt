@@ -4,7 +4,7 @@ find_package(GTest REQUIRED)
 # Test code is not what is measured, and optimising it doubles the build time.
 function(gunrar_compile_as_test target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-  gunrar_precompile(${target} test <gtest/gtest.h> <future> <random>)
+  gunrar_precompile(${target} test <gtest/gtest.h> <random>)
   if(TARGET gunrar_test_headers)
     target_link_libraries(gunrar_test_headers PRIVATE GTest::gtest)
   endif()

@@ -44,6 +44,12 @@ class PackedReader {
   // False under the ciphers that need consecutive offsets.
   [[nodiscard]] virtual bool can_seek() const = 0;
 
+  // For those who decrypt elsewhere. The key is empty unless the cipher is AES.
+  [[nodiscard]] virtual Bytes aes_key() const { return {}; }
+  // Reads the cipher block before `offset`, which starts a block, and then the bytes from there on
+  // as they are stored. Says whether that has filled `into`; read() tells why not.
+  virtual bool read_encrypted(uint64_t /*offset*/, MutableBytes /*into*/) { return false; }
+
   // The checksum to compute over the unpacked bytes.
   [[nodiscard]] virtual DigestKind digest_kind() const = 0;
   // Compares it with the stored one, applying the key where the checksum is keyed.

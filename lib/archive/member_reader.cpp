@@ -258,14 +258,30 @@ class AesReader final : public DecryptingReader {
   AesReader(const ReaderContext& context, const Keys* keys)
       : DecryptingReader(context, keys, kCipherBlockBytes) {}
 
+  [[nodiscard]] Bytes aes_key() const override { return keys().key(); }
+
+  bool read_encrypted(uint64_t offset, MutableBytes into) override {
+    const MutableBytes blocks = into.subspan(kCipherBlockBytes);
+    const Result<size_t> count = read_stored(offset, blocks, 0);
+    return count.ok() && *count == blocks.size() &&
+           read_block_before(offset, into.first(kCipherBlockBytes)).ok();
+  }
+
  private:
-  Status decrypt(uint64_t offset, MutableBytes blocks) override {
-    const Encryption& encryption = *header().encryption;
-    CipherBlock previous = encryption.recipe.cipher == Cipher::kAes128 ? keys().iv : encryption.iv;
+  Status read_block_before(uint64_t offset, MutableBytes block) const {
     if (offset != 0) {
-      GUNRAR_TRY(read_stored(offset - previous.size(), previous, previous.size()));
+      return read_stored(offset - block.size(), block, block.size()).status();
     }
-    decrypt_aes_cbc(keys().key(), previous, blocks);
+    const Encryption& encryption = *header().encryption;
+    std::ranges::copy(encryption.recipe.cipher == Cipher::kAes128 ? keys().iv : encryption.iv,
+                      block.begin());
+    return {};
+  }
+
+  Status decrypt(uint64_t offset, MutableBytes blocks) override {
+    CipherBlock previous{};
+    GUNRAR_TRY(read_block_before(offset, previous));
+    decrypt_aes_cbc(aes_key(), previous, blocks);
     return {};
   }
 };

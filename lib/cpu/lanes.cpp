@@ -16,6 +16,11 @@ class Lanes::Lane final : public Actor {
   // A lane either has no stream and claims one, or decodes its stream, or has failed and passes the
   // failure on to the stream's members. It does so for one turn, and then lets other jobs run.
   Step step() noexcept override {
+    // The other lanes may be asleep, and have to be woken to see that they are to end too.
+    if (!lanes_.gives_way_ && lanes_.is_time_to_give_way_ && lanes_.is_time_to_give_way_()) {
+      lanes_.gives_way_ = true;
+      lanes_.wake();
+    }
     Step step = Step::kMore;
     const uint64_t end_ns = now_ns() + lanes_.decoders_.tuning().step_ns;
     do {
@@ -32,11 +37,6 @@ class Lanes::Lane final : public Actor {
         step = fail_members();
       }
     } while (step == Step::kMore && now_ns() < end_ns);
-    // The other lanes may be asleep, and have to be woken to see that they are to end too.
-    if (step != Step::kDone && lanes_.is_time_to_give_way_ && lanes_.is_time_to_give_way_()) {
-      lanes_.gives_way_ = true;
-      lanes_.wake();
-    }
     if (step == Step::kDone) {
       let_go();
       if (--lanes_.live_count_ == 0) {

@@ -28,7 +28,7 @@ class Lanes {
   // Adds lanes for the streams that have been published, up to one for so many threads.
   // `owner` keeps this object alive. One thread at a time.
   void add_lanes(const std::shared_ptr<void>& owner, unsigned threads_per_lane = 1);
-  // Before the first lane is added. A lane calls `is_time` after each of its steps. Once it says
+  // Before the first lane is added. A lane calls `is_time` before each of its steps. Once it says
   // yes, all the lanes end, and leave their streams where they are.
   void give_way_when(std::function<bool()> is_time) { is_time_to_give_way_ = std::move(is_time); }
   [[nodiscard]] bool gives_way() const { return gives_way_; }

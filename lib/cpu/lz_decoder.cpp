@@ -155,8 +155,8 @@ Progress LzDecoder::step() {
 
 void LzDecoder::flush() {
   release_output(false);
+  job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
   output_.drain(*job_->workers);
-  batch_bytes_ = 0;
 }
 
 // Waiting here would hold the window, and streams that all did so could wait for each other. So the
@@ -370,8 +370,8 @@ Progress LzDecoder::send_batch() {
     set_slow_start(slow_start_ - 1);
   } else {
     release_output(false);
+    job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
     output_.flush(*job_->workers, most_waiting_bytes_);
-    batch_bytes_ = 0;
   }
   if (window_.must_wrap()) {
     window_.wrap(decoded_ - released_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace gunrar::cpu {
 namespace {
@@ -33,7 +34,9 @@ void StoredRanges::start(Member& member) {
   member_ = &member;
   is_ordered_ = member.needs_bytes(placement.has_value());
   placement_ = is_ordered_ ? Placement() : placement.value_or(Placement());
-  range_bytes_ = is_ordered_ ? ordered_range_bytes() : DeviceMemory::kUploadBytes;
+  range_bytes_ = is_ordered_                ? ordered_range_bytes()
+                 : member.aes_key().empty() ? DeviceMemory::kUploadBytes
+                                            : DeviceMemory::kDecryptBytes;
   range_count_ = divide_up(member.room(), range_bytes_);
   const size_t threads = job.workers->threads();
   depth_ = std::min<uint64_t>(range_count_, threads == 1  ? 1
@@ -79,6 +82,7 @@ bool StoredRanges::step() {
     at(number).task.try_run();
   }
   range.task.wait();
+  await_device(range);
   Member& member = *member_;
   if (is_ordered_) {
     const Bytes view = member.view();
@@ -95,7 +99,11 @@ bool StoredRanges::step() {
 
 void StoredRanges::stop() noexcept {
   for (size_t index = 0; index < depth_; ++index) {
-    ranges_[index].task.abandon();
+    Range& range = ranges_[index];
+    range.task.abandon();
+    if (range.pending_crc32.valid()) {
+      std::exchange(range.pending_crc32, {}).wait();
+    }
   }
   depth_ = 0;
 }
@@ -107,11 +115,12 @@ void StoredRanges::copy(Range& range) const {
   range.crc32 = 0;
   range.input_fault = range.output_fault = {};
   if (placement_.on_device) {
+    if (try_decrypt_on_device(range)) {
+      return;
+    }
     range.output_fault = member_->job().destination->device_memory()->upload(
         placement_.address + range.offset, [&](MutableBytes pinned) {
-          // Decrypting in place is slower in the upload buffer than in a piece that stays in the
-          // cache.
-          if (member_->view().empty() && !member_->entry().has(GUNRAR_ENTRY_ENCRYPTED)) {
+          if (member_->view().empty()) {
             read(range, pinned.first(range.size), nullptr);
           } else {
             read_and_copy(range, pinned.data());
@@ -124,6 +133,38 @@ void StoredRanges::copy(Range& range) const {
     read_and_copy(range,
                   placement_.address != nullptr ? placement_.address + range.offset : nullptr);
   }
+}
+
+// Decrypting takes a core as long as all the rest does. The GPU is given whole ranges only, so the
+// member's end and any range with a fault are left to the CPU.
+bool StoredRanges::try_decrypt_on_device(Range& range) const {
+  DeviceMemory& device = *member_->job().destination->device_memory();
+  const Bytes key = member_->aes_key();
+  if (key.empty() || range.size != DeviceMemory::kDecryptBytes || !device.can_decrypt()) {
+    return false;
+  }
+  const Result<DeviceMemory::PendingCrc32> crc32 =
+      device.upload_encrypted(placement_.address + range.offset, key, [&](MutableBytes pinned) {
+        const StageTimer timer(member_->job().counters->read_ns);
+        return member_->read_encrypted(range.offset, pinned);
+      });
+  if (!crc32.ok()) {
+    range.output_fault = crc32.status();
+    return true;
+  }
+  range.pending_crc32 = *crc32;
+  return crc32->valid();
+}
+
+void StoredRanges::await_device(Range& range) {
+  if (!range.pending_crc32.valid()) {
+    return;
+  }
+  const Blocking blocking;
+  const Result<uint32_t> crc32 = std::exchange(range.pending_crc32, {}).get();
+  range.output_fault = crc32.status();
+  range.read_count = crc32.ok() ? range.size : 0;
+  range.crc32 = crc32.ok() ? *crc32 : 0;
 }
 
 void StoredRanges::read_and_copy(Range& range, uint8_t* copy_to) const {

@@ -22,7 +22,7 @@ class StoredRanges {
   void start(Member& member);
   // Finishes one range, and returns whether any are left.
   bool step();
-  // Waits for the tasks.
+  // Waits for the tasks, and for what they have left to the GPU.
   void stop() noexcept;
 
  private:
@@ -32,6 +32,7 @@ class StoredRanges {
     // What came of it.
     size_t read_count = 0;
     uint32_t crc32 = 0;
+    DeviceMemory::PendingCrc32 pending_crc32;  // in its place, if the GPU decrypts the range
     Status input_fault, output_fault;
 
     Pages buffer;  // if the bytes are needed in order
@@ -41,6 +42,8 @@ class StoredRanges {
   [[nodiscard]] size_t ordered_range_bytes() const;
   void start_ranges();
   void copy(Range& range) const;
+  bool try_decrypt_on_device(Range& range) const;
+  static void await_device(Range& range);
   void read_and_copy(Range& range, uint8_t* copy_to) const;
   void read(Range& range, MutableBytes space, uint8_t* copy_to) const;
   Range& at(uint64_t number) { return ranges_[number % depth_]; }

@@ -3,8 +3,8 @@ set(host_sources block_list.cpp device_heap.cpp device_memory.cpp history.cpp me
                  runtime.cpp slab_delivery.cpp slab_downloader.cpp slab_finisher.cpp
                  slab_planner.cpp uploader.cpp wave.cpp wave_counter.cpp wave_decoder.cpp
                  wave_packer.cpp wave_planner.cpp wave_reader.cpp workspace.cpp)
-set(kernel_sources blake2sp.cu count.cu crc32.cu emit.cu filters.cu gather.cu header_search.cu
-                   resolve.cu scan.cu table_sets.cu)
+set(kernel_sources aes.cu blake2sp.cu count.cu crc32.cu emit.cu filters.cu gather.cu
+                   header_search.cu resolve.cu scan.cu table_sets.cu)
 list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
 # The tests build the same sources a second time, for an emulated GPU.

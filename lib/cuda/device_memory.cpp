@@ -33,6 +33,15 @@ class CallerMemory final : public DeviceMemory {
     return queued;
   }
 
+  [[nodiscard]] bool can_decrypt() const override { return uploader_.can_decrypt(); }
+
+  Result<PendingCrc32> upload_encrypted(uint8_t* to, Bytes key,
+                                        const std::function<bool(MutableBytes)>& fill) override {
+    Result<PendingCrc32> queued = uploader_.upload_encrypted(to, key, fill);
+    has_uploads_ = true;
+    return queued;
+  }
+
   Status await_uploads() override {
     if (has_uploads_ && has_uploads_.exchange(false)) {
       const DeviceScope scope(uploader_.device());

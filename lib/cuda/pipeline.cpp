@@ -317,11 +317,13 @@ class Pipeline final : public Backend {
     GUNRAR_TRY(adopt_device(config_.device));
     auto space = Workspace::create(config_);
     GUNRAR_TRY(space);
+    const CrcTables* crc_tables = (*space)->crc_tables.device.data();
     // Every job's waves wait for these tasks, so they go before all others.
     auto stages = std::make_unique<Stages>(config_, inbox_, std::move(*space),
                                            scheduler_.make_queue(INT64_MAX));
     stages->start_threads(scheduler_.cores());
     stages_ = std::move(stages);
+    uploader_.set_crc_tables(crc_tables);
     started_ = true;
     return {};
   }
@@ -345,6 +347,7 @@ class Pipeline final : public Backend {
     fail_woken(closed);
     if (const std::lock_guard lock(open_mutex_); stages_) {
       static_cast<void>(guarded([this] { return adopt_device(config_.device); }));
+      uploader_.set_crc_tables(nullptr);
       stages_->fail_all(closed);
       stages_.reset();
     }

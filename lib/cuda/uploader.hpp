@@ -1,11 +1,13 @@
 // Takes bytes from the CPU's threads to the caller's device buffers.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <span>
 
 #include "base/channel.hpp"
+#include "cuda/kernels/stages.hpp"
 #include "cuda/runtime.hpp"
 #include "output/destination.hpp"
 
@@ -23,8 +25,13 @@ class Uploader {
   Uploader& operator=(const Uploader&) = delete;
 
   [[nodiscard]] int device() const { return device_; }
-  // As DeviceMemory::upload.
+  // The pipeline lends its tables, in device memory, for as long as it runs.
+  void set_crc_tables(const CrcTables* tables) { crc_tables_ = tables; }
+  // These three are those of DeviceMemory.
   Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill);
+  [[nodiscard]] bool can_decrypt() const { return crc_tables_ != nullptr; }
+  Result<DeviceMemory::PendingCrc32> upload_encrypted(
+      uint8_t* to, Bytes key, const std::function<bool(MutableBytes)>& fill);
   // Waits for all that has been queued. The device is current.
   Status await_all(const Event& marker);
 
@@ -32,16 +39,21 @@ class Uploader {
   struct Buffer {
     PinnedAllocation memory;
     Event sent;
+    // The GPU leaves this in the buffer, so it is fetched before the buffer is filled again.
+    DeviceMemory::PendingCrc32 crc32;
+    int core = -1;  // that filled it last
     Buffer* next = nullptr;
   };
 
   Result<Buffer*> borrow();
-  Status send(Buffer& buffer, uint8_t* to, const std::function<size_t(MutableBytes)>& fill) const;
+  Status with_buffer(const std::function<Status(Buffer&)>& send);
+  Result<uint32_t> fetch_crc32(Buffer& buffer) const;
 
   const int device_;
   const size_t most_buffers_;
+  std::atomic<const CrcTables*> crc_tables_ = nullptr;
 
-  std::mutex mutex_;
+  std::mutex mutex_;  // makes the borrowers one receiver; returning a buffer does not take it
   // The per-thread stream would wait for whatever the caller has queued on the default one.
   Queue queue_;
   std::deque<Buffer> buffers_;

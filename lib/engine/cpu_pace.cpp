@@ -51,17 +51,16 @@ bool CpuPace::report(const Progress& progress, uint64_t time_ns) {
     windows_left =
         std::min(windows_left, (undone_.members + following_.members) / done.amount.members);
   }
-  const double rest_ns = windows_left * elapsed_ns;
+  measured_ns_ += elapsed_ns;
+  const double coldness = static_cast<double>(costs_.warm_up_ns) / measured_ns_;
+  const double rest_ns = windows_left * elapsed_ns / (1 + coldness * coldness);
   const double spared_share =
       std::max(0.0, std::min(done.decoding_ns, elapsed_ns - done.other_ns)) / elapsed_ns;
   // The CPU goes on while CUDA starts, so only what is left by then can be spared.
   const double gain_ns = (rest_ns - static_cast<double>(costs_.start_ns)) * spared_share;
-  is_futile_ =
-      rest_ns >= 2 * static_cast<double>(costs_.start_ns) && done.other_ns < elapsed_ns / 3;
   const auto stop_ns = static_cast<double>(costs_.stop_ns);
-  // A first window is slowed by threads starting and pages faulting in. So it takes two in a row,
-  // unless the case is plain.
-  constexpr double kPlainMargin = 20;
+  // Any one window may be slowed by chance. So it takes two in a row, unless the case is plain.
+  constexpr double kPlainMargin = 10;
   const bool pays = gain_ns >= stop_ns;
   return std::exchange(paid_before_, pays) ? pays : gain_ns >= kPlainMargin * stop_ns;
 }

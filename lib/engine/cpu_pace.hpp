@@ -19,6 +19,9 @@ class CpuPace {
     uint64_t start_ns = 250 * kMillisecond;
     uint64_t stop_ns = 100 * kMillisecond;
     uint64_t window_ns = 10 * kMillisecond;
+    // While threads start and the streams' pages fault in, the CPU is slower than it will be. After
+    // this long it has half of its speed.
+    uint64_t warm_up_ns = 18 * kMillisecond;
   };
 
   struct Amount {
@@ -39,9 +42,6 @@ class CpuPace {
   // Returns whether the GPU should be started.
   bool report(const Progress& progress, uint64_t time_ns);
   void end_job(const Amount& undone, uint64_t time_ns);
-  // By the last window, whether the CPU would gain next to nothing by going on while CUDA starts:
-  // it would be far from the end by then, and mostly decodes, which the GPU does again or faster.
-  [[nodiscard]] bool is_futile() const { return is_futile_; }
   [[nodiscard]] unsigned job_count() const { return job_count_; }
 
  private:
@@ -53,8 +53,8 @@ class CpuPace {
   // The current window. It lasts only while there are jobs.
   Progress done_;
   uint64_t elapsed_ns_ = 0, latest_ns_ = 0;
+  double measured_ns_ = 0;    // the length of all windows so far
   bool paid_before_ = false;  // the verdict of the window before
-  bool is_futile_ = false;
 };
 
 }  // namespace gunrar

@@ -122,10 +122,23 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   } else if (!is_on_gpu_) {
     (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
   }
+  start_gpu_for_decrypting();
   // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
   constexpr unsigned kThreadsPerUploadingLane = 2;
   const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
   stored_lanes_.add_lanes(run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
+}
+
+// Device buffers mean that the caller has paid for starting CUDA, so only the backend's own start
+// is left. The CPU decrypts until that is over, or if it fails.
+void Dispatcher::start_gpu_for_decrypting() {
+  constexpr uint64_t kLeastBytes = 64 * kMiB;
+  const DeviceMemory* device = link_.destination->device_memory();
+  if (device != nullptr && !device->can_decrypt() &&
+      context_.config().backend == GUNRAR_BACKEND_AUTO &&
+      link_.counters->bytes_total >= kLeastBytes && plan_.stored.has_any(GUNRAR_ENTRY_ENCRYPTED)) {
+    static_cast<void>(context_.gpu_starter().start(0));
+  }
 }
 
 void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {

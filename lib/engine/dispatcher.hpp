@@ -35,6 +35,7 @@ class Dispatcher {
   void await_gpu(const Workload& work);
   void hand_over(const std::shared_ptr<JobLink>& run);
   void rewind_streams();
+  void start_gpu_for_decrypting();
   void start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream = 0);
   void leave_gpu(const std::shared_ptr<JobLink>& run);
 

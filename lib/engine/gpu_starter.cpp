@@ -32,8 +32,8 @@ GpuStarter::Candidate::~Candidate() {
 Status GpuStarter::Candidate::report() noexcept {
   std::unique_lock lock(starter_.mutex_);
   const JobCounters& counters = job_.counters;
-  const Sums now{counters.cpu_bytes, job_.results.turn(), counters.decode_ns + counters.filter_ns,
-                 counters.resolve_ns,
+  const Sums now{counters.replayed_bytes, job_.results.turn(),
+                 counters.decode_ns + counters.filter_ns, counters.resolve_ns,
                  counters.read_ns + counters.checksum_ns + counters.deliver_ns};
   const Sums before = std::exchange(reported_, now);
   const auto gain = [&](uint64_t Sums::*sum) {
@@ -54,13 +54,15 @@ Status GpuStarter::Candidate::report() noexcept {
   if (!starter_.pace_.report(progress, now_ns())) {
     return {};
   }
-  // CUDA starts a third more slowly beside workers that take every core.
-  const auto spared_threads =
-      static_cast<unsigned>(starter_.threads_ / (starter_.pace_.is_futile() ? 1 : 2));
   lock.unlock();
-  GUNRAR_TRY(starter_.chooser_.recent_gpu_failure());
+  // CUDA starts a third more slowly beside workers that take every core.
+  return starter_.start(static_cast<unsigned>(starter_.threads_ / 2));
+}
+
+Status GpuStarter::start(unsigned spared_threads) noexcept {
+  GUNRAR_TRY(chooser_.recent_gpu_failure());
   return guarded([&] {
-    starter_.gpu_.start_soon(spared_threads, [&chooser = starter_.chooser_](const Status& cause) {
+    gpu_.start_soon(spared_threads, [&chooser = chooser_](const Status& cause) {
       chooser.note_gpu_failure(cause);
     });
     return Status();

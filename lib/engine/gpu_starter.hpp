@@ -43,6 +43,10 @@ class GpuStarter {
              BackendChooser& chooser)
       : threads_(threads), gpu_(gpu), chooser_(chooser), pace_(costs) {}
 
+  // Starts it now, with so many fewer workers running meanwhile. The result is a failure if the GPU
+  // has failed lately.
+  Status start(unsigned spared_threads) noexcept;
+
  private:
   const double threads_;
   gpu::Backend& gpu_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,9 @@ namespace gunrar {
 class DeviceMemory {
  public:
   static constexpr size_t kUploadBytes = kMiB;
+  static constexpr size_t kDecryptBytes = kUploadBytes - 8 * kKiB;
+  // Asking for it waits until the bytes have arrived.
+  using PendingCrc32 = std::shared_future<Result<uint32_t>>;
 
   virtual ~DeviceMemory() = default;
   // Whether the caller's earlier work on the buffers has finished. Never blocks.
@@ -25,6 +29,13 @@ class DeviceMemory {
   // Other jobs may be waiting for that memory, so it must not run the caller's code. The bytes
   // are still on their way when this returns.
   virtual Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) = 0;
+  // Whether the GPU backend has started, which upload_encrypted() needs.
+  [[nodiscard]] virtual bool can_decrypt() const = 0;
+  // As upload(), for kDecryptBytes that the GPU decrypts with AES in CBC mode. `fill` writes the
+  // cipher block before them and then the bytes. If it returns false, nothing is sent and the
+  // result is not valid().
+  virtual Result<PendingCrc32> upload_encrypted(uint8_t* to, Bytes key,
+                                                const std::function<bool(MutableBytes)>& fill) = 0;
   // Returns once those of all earlier calls have arrived. After a failure it always fails. One
   // thread at a time.
   virtual Status await_uploads() = 0;

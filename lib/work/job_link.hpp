@@ -16,6 +16,7 @@ using Counter = std::atomic<uint64_t>;
 // The running figures behind gunrar_job_stats.
 struct JobCounters {
   Counter bytes_total, gpu_bytes, cpu_bytes, stored_bytes;
+  Counter replayed_bytes;  // by the CPU, which may deliver them much later
   Counter read_ns, decode_ns, resolve_ns, filter_ns, checksum_ns, deliver_ns;
 };
 

@@ -53,6 +53,11 @@ class Member {
   }
   // Whether it is open, and try_read() takes any offset.
   [[nodiscard]] bool can_seek() const { return reader_ && reader_->can_seek(); }
+  // As those of PackedReader, for an open member.
+  [[nodiscard]] Bytes aes_key() const { return reader_->aes_key(); }
+  [[nodiscard]] bool read_encrypted(uint64_t offset, MutableBytes into) const {
+    return reader_->read_encrypted(offset, into);
+  }
   void fail_input(const Status& cause) { input_fault_.update(cause); }
   // The packed bytes are not a sequence of whole blocks.
   void fail_split();

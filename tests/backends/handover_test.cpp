@@ -109,14 +109,16 @@ TEST(Handover, gpu_StartsOnlyOnceTheMeasuredWorkRepaysIt) {
 }
 
 // Says in which window, counted from 1, the pace first asks for the GPU; 0 for never.
-int window_of_start(double cpu_seconds, double decoding_share, double first_slowdown = 1) {
+int window_of_start(double cpu_seconds, double decoding_share,
+                    const std::vector<double>& first_slowdowns = {}) {
   constexpr uint64_t kWindowNs = 11 * kMillisecond;
   constexpr double kWindowBytes = 1e6;
   const double windows = cpu_seconds * kSecond / kWindowNs;
   CpuPace pace({});
   pace.begin_job({windows * kWindowBytes, 1}, {}, kSecond);
   for (int window = 1; window < windows; ++window) {
-    if (pace.report({.amount = {kWindowBytes / (window == 1 ? first_slowdown : 1)},
+    const double slowdown = window <= std::ssize(first_slowdowns) ? first_slowdowns[window - 1] : 1;
+    if (pace.report({.amount = {kWindowBytes / slowdown},
                      .decoding_ns = kWindowNs,
                      .other_ns = (1 - decoding_share) * kWindowNs},
                     kSecond + window * kWindowNs)) {
@@ -128,12 +130,13 @@ int window_of_start(double cpu_seconds, double decoding_share, double first_slow
 
 TEST(CpuPace, AsksForTheGpuWhenTheRestOutlastsItsStartAndStop) {
   EXPECT_EQ(window_of_start(0.3, 1), 0);
-  EXPECT_EQ(window_of_start(0.5, 1), 2);
+  EXPECT_EQ(window_of_start(0.5, 1), 4);
   EXPECT_EQ(window_of_start(5, 1), 1);
 }
 
-TEST(CpuPace, IsNotMisledByASlowFirstWindow) {
-  EXPECT_EQ(window_of_start(0.2, 1, 5), 0);
+TEST(CpuPace, IsNotMisledByASlowStart) {
+  EXPECT_EQ(window_of_start(0.2, 1, {5}), 0);
+  EXPECT_EQ(window_of_start(0.3, 1, {4, 1.7, 1.4}), 0);
 }
 
 TEST(CpuPace, IsNotMisledByTinyMembersAtTheStart) {
@@ -147,20 +150,7 @@ TEST(CpuPace, IsNotMisledByTinyMembersAtTheStart) {
 
 TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
   EXPECT_EQ(window_of_start(1, 0.1), 0);
-  EXPECT_EQ(window_of_start(2, 0.1), 2);
-}
-
-TEST(CpuPace, FindsGoingOnFutileOnlyFarFromTheEndAndWithLittleToWrite) {
-  const auto is_futile = [](double windows, double other_share) {
-    CpuPace pace({});
-    pace.begin_job({windows * 1e6, 1}, {}, 0);
-    pace.report({.amount = {1e6}, .decoding_ns = 20e6, .other_ns = other_share * 20e6},
-                20 * kMillisecond);
-    return pace.is_futile();
-  };
-  EXPECT_TRUE(is_futile(100, 0.1));
-  EXPECT_FALSE(is_futile(20, 0.1));
-  EXPECT_FALSE(is_futile(100, 0.6));
+  EXPECT_EQ(window_of_start(2, 0.1), 4);
 }
 
 TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {

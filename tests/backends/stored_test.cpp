@@ -1,8 +1,34 @@
 // Stored members, which are copied in ranges on many threads.
 #include "backends/harness.hpp"
+#include "support/gate.hpp"
 
 namespace gunrar::test {
 namespace {
+
+constexpr size_t kDecryptBytes = DeviceMemory::kDecryptBytes;
+
+TestMember encrypted_member(const std::string& data) {
+  return {.name = "a",
+          .data = rar5::encrypted_data(data, "secret"),
+          .size = data.size(),
+          .crc = crc_of(data),
+          .extra = rar5::encryption_record(0)};
+}
+
+// With AES-128, where RAR5 has AES-256.
+std::string encrypted_rar4_archive(const std::string& data) {
+  constexpr uint64_t kEncryptedWithSalt = 0x404;
+  const std::string salt = "8 grains";
+  return rar4::start() +
+         rar4::member({.name = "a",
+                       .data = rar4::encrypted(data, "secret", salt).substr(salt.size()),
+                       .size = data.size(),
+                       .crc = crc_of(data),
+                       .flags = kEncryptedWithSalt,
+                       .compression = 29 << 8,
+                       .extra = salt}) +
+         rar4::end();
+}
 
 class Stored : public BackendTest {
  protected:
@@ -73,16 +99,65 @@ TEST_P(Stored, ALongMemberIsWrittenInLargeRanges) {
 
 TEST_P(Stored, AnEncryptedMemberInVolumesReachesEverySink) {
   const std::string data = noise(3 * kMiB + 7);
-  const TestMember member{.name = "a",
-                          .data = rar5::encrypted_data(data, "secret"),
-                          .size = data.size(),
-                          .crc = crc_of(data),
-                          .extra = rar5::encryption_record(0)};
+  const TestMember member = encrypted_member(data);
   for (const Sink sink : sinks()) {
     EXPECT_TRUE(
         holds(extract_volumes(volumes_with({member}, 700'001), sink, true), {bytes_of(data)}))
         << static_cast<int>(sink);
   }
+}
+
+class StoredOnDevice : public testing::Test {
+ protected:
+  void SetUp() override{GUNRAR_NEED_GPU()}
+
+  Outcome extract_with(gunrar_backend backend, const std::string& archive) {
+    if (!context) {
+      ContextConfig config;
+      config.backend = backend;
+      config.gpu.pinned_bytes = gpu::kMinPinnedMemory;  // so that the buffers are used again
+      context = make_context(config);
+    }
+    return Extraction(*context, *open_in_memory(archive, "secret"), Sink::kDevicePacked).wait();
+  }
+
+  std::unique_ptr<gunrar_context> context;
+};
+
+TEST_F(StoredOnDevice, gpu_DecryptsAndChecksWholeRangesUnderBothCiphers) {
+  const std::string data = noise(scaled(50, 2) * kDecryptBytes);
+  for (const std::string& archive :
+       {archive_with({encrypted_member(data)}), encrypted_rar4_archive(data)}) {
+    const Outcome outcome = extract_with(GUNRAR_BACKEND_GPU, archive);
+    EXPECT_TRUE(holds(outcome, {bytes_of(data)}));
+    EXPECT_EQ(outcome.stats.checksum_ns, 0U) << "the CPU has summed a range";
+  }
+}
+
+TEST_F(StoredOnDevice, gpu_FindsAFaultInAnEncryptedRange) {
+  const TestMember member = encrypted_member(noise(2 * kDecryptBytes));
+  const std::string sound = archive_with({member});
+  const size_t start = sound.find(member.data.substr(0, 16));
+  for (const size_t place : {size_t{0}, 2 * kDecryptBytes - 1}) {
+    std::string flipped = sound;
+    flipped[start + place] ^= 1;
+    // The member has no check value that would tell damage from a wrong password.
+    EXPECT_EQ(extract_with(GUNRAR_BACKEND_GPU, flipped).status, GUNRAR_WRONG_PASSWORD);
+  }
+  const Outcome cut = extract_with(GUNRAR_BACKEND_GPU, sound.substr(0, start + kDecryptBytes + 40));
+  EXPECT_EQ(cut.members.at(0).status, GUNRAR_TRUNCATED);
+  EXPECT_EQ(cut.members.at(0).size, kDecryptBytes + 32);
+}
+
+TEST_F(StoredOnDevice, gpu_StartsUnderAutoOnlyForALongEncryptedJob) {
+  const TestMember locked = encrypted_member("few bytes");
+  const TestMember plain{"b", std::string(64 * kMiB, 'b')};
+  for (const std::vector<TestMember>& members : {std::vector{locked}, std::vector{plain}}) {
+    EXPECT_EQ(extract_with(GUNRAR_BACKEND_AUTO, archive_with(members)).status, GUNRAR_OK);
+  }
+  EXPECT_FALSE(context->context->gpu().started());
+  EXPECT_EQ(extract_with(GUNRAR_BACKEND_AUTO, archive_with({locked, plain})).status, GUNRAR_OK);
+  EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
 }
 
 TEST_P(Stored, AFaultInAnyRangeIsFound) {

@@ -1,6 +1,7 @@
 // CRC32 of many ranges at once. A CRC is linear: a word adds itself times x^(8n) to the register,
 // for the n bytes from the word to the end of its range. So a warp sums up one segment, which is
 // what a range has of one span of the slab, and the segments' sums are xored.
+#include "cuda/kernels/crc_arithmetic.cuh"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
 
@@ -20,41 +21,6 @@ constexpr uint32_t kRowPower = 9;
 constexpr int32_t kRowBytes = 1 << kRowPower;
 static_assert(kRowBytes == kWarpSize * kLaneBytes && kRowBytes == kCrcBackBytes &&
               kMaxSlabBytes + lz::kMaxFilterLength + 2 * kRowBytes < 1U << kCrcPowers);
-
-// Each lane holds one product for each digit, so that a lookup is a shuffle. The whole warp calls.
-class Multiplier {
- public:
-  __device__ explicit Multiplier(const CrcFactor& factor) {
-#pragma unroll
-    for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
-      products_[place] = factor.products[place][threadIdx.x % kWarpSize];
-    }
-  }
-
-  __device__ uint32_t operator()(uint32_t value) const {
-    uint32_t product = 0;
-#pragma unroll
-    for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
-      product ^= __shfl_sync(kAllLanes, products_[place],
-                             static_cast<int>(value >> (place * CrcFactor::kDigitBits)));
-    }
-    return product;
-  }
-
- private:
-  uint32_t products_[CrcFactor::kPlaces];
-};
-
-// The sum over the warp of each lane's value times x^(8 * bytes).
-__device__ __forceinline__ uint32_t advanced_sum(const CrcTables& tables, uint32_t value,
-                                                 uint32_t bytes) {
-  for (uint32_t powers = __reduce_or_sync(kAllLanes, bytes); powers != 0; powers &= powers - 1) {
-    const int power = __ffs(static_cast<int>(powers)) - 1;
-    const uint32_t product = Multiplier(tables.forward[power])(value);
-    value = (bytes >> power & 1) != 0 ? product : value;
-  }
-  return __reduce_xor_sync(kAllLanes, value);
-}
 
 // The lane's bytes at `at`, with zeros for those outside the segment.
 __device__ __forceinline__ uint4 load_edge(const uint8_t* bytes, int32_t at, ByteRange segment) {
@@ -90,9 +56,7 @@ __device__ __forceinline__ uint32_t fold_segment(const uint8_t* bytes, ByteRange
     }
     add_row(load_edge(bytes, row + lane_offset, segment));
   }
-  const Multiplier by_word(tables.forward[2]);
-  const uint32_t lane_sum = by_word(by_word(by_word(sums.x) ^ sums.y) ^ sums.z) ^ sums.w;
-  return advanced_sum(tables, lane_sum, kRowBytes - kLaneBytes - lane_offset);
+  return advanced_sum(tables, fold_words(tables, sums), kRowBytes - kLaneBytes - lane_offset);
 }
 
 // The first range that ends after `position`, or else the last.

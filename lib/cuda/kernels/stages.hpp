@@ -6,6 +6,7 @@
 
 #include <initializer_list>
 
+#include "base/bytes.hpp"
 #include "codec/rar29/block_header.hpp"
 #include "cuda/kernels/records.hpp"
 
@@ -79,6 +80,19 @@ struct SharedCells {
   uint32_t tile_bytes = 0;
 };
 
+// A range of an encrypted stored member, in pinned host memory. It fits a mebibyte, and with the
+// keys before them its blocks start on a line of the cache.
+struct CipherRange {
+  static constexpr uint32_t kMostKeys = 15;
+  static constexpr uint32_t kTiles = 127;
+  static constexpr uint32_t kTileBytes = 8 * 1024;
+  static constexpr uint32_t kBytes = kTiles * kTileBytes;
+
+  uint4 keys[kMostKeys];                     // for each round
+  uint4 blocks[1 + kBytes / sizeof(uint4)];  // the first is the one before the range
+  uint32_t crc_shares[kTiles];               // xored together, they are the register of its CRC32
+};
+
 // Fills spans, verdicts and headers.
 cudaError_t search_headers(const SearchView& search, cudaStream_t stream);
 // Copies *sources[i] to on_device[i] and on_host[i]. All but `on_device` are pinned host memory.
@@ -110,6 +124,10 @@ cudaError_t compute_crcs(const SlabView& slab, const ByteRange* ranges, uint32_t
 // Fills each task's digest. The tasks lie in pinned host memory.
 cudaError_t compute_blake2sp(const SlabView& slab, HashTask* tasks, uint32_t count,
                              cudaStream_t stream);
+// Decrypts range.blocks to `to` with a key of 16 or 32 bytes, and fills crc_shares. The caller
+// wipes range.keys once that is over.
+cudaError_t decrypt_range(Bytes key, CipherRange& range, const CrcTables* tables, uint8_t* to,
+                          cudaStream_t stream);
 // Either side may also be pinned host memory. Unlike cudaMemcpyAsync, it does not wait its turn
 // behind the bulk transfers.
 cudaError_t copy_run(void* to, const void* from, size_t size, cudaStream_t stream);
@@ -118,6 +136,7 @@ cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_byte
 
 // CUDA loads a kernel when it is first used, and waits for every running kernel to do so, the
 // caller's too. These get that over with when the backend starts.
+cudaError_t load_aes_kernels();
 cudaError_t load_blake2sp_kernels();
 cudaError_t load_count_kernels();
 cudaError_t load_crc32_kernels();
@@ -130,9 +149,9 @@ cudaError_t load_table_sets_kernels();
 
 inline cudaError_t load_kernels() {
   for (const auto load_some :
-       {load_blake2sp_kernels, load_count_kernels, load_crc32_kernels, load_emit_kernels,
-        load_filters_kernels, load_gather_kernels, load_header_search_kernels, load_resolve_kernels,
-        load_table_sets_kernels}) {
+       {load_aes_kernels, load_blake2sp_kernels, load_count_kernels, load_crc32_kernels,
+        load_emit_kernels, load_filters_kernels, load_gather_kernels, load_header_search_kernels,
+        load_resolve_kernels, load_table_sets_kernels}) {
     if (const cudaError_t error = load_some(); error != cudaSuccess) {
       return error;
     }
