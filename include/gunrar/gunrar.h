@@ -332,7 +332,7 @@ typedef enum gunrar_backend {
   /* Whichever should be faster; work that the GPU cannot do or fails at moves to the CPU. */
   GUNRAR_BACKEND_AUTO = 0,
   GUNRAR_BACKEND_CPU = 1,
-  /* Compressed members decode on the GPU or fail. Stored members are only ever copied. A hard link
+  /* Compressed members decode on the GPU or fail. Stored members need no decoding. A hard link
    * or file copy that cannot be duplicated from the output is decoded on the CPU. */
   GUNRAR_BACKEND_GPU = 2
 } gunrar_backend;
