@@ -43,6 +43,37 @@ TEST_P(Destinations, PackedOffsetsAreEndToEnd) {
   EXPECT_EQ(offsets, (std::array<uint64_t, 4>{0, 2048, 4096, 6144}));
 }
 
+TEST_P(Destinations, AlignedMembersLeaveTheGapsUnwritten) {
+  const Sample sample = solid_run(2, 2);
+  const std::string archive = sample.archive();
+  std::array<uint64_t, 3> offsets{};
+  ByteVector memory(5048, 0xee);
+  ByteVector expected = memory;
+  std::ranges::copy(sample.contents[0], expected.data());
+  std::ranges::copy(sample.contents[1], &expected[3000]);
+  options.destination = GUNRAR_TO_HOST_MEMORY;
+  options.packed = {memory.data(), memory.size()};
+  options.packed_alignment = 1000;
+  options.offsets = offsets.data();
+  EXPECT_EQ(first_result(*open_in_memory(archive), options).status, GUNRAR_OK);
+  EXPECT_EQ(offsets, (std::array<uint64_t, 3>{0, 3000, 5048}));
+  EXPECT_EQ(memory, expected);
+}
+
+TEST_P(Destinations, TheLibrarysOwnDeviceMemoryTakesAJob) {
+  GUNRAR_NEED_GPU()
+  const std::string archive = solid_run(1, 1).archive();
+  void* memory = nullptr;
+  ASSERT_EQ(gunrar_device_allocate(0, kKiB, &memory), GUNRAR_OK);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(memory) % 256, 0U);
+  options.destination = GUNRAR_TO_DEVICE_MEMORY;
+  options.packed = {memory, kKiB};
+  EXPECT_EQ(first_result(*open_in_memory(archive), options).status, GUNRAR_OK);
+  gunrar_device_free(0, memory);
+  EXPECT_EQ(gunrar_device_allocate(0, uint64_t{1} << 50, &memory), GUNRAR_OUT_OF_MEMORY);
+  EXPECT_EQ(memory, nullptr);
+}
+
 TEST_P(Destinations, LargeMembersGoStraightToPinnedAndPageableMemory) {
   const Sample sample = solid_run(3, scaled(20'000, 700));
   for (const Sink sink : sinks()) {

@@ -64,6 +64,22 @@ TEST(Interface, MistakesAreNamed) {
             "a buffer has a size but no address");
 }
 
+TEST(Interface, AVolumeIsDescribedAndReadUpToItsEnd) {
+  const std::string bytes = archive_with({{"a", "one"}, {"b", "two"}});
+  const ArchiveHandle archive = open_in_memory(bytes);
+  gunrar_volume_info info = GUNRAR_INIT(gunrar_volume_info);
+  ASSERT_EQ(gunrar_archive_get_volume(archive.get(), 0, &info), GUNRAR_OK);
+  EXPECT_EQ(info.size, bytes.size());
+  EXPECT_EQ(info.header_count, 4U) << "the archive's, the members' and the end's";
+  EXPECT_EQ(gunrar_archive_get_volume(archive.get(), 1, &info), GUNRAR_INVALID_ARGUMENT);
+
+  std::string rest(bytes.size() - 1, '\0');
+  EXPECT_EQ(gunrar_archive_read_volume(archive.get(), 0, 1, rest.data(), rest.size()), GUNRAR_OK);
+  EXPECT_EQ(rest, bytes.substr(1));
+  EXPECT_EQ(gunrar_archive_read_volume(archive.get(), 0, 2, rest.data(), rest.size()),
+            GUNRAR_INVALID_ARGUMENT);
+}
+
 TEST(Interface, EveryStatusHasItsOwnNameAndMessage) {
   std::set<std::string> texts;
   for (int status = GUNRAR_OK; status <= GUNRAR_TIMED_OUT; ++status) {
