@@ -66,6 +66,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
   void release() noexcept;
   // It never turns false again, so what one stage has dropped, all later ones do.
   [[nodiscard]] bool is_dropped() const { return has_failed_ || !job.interruption().ok(); }
+  // Whether the packed bytes come from the stager, and not from the members themselves.
+  [[nodiscard]] bool is_staged() const { return stager != nullptr && stager->copies_bytes(); }
 
   // The decoder's report on a metered part: where to go on if it was cut, or else nothing.
   void report_metered(std::optional<Resumption> resumption) noexcept;

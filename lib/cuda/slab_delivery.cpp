@@ -166,8 +166,8 @@ void SlabDelivery::end_part(Slab& slab, uint32_t index) {
   if (!part.ends_member) {
     return;
   }
-  if (InputStager* stager = part.feed->stager; stager != nullptr && stager->copies_bytes()) {
-    stager->finish_later(member);
+  if (part.feed->is_staged()) {
+    part.feed->stager->finish_later(member);
   } else {
     member.finish();
   }

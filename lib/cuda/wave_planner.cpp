@@ -97,7 +97,7 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
 bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
   const WavePart& last = wave.parts.back();
   Feed& feed = *last.feed;
-  if (wave.metering || feed.stager != nullptr || last.promised_bytes != 0 || feed.is_dropped() ||
+  if (wave.metering || feed.is_staged() || last.promised_bytes != 0 || feed.is_dropped() ||
       free_states_.empty() || planned_end_.stream == feed.streams.length().streams) {
     return false;
   }
@@ -173,8 +173,7 @@ bool WavePlanner::prepare(Feed& feed) {
     feed.close();
     return false;
   }
-  if (feed.stager != nullptr && feed.stager->copies_bytes() &&
-      cursor.stream < feed.streams.length().streams) {
+  if (feed.is_staged() && cursor.stream < feed.streams.length().streams) {
     const Stream& stream = feed.streams[cursor.stream];
     if (cursor.member < stream.length().members) {
       feed.stager->discard_before(stream[cursor.member].entry_index(), cursor.packed_offset);

@@ -17,14 +17,11 @@ constexpr size_t kPrefetchReads = 16;
 constexpr size_t kSpanBytes = 96 * kKiB;
 constexpr size_t kMostGapBytes = 4 * kKiB;
 
-bool is_staged(const WavePart& part) {
-  return part.feed->stager != nullptr && part.feed->stager->copies_bytes();
-}
-
 // `offset` counts from the start of the part.
 Result<size_t> read_part(const WavePart& part, size_t offset, MutableBytes into) {
-  return is_staged(part) ? part.feed->stager->read(*part.member, part.packed_offset + offset, into)
-                         : part.member->try_read(part.packed_offset + offset, into);
+  return part.feed->is_staged()
+             ? part.feed->stager->read(*part.member, part.packed_offset + offset, into)
+             : part.member->try_read(part.packed_offset + offset, into);
 }
 
 }  // namespace
@@ -71,7 +68,7 @@ void WaveReader::plan_reads(const Wave& wave) {
     const WavePart& part = wave.parts[index];
     // A member that several threads will read is opened before they start.
     const bool is_one_read = part.input_size <= kReadTaskBytes;
-    if (!is_one_read && !is_staged(part)) {
+    if (!is_one_read && !part.feed->is_staged()) {
       part.member->open();
     }
     uint32_t done = 0;
@@ -81,7 +78,7 @@ void WaveReader::plan_reads(const Wave& wave) {
                         .offset = done,
                         .size = slice,
                         .filled = 0,
-                        .opens_member = is_one_read && !is_staged(part),
+                        .opens_member = is_one_read && !part.feed->is_staged(),
                         .fault = {}});
       done += slice;
     } while (done < part.input_size);

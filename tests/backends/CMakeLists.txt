@@ -45,6 +45,7 @@ target_link_libraries(backends_test PRIVATE gunrar_backend_tests)
 if(GUNRAR_SANITIZE MATCHES thread)
   set(emulated_tests Jobs.Eight*/gpu Jobs.Full*/gpu Isolation.Random*/gpu Isolation.Blocked*/gpu
                      Destinations.Selection*/gpu Rar29Streams.Volumes*/gpu_tiny
+                     ValidStreams.*Encrypted/gpu_tiny StoredOnDevice.gpu_Decrypts*
                      Handover.gpu_Starts* gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5)
 else()
   set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.*)

@@ -8,11 +8,7 @@ namespace {
 constexpr size_t kDecryptBytes = DeviceMemory::kDecryptBytes;
 
 TestMember encrypted_member(const std::string& data) {
-  return {.name = "a",
-          .data = rar5::encrypted_data(data, "secret"),
-          .size = data.size(),
-          .crc = crc_of(data),
-          .extra = rar5::encryption_record(0)};
+  return encrypted({.name = "a", .data = data, .size = data.size(), .crc = crc_of(data)});
 }
 
 // With AES-128, where RAR5 has AES-256.

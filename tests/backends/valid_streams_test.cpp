@@ -71,6 +71,19 @@ TEST_P(ValidStreams, RandomOnesReachEverySink) {
   }
 }
 
+// The GPU reads waves ahead of the one that it splits, while the later members' keys still arrive.
+TEST_P(ValidStreams, RandomOnesMayBeEncrypted) {
+  for (uint32_t seed = 0; seed < scaled(100, 4); ++seed) {
+    const Sample sample = random_sample(seed, 1 + seed % 4);
+    std::vector<TestMember> members = members_of(sample.streams);
+    std::ranges::transform(members, members.begin(), encrypted);
+    const std::string archive = archive_with(members);
+    const ArchiveHandle opened = open_in_memory(archive, "secret");
+    ASSERT_TRUE(holds(Extraction(context(), *opened, Sink::kHostBuffers).wait(), sample.contents))
+        << "seed " << seed;
+  }
+}
+
 // A job may start on a solid run before it has planned the members that need the most.
 TEST_P(ValidStreams, TheDictionaryMayGrowWithinASolidRun) {
   constexpr uint32_t kFar = 200'000;

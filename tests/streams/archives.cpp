@@ -50,6 +50,12 @@ std::vector<TestMember> members_of(const std::vector<PackedStream>& streams, siz
   return members;
 }
 
+TestMember encrypted(TestMember member) {
+  member.data = rar5::encrypted_data(member.data, "secret");
+  member.extra = rar5::encryption_record(0);
+  return member;
+}
+
 TestMember copy_of(const std::string& name, const std::string& target, uint64_t size) {
   return reference(5, name, target, size);
 }

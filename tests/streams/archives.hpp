@@ -14,6 +14,8 @@ namespace gunrar::test {
 // They are named m0, m1 and so on, from `first_number`.
 std::vector<TestMember> members_of(const std::vector<PackedStream>& streams,
                                    size_t first_number = 0);
+// With the password "secret", a key of one round, and no check value.
+TestMember encrypted(TestMember member);
 TestMember copy_of(const std::string& name, const std::string& target, uint64_t size);
 TestMember hard_link_to(const std::string& name, const std::string& target, uint64_t size);
 
