@@ -1,10 +1,8 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <deque>
 #include <numeric>
 
 #include "backends/specimens.hpp"
+#include "support/child_process.hpp"
 
 namespace gunrar::test {
 namespace {
@@ -224,15 +222,10 @@ TEST(Readers, OneOutlivesItsHandlesAndGoesOnInAForkedChild) {
   EXPECT_TRUE(reader.read(1000) == slice(sample.contents[1], 0, 1000));
   gunrar_context_destroy(context);
   const ByteVector rest = slice(sample.contents[1], 1000, kGiB);
-  // ThreadSanitizer cannot start threads in a child, and another's allocator may be locked there.
-  if (scaled(1, 0) == 1) {
-    const pid_t child = fork();
-    if (child == 0) {
-      _exit(reader.read_rest() == rest && reader.status == GUNRAR_OK ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
+  // ThreadSanitizer cannot start threads in a child.
+  if (!is_thread_sanitized()) {
+    EXPECT_TRUE(succeeds_in_child(
+        [&] { return reader.read_rest() == rest && reader.status == GUNRAR_OK; }));
   }
   EXPECT_TRUE(reader.read_rest() == rest);
 }

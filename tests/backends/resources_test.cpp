@@ -1,12 +1,12 @@
 // What a context takes of the host: memory and descriptors, and what it leaves to a forked child.
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <deque>
 
 #include "backends/harness.hpp"
 #include "base/bisect.hpp"
+#include "support/child_process.hpp"
 #include "support/gate.hpp"
 
 namespace gunrar::test {
@@ -133,17 +133,6 @@ class Fork : public BackendTest {
       GTEST_SKIP() << "ThreadSanitizer does not let the child of a threaded process start threads";
     }
     BackendTest::SetUp();
-  }
-
-  template <class Body>
-  static bool succeeds_in_child(Body body) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(kPatience.count());
-      _exit(body() ? 0 : 1);
-    }
-    int status = -1;
-    return waitpid(child, &status, 0) == child && status == 0;
   }
 };
 GUNRAR_TEST_ON(Fork, full_size_rigs());
