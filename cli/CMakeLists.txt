@@ -24,6 +24,8 @@ if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
     target_link_options(gunrar_command PRIVATE "LINKER:-z,pack-relative-relocs")
   endif()
 endif()
+# Unused parts of the static libraries would only cost page faults.
+target_link_options(gunrar_command PRIVATE "LINKER:--gc-sections")
 gunrar_precompile(gunrar_command product)
 
 install(TARGETS gunrar_command)
