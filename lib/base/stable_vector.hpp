@@ -18,8 +18,7 @@ namespace gunrar {
 template <class T>
 class StableVector {
  public:
-  // It leaves the table of segments as it is. A job has a dozen lists, most of them short or empty.
-  StableVector() {}  // NOLINT(modernize-use-equals-default)
+  StableVector() = default;
   StableVector(const StableVector&) = delete;
   StableVector& operator=(const StableVector&) = delete;
   ~StableVector() {
@@ -27,7 +26,7 @@ class StableVector {
       std::destroy_at(slot(index));
     }
     for (size_t segment = 0; segment < segment_count_; ++segment) {
-      allocator().deallocate(segments_[segment], kFirstLength << segment);
+      allocator().deallocate(start_of(segment), size_t{1} << segment);
     }
   }
 
@@ -48,8 +47,7 @@ class StableVector {
     const size_t index = size();
     const size_t segment = segment_of(index);
     if (segment == segment_count_) {
-      segments_[segment] = allocator().allocate(kFirstLength << segment);
-      ++segment_count_;
+      add_segment();
     }
     // The hardware's prefetcher would not keep up with stores alone.
     const auto coming = reinterpret_cast<uintptr_t>(slot(index)) + kPrefetchBytes;
@@ -62,20 +60,38 @@ class StableVector {
   }
 
  private:
-  static constexpr size_t kFirstLength = 4;
+  // These would hold 2^38 elements, more than any memory does.
+  using Table = std::array<T*, 38>;
+
   static constexpr size_t kPrefetchBytes = 2 * kKiB;
 
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
-  static size_t segment_of(size_t index) { return std::bit_width(index / kFirstLength + 1) - 1; }
+  static size_t segment_of(size_t index) { return std::bit_width(index + 1) - 1; }
+
+  [[nodiscard]] T* start_of(size_t segment) const {
+    return segment == 0 ? first_ : (*later_)[segment];
+  }
+
+  void add_segment() {
+    if (segment_count_ == 1 && !later_) {
+      later_ = std::make_unique_for_overwrite<Table>();
+    }
+    T*& start = segment_count_ == 0 ? first_ : (*later_)[segment_count_];
+    start = allocator().allocate(size_t{1} << segment_count_);
+    ++segment_count_;
+  }
 
   [[nodiscard]] T* slot(size_t index) const {
     const size_t segment = segment_of(index);
-    return segments_[segment] + (index + kFirstLength - (kFirstLength << segment));
+    return start_of(segment) + (index + 1 - (size_t{1} << segment));
   }
 
   std::atomic<size_t> size_ = 0;
   size_t segment_count_ = 0;
-  std::array<T*, 36> segments_;  // these would hold 2^38 elements, more than any memory does
+  // A job and its archive have a dozen lists, which mostly hold one element or none. A service may
+  // have thousands of jobs, and submits them faster the less memory each takes.
+  T* first_ = nullptr;
+  std::unique_ptr<Table> later_;  // a reader looks here only once the size has told it to
 };
 
 }  // namespace gunrar
