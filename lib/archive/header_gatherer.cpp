@@ -156,7 +156,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
   KeptHeader file;
   uint64_t checksummed_bytes = 0;
   uint64_t search_end = std::min(end, begin + kSearchedGaps * mean_gap);
-  for (uint64_t offset = parser.find_candidate(begin, search_end);
+  for (uint64_t offset = parser.find_usual_member(begin, search_end);
        offset < search_end && headers.size() < kMostRangeHeaders &&
        checksummed_bytes < kMostHeaderBytes;) {
     if (file) {
@@ -170,7 +170,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
       break;
     }
     if (!block.is_sound()) {
-      offset = parser.find_candidate(offset + 1, search_end);
+      offset = parser.find_usual_member(offset + 1, search_end);
       continue;
     }
     if (block.kind == Block::Kind::kFile) {

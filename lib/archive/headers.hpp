@@ -1,6 +1,7 @@
 // What the three container formats have in common: a volume is a chain of blocks.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -125,6 +126,11 @@ class HeaderParser {
   // For a search without a known start, as after damage: the first offset from `offset` to before
   // `end` that looks like the start of a main, file or end header, or else `end`.
   virtual uint64_t find_candidate(uint64_t offset, uint64_t end) = 0;
+  // The same for a search that may miss some, among headers that are not encrypted. It looks only
+  // for a member's header such as RAR usually writes, and so is far faster and less often wrong.
+  virtual uint64_t find_usual_member(uint64_t offset, uint64_t end) {
+    return find_candidate(offset, end);
+  }
   // Headers start only at multiples of this from each other.
   [[nodiscard]] virtual uint64_t alignment() const { return 1; }
 
@@ -167,6 +173,41 @@ uint64_t find_offset(SourceWindow& window, uint64_t offset, uint64_t end, uint64
     }
     if (looks_right(bytes)) {
       return offset;
+    }
+  }
+  return end;
+}
+
+// A byte that every header of some kind has, and the places in the header where it can lie.
+struct HeaderMark {
+  uint8_t value;
+  size_t first_place, last_place;
+};
+
+// Like find_offset(), but it asks looks_right() only where the mark is, and gives it at least the
+// header's first 32 bytes, if the volume has as many.
+template <class Test>
+uint64_t find_marked(SourceWindow& window, uint64_t offset, uint64_t end, HeaderMark mark,
+                     Test looks_right) {
+  constexpr size_t kBatchBytes = kKiB;
+  constexpr size_t kStartBytes = 32;
+  for (; offset < end; offset += kBatchBytes) {
+    const Bytes bytes = window.at(offset, kBatchBytes + kStartBytes);
+    if (bytes.size() <= mark.last_place) {
+      break;
+    }
+    const size_t count = std::min({kBatchBytes, end - offset, bytes.size() - mark.last_place});
+    for (size_t at = 0; at < count; ++at) {
+      const Bytes rest = bytes.subspan(at + mark.first_place);
+      const void* found = std::memchr(rest.data(), mark.value, rest.size());
+      if (found == nullptr) {
+        break;
+      }
+      const size_t place = static_cast<const uint8_t*>(found) - &bytes[at];
+      at += place - std::min(place, mark.last_place);
+      if (at < count && looks_right(bytes.subspan(at))) {
+        return offset + at;
+      }
     }
   }
   return end;

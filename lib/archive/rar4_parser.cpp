@@ -123,6 +123,12 @@ class Rar4Parser final : public HeaderParser {
     });
   }
 
+  uint64_t find_usual_member(uint64_t offset, uint64_t end) override {
+    constexpr size_t kTypePlace = 2;
+    return find_marked(context_.window, offset, end, {kFile, kTypePlace, kTypePlace},
+                       resembles_rar4_file_header);
+  }
+
  private:
   [[nodiscard]] bool is_encrypted() const {
     return context_.facts.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS);

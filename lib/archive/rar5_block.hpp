@@ -68,4 +68,13 @@ inline bool resembles_header(Bytes start) {
   return (flags & kHasExtraArea) == 0 || fields.varint() < size;
 }
 
+// The header of a member in one piece, whose name is no longer than file systems allow.
+inline bool resembles_usual_file_header(Bytes start) {
+  constexpr uint64_t kMostBytes = 5 * kKiB;
+  FieldReader fields(start);
+  fields.bytes(kCrcBytes);
+  return fields.varint() <= kMostBytes && fields.fixed<uint8_t>() == kFile &&
+         (fields.fixed<uint8_t>() & ~(kHasExtraArea | kHasData)) == 0 && resembles_header(start);
+}
+
 }  // namespace gunrar::archive::rar5_block

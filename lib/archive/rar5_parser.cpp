@@ -84,6 +84,12 @@ class Rar5Parser final : public HeaderParser {
                        });
   }
 
+  // The type follows a size of one or two bytes.
+  uint64_t find_usual_member(uint64_t offset, uint64_t end) override {
+    return find_marked(context_.window, offset, end, {kFile, kCrcBytes + 1, kCrcBytes + 2},
+                       resembles_usual_file_header);
+  }
+
   [[nodiscard]] uint64_t alignment() const override {
     return keys_ == nullptr ? 1 : kCipherBlockBytes;
   }

@@ -4,12 +4,49 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <vector>
 
 #include "base/cgroup.hpp"
 #include "base/status.hpp"
 
 namespace gunrar {
+namespace {
+
+struct Team {
+  // Works as one of `size` threads. Starting a thread takes a tenth of a millisecond in a virtual
+  // machine, so each new one starts half of those that are still missing.
+  void work(size_t size) noexcept {
+    std::vector<std::thread> helpers;
+    // If a thread cannot be started, those that exist do it all.
+    static_cast<void>(guarded([&] {
+      helpers.reserve(std::bit_width(size - 1));
+      for (; size > 1 && next < count; size -= size / 2) {
+        helpers.push_back(cores.start_thread(name, [this, half = size / 2] { work(half); }));
+      }
+      return Status();
+    }));
+    try {
+      for (size_t index = next++; index < count; index = next++) {
+        body(index);
+      }
+    } catch (const std::exception&) {
+      has_thrown = true;
+    }
+    for (std::thread& helper : helpers) {
+      helper.join();
+    }
+  }
+
+  const char* name;
+  size_t count;
+  const std::function<void(size_t)>& body;
+  Cores cores{};
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> has_thrown = false;
+};
+
+}  // namespace
 
 Cores Cores::of_this_process() {
   Cores cores;
@@ -39,35 +76,17 @@ void Cores::apply_to_this_thread() const {
 
 void side_by_side(const char* name, size_t count, const std::function<void(size_t)>& body,
                   unsigned threads) {
-  std::atomic<size_t> next = 0;
-  std::atomic<bool> has_thrown = false;
-  const auto drain = [&] {
-    try {
-      for (size_t index = next++; index < count; index = next++) {
-        body(index);
-      }
-    } catch (const std::exception&) {
-      has_thrown = true;
-    }
-  };
-  std::vector<std::thread> helpers;
+  Team team{name, count, body};
+  size_t size = 1;
   if (count > 1) {
-    // If no thread can be started, this one does it all.
     static_cast<void>(guarded([&] {
-      const Cores cores = Cores::of_this_process();
-      const size_t wanted = std::min<size_t>(count, threads != 0 ? threads : cores.usable_count());
-      helpers.reserve(wanted);
-      while (helpers.size() + 1 < wanted) {
-        helpers.push_back(cores.start_thread(name, drain));
-      }
+      team.cores = Cores::of_this_process();
+      size = std::min<size_t>(count, threads != 0 ? threads : team.cores.usable_count());
       return Status();
     }));
   }
-  drain();
-  for (std::thread& helper : helpers) {
-    helper.join();
-  }
-  if (has_thrown) {
+  team.work(size);
+  if (team.has_thrown) {
     throw std::bad_alloc();
   }
 }

@@ -179,6 +179,35 @@ TEST_P(Gatherer, ReadsLittleOfALargeMember) {
   EXPECT_LT(helped.gathered_bytes + helped.other_bytes, bytes.size() / 4);
 }
 
+// The search goes by batches, and a mark may lie in the batch after the one that its header starts
+// in. Marks that stand side by side must not hide each other either.
+TEST(FindMarked, AsksAtEveryPlaceThatHasTheMark) {
+  constexpr archive::HeaderMark kMark{'m', 5, 6};
+  std::mt19937 random(1);
+  for (const size_t rarity : {3, 40, 3000}) {
+    std::string bytes(50 * kKiB + rarity, '.');
+    std::ranges::generate(bytes, [&] { return random() % rarity == 0 ? 'm' : '.'; });
+    std::vector<uint64_t> expected;
+    for (size_t offset = 0; offset + kMark.last_place < bytes.size(); ++offset) {
+      if (bytes[offset + kMark.first_place] == 'm' || bytes[offset + kMark.last_place] == 'm') {
+        expected.push_back(offset);
+      }
+    }
+    const WatchedSource source(bytes);
+    const Interruption never;
+    archive::SourceWindow window(source, never);
+    const auto find_from = [&](uint64_t offset, uint64_t end) {
+      return archive::find_marked(window, offset, end, kMark, [](Bytes) { return true; });
+    };
+    std::vector<uint64_t> found;
+    for (uint64_t offset = 0; (offset = find_from(offset, bytes.size())) < bytes.size();) {
+      found.push_back(offset++);
+    }
+    EXPECT_EQ(found, expected);
+    EXPECT_EQ(find_from(0, expected[0] / 2), expected[0] / 2);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Formats, Gatherer,
                          testing::Values(GUNRAR_FORMAT_RAR4, GUNRAR_FORMAT_RAR5));
 
