@@ -35,7 +35,7 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
     : config_(config),
       space_(space),
       exchange_(exchange),
-      planner_(config, space.states),
+      planner_(config, space.states, space.plan.slab_bytes),
       workers_(workers),
       blocks_(space.plan.kept_sequences),
       rar29_splitter_(config, blocks_),
@@ -92,6 +92,7 @@ WavePacker::Held& WavePacker::hold(Wave& wave) {
   Held& held = *held_[held_count_++];
   held.wave = &wave;
   held.has_begun_reading = held.is_uploaded = false;
+  held.early_end.reset();
   return held;
 }
 
@@ -101,13 +102,16 @@ void WavePacker::pass_on_first() {
   --held_count_;
 }
 
-// The memory of a wave must not be filled again while it is read, uploaded or searched.
+// The memory of a wave must not be filled again while it is read, uploaded, searched or counted.
 void WavePacker::drop_from(size_t place) {
   for (; held_count_ > place; --held_count_) {
     Held& held = *held_[held_count_ - 1];
     held.reading.abandon();
     if (held.is_uploaded) {
       cudaStreamSynchronize(space_.queues.upload.get());
+    }
+    if (held.wave->counts != nullptr) {
+      cudaStreamSynchronize(held.wave->counts->queue.get());
     }
     held.wave->parts.clear();
     exchange_.pass_on(*held.wave);
@@ -177,12 +181,11 @@ Status WavePacker::list_blocks() {
   GUNRAR_TRY(plan_ahead(2));
   GUNRAR_TRY(finish_reading(first));
   GUNRAR_TRY(upload_read_waves(searches_.size()));
-  if (wave.has_rar29_parts) {
-    wave.counts = &exchange_.claim_counts();
-    GUNRAR_TRY(first.search->wait());
+  if (first.early_end) {
+    wave.parts.front().feed->cursor = *first.early_end;
+  } else {
+    GUNRAR_TRY(split(first));
   }
-  split_all(first);
-  GUNRAR_TRY(wave.has_rar29 ? queue_rar29_count(space_, wave) : Status());
 
   // From here on the first wave's search is free for another.
   const size_t end_place = 1 + searches_.size();
@@ -194,11 +197,41 @@ Status WavePacker::list_blocks() {
     GUNRAR_TRY(upload_read_waves(end_place));
   }
   if (wave.has_rar29_parts) {
+    GUNRAR_TRY(split_second_early());
     GUNRAR_TRY(confirm_guesses(config_, wave));
     GUNRAR_TRY(upload_read_waves(end_place));
   }
   limit_target(wave);
   return {};
+}
+
+// With RAR 2.9, this also queues the count.
+Status WavePacker::split(Held& held) {
+  Wave& wave = *held.wave;
+  if (wave.has_rar29_parts) {
+    wave.counts = &exchange_.claim_counts();
+    GUNRAR_TRY(held.search->wait());
+  }
+  split_all(held);
+  return wave.has_rar29 ? queue_rar29_count(space_, wave) : Status();
+}
+
+// A wave that starts with a new stream needs nothing from the count of the one before. So it is
+// split while that count runs. The feed's cursor stays at the end of the first wave until the
+// second is adopted; if a wrong guess moves it back, the second no longer joins, and is dropped.
+// RAR5 is left out because its count uses the streams' states, which only the adoption settles.
+Status WavePacker::split_second_early() {
+  const WavePart& last = held_[0]->wave->parts.back();
+  Feed& feed = *last.feed;
+  const auto is_rar29 = [](const WavePart& part) { return part.codec == Codec::kRar29; };
+  if (space_.counts.size() < 2 || !last.ends_stream || feed.bytes_to_skim != 0 || !join() ||
+      !std::ranges::all_of(held_[1]->wave->parts, is_rar29)) {
+    return {};
+  }
+  const Cursor end_of_first = feed.cursor;
+  Status queued = split(*held_[1]);
+  held_[1]->early_end = std::exchange(feed.cursor, end_of_first);
+  return queued;
 }
 
 // A member that a wave leaves open will stop a little before the end of its input, at a block, a

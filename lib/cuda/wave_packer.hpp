@@ -47,6 +47,8 @@ class WavePacker {
     WaveReader reader;
     Rar29Search* search = nullptr;
     Cursor start;
+    // Where it ends, if it has been split before the wave that precedes it was confirmed.
+    std::optional<Cursor> early_end;
     Task reading;
     bool has_begun_reading = false, is_uploaded = false;
   };
@@ -60,6 +62,8 @@ class WavePacker {
   Status upload(Held& held);
   Status upload_read_waves(size_t end_place);
   Status list_blocks();
+  Status split(Held& held);
+  Status split_second_early();
   void split_all(Held& held);
   bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
   Status plan_ahead(size_t most_held);

@@ -40,9 +40,15 @@ size_t input_for(uint64_t output_bytes, const Entry& entry) {
   return static_cast<size_t>(std::clamp<double>(bytes, kLeastInputBytes, kWaveBytes));
 }
 
+// Whether something that would reach past a wave's limit is better left whole for the next wave.
+bool should_wait(uint64_t size, uint64_t used, uint64_t limit) {
+  return size <= limit && used >= limit / 2 && used + size > limit;
+}
+
 }  // namespace
 
-WavePlanner::WavePlanner(const Config& config, std::deque<StreamState>& states) : config_(config) {
+WavePlanner::WavePlanner(const Config& config, std::deque<StreamState>& states, uint64_t slab_bytes)
+    : config_(config), slab_bytes_(slab_bytes) {
   for (StreamState& state : states) {
     free_states_.push_back(&state);
   }
@@ -60,6 +66,7 @@ void WavePlanner::start(Wave& wave, size_t target_bytes) {
   target_bytes_ = target_bytes;
   likely_stretches_ = 0;
   streamed_bytes_ = 0;
+  whole_bytes_ = 0;
 }
 
 void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
@@ -213,7 +220,7 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Cursor cursor, Wave& wave
       break;  // if it has just been sealed, the feed has been woken, and prepare() will see to it
     }
     for (; cursor.member < member_count; ++cursor.member) {
-      if (is_full(stream.codec)) {
+      if (is_full(stream.codec) || belongs_in_next_wave(stream[cursor.member], cursor, wave)) {
         return Ending::kWaveClosed;
       }
       if (cursor.member + kPrefetchMembers < member_count) {
@@ -243,6 +250,16 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Cursor cursor, Wave& wave
   const bool leaves_stream_open =
       wave.parts.size() != parts_before && !wave.parts.back().ends_stream;
   return leaves_stream_open ? Ending::kWaveClosed : Ending::kAtBoundary;
+}
+
+// A wave that overflows one slab leaves a second nearly empty, and slabs are few. A wave of RAR 2.9
+// that ends between two streams lets the packer split the next without waiting for the count.
+bool WavePlanner::belongs_in_next_wave(const Member& member, const Cursor& cursor,
+                                       const Wave& wave) const {
+  const Entry& entry = member.entry();
+  return should_wait(member.room(), whole_bytes_, slab_bytes_) ||
+         (entry.codec == Codec::kRar29 && !cursor.has_parts &&
+          should_wait(entry.packed_size, wave.planned_bytes, target_bytes_));
 }
 
 // Any stream may turn out to be the one that the wave leaves open, or to span two slabs. So each
@@ -345,6 +362,9 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
     wave.metering = {*metered_bytes, cursor};
   }
   wave.planned_bytes += size;
+  if (part.has_last_input && cursor.packed_offset == 0 && part.room <= slab_bytes_) {
+    whole_bytes_ += part.room;
+  }
   wave.has_rar29_parts |= entry.codec == Codec::kRar29;
   // Parts that the wave turns out to have no room for would be read again for the next one.
   likely_stretches_ += stretch_count(std::min<size_t>(size, kOneBlockBytes) * 8);

@@ -13,7 +13,7 @@ namespace gunrar::gpu {
 // pipeline never waits for one job.
 class WavePlanner {
  public:
-  WavePlanner(const Config& config, std::deque<StreamState>& states);
+  WavePlanner(const Config& config, std::deque<StreamState>& states, uint64_t slab_bytes);
 
   void add(std::shared_ptr<Feed> feed) { rotation_.add(std::move(feed)); }
   [[nodiscard]] bool has_work() { return has_feed_in_turn() || !abandoned_.empty(); }
@@ -46,6 +46,8 @@ class WavePlanner {
   void start(Wave& wave, size_t target_bytes);
   bool prepare(Feed& feed);
   Ending plan_feed(Feed& feed, Cursor cursor, Wave& wave);
+  [[nodiscard]] bool belongs_in_next_wave(const Member& member, const Cursor& cursor,
+                                          const Wave& wave) const;
   [[nodiscard]] bool has_state_for(uint64_t reach) const;
   bool can_start(Feed& feed, const Stream& stream);
   bool plan_part(Feed& feed, const Stream& stream, const Cursor& cursor, Wave& wave);
@@ -55,6 +57,7 @@ class WavePlanner {
   void abandon_state(Feed& feed);
 
   const Config& config_;
+  const uint64_t slab_bytes_;
   Rotation<Feed> rotation_;
 
   std::vector<StreamState*> free_states_;  // the last is the one for streams that start in a wave
@@ -70,6 +73,7 @@ class WavePlanner {
   size_t target_bytes_ = 0;
   size_t likely_stretches_ = 0;
   uint64_t streamed_bytes_ = 0;  // the likely output for destinations that the CPU writes to
+  uint64_t whole_bytes_ = 0;     // the output of the members that lie whole in it
   uint64_t promised_bytes_ = 0;  // by the current feed
 };
 

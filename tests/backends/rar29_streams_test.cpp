@@ -75,6 +75,29 @@ TEST_P(Rar29Streams, LongOnesAreExact) {
   expect_exact_from(2, {.members = many_symbols() / 100, .member_symbols = 100});
 }
 
+// The GPU splits a wave that starts with a new stream before the one before it is confirmed. Codes
+// that are not typical make some guesses wrong, and such a wave is then dropped.
+TEST_P(Rar29Streams, ManyShortOnesAreExactWhicheverGuessesAreWrong) {
+  for (const uint32_t odd_rarity : {UINT32_MAX, 20U, 4U}) {
+    SCOPED_TRACE(odd_rarity);
+    std::mt19937 random(odd_rarity);
+    std::vector<PackedStream> streams;
+    std::vector<ByteVector> contents;
+    while (streams.size() < scaled(1000, 60)) {
+      const Codes codes = random() % odd_rarity == 0 ? Codes::kIncomplete : Codes::kTypical;
+      streams.push_back(random_stream(random, {.members = 1 + streams.size() % 5 / 4,
+                                               .member_symbols = 200,
+                                               .block_symbols = 400,
+                                               .codes = codes}));
+      std::ranges::move(seal(streams.back()), std::back_inserter(contents));
+    }
+    ContextConfig config = config_of(GetParam());
+    config.gpu.wave_bytes = GetParam().tiny ? 3000 : 6000;
+    config.gpu.skimmed_bytes = 100;
+    EXPECT_TRUE(holds(extract(*make_context(config), rar29::archive_of(streams)), contents));
+  }
+}
+
 TEST_P(Rar29Streams, RealBlocksCarriedAsLiteralsAreOnlyLiterals) {
   std::mt19937 random(3);
   expect_exact(carrier_of(
