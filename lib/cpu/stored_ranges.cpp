@@ -119,9 +119,9 @@ void StoredRanges::copy(Range& range) const {
       return;
     }
     range.output_fault = member_->job().destination->device_memory()->upload(
-        placement_.address + range.offset, [&](MutableBytes pinned) {
+        placement_.address + range.offset, range.size, [&](MutableBytes pinned) {
           if (member_->view().empty()) {
-            read(range, pinned.first(range.size), nullptr);
+            read(range, pinned, nullptr);
           } else {
             read_and_copy(range, pinned.data());
           }

@@ -27,8 +27,9 @@ class CallerMemory final : public DeviceMemory {
     return true;
   }
 
-  Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) override {
-    Status queued = uploader_.upload(to, fill);
+  Status upload(uint8_t* to, size_t size,
+                const std::function<size_t(MutableBytes)>& fill) override {
+    Status queued = uploader_.upload(to, size, fill);
     has_uploads_ = true;
     return queued;
   }
@@ -44,9 +45,8 @@ class CallerMemory final : public DeviceMemory {
 
   Status await_uploads() override {
     if (has_uploads_ && has_uploads_.exchange(false)) {
-      const DeviceScope scope(uploader_.device());
       // Nothing is uploaded before that event has happened, so it is free for this.
-      failure_.update(scope.status().ok() ? uploader_.await_all(earlier_work_) : scope.status());
+      failure_.update(uploader_.await_all(earlier_work_, earlier_losses_));
     }
     return failure_;
   }
@@ -54,6 +54,7 @@ class CallerMemory final : public DeviceMemory {
  private:
   Uploader& uploader_;
   Event earlier_work_;
+  const uint64_t earlier_losses_ = uploader_.loss_count();
   std::atomic<bool> has_uploads_ = false;
   Status failure_;
 };

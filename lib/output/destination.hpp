@@ -25,10 +25,11 @@ class DeviceMemory {
   virtual ~DeviceMemory() = default;
   // Whether the caller's earlier work on the buffers has finished. Never blocks.
   virtual Result<bool> ready() = 0;
-  // `fill` writes to kUploadBytes of pinned memory, and returns how many of them are to go to `to`.
-  // Other jobs may be waiting for that memory, so it must not run the caller's code. The bytes
-  // are still on their way when this returns.
-  virtual Status upload(uint8_t* to, const std::function<size_t(MutableBytes)>& fill) = 0;
+  // `fill` writes to `size` bytes of pinned memory, which are kUploadBytes at most, and returns how
+  // many of them are to go to `to`. Other jobs may be waiting for that memory, so it must not run
+  // the caller's code. The bytes are sure to arrive only with await_uploads().
+  virtual Status upload(uint8_t* to, size_t size,
+                        const std::function<size_t(MutableBytes)>& fill) = 0;
   // Whether the GPU backend has started, which upload_encrypted() needs.
   [[nodiscard]] virtual bool can_decrypt() const = 0;
   // As upload(), for kDecryptBytes that the GPU decrypts with AES in CBC mode. `fill` writes the

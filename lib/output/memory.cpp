@@ -37,8 +37,8 @@ Status MemoryDestination::write(size_t slot, uint64_t offset, Bytes bytes) {
     return {};
   }
   for (size_t done = 0; done < bytes.size(); done += DeviceMemory::kUploadBytes) {
-    GUNRAR_TRY(device_->upload(to + done, [&](MutableBytes space) {
-      const size_t count = std::min(space.size(), bytes.size() - done);
+    const size_t count = std::min(DeviceMemory::kUploadBytes, bytes.size() - done);
+    GUNRAR_TRY(device_->upload(to + done, count, [&](MutableBytes space) {
       std::memcpy(space.data(), bytes.data() + done, count);
       return count;
     }));

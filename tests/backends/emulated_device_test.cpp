@@ -1,6 +1,7 @@
 // What only an emulated device can be made to do, and the arithmetic of the workspace.
 #include <cuda_runtime.h>
 
+#include "archive/fixtures.hpp"
 #include "backends/harness.hpp"
 #include "base/red_zone.hpp"
 #include "cuda/workspace.hpp"
@@ -33,6 +34,21 @@ TEST_F(OtherDevice, WithLessFreeThanTheBudgets) {
   expect_that_a_job_runs(config);
   emulator::traits().memory_bytes = emulator::allocated_bytes() + 100 * kMiB;
   EXPECT_EQ(Context::create(config).status().code(), GUNRAR_DEVICE_FAILURE);
+}
+
+// Such uploads are only listed at first, so their failure comes later than the call.
+TEST_F(OtherDevice, ThatCannotFetchSmallUploadsFailsOnlyThatJob) {
+  const auto context = make_context(config);
+  const std::string archive = archive_with({{"a", "one"}, {"b", "two"}});
+  emulator::traits().refuses_launches = true;
+  const Outcome failed = extract(*context, archive, Sink::kDevicePacked);
+  ASSERT_EQ(failed.members.size(), 2U);
+  for (const Extracted& member : failed.members) {
+    EXPECT_EQ(member.status, GUNRAR_DEVICE_FAILURE);
+  }
+  emulator::traits().refuses_launches = false;
+  EXPECT_TRUE(
+      holds(extract(*context, archive, Sink::kDevicePacked), {bytes_of("one"), bytes_of("two")}));
 }
 
 TEST_F(OtherDevice, ThatIsLostIsNeverTriedAgain) {

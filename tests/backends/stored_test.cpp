@@ -1,4 +1,6 @@
 // Stored members, which are copied in ranges on many threads.
+#include <deque>
+
 #include "backends/harness.hpp"
 #include "support/gate.hpp"
 
@@ -143,6 +145,36 @@ TEST_F(StoredOnDevice, gpu_FindsAFaultInAnEncryptedRange) {
   const Outcome cut = extract_with(GUNRAR_BACKEND_GPU, sound.substr(0, start + kDecryptBytes + 40));
   EXPECT_EQ(cut.members.at(0).status, GUNRAR_TRUNCATED);
   EXPECT_EQ(cut.members.at(0).size, kDecryptBytes + 32);
+}
+
+TEST_F(StoredOnDevice, gpu_SmallMembersOfSeveralJobsShareBuffers) {
+  constexpr size_t kJobs = 3;
+  for (const uint64_t pinned_bytes : {gpu::kMinPinnedMemory, gpu::Config().pinned_bytes}) {
+    ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, false});
+    config.gpu.pinned_bytes = pinned_bytes;
+    context = make_context(config);
+    std::array<std::string, kJobs> archives;
+    std::array<std::vector<ByteVector>, kJobs> contents;
+    std::mt19937 random(1);
+    for (size_t job = 0; job < kJobs; ++job) {
+      std::vector<TestMember> members;
+      for (size_t index = 0; index < scaled(3000, 150); ++index) {
+        // A few are too large to share, and take a buffer that is partly filled.
+        const size_t most = index % 50 == 0 ? kMiB : index % 7 == 0 ? 70 * kKiB : 300;
+        const size_t size = random() % most;
+        members.push_back({std::to_string(index), noise(size, random())});
+        contents[job].push_back(bytes_of(members.back().data));
+      }
+      archives[job] = archive_with(members);
+    }
+    std::deque<Extraction> running;
+    for (const std::string& archive : archives) {
+      running.emplace_back(*context, *open_in_memory(archive), Sink::kDeviceBuffers);
+    }
+    for (size_t job = 0; job < kJobs; ++job) {
+      EXPECT_TRUE(holds(running[job].wait(), contents[job])) << job;
+    }
+  }
 }
 
 TEST_F(StoredOnDevice, gpu_StartsUnderAutoOnlyForALongEncryptedJob) {

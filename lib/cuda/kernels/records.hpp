@@ -164,6 +164,22 @@ struct CopyRun {
   uint64_t end;
 };
 
+// Short runs that are copied by one launch. The list is the kernel's argument, so it needs no
+// memory that would have to stay untouched until the kernel has run.
+struct ShortRuns {
+  static constexpr uint32_t kMostRuns = 128;
+  static constexpr uint32_t kMostBytes = 32 * 1024;  // of each
+
+  struct Run {
+    const uint8_t* from;
+    uint8_t* to;
+    uint32_t size;
+  };
+
+  uint32_t count;
+  Run runs[kMostRuns];
+};
+
 struct PartResult {
   uint32_t crc_register;  // the CRC32 before its final inversion
   uint32_t faulty;

@@ -131,6 +131,7 @@ cudaError_t decrypt_range(Bytes key, CipherRange& range, const CrcTables* tables
 // Either side may also be pinned host memory. Unlike cudaMemcpyAsync, it does not wait its turn
 // behind the bulk transfers.
 cudaError_t copy_run(void* to, const void* from, size_t size, cudaStream_t stream);
+cudaError_t copy_short_runs(const ShortRuns& list, cudaStream_t stream);
 cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_bytes,
                         cudaStream_t stream);
 

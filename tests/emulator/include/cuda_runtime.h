@@ -17,6 +17,7 @@
 #define __host__
 #define __device__
 #define __global__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -58,6 +59,7 @@ size_t allocated_bytes();
 struct Traits {
   size_t memory_bytes = size_t{16} << 30;
   bool has_memory_pools = true;
+  bool refuses_launches = false;
 };
 Traits& traits();
 
@@ -270,6 +272,9 @@ cudaError_t cudaFuncSetAttribute(Kernel /*kernel*/, cudaFuncAttribute /*attribut
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
+  if (emulator::traits().refuses_launches) {
+    return cudaErrorInvalidValue;
+  }
   emulator::run_grid(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes,
                      [&] { kernel(arguments...); });
   return cudaSuccess;
