@@ -18,7 +18,8 @@ namespace gunrar {
 template <class T>
 class StableVector {
  public:
-  StableVector() = default;
+  // It leaves the gaps unwritten.
+  StableVector() {}  // NOLINT(modernize-use-equals-default)
   StableVector(const StableVector&) = delete;
   StableVector& operator=(const StableVector&) = delete;
   ~StableVector() {
@@ -91,7 +92,12 @@ class StableVector {
   // A job and its archive have a dozen lists, which mostly hold one element or none. A service may
   // have thousands of jobs, and submits them faster the less memory each takes.
   T* first_ = nullptr;
-  std::unique_ptr<Table> later_;  // a reader looks here only once the size has told it to
+  // Readers load this for every element, but only once the size has told them that it is there. The
+  // gaps keep it off the cache lines of the size and of neighbouring fields, which the writer changes
+  // all the time. Aligning it instead would make every owner slow to allocate.
+  [[maybe_unused]] std::array<char, kCacheLineBytes - 3 * sizeof(size_t)> gap_before_;
+  std::unique_ptr<Table> later_;
+  [[maybe_unused]] std::array<char, kCacheLineBytes - sizeof(later_)> gap_after_;
 };
 
 }  // namespace gunrar
