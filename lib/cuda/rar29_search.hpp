@@ -11,7 +11,7 @@ namespace gunrar::gpu {
 struct FoundHeader {
   uint32_t offset, end_bit;
   bool is_relative;
-  const rar29::BlockHeader* whole;
+  rar29::BlockHeader* whole;
 };
 
 // Those that start in one part, in order, with their places counted from its start.

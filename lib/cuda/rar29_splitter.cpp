@@ -14,7 +14,7 @@ using rar29::Parsed;
 
 // Reading a header and building its tables takes about as long as skimming this many bytes.
 constexpr size_t kHeaderCostBytes = 256;
-constexpr size_t kPrefetchTableSets = 4;
+constexpr rar29::State kFirstState;
 
 // For one more block, however much of the input it takes.
 bool has_room(const Wave& wave, const rar29::Input& input) {
@@ -58,8 +58,14 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
   Feed& feed = *part.feed;
   wave.guesses.ends_at_header = false;
   if (part.starts_stream || &part == wave.parts.data()) {
-    state_ = part.starts_stream ? rar29::State() : *feed.rar29_state;
-    lengths_ = &state_.lengths;
+    const rar29::State& start = part.starts_stream ? kFirstState : *feed.rar29_state;
+    state_.next = start.next;
+    state_.low_bits = start.low_bits;
+    lengths_ = &start.lengths;
+    // A new stream starts with a header, which replaces the lengths before any block uses them.
+    if (!part.starts_stream) {
+      whole_state();
+    }
     is_state_true_ = true;
     has_table_set_ = false;
   }
@@ -91,12 +97,17 @@ bool Rar29Splitter::split(Wave& wave, const WavePart& part, const PartInput& who
 }
 
 // Null if they are not such as RAR writes. The search has seen to that unless the header is
-// relative.
+// relative. Such a header's changes are then replaced by the lengths, which spares this thread the
+// cache misses of putting them elsewhere. So no header may be asked about again once it has passed.
 const rar29::Lengths* Rar29Splitter::lengths_after(const FoundHeader& header) {
-  if (!header.is_relative) {
-    return &header.whole->changes;
+  if (header.is_relative) {
+    rar29::Lengths applied;
+    if (!rar29::apply_if_likely(*header.whole, *lengths_, applied)) {
+      return nullptr;
+    }
+    header.whole->changes = applied;
   }
-  return rar29::apply_if_likely(*header.whole, *lengths_, applied_) ? &applied_ : nullptr;
+  return &header.whole->changes;
 }
 
 bool Rar29Splitter::take_header(const FoundHeader& header, rar29::Input& input) {
@@ -114,12 +125,14 @@ bool Rar29Splitter::read_header(rar29::Input& input) {
   lz::BitReader bits(input.data, 0);
   rar29::LevelCode code;
   rar29::BlockHeader header;
+  rar29::Lengths applied;
   if (!rar29::has_typical_level_code(input.data) ||
       !rar29::read_if_likely(bits, input.end_bit, code, header) ||
-      !rar29::apply_if_likely(header, *lengths_, applied_)) {
+      !rar29::apply_if_likely(header, *lengths_, applied)) {
     return false;
   }
-  start_block(applied_);
+  state_.lengths = applied;
+  start_block(state_.lengths);
   input.bit_offset = header.end_bit;
   return true;
 }
@@ -128,9 +141,6 @@ void Rar29Splitter::start_block(const rar29::Lengths& lengths) {
   state_.next = Next::kSymbols;
   state_.low_bits = {};
   lengths_ = &lengths;
-  if (lengths_ == &applied_) {
-    whole_state();  // the next relative header will overwrite them
-  }
   has_table_set_ = false;
 }
 
@@ -239,12 +249,9 @@ void Rar29Splitter::add_block(Wave& wave, const WavePart& part, uint32_t first_b
   uint32_t& table_sets = wave.guesses.table_set_count;
   if (!std::exchange(has_table_set_, true)) {
     const rar29::Lengths* source = lengths_;
+    GUNRAR_ASSERT(source != &kFirstState.lengths);
     if (source == &state_.lengths) {
-      const std::span given = wave.counts->given_lengths.host;
-      if (table_sets + kPrefetchTableSets < given.size()) {
-        prefetch_object(given[table_sets + kPrefetchTableSets]);
-      }
-      source = &(given[table_sets] = state_.lengths);
+      source = &(wave.counts->given_lengths.host[table_sets] = state_.lengths);
     }
     wave.counts->length_sources[table_sets++] = source;
   }

@@ -45,10 +45,9 @@ class Rar29Splitter {
 
   // Of the stream that is being split.
   rar29::State state_;
-  // The current lengths: those of `state_`, or else those of a header that was found. Nearly all of
+  // The current lengths: those of `state_`, of a new stream or of a header that was found. Most of
   // RAR's headers give them outright, and then the host never needs to look at them.
   const rar29::Lengths* lengths_ = &state_.lengths;
-  rar29::Lengths applied_{};  // what the latest relative header gave
   bool is_state_true_ = true;
   bool has_table_set_ = false;  // whether the last one has the state's lengths
   rar29::Parser parser_;

@@ -43,10 +43,10 @@ WavePacker::WavePacker(const Config& config, Workspace& space, WorkQueue& worker
   for (const SearchScratch& scratch : space.searches) {
     searches_.emplace_back(space.queues.upload, scratch);
   }
-  // One is split, one for each search is uploaded, and one is read. The later stages
+  // One is counted, one for each search is uploaded or split, and two are read. The later stages
   // need some too.
   const size_t wave_count = space.waves.size();
-  const size_t count = wave_count <= 4 ? std::min<size_t>(wave_count, 2) : searches_.size() + 2;
+  const size_t count = wave_count <= 4 ? 2 : std::min(searches_.size() + 3, wave_count - 1);
   while (held_.size() < std::min(count, wave_count)) {
     held_.push_back(&places_.emplace_back(workers));
   }
@@ -301,7 +301,8 @@ void WavePacker::split_all(Held& held) {
     if (index == 0 || part.starts_stream) {
       table_set_ = cursor.has_tables ? BlockRecord::kCarriedTables : BlockRecord::kNoTables;
     }
-    if (index + kPrefetchInputs < wave.parts.size()) {
+    // The host seldom looks at the bytes of RAR 2.9.
+    if (part.codec != Codec::kRar29 && index + kPrefetchInputs < wave.parts.size()) {
       const WavePart& coming = wave.parts[index + kPrefetchInputs];
       __builtin_prefetch(wave.host_input.data() + coming.input_offset);
       __builtin_prefetch(coming.member);
