@@ -93,8 +93,8 @@ class StableVector {
   // have thousands of jobs, and submits them faster the less memory each takes.
   T* first_ = nullptr;
   // Readers load this for every element, but only once the size has told them that it is there. The
-  // gaps keep it off the cache lines of the size and of neighbouring fields, which the writer changes
-  // all the time. Aligning it instead would make every owner slow to allocate.
+  // gaps keep it off the cache lines of the size and of neighbouring fields, which the writer
+  // changes all the time. Aligning it instead would make every owner slow to allocate.
   [[maybe_unused]] std::array<char, kCacheLineBytes - 3 * sizeof(size_t)> gap_before_;
   std::unique_ptr<Table> later_;
   [[maybe_unused]] std::array<char, kCacheLineBytes - sizeof(later_)> gap_after_;

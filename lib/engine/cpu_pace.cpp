@@ -56,6 +56,7 @@ bool CpuPace::report(const Progress& progress, uint64_t time_ns) {
   const double rest_ns = windows_left * elapsed_ns / (1 + coldness * coldness);
   const double spared_share =
       std::max(0.0, std::min(done.decoding_ns, elapsed_ns - done.other_ns)) / elapsed_ns;
+  is_mostly_decoding_ = done.other_ns < elapsed_ns / 3;
   // The CPU goes on while CUDA starts, so only what is left by then can be spared.
   const double gain_ns = (rest_ns - static_cast<double>(costs_.start_ns)) * spared_share;
   const auto stop_ns = static_cast<double>(costs_.stop_ns);

@@ -41,6 +41,9 @@ class CpuPace {
   void begin_job(const Amount& own, const Amount& following, uint64_t time_ns);
   // Returns whether the GPU should be started.
   bool report(const Progress& progress, uint64_t time_ns);
+  // Whether the latest window went mostly to work that the GPU would do in no time. If so, what the
+  // CPU gets done while CUDA starts is worth less than an earlier start.
+  [[nodiscard]] bool is_mostly_decoding() const { return is_mostly_decoding_; }
   void end_job(const Amount& undone, uint64_t time_ns);
   [[nodiscard]] unsigned job_count() const { return job_count_; }
 
@@ -55,6 +58,7 @@ class CpuPace {
   uint64_t elapsed_ns_ = 0, latest_ns_ = 0;
   double measured_ns_ = 0;    // the length of all windows so far
   bool paid_before_ = false;  // the verdict of the window before
+  bool is_mostly_decoding_ = false;
 };
 
 }  // namespace gunrar

@@ -54,9 +54,10 @@ Status GpuStarter::Candidate::report() noexcept {
   if (!starter_.pace_.report(progress, now_ns())) {
     return {};
   }
+  // CUDA starts more slowly beside busy workers, by a third if they take every core.
+  const double spared_share = starter_.pace_.is_mostly_decoding() ? 1 : 0.5;
   lock.unlock();
-  // CUDA starts a third more slowly beside workers that take every core.
-  return starter_.start(static_cast<unsigned>(starter_.threads_ / 2));
+  return starter_.start(static_cast<unsigned>(starter_.threads_ * spared_share));
 }
 
 Status GpuStarter::start(unsigned spared_threads) noexcept {

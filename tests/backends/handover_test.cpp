@@ -153,6 +153,15 @@ TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
   EXPECT_EQ(window_of_start(2, 0.1), 4);
 }
 
+TEST(CpuPace, TellsDecodingFromWriting) {
+  for (const double writing_ns : {1e6, 8e6}) {
+    CpuPace pace({});
+    pace.begin_job({1e11, 1}, {}, 0);
+    EXPECT_TRUE(pace.report({{1e6, 0}, 11e6, writing_ns}, 11 * kMillisecond));
+    EXPECT_EQ(pace.is_mostly_decoding(), writing_ns == 1e6);
+  }
+}
+
 TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {
   CpuPace pace({});
   for (uint64_t job = 0; job < 100; ++job) {
