@@ -303,7 +303,7 @@ class Pipeline final : public Backend {
     }
   }
 
-  // A GPU that has been asleep takes seconds to start, and the workers should not pause for those.
+  // Without the driver's persistence mode a start can take seconds, which is too long a pause.
   Status open_sparing(unsigned threads) {
     constexpr std::chrono::milliseconds kLongestPause{500};
     std::future<Status> opened = std::async(std::launch::async, [this] { return open(); });
