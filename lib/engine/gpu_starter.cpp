@@ -54,19 +54,10 @@ Status GpuStarter::Candidate::report() noexcept {
   if (!starter_.pace_.report(progress, now_ns())) {
     return {};
   }
-  if (!starter_.pause_end_ns_ && starter_.pace_.is_mostly_decoding()) {
-    starter_.pause_end_ns_ = saturating_add(now_ns(), starter_.costs_.longest_pause_ns);
-  }
+  // CUDA starts more slowly beside busy workers, by a third if they take every core.
+  const double spared_share = starter_.pace_.is_mostly_decoding() ? 1 : 0.5;
   lock.unlock();
-  // CUDA starts a third more slowly beside workers that take every core.
-  return starter_.start(static_cast<unsigned>(starter_.threads_ / 2));
-}
-
-bool GpuStarter::Candidate::should_pause() {
-  const std::lock_guard lock(starter_.mutex_);
-  return undone_.bytes >= starter_.costs_.least_paused_bytes &&
-         now_ns() < starter_.pause_end_ns_.value_or(0) &&
-         starter_.chooser_.recent_gpu_failure().ok();
+  return starter_.start(static_cast<unsigned>(starter_.threads_ * spared_share));
 }
 
 Status GpuStarter::start(unsigned spared_threads) noexcept {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mutex>
-#include <optional>
 
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
@@ -26,9 +25,6 @@ class GpuStarter {
     // Reports what the counters have gained. The result is a failure if the GPU should be started
     // but has failed lately.
     Status report() noexcept;
-    // Even one busy thread slows CUDA's start by more than a long job gets done meanwhile, unless
-    // that job has much to write. Short jobs go on, so that they are not held up.
-    [[nodiscard]] bool should_pause();
 
    private:
     struct Sums {
@@ -45,7 +41,7 @@ class GpuStarter {
 
   GpuStarter(const CpuPace::Costs& costs, unsigned threads, gpu::Backend& gpu,
              BackendChooser& chooser)
-      : threads_(threads), gpu_(gpu), chooser_(chooser), costs_(costs), pace_(costs) {}
+      : threads_(threads), gpu_(gpu), chooser_(chooser), pace_(costs) {}
 
   // Starts it now, with so many fewer workers running meanwhile. The result is a failure if the GPU
   // has failed lately.
@@ -55,11 +51,9 @@ class GpuStarter {
   const double threads_;
   gpu::Backend& gpu_;
   BackendChooser& chooser_;
-  const CpuPace::Costs costs_;
 
   std::mutex mutex_;
   CpuPace pace_;
-  std::optional<uint64_t> pause_end_ns_;  // a context has one pause at most
 };
 
 }  // namespace gunrar

@@ -108,68 +108,6 @@ TEST(Handover, gpu_StartsOnlyOnceTheMeasuredWorkRepaysIt) {
   EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
 }
 
-// A job that has asked for the GPU, whose start is held at a gate.
-class PausedJob : public testing::Test {
- protected:
-  void SetUp() override { GUNRAR_NEED_GPU() }
-
-  void TearDown() override { gate.open(); }
-
-  void submit(uint64_t longest_pause_ns, const Status& start = {}) {
-    ContextConfig config = cold_config();
-    config.threads = 2;
-    config.gpu_costs = {
-        .window_ns = 0, .least_paused_bytes = 0, .longest_pause_ns = longest_pause_ns};
-    config.gpu.on_checkpoint = [this, start](gpu::Checkpoint place) {
-      if (place != gpu::Checkpoint::kStart) {
-        return Status();
-      }
-      gate.pass();
-      return start;
-    };
-    context = make_context(config);
-    extraction.emplace(*context, *open_in_memory(archive), Sink::kHostBuffers, with_followers());
-  }
-
-  void expect_that_it_waits() {
-    EXPECT_EQ(gunrar_job_wait(extraction->job(), 100), GUNRAR_PENDING);
-  }
-
-  const Sample sample = random_sample(6, 6);
-  const std::string archive = sample.archive();
-  Gate gate;
-  std::unique_ptr<gunrar_context> context;
-  std::optional<Extraction> extraction;
-};
-
-TEST_F(PausedJob, gpu_GoesOnOnceTheGpuHasStarted) {
-  submit(UINT64_MAX);
-  expect_that_it_waits();
-  gate.open();
-  const Outcome outcome = extraction->wait();
-  EXPECT_TRUE(holds(outcome, sample.contents));
-  EXPECT_NE(outcome.stats.gpu_bytes, 0U);
-}
-
-TEST_F(PausedJob, gpu_GoesOnIfTheStartFails) {
-  submit(UINT64_MAX, {GUNRAR_DEVICE_FAILURE, "injected"});
-  expect_that_it_waits();
-  gate.open();
-  EXPECT_TRUE(holds(extraction->wait(), sample.contents));
-}
-
-TEST_F(PausedJob, gpu_GoesOnIfTheStartTakesTooLong) {
-  submit(10 * kMillisecond);
-  EXPECT_TRUE(holds(extraction->wait(), sample.contents));
-}
-
-TEST_F(PausedJob, gpu_CanBeCancelled) {
-  submit(UINT64_MAX);
-  expect_that_it_waits();
-  gunrar_job_cancel(extraction->job());
-  EXPECT_EQ(extraction->wait().status, GUNRAR_CANCELLED);
-}
-
 // Says in which window, counted from 1, the pace first asks for the GPU; 0 for never.
 int window_of_start(double cpu_seconds, double decoding_share,
                     const std::vector<double>& first_slowdowns = {}) {
