@@ -16,8 +16,12 @@ class Lanes::Lane final : public Actor {
   // A lane either has no stream and claims one, or decodes its stream, or has failed and passes the
   // failure on to the stream's members. It does so for one turn, and then lets other jobs run.
   Step step() noexcept override {
+    const Advice advice = !lanes_.gives_way_ && lanes_.advise_ ? lanes_.advise_() : Advice::kGoOn;
+    if (advice == Advice::kPause && job_.interruption().ok()) {
+      return Step::kWait;
+    }
     // The other lanes may be asleep, and have to be woken to see that they are to end too.
-    if (!lanes_.gives_way_ && lanes_.is_time_to_give_way_ && lanes_.is_time_to_give_way_()) {
+    if (advice == Advice::kGiveWay) {
       lanes_.gives_way_ = true;
       lanes_.wake();
     }

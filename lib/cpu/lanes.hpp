@@ -28,9 +28,13 @@ class Lanes {
   // Adds lanes for the streams that have been published, up to one for so many threads.
   // `owner` keeps this object alive. One thread at a time.
   void add_lanes(const std::shared_ptr<void>& owner, unsigned threads_per_lane = 1);
-  // Before the first lane is added. A lane calls `is_time` before each of its steps. Once it says
-  // yes, all the lanes end, and leave their streams where they are.
-  void give_way_when(std::function<bool()> is_time) { is_time_to_give_way_ = std::move(is_time); }
+  enum class Advice : uint8_t {
+    kGoOn,
+    kPause,    // until wake() is called
+    kGiveWay,  // all the lanes end, and leave their streams where they are
+  };
+  // Before the first lane is added. A lane calls `advise` before each of its steps.
+  void take_advice(std::function<Advice()> advise) { advise_ = std::move(advise); }
   [[nodiscard]] bool gives_way() const { return gives_way_; }
   // Something that a lane may be waiting for has changed.
   void wake() noexcept;
@@ -50,7 +54,7 @@ class Lanes {
   StreamQueue& streams_;
   DecoderPool& decoders_;
   const bool may_overdraw_;
-  std::function<bool()> is_time_to_give_way_;
+  std::function<Advice()> advise_;
   std::atomic<bool> gives_way_ = false;
   StableVector<std::unique_ptr<Lane>> lanes_;
   std::atomic<size_t> live_count_ = 0;

@@ -83,8 +83,7 @@ class Backend {
   // Starts CUDA and takes the workspace, unless that has been done. The first feed does so too.
   virtual Status start() = 0;
   // The same on a thread of its own, which calls `on_failure` if it fails. It does nothing while an
-  // earlier call is still at it. Meanwhile, for half a second at most, so many fewer workers run,
-  // but one always does.
+  // earlier call is still at it. Meanwhile so many fewer workers run, but one always does.
   virtual void start_soon(unsigned spared_threads,
                           std::function<void(const Status&)> on_failure) = 0;
   [[nodiscard]] virtual bool started() const = 0;

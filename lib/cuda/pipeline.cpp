@@ -8,7 +8,6 @@
 // concerns, whose parts still travel to the end, so that every hold is released in one place.
 #include <atomic>
 #include <cstdlib>
-#include <future>
 #include <set>
 #include <thread>
 #include <utility>
@@ -215,8 +214,8 @@ class Pipeline final : public Backend {
     has_start_failed_ = false;
     starting_ = scheduler_.cores().start_thread(
         "gunrar-start", [this, spared_threads, on_failure = std::move(on_failure)] {
-          if (const Status opened = guarded([&] { return open_sparing(spared_threads); });
-              !opened.ok()) {
+          const Scheduler::Loan loan(scheduler_, spared_threads);
+          if (const Status opened = guarded([this] { return open(); }); !opened.ok()) {
             on_failure(opened);
             has_start_failed_ = true;
           }
@@ -301,17 +300,6 @@ class Pipeline final : public Backend {
     if (packing_.joinable()) {
       packing_.join();
     }
-  }
-
-  // Without the driver's persistence mode a start can take seconds, which is too long a pause.
-  Status open_sparing(unsigned threads) {
-    constexpr std::chrono::milliseconds kLongestPause{500};
-    std::future<Status> opened = std::async(std::launch::async, [this] { return open(); });
-    {
-      const Scheduler::Loan loan(scheduler_, threads);
-      opened.wait_for(kLongestPause);
-    }
-    return opened.get();
   }
 
   // Starts CUDA and the stages, unless that has been done.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "engine/destinations.hpp"
+
 namespace gunrar {
 namespace {
 
@@ -115,8 +117,12 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
   const bool suits_gpu = gpu_ns < cpu_ns || joins;
   const bool gpu = suits_gpu && (machine.gpu_started || pays_start);
-  return {gpu, suits_gpu && !gpu,
-          static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs))};
+  const bool has_fast_output = destination == GUNRAR_TO_NOTHING || is_memory(destination);
+  return {
+      .gpu = gpu,
+      .awaits_gpu = suits_gpu && !gpu,
+      .backlog_ns = static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs)),
+      .gpu_gain_ns = has_fast_output ? cpu_ns - gpu_ns : 0};
 }
 
 Choice BackendChooser::reserve(const Workload& work, gunrar_destination destination,

@@ -22,6 +22,10 @@ class CpuPace {
     // While threads start and the streams' pages fault in, the CPU is slower than it will be. After
     // this long it has half of its speed.
     uint64_t warm_up_ns = 18 * kMillisecond;
+    // Which jobs pause while CUDA starts, and for how long at most. Without the driver's
+    // persistence mode, a start can take seconds.
+    double least_paused_bytes = 128e6;
+    uint64_t longest_pause_ns = 500 * kMillisecond;
   };
 
   struct Amount {

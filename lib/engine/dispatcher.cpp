@@ -60,22 +60,49 @@ void Dispatcher::choose_backend() {
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
   if (choice_->awaits_gpu) {
-    await_gpu(work);
+    await_gpu(work, choice_->gpu_gain_ns);
   }
 }
 
-void Dispatcher::await_gpu(const Workload& work) {
-  GpuStarter::Candidate& candidate = candidate_.emplace(context_.gpu_starter(), work, job_);
-  early_lanes_.give_way_when([this, &candidate] {
+void Dispatcher::await_gpu(const Workload& work, double gpu_gain_ns) {
+  using Advice = cpu::Lanes::Advice;
+  GpuStarter::Candidate& candidate =
+      candidate_.emplace(context_.gpu_starter(), work, gpu_gain_ns, job_);
+  early_lanes_.take_advice([this, &candidate] {
     if (const auto& on_step = context_.config().on_step_before_gpu) {
       on_step(link_.counters->cpu_bytes);
     }
     if (context_.gpu().started()) {
-      return true;
+      return Advice::kGiveWay;
     }
     job_.note_fallback(candidate.report());
-    return false;
+    return candidate.should_pause() && wake_early_lanes_soon().ok() ? Advice::kPause
+                                                                    : Advice::kGoOn;
   });
+}
+
+// Paused lanes look again at short intervals, since the pause may end in several ways.
+Status Dispatcher::wake_early_lanes_soon() noexcept {
+  constexpr uint64_t kIntervalNs = 2 * kMillisecond;
+  if (has_wake_timer_.exchange(true)) {
+    return {};
+  }
+  const auto wake_them = [this] {
+    has_wake_timer_ = false;
+    early_lanes_.wake();
+  };
+  Status set = guarded([&] {
+    context_.scheduler().set_timer(now_ns() + kIntervalNs, [wake_them, run = run_] {
+      if (const std::shared_ptr<JobLink> alive = run.lock()) {
+        wake_them();
+      }
+    });
+    return Status();
+  });
+  if (!set.ok()) {
+    wake_them();  // another lane may have relied on this timer
+  }
+  return set;
 }
 
 // The GPU decodes the unfinished streams again from their start, and delivers only the bytes that
@@ -117,6 +144,9 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   wake();
   choose_backend();
   weight_ = weight;
+  if (candidate_ && run_.expired()) {
+    run_ = run;
+  }
   if (is_on_gpu_ && !feed_) {
     start_gpu(run);
   } else if (!is_on_gpu_) {

@@ -32,7 +32,8 @@ class Dispatcher {
   void release_backend() noexcept;
 
  private:
-  void await_gpu(const Workload& work);
+  void await_gpu(const Workload& work, double gpu_gain_ns);
+  Status wake_early_lanes_soon() noexcept;
   void hand_over(const std::shared_ptr<JobLink>& run);
   void rewind_streams();
   void start_gpu_for_decrypting();
@@ -52,6 +53,8 @@ class Dispatcher {
   // While the job waits for the GPU to start, these have its compressed streams.
   std::optional<GpuStarter::Candidate> candidate_;
   cpu::Lanes early_lanes_;
+  std::weak_ptr<JobLink> run_;  // set once, before the first of those lanes is added
+  std::atomic<bool> has_wake_timer_ = false;
   std::optional<InputStager> stager_;
   bool has_stager_ = false;  // whether it was started
   std::shared_ptr<gpu::Feed> feed_;

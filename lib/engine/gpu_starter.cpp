@@ -11,12 +11,23 @@ namespace {
 // A header may claim any size, and sums of such claims would swallow the real ones.
 constexpr double kMostClaimedBytes = 1e13;
 
+// Measuring the CPU's pace puts the start off by some tens of milliseconds. That is spared where
+// the prediction leaves no doubt, because it holds even for the fastest cores that have been
+// measured.
+bool repays_on_fast_cores(double gpu_gain_ns, const CpuPace::Costs& costs) {
+  constexpr double kShareOfPredictedTime = 0.8;
+  return gpu_gain_ns * kShareOfPredictedTime >
+         static_cast<double>(saturating_add(costs.start_ns, costs.stop_ns));
+}
+
 }  // namespace
 
-GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work, const Job& job)
+GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work, double gpu_gain_ns,
+                                 const Job& job)
     : starter_(starter),
       job_(job),
       work_(work),
+      is_sure_to_repay_(repays_on_fast_cores(gpu_gain_ns, starter.costs_)),
       undone_{std::min(work.unpacked_bytes, kMostClaimedBytes), work.members} {
   const double followers = work.following_packed_bytes / std::max(work.packed_bytes, 1.0);
   const std::lock_guard lock(starter_.mutex_);
@@ -51,13 +62,22 @@ Status GpuStarter::Candidate::report() noexcept {
       .other_ns = gain(&Sums::other_ns) / threads_for(work_.members)};
   undone_.bytes -= progress.amount.bytes;
   undone_.members -= progress.amount.members;
-  if (!starter_.pace_.report(progress, now_ns())) {
+  if (!starter_.pace_.report(progress, now_ns()) && !is_sure_to_repay_) {
     return {};
   }
-  // CUDA starts more slowly beside busy workers, by a third if they take every core.
-  const double spared_share = starter_.pace_.is_mostly_decoding() ? 1 : 0.5;
+  if (!starter_.pause_end_ns_ && (is_sure_to_repay_ || starter_.pace_.is_mostly_decoding())) {
+    starter_.pause_end_ns_ = saturating_add(now_ns(), starter_.costs_.longest_pause_ns);
+  }
   lock.unlock();
-  return starter_.start(static_cast<unsigned>(starter_.threads_ * spared_share));
+  // CUDA starts a third more slowly beside workers that take every core.
+  return starter_.start(static_cast<unsigned>(starter_.threads_ / 2));
+}
+
+bool GpuStarter::Candidate::should_pause() {
+  const std::lock_guard lock(starter_.mutex_);
+  return undone_.bytes >= starter_.costs_.least_paused_bytes &&
+         now_ns() < starter_.pause_end_ns_.value_or(0) &&
+         starter_.chooser_.recent_gpu_failure().ok();
 }
 
 Status GpuStarter::start(unsigned spared_threads) noexcept {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
@@ -17,7 +18,8 @@ class GpuStarter {
   // One such job, for as long as it is on the CPU.
   class Candidate {
    public:
-    Candidate(GpuStarter& starter, const Workload& work, const Job& job);
+    // `gpu_gain_ns` is the prediction of that name in Choice.
+    Candidate(GpuStarter& starter, const Workload& work, double gpu_gain_ns, const Job& job);
     ~Candidate();
     Candidate(const Candidate&) = delete;
     Candidate& operator=(const Candidate&) = delete;
@@ -25,6 +27,9 @@ class GpuStarter {
     // Reports what the counters have gained. The result is a failure if the GPU should be started
     // but has failed lately.
     Status report() noexcept;
+    // Even one busy thread slows CUDA's start by more than a long job gets done meanwhile, unless
+    // that job has much to write. Short jobs go on, so that they are not held up.
+    [[nodiscard]] bool should_pause();
 
    private:
     struct Sums {
@@ -34,6 +39,7 @@ class GpuStarter {
     GpuStarter& starter_;
     const Job& job_;
     const Workload work_;
+    const bool is_sure_to_repay_;
     // The starter's mutex guards these.
     Sums reported_;
     CpuPace::Amount undone_;
@@ -41,7 +47,7 @@ class GpuStarter {
 
   GpuStarter(const CpuPace::Costs& costs, unsigned threads, gpu::Backend& gpu,
              BackendChooser& chooser)
-      : threads_(threads), gpu_(gpu), chooser_(chooser), pace_(costs) {}
+      : threads_(threads), gpu_(gpu), chooser_(chooser), costs_(costs), pace_(costs) {}
 
   // Starts it now, with so many fewer workers running meanwhile. The result is a failure if the GPU
   // has failed lately.
@@ -51,9 +57,11 @@ class GpuStarter {
   const double threads_;
   gpu::Backend& gpu_;
   BackendChooser& chooser_;
+  const CpuPace::Costs costs_;
 
   std::mutex mutex_;
   CpuPace pace_;
+  std::optional<uint64_t> pause_end_ns_;  // a context has one pause at most
 };
 
 }  // namespace gunrar

@@ -221,8 +221,11 @@ void Job::on_interrupt(std::function<void()> action) noexcept {
 }
 
 void Job::note_fallback(const Status& cause) noexcept {
+  if (cause.ok()) {
+    return;
+  }
   const std::lock_guard lock(mutex_);
-  if (!has_fallback_ && !cause.ok()) {
+  if (!has_fallback_) {
     fallback_ = cause;
     has_fallback_ = true;
   }

@@ -81,12 +81,6 @@ std::vector<Selected> Selection::decide_all(bool may_fetch_solid) {
   const size_t count = candidate_count();
   std::vector<Selected> all;
   all.reserve(count);
-  // No byte moves before this is over, so the usual case is spared a decision for each member.
-  if (!listed_ && options_.on_select == nullptr && options_.destination != GUNRAR_TO_DIRECTORY) {
-    for (; decided_count_ < count; ++decided_count_) {
-      all.emplace_back().index = decided_count_;
-    }
-  }
   while (decided_count_ < count) {
     if (const std::optional<Selected> selected = decide()) {
       all.push_back(*selected);

@@ -104,8 +104,98 @@ TEST(Handover, gpu_StartsOnlyOnceTheMeasuredWorkRepaysIt) {
   const auto context = make_context(config);
   EXPECT_EQ(extract(*context, archive).stats.gpu_bytes, 0U);
   EXPECT_FALSE(context->context->gpu().started());
-  EXPECT_EQ(extract(*context, archive, Sink::kNothing, with_followers()).status, GUNRAR_OK);
+  EXPECT_EQ(extract(*context, archive, Sink::kCallback, with_followers()).status, GUNRAR_OK);
   EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
+}
+
+TEST(Handover, gpu_StartsWithoutMeasuringIfThePredictionLeavesNoDoubt) {
+  GUNRAR_NEED_GPU()
+  const Sample sample = random_sample(6, 3);
+  ContextConfig config = cold_config();
+  config.gpu_costs = {
+      .window_ns = UINT64_MAX, .least_paused_bytes = 0, .longest_pause_ns = UINT64_MAX};
+  const auto context = make_context(config);
+  const auto run = [&](Sink sink, const gunrar_job_options& options) {
+    const Outcome outcome = extract(*context, sample.archive(), sink, options);
+    EXPECT_TRUE(holds(outcome, sample.contents));
+    return outcome.stats;
+  };
+  EXPECT_EQ(run(Sink::kHostBuffers, GUNRAR_INIT(gunrar_job_options)).gpu_bytes, 0U);
+  EXPECT_EQ(run(Sink::kCallback, with_followers()).gpu_bytes, 0U);
+  EXPECT_EQ(run(Sink::kDirectory, with_followers()).gpu_bytes, 0U);
+  EXPECT_FALSE(context->context->gpu().started());
+  EXPECT_EQ(run(Sink::kHostBuffers, with_followers()).cpu_bytes, 0U);
+}
+
+// A job that has asked for the GPU, whose start is held at a gate.
+class PausedJob : public testing::Test {
+ protected:
+  void SetUp() override { GUNRAR_NEED_GPU() }
+
+  void TearDown() override { gate.open(); }
+
+  void submit(uint64_t longest_pause_ns, const Status& start = {}) {
+    ContextConfig config = cold_config();
+    config.threads = 2;
+    config.gpu_costs = {
+        .window_ns = 0, .least_paused_bytes = kLongJobBytes, .longest_pause_ns = longest_pause_ns};
+    config.gpu.on_checkpoint = [this, start](gpu::Checkpoint place) {
+      if (place != gpu::Checkpoint::kStart) {
+        return Status();
+      }
+      gate.pass();
+      return start;
+    };
+    context = make_context(config);
+    extraction.emplace(*context, *open_in_memory(archive), Sink::kHostBuffers, with_followers());
+  }
+
+  void expect_that_it_waits() {
+    EXPECT_EQ(gunrar_job_wait(extraction->job(), 100), GUNRAR_PENDING);
+  }
+
+  static constexpr double kLongJobBytes = 20'000;
+  const Sample sample = random_sample(6, 6);
+  const std::string archive = sample.archive();
+  Gate gate;
+  std::unique_ptr<gunrar_context> context;
+  std::optional<Extraction> extraction;
+};
+
+TEST_F(PausedJob, gpu_GoesOnOnceTheGpuHasStarted) {
+  submit(UINT64_MAX);
+  expect_that_it_waits();
+  gate.open();
+  const Outcome outcome = extraction->wait();
+  EXPECT_TRUE(holds(outcome, sample.contents));
+  EXPECT_NE(outcome.stats.gpu_bytes, 0U);
+}
+
+TEST_F(PausedJob, gpu_GoesOnIfTheStartFails) {
+  submit(UINT64_MAX, {GUNRAR_DEVICE_FAILURE, "injected"});
+  expect_that_it_waits();
+  gate.open();
+  EXPECT_TRUE(holds(extraction->wait(), sample.contents));
+}
+
+TEST_F(PausedJob, gpu_GoesOnIfTheStartTakesTooLong) {
+  submit(10 * kMillisecond);
+  EXPECT_TRUE(holds(extraction->wait(), sample.contents));
+}
+
+TEST_F(PausedJob, gpu_HoldsUpNoShortJob) {
+  submit(UINT64_MAX);
+  expect_that_it_waits();
+  const Sample small = solid_run(1, 3);
+  EXPECT_TRUE(holds(extract(*context, small.archive(), Sink::kHostBuffers), small.contents));
+  expect_that_it_waits();
+}
+
+TEST_F(PausedJob, gpu_CanBeCancelled) {
+  submit(UINT64_MAX);
+  expect_that_it_waits();
+  gunrar_job_cancel(extraction->job());
+  EXPECT_EQ(extraction->wait().status, GUNRAR_CANCELLED);
 }
 
 // Says in which window, counted from 1, the pace first asks for the GPU; 0 for never.
