@@ -139,10 +139,10 @@ void Scheduler::recruit_now() noexcept {
   }
 }
 
-void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task) {
+void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency) {
   Lock lock(mutex_);
   // While every worker is busy, waiters run their own tasks, whose entries would pile up here.
-  auto& tasks = queue.tasks_;
+  auto& tasks = urgency == Urgency::kUrgent ? queue.urgent_tasks_ : queue.tasks_;
   tasks.push_back(std::move(task));
   for (++queued_count_; tasks.size() > 1 && !Task::is_queued(*tasks.front()); --queued_count_) {
     tasks.pop_front();
@@ -265,11 +265,12 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   if (actor != nullptr) {
     queue->first_actor_ = actor->next_;
   } else {
-    task = std::move(queue->tasks_.front());
-    queue->tasks_.pop_front();
+    auto& tasks = queue->urgent_tasks_.empty() ? queue->tasks_ : queue->urgent_tasks_;
+    task = std::move(tasks.front());
+    tasks.pop_front();
   }
   --queued_count_;
-  if (queue->first_actor_ == nullptr && queue->tasks_.empty()) {
+  if (queue->first_actor_ == nullptr && queue->urgent_tasks_.empty() && queue->tasks_.empty()) {
     rotation_.remove(*queue);
   }
   const uint64_t start_ns = now_ns();

@@ -80,7 +80,7 @@ class Scheduler {
   static thread_local Worker* this_worker_;
 
   void enqueue(Actor& actor) noexcept;
-  void enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task);
+  void enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency);
   void hurry(WorkQueue& queue) noexcept;
   void recruit_now() noexcept;
 

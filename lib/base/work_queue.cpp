@@ -126,11 +126,11 @@ unsigned WorkQueue::threads() const {
   return scheduler_.threads();
 }
 
-Task WorkQueue::start(std::function<void()> work) {
+Task WorkQueue::start(std::function<void()> work, Urgency urgency) {
   Task task;
   task.state_ = std::make_shared<Task::State>(std::move(work));
   if (threads() > 1) {
-    scheduler_.enqueue(*this, task.state_);
+    scheduler_.enqueue(*this, task.state_, urgency);
   }
   return task;
 }

@@ -94,6 +94,11 @@ class Task {
   std::shared_ptr<State> state_;
 };
 
+// Workers take a queue's urgent tasks before its others. That is for the links of a chain, each of
+// which can start only after the one before: waiting behind all other tasks at every link would
+// make the chain the slowest part of its job.
+enum class Urgency : uint8_t { kNormal, kUrgent };
+
 // Made by Scheduler::make_queue. Once the scheduler is gone it may only be destroyed.
 class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
  public:
@@ -104,7 +109,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
 
   [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
 
-  Task start(std::function<void()> work);
+  Task start(std::function<void()> work, Urgency urgency = Urgency::kNormal);
   // Calls body(0) to body(count - 1), starting them in order, on this thread and any idle workers.
   // Throws std::bad_alloc afterwards if a call did.
   void for_each(size_t count, const std::function<void(size_t)>& body,
@@ -122,8 +127,9 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // The scheduler's mutex guards the rest.
   Actor* first_actor_ = nullptr;
   Actor* last_actor_ = nullptr;
-  std::list<std::shared_ptr<Task::State>> tasks_;  // unlike a deque, it is free while empty
-  uint64_t turn_ns_ = 0;                           // how much of its turn it has used
+  // Unlike a deque, a list is free while it is empty.
+  std::list<std::shared_ptr<Task::State>> urgent_tasks_, tasks_;
+  uint64_t turn_ns_ = 0;  // how much of its turn it has used
 };
 
 // Marks a region in which a worker may wait for something that the library does not control, such

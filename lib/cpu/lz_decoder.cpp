@@ -211,7 +211,8 @@ void LzDecoder::read_ahead() {
       read_ahead();
     }
   } else {
-    feeding_ = job_->workers->start([this, room] { feed(room, tuning_.chunk_bytes, false); });
+    feeding_ = job_->workers->start([this, room] { feed(room, tuning_.chunk_bytes, false); },
+                                    Urgency::kUrgent);
   }
 }
 

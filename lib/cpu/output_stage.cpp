@@ -61,16 +61,18 @@ void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
   }
 }
 
-// With the mutex held. A task for each batch lets other jobs have their turns in between.
+// With the mutex held. A task for each batch lets other jobs have their turns in between. It goes
+// before this job's decoding, while its bytes are still in the cache.
 void OutputStage::start(Batch& batch, WorkQueue& workers) {
-  batch.task = workers.start([this, &batch, &workers] {
+  const auto deliver_and_start_next = [this, &batch, &workers] {
     deliver(batch, workers);
     const std::lock_guard lock(mutex_);
     batch.is_out = true;
     if (batch.next != nullptr) {
       start(*batch.next, workers);
     }
-  });
+  };
+  batch.task = workers.start(deliver_and_start_next, Urgency::kUrgent);
 }
 
 // The oldest has its task, since the one before it has been waited for.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <future>
 #include <string>
 
@@ -160,6 +161,28 @@ TEST(Scheduler, AWaiterRunsTheTasksThatNoWorkerTakes) {
   queue->start([&] { runner = std::this_thread::get_id(); }).wait();
   EXPECT_EQ(runner, std::this_thread::get_id());
   EXPECT_THROW(queue->for_each(3, [](size_t) { throw std::bad_alloc(); }), std::bad_alloc);
+}
+
+TEST(Scheduler, UrgentTasksGoFirstAndEachKindInItsOrder) {
+  std::mutex mutex;
+  std::string order;
+  Scheduler scheduler(2);
+  const Scheduler::Loan all_but_one(scheduler, 1);
+  const std::shared_ptr<WorkQueue> queue = scheduler.make_queue();
+  std::vector<Task> tasks;
+  // The only worker starts them, so none runs before all are queued.
+  Task starting = queue->start([&] {
+    for (const char name : std::string("abUcV")) {
+      const auto note = [&, name] {
+        const std::lock_guard lock(mutex);
+        order += name;
+      };
+      tasks.push_back(queue->start(note, name < 'a' ? Urgency::kUrgent : Urgency::kNormal));
+    }
+  });
+  ASSERT_TRUE(
+      eventually([&] { return starting.done() && std::ranges::all_of(tasks, &Task::done); }));
+  EXPECT_EQ(order, "UVabc");
 }
 
 TEST(Scheduler, TimersFireInOrderUnlessCancelled) {
