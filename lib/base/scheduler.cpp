@@ -61,9 +61,7 @@ Scheduler::Loan::Loan(Scheduler& scheduler, unsigned permits)
 Scheduler::Loan::~Loan() {
   const Lock lock(scheduler_.mutex_);
   scheduler_.permits_in_use_ -= permits_;
-  if (scheduler_.recruit()) {
-    scheduler_.wakeup_posted_.notify_one();
-  }
+  scheduler_.recruit_and_signal();
 }
 
 Scheduler::~Scheduler() {
@@ -71,9 +69,11 @@ Scheduler::~Scheduler() {
     // From here on no thread is started, and none takes itself off the list.
     const Lock lock(mutex_);
     stopping_ = true;
+    for (Worker* sleeper : sleepers_) {
+      sleeper->called.notify_one();
+    }
   }
   supervisor_needed_.notify_all();
-  wakeup_posted_.notify_all();
   if (supervisor_.joinable()) {
     supervisor_.join();
   }
@@ -125,18 +125,16 @@ void Scheduler::enqueue(Actor& actor) noexcept {
   if (Worker* self = this_worker_; self != nullptr && self->scheduler == this &&
                                    self->blocking_depth.load(std::memory_order_relaxed) == 0) {
     self->owes_recruit = true;
-  } else if (recruits_ == 0 && recruit()) {
+  } else if (recruits_ == 0) {
     // A worker that is on its way recruits the next itself. So a thread that wakes hundreds of
     // actors in a row, as the GPU's last stage does, pays for few signals.
-    wakeup_posted_.notify_one();
+    recruit_and_signal();
   }
 }
 
 void Scheduler::recruit_now() noexcept {
-  const Lock lock(mutex_);
-  if (recruit()) {
-    wakeup_posted_.notify_one();
-  }
+  Lock lock(mutex_);
+  recruit_and_unlock(lock);
 }
 
 void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency) {
@@ -150,10 +148,7 @@ void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urg
   if (!queue.seat.is_taken()) {
     rotation_.add(queue.shared_from_this());
   }
-  if (recruit()) {
-    lock.unlock();
-    wakeup_posted_.notify_one();
-  }
+  recruit_and_unlock(lock);
 }
 
 void Scheduler::hurry(WorkQueue& queue) noexcept {
@@ -176,11 +171,11 @@ void Scheduler::push(Actor& actor) {
   }
 }
 
-// Finds one more thread for the queued work, if it needs one. Returns whether a sleeper is to be
-// signalled.
-bool Scheduler::recruit() noexcept {
+// Finds one more thread for the queued work, if it needs one. Returns the sleeper that is to be
+// signalled, if any.
+Scheduler::Worker* Scheduler::recruit() noexcept {
   if (queued_count_ <= recruits_ || stopping_) {
-    return false;
+    return nullptr;
   }
   try {
     if (permits_in_use_ + recruits_ >= permits_) {
@@ -188,25 +183,44 @@ bool Scheduler::recruit() noexcept {
         need_supervisor();
         is_watching_ = true;
       }
-    } else if (sleepers_ != 0) {
-      --sleepers_;
-      ++wakeups_;
+    } else if (!sleepers_.empty()) {
+      Worker* sleeper = sleepers_.back();
+      sleepers_.pop_back();
+      sleeper->is_called = true;
       ++recruits_;
-      return true;
+      return sleeper;
     } else {
       add_worker();
     }
   } catch (const std::exception&) {
-    return false;  // no thread could be started, but those that exist will get to the work
+    return nullptr;  // no thread could be started, but those that exist will get to the work
   }
-  return false;
+  return nullptr;
+}
+
+void Scheduler::recruit_and_signal() noexcept {
+  if (Worker* sleeper = recruit()) {
+    sleeper->called.notify_one();
+  }
+}
+
+// Signalling after the unlock spares the sleeper waking only to wait for the mutex.
+void Scheduler::recruit_and_unlock(Lock& lock) noexcept {
+  Worker* sleeper = recruit();
+  lock.unlock();
+  if (sleeper != nullptr) {
+    sleeper->called.notify_one();
+  }
 }
 
 void Scheduler::add_worker() {
-  Workers added(1);
-  added.front().thread =
-      cores_.start_thread("gunrar-worker", [this, self = added.begin()] { work(self); });
-  workers_.splice(workers_.end(), added);
+  sleepers_.reserve(workers_.size() + 1);  // so that falling asleep cannot fail
+  if (vacancies_.empty()) {
+    vacancies_.emplace_back();
+  }
+  const auto added = vacancies_.begin();
+  added->thread = cores_.start_thread("gunrar-worker", [this, added] { work(added); });
+  workers_.splice(workers_.end(), vacancies_, added);
   ++recruits_;
 }
 
@@ -220,7 +234,7 @@ void Scheduler::work(Workers::iterator self) {
       run_next(*self, lock);
     }
     static_cast<void>(recruit());  // with work left there is no permit, so this wakes no sleeper
-  } while (sleep(lock));
+  } while (sleep(*self, lock));
 
   if (!stopping_) {
     // Only the supervisor makes room for spare workers, so it is there to join this one.
@@ -230,28 +244,26 @@ void Scheduler::work(Workers::iterator self) {
 }
 
 // Returns false if the worker is no longer needed.
-bool Scheduler::sleep(Lock& lock) {
-  const auto is_called = [this] { return wakeups_ != 0 || stopping_; };
-  ++sleepers_;
+bool Scheduler::sleep(Worker& self, Lock& lock) {
+  const auto is_called = [&] { return self.is_called || stopping_; };
+  sleepers_.push_back(&self);
   while (!is_called()) {
     if (!timers_.empty() && !supervisor_.joinable()) {
-      if (!wakeup_posted_.wait_until(lock, time_point_of(timers_.begin()->first.first),
-                                     is_called) &&
+      if (!self.called.wait_until(lock, time_point_of(timers_.begin()->first.first), is_called) &&
           !try_start_supervisor()) {
-        wakeup_posted_.wait(lock, is_called);
+        self.called.wait(lock, is_called);
       }
     } else if (workers_.size() <= permits_) {
-      wakeup_posted_.wait(lock, is_called);
-    } else if (!wakeup_posted_.wait_for(lock, kSpareWorkerLife, is_called) &&
+      self.called.wait(lock, is_called);
+    } else if (!self.called.wait_for(lock, kSpareWorkerLife, is_called) &&
                workers_.size() > permits_) {
       break;
     }
   }
-  if (wakeups_ == 0) {
-    --sleepers_;
+  if (!std::exchange(self.is_called, false)) {
+    std::erase(sleepers_, &self);
     return false;
   }
-  --wakeups_;
   --recruits_;
   return true;
 }
@@ -279,11 +291,7 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   self.since_ns = start_ns;
   self.ticks_blocked = 0;
   self.owes_recruit = false;
-  const bool needs_help = recruit();
-  lock.unlock();
-  if (needs_help) {
-    wakeup_posted_.notify_one();
-  }
+  recruit_and_unlock(lock);
 
   bool goes_on = false;
   if (actor != nullptr) {
@@ -340,9 +348,10 @@ void Scheduler::supervise() {
   uint64_t next_tick_ns = 0;
   while (!stopping_) {
     // They have let go of the mutex for the last time.
-    for (; !leavers_.empty(); leavers_.pop_front()) {
-      leavers_.front().thread.join();
+    for (Worker& leaver : leavers_) {
+      leaver.thread.join();
     }
+    vacancies_.splice(vacancies_.end(), leavers_);
     const uint64_t time_ns = now_ns();
     if (!timers_.empty() && timers_.begin()->first.first <= time_ns) {
       auto due = timers_.extract(timers_.begin());
@@ -389,9 +398,7 @@ void Scheduler::replace_blocked_workers(uint64_t time_ns) {
     }
   }
   // Each worker that takes work recruits the next.
-  if (recruit()) {
-    wakeup_posted_.notify_one();
-  }
+  recruit_and_signal();
 }
 
 double Scheduler::cores_used_without_permit(uint64_t time_ns) {

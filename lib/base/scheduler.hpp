@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "base/cores.hpp"
 #include "base/work_queue.hpp"
@@ -67,6 +68,11 @@ class Scheduler {
     enum class State : uint8_t { kBetweenSteps, kHasPermit, kLostPermit };
 
     std::thread thread;
+    // Each worker has a condition variable to itself. In glibc, signalling one that many share can
+    // block until the threads that were signalled earlier have run. On busy cores, that can take a
+    // sixth of the time of a thread that replays a stream.
+    std::condition_variable called;
+    bool is_called = false;
     std::atomic<unsigned> blocking_depth = 0;
     Scheduler* scheduler = nullptr;
     bool owes_recruit = false;  // see enqueue(); only its own thread uses this
@@ -86,10 +92,12 @@ class Scheduler {
 
   // The rest need the mutex.
   void push(Actor& actor);
-  [[nodiscard]] bool recruit() noexcept;
+  [[nodiscard]] Worker* recruit() noexcept;
+  void recruit_and_signal() noexcept;
+  void recruit_and_unlock(Lock& lock) noexcept;
   void add_worker();
   void work(Workers::iterator self);
-  bool sleep(Lock& lock);
+  bool sleep(Worker& self, Lock& lock);
   void run_next(Worker& self, Lock& lock);
   static bool run_step(Actor& actor);
 
@@ -109,12 +117,14 @@ class Scheduler {
   size_t queued_count_ = 0;  // actors and tasks
   bool stopping_ = false;
 
-  Workers workers_, leavers_;
+  // A signal may be sent to a worker after the mutex is unlocked, by when it may have left. So the
+  // entries of those that have left are kept, and used again.
+  Workers workers_, leavers_, vacancies_;
   unsigned permits_in_use_ = 0;
-  // Workers that were woken or started and have not yet looked for work; of them, the woken.
-  unsigned recruits_ = 0, wakeups_ = 0;
-  unsigned sleepers_ = 0;
-  std::condition_variable wakeup_posted_;
+  // Workers that were woken or started and have not yet looked for work.
+  unsigned recruits_ = 0;
+  // The last to fall asleep is woken first, so that spare workers sleep long enough to leave.
+  std::vector<Worker*> sleepers_;
 
   std::thread supervisor_;
   std::condition_variable supervisor_needed_;

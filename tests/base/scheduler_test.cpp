@@ -4,6 +4,9 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
 #include <future>
 #include <string>
 
@@ -130,6 +133,37 @@ TEST(Scheduler, BlockedWorkersAreReplacedWhetherOrNotTheySaySo) {
     }
     EXPECT_TRUE(gate.await_arrivals(kActors));
     gate.open();
+  }
+}
+
+TEST(Scheduler, SpareWorkersLeaveDespiteATrickleOfWorkAndOthersCanFollow) {
+  constexpr size_t kActors = 5;
+  const auto worker_count = [] {
+    size_t count = 0;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string name;
+      std::ifstream(thread.path() / "comm") >> name;
+      count += name == "gunrar-worker" ? 1 : 0;
+    }
+    return count;
+  };
+  std::array<Gate, 2> gates;
+  Scheduler scheduler(2);
+  for (Gate& gate : gates) {
+    for (size_t index = 0; index < kActors; ++index) {
+      Script::run(scheduler, [&] {
+        const Blocking blocking;
+        gate.pass();
+        return Step::kDone;
+      });
+    }
+    EXPECT_TRUE(gate.await_arrivals(kActors));
+    EXPECT_GE(worker_count(), kActors);
+    gate.open();
+    EXPECT_TRUE(eventually([&] {
+      Script::run(scheduler, [] { return Step::kDone; });
+      return worker_count() <= 2;
+    }));
   }
 }
 
