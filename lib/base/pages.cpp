@@ -26,6 +26,16 @@ void Pages::reserve(size_t size) {
   poison(data_ + size_, red_zone_bytes());
 }
 
+void Pages::reserve_to_fill(size_t size) {
+  [[maybe_unused]] const bool is_fresh = size > capacity_;
+  reserve(size);
+#ifdef MADV_POPULATE_WRITE
+  if (is_fresh && size <= kHugePage) {
+    madvise(data_, size, MADV_POPULATE_WRITE);  // only advice, which Linux takes since 5.14
+  }
+#endif
+}
+
 void Pages::map(size_t capacity) {
   // The granule on either side is never accessible, so that an overrun faults.
   void* mapping = mmap(nullptr, capacity + 2 * kGranule, PROT_NONE,

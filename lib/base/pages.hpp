@@ -16,6 +16,9 @@ class Pages {
   // Makes room for `size` bytes, or throws std::bad_alloc. The contents are lost if it has to grow.
   // Only the size that was last asked for may be used: a red zone follows it.
   void reserve(size_t size);
+  // The same for bytes that are all about to be written. If they are few, their pages are faulted
+  // in by one call, which is cheaper than a fault for each.
+  void reserve_to_fill(size_t size);
   void release() noexcept;
 
   [[nodiscard]] uint8_t* data() const { return data_; }

@@ -64,7 +64,7 @@ uint64_t Window::bytes_for(const Needs& needs) {
 
 void Window::start(const Needs& needs) {
   const Layout layout = layout_for(needs);
-  pages_.reserve(layout.total_bytes());
+  pages_.reserve_to_fill(layout.total_bytes());
   base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
   wrap_at_ = base_ + layout.ring_bytes;
