@@ -54,9 +54,19 @@ Status Job::wait(uint64_t timeout_ms) {
   // the short time in which such a job is about to end.
   constexpr uint64_t kTinyJobBytes = 256 * kKiB;
   constexpr uint64_t kAwakeNs = 800 * kMicrosecond;
-  while (timeout_ms != 0 && !is_finished() && counters.bytes_total <= kTinyJobBytes &&
-         now_ns() < start_ns_ + kAwakeNs) {
+  // Where no core is idle, a yield gives the core away for a whole time slice, while a sleeper gets
+  // it back when it is woken. So after one slow yield, all callers sleep for a while instead.
+  constexpr uint64_t kBusySpellNs = 100 * kMillisecond;
+  static std::atomic<uint64_t> busy_until_ns = 0;
+  while (timeout_ms != 0 && !is_finished() && counters.bytes_total <= kTinyJobBytes) {
+    const uint64_t before_ns = now_ns();
+    if (before_ns >= start_ns_ + kAwakeNs || before_ns < busy_until_ns) {
+      break;
+    }
     std::this_thread::yield();
+    if (const uint64_t after_ns = now_ns(); after_ns - before_ns > kAwakeNs) {
+      busy_until_ns = after_ns + kBusySpellNs;
+    }
   }
   std::unique_lock lock(mutex_);
   return wait_until(lock, timeout_ms, is_finished) ? outcome_ : Status(GUNRAR_PENDING);
