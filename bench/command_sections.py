@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from make_workloads import FIFTEEN, MAIN, PASSWORD, RAR29, STORED
-from processes import Command, output_of, run, side_by_side
+from processes import Command, output_of, pinned_to, run, side_by_side
 from results import GUNRAR, ON_CPU, ON_GPU, PEERS, PWRITE, SEVEN_ZIP, UNRAR, Row
 from testbed import Testbed
 
@@ -150,7 +150,7 @@ def tiny(bed: Testbed) -> Iterator[Row]:
 def ladder(bed: Testbed) -> Iterator[Row]:
     cpus = sorted(os.sched_getaffinity(0))
     for count in (count for count in CORE_COUNTS if count <= len(cpus)):
-        prefix = ["taskset", "-c", ",".join(map(str, cpus[:count]))]
+        prefix = pinned_to(cpus[:count])
         for name in bed.workloads.ladder:
             for row in time_tests(bed, name, [GUNRAR, ON_CPU, ON_GPU], prefix):
                 row.workload = f"{name}, {count} cores"

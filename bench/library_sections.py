@@ -57,9 +57,9 @@ def parse_rows(report: str) -> list[Row]:
     return list(rows.values())
 
 
-def benchmark(bed: Testbed, pattern: str, least_seconds: float = DECODE_SECONDS) -> Command:
+def benchmark(binaries: Path, pattern: str, least_seconds: float = DECODE_SECONDS) -> Command:
     return [
-        bed.binaries / "gunrar-bench",
+        binaries / "gunrar-bench",
         "--benchmark_format=json",
         f"--benchmark_filter={pattern}",
         f"--benchmark_min_time={least_seconds}",
@@ -80,7 +80,11 @@ def each_archive(
 ) -> Iterator[Row]:
     # A process for each, so that one failure costs no other archive its figures.
     for name in names:
-        line = [*benchmark(bed, f"^({groups})/", seconds), *flags, bed.workloads.path(name)]
+        line = [
+            *benchmark(bed.binaries, f"^({groups})/", seconds),
+            *flags,
+            bed.workloads.path(name),
+        ]
         yield from measure(line, bed.timeout, name)
 
 
@@ -125,7 +129,7 @@ def ladder(bed: Testbed) -> Iterator[Row]:
 
 
 def batch(bed: Testbed) -> Iterator[Row]:
-    line = [*benchmark(bed, "^batch/"), bed.workloads.path("batch")]
+    line = [*benchmark(bed.binaries, "^batch/"), bed.workloads.path("batch")]
     yield from measure(line, bed.timeout, "batch")
 
 
@@ -133,17 +137,17 @@ def latency(bed: Testbed) -> Iterator[Row]:
     for pattern, small in (("[^t]", "text-1m"), ("two", "text-200k")):
         archives = (bed.workloads.path(name) for name in (small, "text"))
         if pattern == "two" or not bed.gpu_error:
-            line = [*benchmark(bed, f"^latency/{pattern}"), "--latency", *archives]
+            line = [*benchmark(bed.binaries, f"^latency/{pattern}"), "--latency", *archives]
             yield from measure(line, bed.timeout, "latency")
 
 
 def copy(bed: Testbed) -> Iterator[Row]:
-    yield from measure(benchmark(bed, "^copy/", COPY_SECONDS), 2 * bed.timeout, "copy")
+    yield from measure(benchmark(bed.binaries, "^copy/", COPY_SECONDS), 2 * bed.timeout, "copy")
 
 
 def libarchive(bed: Testbed) -> Iterator[Row]:
     def pinned(name: str, prefix: Command) -> list[Row]:
-        line = [*prefix, *benchmark(bed, "^libarchive/"), bed.workloads.path(name)]
+        line = [*prefix, *benchmark(bed.binaries, "^libarchive/"), bed.workloads.path(name)]
         return measure(line, LIBARCHIVE_TIMEOUT, name, LIBARCHIVE)
 
     return side_by_side(MAIN, 1, pinned)

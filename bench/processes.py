@@ -70,6 +70,11 @@ def physical_cores() -> list[int]:
     return list(cores.values())
 
 
+def pinned_to(cpus: Iterable[int]) -> Command:
+    """The prefix that keeps a command on these CPUs."""
+    return ["taskset", "-c", ",".join(map(str, cpus))]
+
+
 def side_by_side(
     workloads: Iterable[str], width: int, measure: Callable[[str, Command], list[Row]]
 ) -> Iterator[Row]:
@@ -81,7 +86,7 @@ def side_by_side(
         raise RuntimeError(f"this needs {width} CPUs")
     free: queue.SimpleQueue[Command] = queue.SimpleQueue()
     for first in range(0, len(cpus) - width + 1, width):
-        free.put(["taskset", "-c", ",".join(map(str, cpus[first : first + width]))])
+        free.put(pinned_to(cpus[first : first + width]))
 
     def pinned(workload: str) -> list[Row]:
         prefix = free.get()
