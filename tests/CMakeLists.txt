@@ -62,7 +62,7 @@ function(gunrar_add_fuzzer name)
   set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fuzzers")
 endfunction()
 
-foreach(folder support base crypto codec/legacy archive output streams codec/rar29 emulator backends cli)
+foreach(folder support base crypto codec/lz codec/legacy archive output streams codec/rar29 emulator backends cli)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

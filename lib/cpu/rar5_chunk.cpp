@@ -23,26 +23,23 @@ struct Rar5Chunk::Sink : SequenceWriter {
 
 // Decodes from `resume_bit_` until the block ends or a buffer is full.
 GUNRAR_HD void Rar5Chunk::decode_symbols(const uint8_t* data, uint32_t end_bit) {
-  const uint32_t clear_of_end = end_bit - std::min(end_bit, lz::kMaxSymbolBits);
-  lz::BitReader bits(data, resume_bit_);
+  uint32_t done_bit = resume_bit_;
   Sink sink{writer_, *this};
   Recent recent = recent_at_end;
-  while (bits.bit_offset() < end_bit && has_room_after(sink) && events.size() < 4 * kMaxEvents) {
-    const uint32_t stop_bit = std::min(bits.bit_offset() + Sink::kStrideBits, clear_of_end);
-    if (bits.bit_offset() >= stop_bit) {
-      bits.start_symbol();
-      rar5::decode_symbol(tables_, bits, end_bit, recent, sink);
-    }
-    while (bits.bit_offset() < stop_bit) {
-      bits.start_symbol();
-      rar5::decode_symbol<false>(tables_, bits, end_bit, recent, sink);
-    }
+  while (done_bit < end_bit && has_room_after(sink) && events.size() < 4 * kMaxEvents) {
+    // One bit is kept back from both, for the symbol after the fast loop's.
+    const uint32_t stop_bit = std::min(done_bit + Sink::kStrideBits, end_bit) - 1;
+    uint32_t unused_low_bits = 0;
+    lz::BitReader bits(data,
+                       fast_loop_.run(data, done_bit, stop_bit, recent, unused_low_bits, sink));
+    rar5::decode_symbol(tables_, bits, end_bit, recent, sink);
+    done_bit = bits.bit_offset();
     sink.end_stride();
   }
   sink.end_literals();
   writer_ = {sink.next_sequence, sink.next_literal, sink.literal_run};
   recent_at_end = recent;
-  resume_bit_ = bits.bit_offset();
+  resume_bit_ = done_bit;
 }
 
 GUNRAR_WITH_BMI2 void Rar5Chunk::decode_symbols_with_bmi2(const uint8_t* data, uint32_t end_bit) {
@@ -75,6 +72,9 @@ uint32_t Rar5Chunk::load_tables(const uint8_t* block, uint32_t bit_count, bool r
   const bool valid = rar5::read_code_lengths(bits, bit_count, rar70, level, lengths.data()) &&
                      tables_.build(lengths.data());
   table_state_ = valid ? TableState::kValid : TableState::kInvalid;
+  if (valid) {
+    fast_loop_.build(tables_);
+  }
   return bits.bit_offset();
 }
 

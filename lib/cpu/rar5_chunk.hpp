@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "codec/rar5/fast_loop.hpp"
 #include "codec/rar5/tables.hpp"
 #include "cpu/chunk.hpp"
 
@@ -52,6 +53,7 @@ class Rar5Chunk final : public Chunk {
   bool is_block_faulty_ = false;
   TableState table_state_ = TableState::kNotLoaded;
   rar5::Tables tables_{};
+  rar5::FastLoop fast_loop_;
 };
 
 std::unique_ptr<ChunkFeed> make_rar5_feed();

@@ -4,10 +4,10 @@
 // - After start_symbol(), fill() or top_up(), peek() holds the next 32 bits, and fewer than 32 may
 //   be skipped or taken. top_up() may be used only while at most 56 bits are consumed after the
 //   others.
-// - After fill_for_code(), one Huffman code may be decoded.
 // - No reader checks bounds: see kInputPadding.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -33,11 +33,6 @@ class BitReader {
   }
   GUNRAR_HD void start_symbol() { fill(); }
   GUNRAR_HD void top_up() {}
-  GUNRAR_HD void fill_for_code() {
-    if (GUNRAR_RARELY(held_ < kMaxCodeBits)) {
-      fill();
-    }
-  }
   GUNRAR_HD uint32_t peek() const { return static_cast<uint32_t>(buffer_ >> 32); }
   GUNRAR_HD void skip(uint32_t count) {
     buffer_ <<= count;
@@ -49,6 +44,17 @@ class BitReader {
     return value;
   }
   GUNRAR_HD uint32_t bit_offset() const { return static_cast<uint32_t>(next_ - data_) * 8 - held_; }
+
+  // The rest is the CPU's alone. After fill() it sees 64 bits, of which 56 may be consumed.
+  GUNRAR_HD size_t peek_top(uint32_t count) const { return buffer_ >> (64 - count); }
+  // Takes `count` bits, and returns the last `tail_count` of them.
+  GUNRAR_HD uint32_t take_tail(uint32_t count, uint32_t tail_count) {
+    const auto taken = static_cast<uint32_t>(std::rotl(buffer_, static_cast<int>(count)));
+    skip(count);
+    return taken & ((1U << tail_count) - 1);
+  }
+  // No bit from this byte on has been consumed.
+  GUNRAR_HD const uint8_t* next_byte() const { return next_; }
 
  private:
   const uint8_t* data_;

@@ -30,13 +30,22 @@ struct Tables {
   }
 };
 
+// Lengths and distances are written as a slot, which stands for a base value, and extra bits.
+struct Slot {
+  uint32_t base, extra_bits;
+};
+
 // Lengths: four slots for each count of extra bits.
-template <class Reader>
-GUNRAR_HD uint32_t read_length(Reader& bits, uint32_t slot) {
+GUNRAR_HD constexpr Slot length_slot(uint32_t slot) {
   const uint32_t group = slot / 4;
   const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
-  const uint32_t base = (slot - 4 * extra_bits) << extra_bits;
-  return 2 + base + bits.take(extra_bits);
+  return {2 + ((slot - 4 * extra_bits) << extra_bits), extra_bits};
+}
+
+template <class Reader>
+GUNRAR_HD uint32_t read_length(Reader& bits, uint32_t slot) {
+  const auto [base, extra_bits] = length_slot(slot);
+  return base + bits.take(extra_bits);
 }
 
 }  // namespace gunrar::lz

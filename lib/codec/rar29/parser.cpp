@@ -20,6 +20,7 @@ void copy_record(const uint8_t* data, uint32_t bit_offset, std::vector<uint8_t>&
 void Parser::need_tables() {
   if (!std::exchange(has_tables_, true)) {
     tables_.build(state_.lengths.data());
+    fast_loop_.build(tables_);
   }
 }
 

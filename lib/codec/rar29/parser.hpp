@@ -8,6 +8,7 @@
 #include "base/bytes.hpp"
 #include "base/status.hpp"
 #include "codec/lz/bit_reader.hpp"
+#include "codec/rar29/fast_loop.hpp"
 #include "codec/rar29/symbol_step.hpp"
 
 namespace gunrar::rar29 {
@@ -88,45 +89,22 @@ class Parser {
     need_tables();
     const uint32_t first_bit = input.bit_offset;
     const uint32_t end_bit = input.end_bit;
-    // The last round may yield two literals.
-    const uint32_t stop_bit =
-        std::min(first_bit + kStepBits - 1, end_bit - std::min(end_bit, lz::kMaxSymbolBits));
-    lz::BitReader bits(input.data, first_bit);
     LowBits low_bits = state_.low_bits;
     uint32_t done_bit = first_bit;
-    for (; done_bit < stop_bit; done_bit = bits.bit_offset()) {
-      bits.start_symbol();
-      if (take_literal(bits, sink)) {
-        take_literal(bits, sink);
-        continue;
+    do {
+      if (low_bits.repeats == 0) {
+        const uint32_t stop_bit = std::min(first_bit + kStepBits - 1, end_bit);
+        done_bit = fast_loop_.run(input.data, done_bit, stop_bit, recent, low_bits.value, sink);
       }
-      if (decode_symbol<false>(tables_, bits, end_bit, recent, low_bits, sink) != Symbol::kOutput) {
+      lz::BitReader bits(input.data, done_bit);
+      if (decode_symbol(tables_, bits, end_bit, recent, low_bits, sink) != Symbol::kOutput) {
         break;
       }
-    }
-    if (first_bit >= stop_bit) {
-      for (; done_bit < end_bit; done_bit = bits.bit_offset()) {
-        bits.start_symbol();
-        if (decode_symbol(tables_, bits, end_bit, recent, low_bits, sink) != Symbol::kOutput) {
-          break;
-        }
-      }
-    }
+      done_bit = bits.bit_offset();
+    } while (done_bit < first_bit + kStepBits / 2);
     state_.low_bits = low_bits;
     input.bit_offset = done_bit;
     return done_bit != first_bit;
-  }
-
-  // Literals come in runs. Two with short codes need only one filling of the reader.
-  template <class Sink>
-  GUNRAR_HD bool take_literal(lz::BitReader& bits, Sink& sink) const {
-    const uint32_t entry = tables_.main.short_entry(bits.peek());
-    const bool is_literal = entry != 0 && entry >> 4 < lz::kLiterals;
-    if (is_literal) {
-      bits.skip(entry & 15);
-      sink.literal(entry >> 4);
-    }
-    return is_literal;
   }
 
   void need_tables();
@@ -145,6 +123,7 @@ class Parser {
   PpmdOutput ppmd_output_;
   std::vector<uint8_t> record_;
   Tables tables_{};
+  FastLoop fast_loop_;
 };
 
 // For those who only want to know where things are.

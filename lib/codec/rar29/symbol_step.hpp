@@ -1,5 +1,6 @@
-// Decodes one symbol of an LZ block. This is the only place that knows that grammar; both backends
-// run it. Any bits give some result in bounded time, so a GPU thread can start anywhere.
+// Decodes one symbol of an LZ block. The GPU runs this for every symbol, and the CPU for those that
+// its fast loop leaves. Any bits give some result in bounded time, so a GPU thread can start
+// anywhere.
 //
 // A Sink has:
 //   literal(byte)
@@ -10,7 +11,6 @@
 #include <cstdint>
 
 #include "codec/lz/recent_matches.hpp"
-#include "codec/lz/slots.hpp"
 #include "codec/rar29/format.hpp"
 
 namespace gunrar::rar29 {
@@ -41,13 +41,11 @@ GUNRAR_HD constexpr lz::Slot distance_slot(uint32_t slot) {
 template <class Reader>
 GUNRAR_HD uint32_t read_distance(const Tables& tables, Reader& bits, LowBits& low,
                                  CodeCheck& check) {
-  const auto [base, extra_bits] =
-      lz::slot_at<distance_slot, Tables::kLowBitsAt - Tables::kDistanceAt>(
-          tables.distance.decode(bits, check));
+  const auto [base, extra_bits] = distance_slot(tables.distance.decode(bits, check));
   const bool coded_low_bits = extra_bits >= 4;
   uint32_t extra = bits.take(coded_low_bits ? extra_bits - 4 : extra_bits);
   if (coded_low_bits) {
-    bits.fill_for_code();
+    bits.fill();
     uint32_t value = GUNRAR_RARELY(low.repeats != 0) ? kRepeatLowBitsSymbol
                                                      : tables.low_bits.decode(bits, check);
     if (GUNRAR_RARELY(value == kRepeatLowBitsSymbol)) {
@@ -63,20 +61,24 @@ GUNRAR_HD uint32_t read_distance(const Tables& tables, Reader& bits, LowBits& lo
 }
 
 // The eight slots for pairs start at 0, 4, 8, 16, 32, 64, 128 and 192.
-template <class Reader>
-GUNRAR_HD uint32_t read_pair_distance(Reader& bits, uint32_t slot) {
+GUNRAR_HD constexpr lz::Slot pair_slot(uint32_t slot) {
   const uint32_t base = static_cast<uint32_t>(0xc080'4020'1008'0400 >> (8 * slot)) & 0xff;
-  return 1 + base + bits.take(0x6665'4322 >> (4 * slot) & 0xf);
+  return {1 + base, 0x6665'4322U >> (4 * slot) & 0xf};
 }
 
-// `bits` must have just been started or filled. kNearEnd may be false when at least
-// lz::kMaxSymbolBits remain before `end_bit`.
-template <bool kNearEnd = true, class Reader, class Distance, class Sink>
+// Short matches far back would not pay, so the length counts from a higher minimum from 8 KiB on,
+// and again from 256 KiB.
+GUNRAR_HD constexpr uint32_t far_length_bonus(uint32_t distance) {
+  return ((0x1fff - distance) >> 31) + ((0x3ffff - distance) >> 31);
+}
+
+// `bits` must have just been started or filled.
+template <class Reader, class Distance, class Sink>
 GUNRAR_HD Symbol decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
                                lz::RecentMatches<Distance>& recent, LowBits& low_bits, Sink& sink) {
   CodeCheck check;
   const auto verdict = [&](Symbol if_sound) {
-    if (kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit)) {
+    if (GUNRAR_RARELY(bits.bit_offset() > end_bit)) {
       return Symbol::kCutOff;
     }
     return GUNRAR_RARELY(check.failed) ? Symbol::kInvalid : if_sound;
@@ -99,13 +101,12 @@ GUNRAR_HD Symbol decode_symbol(const Tables& tables, Reader& bits, uint32_t end_
     length = lz::read_length(bits, symbol - kFirstMatchSymbol) + 1;
     bits.top_up();
     const uint32_t far = read_distance(tables, bits, low_bits, check);
-    // Short matches far back would not pay, so the length counts from a higher minimum from
-    // 8 KiB on, and again from 256 KiB.
-    length += ((0x1fff - far) >> 31) + ((0x3ffff - far) >> 31);
+    length += far_length_bonus(far);
     distance = far;
     vacated = 3;
   } else if (symbol >= kFirstPairSymbol) {
-    distance = read_pair_distance(bits, symbol - kFirstPairSymbol);
+    const auto [base, extra_bits] = pair_slot(symbol - kFirstPairSymbol);
+    distance = base + bits.take(extra_bits);
     length = 2;
     vacated = 3;
   } else if (symbol >= kFirstRecentSymbol) {
@@ -121,7 +122,7 @@ GUNRAR_HD Symbol decode_symbol(const Tables& tables, Reader& bits, uint32_t end_
     recent.promote(distance, vacated);
     recent.length = length;
     sink.match(distance, length);
-  } else if (kNearEnd) {
+  } else {
     low_bits = low_bits_before;
   }
   return outcome;

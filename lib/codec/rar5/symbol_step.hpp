@@ -1,4 +1,5 @@
-// Decodes one symbol. This is the only place that knows the grammar; both backends run it.
+// Decodes one symbol. The GPU runs this for every symbol, and the CPU for those that its fast loop
+// leaves.
 //
 // The step is total: any bits give some result in bounded time, and the same one on every backend.
 // That lets a GPU thread decode from a wrong position safely, and lets decoding go on past damage.
@@ -67,11 +68,11 @@ GUNRAR_HD lz::FilterCode read_filter(Reader& bits) {
 }
 
 // `bits` must have just been started or filled. A symbol that ends past `end_bit` is a fault and
-// has no other effect. kNearEnd may be false when at least lz::kMaxSymbolBits remain.
-template <bool kNearEnd = true, class Reader, class Distance, class Sink>
+// has no other effect.
+template <class Reader, class Distance, class Sink>
 GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bit,
                              lz::RecentMatches<Distance>& recent, Sink& sink) {
-  const auto overran = [&] { return kNearEnd && GUNRAR_RARELY(bits.bit_offset() > end_bit); };
+  const auto overran = [&] { return GUNRAR_RARELY(bits.bit_offset() > end_bit); };
   const uint32_t symbol = tables.main.decode(bits, sink);
   if (symbol < kFilterSymbol) {
     return overran() ? sink.fault() : sink.literal(symbol);

@@ -50,7 +50,6 @@ class RingReader {
     window_ = __funnelshift_l(word[kThreads], word[0], bit_offset_);
   }
   __device__ __forceinline__ void top_up() { fill(); }
-  __device__ __forceinline__ void fill_for_code() { fill(); }
   __device__ __forceinline__ uint32_t peek() const { return window_; }
   __device__ __forceinline__ void skip(uint32_t count) {
     window_ <<= count;

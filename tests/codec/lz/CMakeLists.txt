@@ -1,0 +1,1 @@
+gunrar_add_test(lz NOT_UNDER thread fast_loop_test.cpp)
