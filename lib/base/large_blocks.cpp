@@ -9,12 +9,12 @@
 
 #include "base/bytes.hpp"
 #include "base/fork.hpp"
+#include "base/pages.hpp"
 #include "base/red_zone.hpp"
 
 namespace gunrar {
 namespace {
 
-constexpr size_t kHugePageBytes = 2 * kMiB;
 constexpr size_t kMinLargeBytes = kHugePageBytes / 4;
 // Two archives of 40,000 members and their jobs, and what the helpers take while one is opened.
 constexpr size_t kMaxIdleBytes = 96 * kMiB;

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <new>
 
-#include "base/bytes.hpp"
 #include "base/red_zone.hpp"
 
 namespace gunrar {
 namespace {
 
 constexpr size_t kGranule = 64 * kKiB;
-constexpr size_t kHugePage = 2 * kMiB;
 
 }  // namespace
 
@@ -26,14 +24,15 @@ void Pages::reserve(size_t size) {
   poison(data_ + size_, red_zone_bytes());
 }
 
-void Pages::reserve_to_fill(size_t size) {
-  [[maybe_unused]] const bool is_fresh = size > capacity_;
+bool Pages::reserve_to_fill(size_t size) {
+  const bool is_fresh = size > capacity_;
   reserve(size);
 #ifdef MADV_POPULATE_WRITE
-  if (is_fresh && size <= kHugePage) {
+  if (is_fresh && size <= kHugePageBytes) {
     madvise(data_, size, MADV_POPULATE_WRITE);  // only advice, which Linux takes since 5.14
   }
 #endif
+  return is_fresh && size > kHugePageBytes;
 }
 
 void Pages::map(size_t capacity) {
@@ -49,7 +48,7 @@ void Pages::map(size_t capacity) {
     release();
     throw std::bad_alloc();
   }
-  if (capacity >= 4 * kHugePage) {
+  if (capacity >= 4 * kHugePageBytes) {
     // Far matches miss the TLB otherwise. Only advice: failure changes nothing but speed.
     madvise(data_, capacity, MADV_HUGEPAGE);
   }

@@ -4,7 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/bytes.hpp"
+
 namespace gunrar {
+
+inline constexpr size_t kHugePageBytes = 2 * kMiB;
 
 class Pages {
  public:
@@ -17,8 +21,9 @@ class Pages {
   // Only the size that was last asked for may be used: a red zone follows it.
   void reserve(size_t size);
   // The same for bytes that are all about to be written. If they are few, their pages are faulted
-  // in by one call, which is cheaper than a fault for each.
-  void reserve_to_fill(size_t size);
+  // in by one call, which is cheaper than a fault for each. Returns whether they are many, and have
+  // never been touched.
+  bool reserve_to_fill(size_t size);
   void release() noexcept;
 
   [[nodiscard]] uint8_t* data() const { return data_; }

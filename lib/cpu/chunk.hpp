@@ -70,6 +70,8 @@ struct Event {
   size_t sequence_index;
   Kind kind;
   Member* member = nullptr;
+  // The member's, so that the thread that replays need not fetch it from another core's cache.
+  uint64_t room = 0;
   lz::FilterCode filter{};
   Status cause{};
 };
@@ -77,7 +79,7 @@ struct Event {
 class Chunk {
  public:
   // Sequences may be read this far past the last, for prefetching; literals, for wide copies.
-  static constexpr size_t kReadAhead = 32;
+  static constexpr size_t kReadAhead = 64;
 
   // The most that the buffers for the output hold, apart from a margin.
   static constexpr size_t kMaxSequences = 192 * kKiB;
@@ -131,6 +133,11 @@ class Chunk {
     writer.end_literals();
     events.push_back({static_cast<size_t>(writer.next_sequence - sequences()), kind});
     return events.back();
+  }
+  void start_member(Member& member) {
+    Event& event = add_event(Event::kMemberStart, writer_);
+    event.member = &member;
+    event.room = member.room();
   }
 
   // Hot loops work on a copy, because a store of a literal could alias anything in memory.

@@ -78,14 +78,17 @@ void LzDecoder::start(Stream& stream) {
   job_ = &stream.job();
   known_members_ = 0;
   needs_memory_ = false;
-  window_.start(needs_of(stream));
+  const MutableBytes untouched = window_.start(needs_of(stream));
+  const bool has_helpers = job_->workers->threads() >= kThreadsToFeedApart && !job_->is_interactive;
+  if (has_helpers) {
+    prefaulter_.start(untouched, *job_->workers);
+  }
   feed_->start(stream);
   recent_ = Recent::at_stream_start();
   // Creating files is the slower part where members are tiny, and replaying where they are not. So
   // the output may fall behind as far as the window keeps it, unless somebody is waiting for it.
   const bool may_fall_behind =
-      job_->workers->threads() >= kThreadsToFeedApart && !job_->is_interactive &&
-      !job_->archive->opens_volumes_on_demand() &&
+      has_helpers && !job_->archive->opens_volumes_on_demand() &&
       job_->destination->room_for(stream[0].slot()) == Destination::kEndlessRoom;
   most_waiting_bytes_ =
       may_fall_behind ? std::min(window_.kept_bytes() - kTwoBatchesBytes, kMostWaitingBytes) : 0;
@@ -100,6 +103,7 @@ void LzDecoder::set_slow_start(unsigned halvings) {
 }
 
 void LzDecoder::stop() noexcept {
+  prefaulter_.stop();
   output_.abandon();
   feeding_.abandon();
   being_fed_.clear();
@@ -135,18 +139,8 @@ Progress LzDecoder::step() {
   if (needs_memory_) {
     return Progress::kNeedsMemory;
   }
-  const Chunk& chunk = *replayed_chunk_;
-  while (next_event_ < chunk.events.size()) {
-    const Event& event = chunk.events[next_event_];
-    if (!replay_until(chunk.sequences() + event.sequence_index)) {
-      return send_batch();
-    }
-    ++next_event_;
-    if (!handle(event)) {
-      return send_batch();
-    }
-  }
-  if (!replay_until(chunk.sequences_end())) {
+  prefaulter_.claim(window_.head_offset() + full_batch_bytes_ + Window::kMaxStep);
+  if (!replay_chunk()) {
     return send_batch();
   }
   end_replay();
@@ -297,15 +291,28 @@ void LzDecoder::end_replay() {
   }
 }
 
-// Returns false if it stopped because the batch has to be sent.
+// These two return false if they stopped because the batch has to be sent.
+bool LzDecoder::replay_chunk() {
+  const StageTimer timer(job_->counters->resolve_ns);
+  const Chunk& chunk = *replayed_chunk_;
+  while (next_event_ < chunk.events.size()) {
+    const Event& event = chunk.events[next_event_];
+    if (!replay_until(chunk.sequences() + event.sequence_index)) {
+      return false;
+    }
+    ++next_event_;
+    if (!handle(event)) {
+      return false;
+    }
+  }
+  return replay_until(chunk.sequences_end());
+}
+
 bool LzDecoder::replay_until(const Sequence* end) {
   while (replay_.sequence != end) {
     const uint8_t* before = window_.head();
-    replay_.room = member_->room() - decoded_;
-    {
-      const StageTimer timer(job_->counters->resolve_ns);
-      window_.replay(replay_, end, full_batch_bytes_ - batch_bytes_);
-    }
+    replay_.room = room_ - decoded_;
+    window_.replay(replay_, end, full_batch_bytes_ - batch_bytes_);
     decoded_ += window_.head() - before;
     batch_bytes_ += window_.head() - before;
     if (std::exchange(replay_.faulty, false) && has_strict_bounds(stream().codec)) {
@@ -323,6 +330,7 @@ bool LzDecoder::handle(const Event& event) {
   switch (event.kind) {
     case Event::kMemberStart:
       member_ = event.member;
+      room_ = event.room;
       decoded_ = 0;
       released_ = 0;
       break;

@@ -8,6 +8,7 @@
 
 #include "cpu/chunk.hpp"
 #include "cpu/output_stage.hpp"
+#include "cpu/prefaulter.hpp"
 #include "cpu/stream_decoder.hpp"
 #include "cpu/window.hpp"
 
@@ -44,6 +45,7 @@ class LzDecoder final : public StreamDecoder {
   void begin_replay(Chunk& chunk);
   void drop_chunks_ahead();
   void end_replay();
+  bool replay_chunk();
   bool replay_until(const Sequence* end);
   bool handle(const Event& event);
   void release_output(bool last);
@@ -66,6 +68,7 @@ class LzDecoder final : public StreamDecoder {
   bool fed_all_ = true;
 
   Window window_;
+  Prefaulter prefaulter_;
   Recent recent_{};  // before the chunk that is being replayed
   Chunk* replayed_chunk_ = nullptr;
   Window::Replay replay_{};
@@ -73,7 +76,7 @@ class LzDecoder final : public StreamDecoder {
 
   Member* member_ = nullptr;  // null between two members
   lz::FilterQueue filters_;
-  uint64_t decoded_ = 0, released_ = 0;  // bytes of the current member
+  uint64_t room_ = 0, decoded_ = 0, released_ = 0;  // bytes of the current member
   size_t batch_bytes_ = 0, full_batch_bytes_ = 0;
   // Chunks and batches are this many times halved. It falls by one with each batch or chunk.
   unsigned slow_start_ = 0;

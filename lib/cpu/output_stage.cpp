@@ -26,7 +26,7 @@ void OutputStage::Batch::clear() {
 void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last) {
   Batch& batch = filling();
   const size_t first_filter = batch.parts.empty() ? 0 : batch.parts.back().end_filter;
-  if (!member.wanted()) {
+  if (first_filter != batch.filters.size() && !member.wanted()) {
     batch.filters.resize(first_filter);
   }
   batch.parts.push_back(

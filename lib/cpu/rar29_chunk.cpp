@@ -83,7 +83,7 @@ void Rar29Chunk::begin_part() {
     serial_.ppmd.start_member(part.member->room());
   }
   if (part.packed_offset == 0 && input_.bit_offset == 0) {
-    add_event(Event::kMemberStart, writer_).member = part.member;
+    start_member(*part.member);
     // An empty member need not have even an end marker.
     if (part.size == 0 && part.is_final && part.read_fault.ok() && part.member->room() == 0) {
       end_member();

@@ -56,7 +56,7 @@ void Rar5Chunk::decode_more() {
   for (; next_item_ < items.size(); ++next_item_) {
     const Item& item = items[next_item_];
     if (item.kind == Item::kMemberStart) {
-      add_event(Event::kMemberStart, writer_).member = item.member;
+      start_member(*item.member);
     } else if (item.kind == Item::kMemberEnd) {
       add_event(Event::kMemberEnd, writer_);
     } else if (!decode_block(item)) {

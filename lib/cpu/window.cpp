@@ -8,7 +8,7 @@ namespace gunrar::cpu {
 namespace {
 
 constexpr size_t kWide = 16;
-constexpr size_t kPrefetchSequences = 24;
+constexpr size_t kPrefetchSequences = 48;
 // Until a stream has this much output, all of it is in the cache, and prefetching only costs time.
 constexpr size_t kCachedBytes = 256 * kKiB;
 static_assert(kPrefetchSequences <= Chunk::kReadAhead && 2 * kWide <= Chunk::kReadAhead);
@@ -62,9 +62,9 @@ uint64_t Window::bytes_for(const Needs& needs) {
   return layout_for(needs).total_bytes();
 }
 
-void Window::start(const Needs& needs) {
+MutableBytes Window::start(const Needs& needs) {
   const Layout layout = layout_for(needs);
-  pages_.reserve_to_fill(layout.total_bytes());
+  const bool is_untouched = pages_.reserve_to_fill(layout.total_bytes());
   base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
   wrap_at_ = base_ + layout.ring_bytes;
@@ -73,6 +73,7 @@ void Window::start(const Needs& needs) {
                     : layout.ring_bytes - needs.longest_filter - 2 * kMaxStep;
   wrapped_at_ = 0;
   dictionary_size_ = needs.dictionary_size;
+  return {base_, is_untouched ? layout.ring_bytes : 0};
 }
 
 void Window::wrap(size_t held_bytes) {

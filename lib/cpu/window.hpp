@@ -34,7 +34,8 @@ class Window {
     uint64_t max_output;  // bounds all that the stream will produce
   };
 
-  void start(const Needs& needs);
+  // Returns the ring if it is large and its pages have yet to be faulted in, and otherwise nothing.
+  MutableBytes start(const Needs& needs);
   // The memory that start() takes for that.
   static uint64_t bytes_for(const Needs& needs);
 
@@ -43,6 +44,7 @@ class Window {
   void replay(Replay& state, const Sequence* end, size_t quota);
 
   [[nodiscard]] const uint8_t* head() const { return head_; }
+  [[nodiscard]] size_t head_offset() const { return head_ - base_; }
   // How many bytes stay where they are, beside those that wait for a filter: kKeptBytes or more.
   [[nodiscard]] size_t kept_bytes() const { return kept_bytes_; }
   [[nodiscard]] bool must_wrap() const { return head_ >= wrap_at_; }

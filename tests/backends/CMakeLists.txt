@@ -23,9 +23,9 @@ add_library(gunrar_backend_tests OBJECT
   backend_choice_test.cpp blake2_test.cpp damage_test.cpp destinations_test.cpp events_test.cpp
   handover_test.cpp harness.cpp
   interface_test.cpp isolation_test.cpp jobs_test.cpp on_demand_test.cpp passwords_test.cpp
-  random_job.cpp rar29_rules_test.cpp rar29_streams_test.cpp readers_test.cpp references_test.cpp
-  remote_test.cpp resources_test.cpp sequential_test.cpp specimens.cpp stored_test.cpp
-  valid_streams_test.cpp)
+  prefaulter_test.cpp random_job.cpp rar29_rules_test.cpp rar29_streams_test.cpp readers_test.cpp
+  references_test.cpp remote_test.cpp resources_test.cpp sequential_test.cpp specimens.cpp
+  stored_test.cpp valid_streams_test.cpp)
 target_link_libraries(gunrar_backend_tests PUBLIC gunrar_test_streams GTest::gtest)
 gunrar_compile_as_test(gunrar_backend_tests)
 if(GUNRAR_SANITIZE MATCHES thread)
