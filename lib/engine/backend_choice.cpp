@@ -122,6 +122,7 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
       .gpu = gpu,
       .awaits_gpu = suits_gpu && !gpu,
       .backlog_ns = static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs)),
+      .cpu_ns = cpu_ns - machine.cpu_backlog_ns,
       .gpu_gain_ns = has_fast_output ? cpu_ns - gpu_ns : 0};
 }
 

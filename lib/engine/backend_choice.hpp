@@ -42,6 +42,7 @@ struct Choice {
   bool gpu = false;
   bool awaits_gpu = false;  // on the CPU, but only because the GPU has not started
   uint64_t backlog_ns = 0;  // what the job adds to its backend's backlog
+  double cpu_ns = 0;        // for the job and those that follow it, without the backlog
   // How much sooner a started GPU would finish the job and those that follow it. It is 0 for files
   // and for the caller's code, which may take the output too slowly for anything to be gained.
   double gpu_gain_ns = 0;

@@ -1,6 +1,7 @@
 #include "engine/cpu_pace.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace gunrar {
@@ -9,6 +10,7 @@ namespace {
 void add(CpuPace::Amount& sum, const CpuPace::Amount& more, double sign = 1) {
   sum.bytes += sign * more.bytes;
   sum.members += sign * more.members;
+  sum.fast_ns += sign * more.fast_ns;
 }
 
 }  // namespace
@@ -57,9 +59,15 @@ bool CpuPace::report(const Progress& progress, uint64_t time_ns) {
   const double spared_share =
       std::max(0.0, std::min(done.decoding_ns, elapsed_ns - done.other_ns)) / elapsed_ns;
   is_mostly_decoding_ = done.other_ns < elapsed_ns / 3;
+  // A host that decodes slowly starts CUDA slowly too, but less so. Three H100 hosts took about
+  // 350, 430 and 550 ms for it, and the slowest decoded at less than half the speed of the fastest.
+  const double slowness =
+      rest_ns * spared_share / std::max(undone_.fast_ns + following_.fast_ns, 1.0);
+  const double cost_factor = std::sqrt(std::max(slowness, 1.0));
+  const double start_ns = static_cast<double>(costs_.start_ns) * cost_factor;
+  const double stop_ns = static_cast<double>(costs_.stop_ns) * cost_factor;
   // The CPU goes on while CUDA starts, so only what is left by then can be spared.
-  const double gain_ns = (rest_ns - static_cast<double>(costs_.start_ns)) * spared_share;
-  const auto stop_ns = static_cast<double>(costs_.stop_ns);
+  const double gain_ns = (rest_ns - start_ns) * spared_share;
   // Any one window may be slowed by chance. So it takes two in a row, unless the case is plain.
   constexpr double kPlainMargin = 10;
   const bool pays = gain_ns >= stop_ns;

@@ -9,13 +9,14 @@ namespace gunrar {
 
 // While the GPU has not started, the jobs that would suit it run on the CPU and report here. Their
 // pace over a short window tells how long the CPU would take for the rest, and their stage times
-// tell how much of that the GPU could spare. So nothing depends on the speed of one kind of core.
+// tell how much of that the GPU could spare.
 //
 // Arithmetic only, and not thread-safe.
 class CpuPace {
  public:
   struct Costs {
-    // What a process pays CUDA. They are the driver's, and cannot be known without paying them.
+    // What a process pays CUDA on a host with fast cores. They are the driver's, and cannot be
+    // known without paying them.
     uint64_t start_ns = 250 * kMillisecond;
     uint64_t stop_ns = 100 * kMillisecond;
     uint64_t window_ns = 10 * kMillisecond;
@@ -30,6 +31,7 @@ class CpuPace {
 
   struct Amount {
     double bytes = 0, members = 0;
+    double fast_ns = 0;  // the time that is predicted for it on fast cores
   };
 
   // What a job has done since its last report. The times are elapsed ones.

@@ -60,14 +60,13 @@ void Dispatcher::choose_backend() {
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
   if (choice_->awaits_gpu) {
-    await_gpu(work, choice_->gpu_gain_ns);
+    await_gpu(work, *choice_);
   }
 }
 
-void Dispatcher::await_gpu(const Workload& work, double gpu_gain_ns) {
+void Dispatcher::await_gpu(const Workload& work, const Choice& choice) {
   using Advice = cpu::Lanes::Advice;
-  GpuStarter::Candidate& candidate =
-      candidate_.emplace(context_.gpu_starter(), work, gpu_gain_ns, job_);
+  GpuStarter::Candidate& candidate = candidate_.emplace(context_.gpu_starter(), work, choice, job_);
   early_lanes_.take_advice([this, &candidate] {
     if (const auto& on_step = context_.config().on_step_before_gpu) {
       on_step(link_.counters->cpu_bytes);

@@ -32,7 +32,7 @@ class Dispatcher {
   void release_backend() noexcept;
 
  private:
-  void await_gpu(const Workload& work, double gpu_gain_ns);
+  void await_gpu(const Workload& work, const Choice& choice);
   Status wake_early_lanes_soon() noexcept;
   void hand_over(const std::shared_ptr<JobLink>& run);
   void rewind_streams();

@@ -10,29 +10,33 @@ namespace {
 
 // A header may claim any size, and sums of such claims would swallow the real ones.
 constexpr double kMostClaimedBytes = 1e13;
+constexpr double kMostClaimedNs = 1e13;
+
+// The fastest cores that have been measured take this share of the predicted time.
+constexpr double kFastShare = 0.8;
 
 // Measuring the CPU's pace puts the start off by some tens of milliseconds. That is spared where
-// the prediction leaves no doubt, because it holds even for the fastest cores that have been
-// measured.
+// the prediction leaves no doubt, because it holds even for those cores.
 bool repays_on_fast_cores(double gpu_gain_ns, const CpuPace::Costs& costs) {
-  constexpr double kShareOfPredictedTime = 0.8;
-  return gpu_gain_ns * kShareOfPredictedTime >
+  return gpu_gain_ns * kFastShare >
          static_cast<double>(saturating_add(costs.start_ns, costs.stop_ns));
 }
 
 }  // namespace
 
-GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work, double gpu_gain_ns,
+GpuStarter::Candidate::Candidate(GpuStarter& starter, const Workload& work, const Choice& choice,
                                  const Job& job)
     : starter_(starter),
       job_(job),
       work_(work),
-      is_sure_to_repay_(repays_on_fast_cores(gpu_gain_ns, starter.costs_)),
+      is_sure_to_repay_(repays_on_fast_cores(choice.gpu_gain_ns, starter.costs_)),
       undone_{std::min(work.unpacked_bytes, kMostClaimedBytes), work.members} {
   const double followers = work.following_packed_bytes / std::max(work.packed_bytes, 1.0);
+  undone_.fast_ns = kFastShare * std::min(choice.cpu_ns, kMostClaimedNs) / (1 + followers);
+  const CpuPace::Amount following{followers * undone_.bytes, followers * undone_.members,
+                                  followers * undone_.fast_ns};
   const std::lock_guard lock(starter_.mutex_);
-  starter_.pace_.begin_job(undone_, {followers * undone_.bytes, followers * undone_.members},
-                           now_ns());
+  starter_.pace_.begin_job(undone_, following, now_ns());
 }
 
 GpuStarter::Candidate::~Candidate() {
@@ -54,14 +58,16 @@ Status GpuStarter::Candidate::report() noexcept {
   const auto threads_for = [&](double items) {
     return std::clamp(items * starter_.pace_.job_count(), 1.0, starter_.threads_);
   };
+  const double bytes = std::min(gain(&Sums::bytes), undone_.bytes);
   const CpuPace::Progress progress{
-      .amount = {std::min(gain(&Sums::bytes), undone_.bytes),
-                 std::min(gain(&Sums::members), undone_.members)},
+      .amount = {bytes, std::min(gain(&Sums::members), undone_.members),
+                 undone_.fast_ns * bytes / std::max(undone_.bytes, 1.0)},
       .decoding_ns = std::max((gain(&Sums::decode_ns) + gain(&Sums::replay_ns)) / starter_.threads_,
                               gain(&Sums::replay_ns) / threads_for(work_.streams)),
       .other_ns = gain(&Sums::other_ns) / threads_for(work_.members)};
   undone_.bytes -= progress.amount.bytes;
   undone_.members -= progress.amount.members;
+  undone_.fast_ns -= progress.amount.fast_ns;
   if (!starter_.pace_.report(progress, now_ns()) && !is_sure_to_repay_) {
     return {};
   }

@@ -18,8 +18,7 @@ class GpuStarter {
   // One such job, for as long as it is on the CPU.
   class Candidate {
    public:
-    // `gpu_gain_ns` is the prediction of that name in Choice.
-    Candidate(GpuStarter& starter, const Workload& work, double gpu_gain_ns, const Job& job);
+    Candidate(GpuStarter& starter, const Workload& work, const Choice& choice, const Job& job);
     ~Candidate();
     Candidate(const Candidate&) = delete;
     Candidate& operator=(const Candidate&) = delete;

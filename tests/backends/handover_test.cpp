@@ -200,15 +200,16 @@ TEST_F(PausedJob, gpu_CanBeCancelled) {
 
 // Says in which window, counted from 1, the pace first asks for the GPU; 0 for never.
 int window_of_start(double cpu_seconds, double decoding_share,
-                    const std::vector<double>& first_slowdowns = {}) {
+                    const std::vector<double>& first_slowdowns = {}, double host_slowness = 1) {
   constexpr uint64_t kWindowNs = 11 * kMillisecond;
   constexpr double kWindowBytes = 1e6;
   const double windows = cpu_seconds * kSecond / kWindowNs;
+  const double window_fast_ns = kWindowNs / host_slowness;
   CpuPace pace({});
-  pace.begin_job({windows * kWindowBytes, 1}, {}, kSecond);
+  pace.begin_job({windows * kWindowBytes, 1, windows * window_fast_ns}, {}, kSecond);
   for (int window = 1; window < windows; ++window) {
     const double slowdown = window <= std::ssize(first_slowdowns) ? first_slowdowns[window - 1] : 1;
-    if (pace.report({.amount = {kWindowBytes / slowdown},
+    if (pace.report({.amount = {kWindowBytes / slowdown, 0, window_fast_ns / slowdown},
                      .decoding_ns = kWindowNs,
                      .other_ns = (1 - decoding_share) * kWindowNs},
                     kSecond + window * kWindowNs)) {
@@ -224,6 +225,11 @@ TEST(CpuPace, AsksForTheGpuWhenTheRestOutlastsItsStartAndStop) {
   EXPECT_EQ(window_of_start(5, 1), 1);
 }
 
+TEST(CpuPace, ExpectsASlowHostToStartCudaSlowly) {
+  EXPECT_EQ(window_of_start(0.5, 1, {}, 2.5), 0);
+  EXPECT_NE(window_of_start(0.8, 1, {}, 2.5), 0);
+}
+
 TEST(CpuPace, IsNotMisledByASlowStart) {
   EXPECT_EQ(window_of_start(0.2, 1, {5}), 0);
   EXPECT_EQ(window_of_start(0.3, 1, {4, 1.7, 1.4}), 0);
@@ -231,7 +237,7 @@ TEST(CpuPace, IsNotMisledByASlowStart) {
 
 TEST(CpuPace, IsNotMisledByTinyMembersAtTheStart) {
   CpuPace pace({});
-  pace.begin_job({4e8, 30'000}, {}, 0);
+  pace.begin_job({4e8, 30'000, 4e9}, {}, 0);
   for (uint64_t window = 1; window < 5; ++window) {
     EXPECT_FALSE(
         pace.report({.amount = {1e6, 2000}, .decoding_ns = 11e6}, window * 11 * kMillisecond));
@@ -246,7 +252,7 @@ TEST(CpuPace, CountsOnlyWhatTheGpuWouldSpare) {
 TEST(CpuPace, TellsDecodingFromWriting) {
   for (const double writing_ns : {1e6, 8e6}) {
     CpuPace pace({});
-    pace.begin_job({1e11, 1}, {}, 0);
+    pace.begin_job({1e11, 1, 1e12}, {}, 0);
     EXPECT_TRUE(pace.report({{1e6, 0}, 11e6, writing_ns}, 11 * kMillisecond));
     EXPECT_EQ(pace.is_mostly_decoding(), writing_ns == 1e6);
   }
@@ -255,7 +261,7 @@ TEST(CpuPace, TellsDecodingFromWriting) {
 TEST(CpuPace, DoesNotCountTheTimeBetweenJobs) {
   CpuPace pace({});
   for (uint64_t job = 0; job < 100; ++job) {
-    pace.begin_job({1e6, 1}, {1e8, 100}, job * kSecond);
+    pace.begin_job({1e6, 1, 1e6}, {1e8, 100, 1e8}, job * kSecond);
     EXPECT_FALSE(
         pace.report({.amount = {1e6, 1}, .decoding_ns = 1e6}, job * kSecond + kMillisecond));
     pace.end_job({}, job * kSecond + kMillisecond);
