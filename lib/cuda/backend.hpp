@@ -46,7 +46,7 @@ struct Config {
   uint64_t first_wave_bytes = 4 * kMiB;
   // The packer has a wave below this size counted itself, which spares a small job the wait for
   // one more thread to wake.
-  uint64_t small_wave_bytes = 256 * kKiB;
+  uint64_t small_wave_bytes = 2 * kMiB;
   // A short block has work for one warp at most. With this many in a wave, they get launches of
   // their own, in which no warp idles.
   size_t many_short_blocks = 1024;

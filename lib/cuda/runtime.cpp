@@ -146,7 +146,7 @@ Status create(Event& event, EventUse use) {
 // asks, and sleeps in between for a small share of the time that it has waited so far.
 Status synchronize(const Event& event) {
   // Being put to sleep and woken would add a fifth to the time of a small job.
-  constexpr uint64_t kAwakeNs = 250 * kMicrosecond;
+  constexpr uint64_t kAwakeNs = 500 * kMicrosecond;
   // Asking takes a lock, which the threads that launch kernels need too.
   constexpr uint64_t kLeastGapNs = 3 * kMicrosecond;
   constexpr uint64_t kWaitedPerSleep = 12;

@@ -22,6 +22,15 @@ bool bound_for_host(const WavePart& part) {
   return part.wanted && !part.placement.on_device && part.feed->job.destination->wants_bytes();
 }
 
+// The download of such a wave takes longer than reading and packing the next. Reading that ahead
+// would only put off the download, since a wave is passed on once the next has been read.
+bool is_bound_by_download(const Wave& wave) {
+  constexpr size_t kFewParts = 64;
+  const WavePart& last = wave.parts.back();
+  return !wave.has_rar29_parts && wave.parts.size() <= kFewParts && bound_for_host(last) &&
+         last.room / 2 >= last.member->entry().packed_size;
+}
+
 // Pinning is a call of CUDA's, so it is not left to the workers that read.
 Status reserve_input(Wave& wave) {
   return wave.host_input.reserve(wave.planned_bytes + lz::kInputPadding,
@@ -178,7 +187,7 @@ Status WavePacker::upload_read_waves(size_t end_place) {
 Status WavePacker::list_blocks() {
   Held& first = *held_[0];
   Wave& wave = *first.wave;
-  GUNRAR_TRY(plan_ahead(2));
+  GUNRAR_TRY(is_bound_by_download(wave) ? Status() : plan_ahead(2));
   GUNRAR_TRY(finish_reading(first));
   GUNRAR_TRY(upload_read_waves(searches_.size()));
   if (first.early_end) {
