@@ -45,6 +45,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
         keyring_(options, deadline_),
         finder_(options, keyring_, charset_.get()),
         catalog_(volumes_on_demand_ || headers_on_demand_) {}
+  // The members are freed one by one, and would each wait for a cache miss of their own.
+  ~VolumeSet() override { prefetch_object(*this); }
 
   Status open(std::span<const gunrar_source> sources) {
     Status opened = open_sources(sources);

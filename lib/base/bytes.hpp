@@ -1,6 +1,7 @@
 // Byte spans, unaligned loads and stores, and size arithmetic that cannot wrap.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -39,6 +40,12 @@ void prefetch_object(const T& object) {
   }
   __builtin_prefetch(first + sizeof(T) - 1);
 }
+
+// Keeps the fields before and after it on different cache lines. Aligning them instead would make
+// their owner slow to allocate.
+struct CacheLineGap {
+  std::array<std::byte, kCacheLineBytes> unused;
+};
 
 constexpr uint64_t saturating_add(uint64_t a, uint64_t b) {
   return a > UINT64_MAX - b ? UINT64_MAX : a + b;

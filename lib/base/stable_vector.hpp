@@ -26,7 +26,7 @@ class StableVector {
     for (size_t index = 0, count = size(); index < count; ++index) {
       std::destroy_at(slot(index));
     }
-    for (size_t segment = 0; segment < segment_count_; ++segment) {
+    for (size_t segment = kHoldsFirst ? 1 : 0; segment < segment_count_; ++segment) {
       allocator().deallocate(start_of(segment), size_t{1} << segment);
     }
   }
@@ -65,6 +65,9 @@ class StableVector {
   using Table = std::array<T*, 38>;
 
   static constexpr size_t kPrefetchBytes = 2 * kKiB;
+  // The first element lies in the second gap if it fits there, which spares an allocation.
+  static constexpr size_t kGapAfterBytes = kCacheLineBytes - sizeof(void*);
+  static constexpr bool kHoldsFirst = sizeof(T) <= kGapAfterBytes && alignof(T) <= alignof(void*);
 
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
   static size_t segment_of(size_t index) { return std::bit_width(index + 1) - 1; }
@@ -78,7 +81,8 @@ class StableVector {
       later_ = std::make_unique_for_overwrite<Table>();
     }
     T*& start = segment_count_ == 0 ? first_ : (*later_)[segment_count_];
-    start = allocator().allocate(size_t{1} << segment_count_);
+    start = kHoldsFirst && segment_count_ == 0 ? reinterpret_cast<T*>(gap_after_.data())
+                                               : allocator().allocate(size_t{1} << segment_count_);
     ++segment_count_;
   }
 
@@ -97,7 +101,7 @@ class StableVector {
   // changes all the time. Aligning it instead would make every owner slow to allocate.
   [[maybe_unused]] std::array<char, kCacheLineBytes - 3 * sizeof(size_t)> gap_before_;
   std::unique_ptr<Table> later_;
-  [[maybe_unused]] std::array<char, kCacheLineBytes - sizeof(later_)> gap_after_;
+  std::array<std::byte, kGapAfterBytes> gap_after_;
 };
 
 }  // namespace gunrar

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/spinning.hpp"
+
 namespace gunrar::gpu {
 
 Feed::Feed(std::shared_ptr<JobLink> link, StreamQueue& queue, InputStager* input_stager,
@@ -81,7 +83,7 @@ bool Feed::take_report() {
 }
 
 bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = lock_after_spinning(mutex_);
   if (is_closed_ || std::exchange(feed->is_in_inbox_, true)) {
     return !is_closed_;
   }
@@ -96,7 +98,7 @@ bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
 }
 
 std::shared_ptr<Feed> Inbox::take() noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = lock_after_spinning(mutex_);
   std::shared_ptr<Feed> feed = std::move(first_);
   if (feed != nullptr) {
     first_ = std::move(feed->next_in_inbox_);

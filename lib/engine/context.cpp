@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/large_blocks.hpp"
+#include "base/spinning.hpp"
 #include "engine/cursor_pool.hpp"
 #include "engine/job_run.hpp"
 
@@ -60,15 +61,18 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
 // Keeps the context from being destroyed while a call of submit() is still inside it.
 class Context::Submitter {
  public:
-  explicit Submitter(Context& context) : context_(context) {
-    const std::lock_guard lock(context_.mutex_);
-    ++context_.submitter_count_;
-  }
+  explicit Submitter(Context& context) : context_(context) { ++context_.submitters_; }
+  // The context may be gone as soon as the count has fallen. So close() can only be told of that
+  // under the mutex, and before close() has begun, nobody needs telling.
   ~Submitter() {
-    const std::lock_guard lock(context_.mutex_);
-    if (--context_.submitter_count_ == 0 && context_.is_closing_) {
-      context_.room_changed_.notify_all();
+    for (size_t seen = context_.submitters_; (seen & kClosing) == 0;) {
+      if (context_.submitters_.compare_exchange_weak(seen, seen - 1)) {
+        return;
+      }
     }
+    const std::lock_guard lock(context_.mutex_);
+    --context_.submitters_;
+    context_.room_changed_.notify_all();
   }
   Submitter(const Submitter&) = delete;
   Submitter& operator=(const Submitter&) = delete;
@@ -116,12 +120,12 @@ void Context::close() noexcept {
     return successor_ != nullptr ? successor_.load()->close() : void();
   }
   std::unique_lock lock(mutex_);
-  is_closing_ = true;
+  submitters_ |= kClosing;
   room_changed_.notify_all();
-  for (const auto& [address, job] : jobs_) {
+  for (Job* job : jobs_) {
     job->interrupt(Status(GUNRAR_CANCELLED));
   }
-  room_changed_.wait(lock, [this] { return jobs_.empty() && submitter_count_ == 0; });
+  room_changed_.wait(lock, [this] { return jobs_.empty() && submitter_count() == 0; });
 }
 
 Context& Context::of_this_process() {
@@ -135,7 +139,7 @@ gunrar_context_stats Context::stats() {
   stats.memory_bytes = budget_.used_bytes();
   stats.max_memory = max_memory;
   add_output(stats, reader_counters_);
-  for (const auto& [address, job] : jobs_) {
+  for (const Job* job : jobs_) {
     ++(job->has_begun() ? stats.jobs_running : stats.jobs_queued);
     stats.fallbacks += job->has_fallback() ? 1 : 0;
     add_output(stats, job->counters);
@@ -167,7 +171,7 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
   const Submitter submitter(*this);
   const Deadline deadline(options.timeout_ms);
   const auto job = std::make_shared<Job>(std::move(archive));
-  GUNRAR_TRY(enqueue(job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0, deadline));
+  GUNRAR_TRY(enqueue(*job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0, deadline));
   std::shared_ptr<JobRun> run;
   Status prepared = guarded([&] {
     run = std::make_shared<JobRun>(*this, job, options, scheduler_.make_queue(options.priority));
@@ -184,9 +188,9 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
   return {};
 }
 
-Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block, const Deadline& deadline) {
-  std::unique_lock lock(mutex_);
-  const auto has_room = [this] { return is_closing_ || jobs_.size() < config_.max_jobs; };
+Status Context::enqueue(Job& job, bool may_block, const Deadline& deadline) {
+  std::unique_lock lock = lock_after_spinning(mutex_);
+  const auto has_room = [this] { return is_closing() || jobs_.size() < config_.max_jobs; };
   if (!may_block && !has_room()) {
     return Status(GUNRAR_QUEUE_FULL);
   }
@@ -195,21 +199,23 @@ Status Context::enqueue(const std::shared_ptr<Job>& job, bool may_block, const D
   } else if (!room_changed_.wait_until(lock, time_point_of(*end_ns), has_room)) {
     return Status(GUNRAR_TIMED_OUT);
   }
-  if (is_closing_) {
+  if (is_closing()) {
     return {GUNRAR_CANCELLED, "the context is being destroyed"};
   }
-  jobs_.emplace(job.get(), job);
+  job.place_in_context = jobs_.size();
+  jobs_.push_back(&job);
   return {};
 }
 
 void Context::remove(Job& job, bool has_run) noexcept {
   free_idle_memory_later(Caller::kWorker);
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = lock_after_spinning(mutex_);
   retired_.jobs_finished += has_run ? 1 : 0;
   retired_.fallbacks += job.has_fallback() ? 1 : 0;
   add_output(retired_, job.counters);
-  // The caller holds the job too, so it is not freed under the lock.
-  jobs_.erase(&job);
+  jobs_.back()->place_in_context = job.place_in_context;
+  jobs_[job.place_in_context] = jobs_.back();
+  jobs_.pop_back();
   room_changed_.notify_all();
 }
 
@@ -237,7 +243,7 @@ void Context::reclaim_memory() noexcept {
 }
 
 void Context::free_idle_memory_later(Caller caller) noexcept {
-  if (has_idle_timer_.exchange(true)) {
+  if (has_idle_timer_ || has_idle_timer_.exchange(true)) {
     return;
   }
   const auto free_idle = [this] {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
+#include <vector>
 
 #include "base/descriptor.hpp"
 #include "base/fork.hpp"
@@ -68,7 +68,7 @@ class Context {
   gunrar_context_stats stats();
 
   // How many calls of submit() are under way.
-  [[nodiscard]] size_t submitter_count() const { return submitter_count_; }
+  [[nodiscard]] size_t submitter_count() const { return submitters_ & ~kClosing; }
 
   // For jobs and readers.
   [[nodiscard]] const ContextConfig& config() const { return config_; }
@@ -88,13 +88,15 @@ class Context {
 
  private:
   class Submitter;
+  static constexpr size_t kClosing = ~(SIZE_MAX >> 1);
 
   explicit Context(const ContextConfig& config);
   ~Context();
 
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
+  [[nodiscard]] bool is_closing() const { return (submitters_ & kClosing) != 0; }
   Context& successor();
-  Status enqueue(const std::shared_ptr<Job>& job, bool may_block, const Deadline& deadline);
+  Status enqueue(Job& job, bool may_block, const Deadline& deadline);
   void remove(Job& job, bool has_run) noexcept;
   void reclaim_memory() noexcept;
 
@@ -104,9 +106,10 @@ class Context {
 
   std::mutex mutex_;
   std::condition_variable room_changed_;
-  std::unordered_map<const Job*, std::shared_ptr<Job>> jobs_;
-  std::atomic<size_t> submitter_count_ = 0;
-  bool is_closing_ = false;
+  // The unfinished ones, which their runs or their submitters keep alive.
+  std::vector<Job*> jobs_;
+  // The count of submitters, and kClosing, which is set under the mutex.
+  std::atomic<size_t> submitters_ = 0;
   std::atomic<bool> has_idle_timer_ = false, has_reclaim_timer_ = false;
   gunrar_context_stats retired_{};  // the sums over the finished jobs
   JobCounters reader_counters_{};

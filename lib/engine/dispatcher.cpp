@@ -9,14 +9,7 @@ namespace gunrar {
 
 Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
                        StreamPlan& plan)
-    : context_(context),
-      job_(job),
-      link_(link),
-      options_(options),
-      plan_(plan),
-      stored_lanes_(link, plan.stored, context.decoders()),
-      compressed_lanes_(link, plan.compressed, context.decoders()),
-      early_lanes_(link, plan.compressed, context.decoders()) {}
+    : context_(context), job_(job), link_(link), options_(options), plan_(plan) {}
 
 void Dispatcher::choose_backend() {
   const auto [stream_count, is_final] = plan_.compressed.length();
@@ -60,54 +53,15 @@ void Dispatcher::choose_backend() {
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
   if (choice_->awaits_gpu) {
-    await_gpu(work, *choice_);
+    early_lanes_ =
+        std::make_unique<EarlyLanes>(context_, job_, link_, plan_.compressed, work, *choice_);
   }
-}
-
-void Dispatcher::await_gpu(const Workload& work, const Choice& choice) {
-  using Advice = cpu::Lanes::Advice;
-  GpuStarter::Candidate& candidate = candidate_.emplace(context_.gpu_starter(), work, choice, job_);
-  early_lanes_.take_advice([this, &candidate] {
-    if (const auto& on_step = context_.config().on_step_before_gpu) {
-      on_step(link_.counters->cpu_bytes);
-    }
-    if (context_.gpu().started()) {
-      return Advice::kGiveWay;
-    }
-    job_.note_fallback(candidate.report());
-    return candidate.should_pause() && wake_early_lanes_soon().ok() ? Advice::kPause
-                                                                    : Advice::kGoOn;
-  });
-}
-
-// Paused lanes look again at short intervals, since the pause may end in several ways.
-Status Dispatcher::wake_early_lanes_soon() noexcept {
-  constexpr uint64_t kIntervalNs = 2 * kMillisecond;
-  if (has_wake_timer_.exchange(true)) {
-    return {};
-  }
-  const auto wake_them = [this] {
-    has_wake_timer_ = false;
-    early_lanes_.wake();
-  };
-  Status set = guarded([&] {
-    context_.scheduler().set_timer(now_ns() + kIntervalNs, [wake_them, run = run_] {
-      if (const std::shared_ptr<JobLink> alive = run.lock()) {
-        wake_them();
-      }
-    });
-    return Status();
-  });
-  if (!set.ok()) {
-    wake_them();  // another lane may have relied on this timer
-  }
-  return set;
 }
 
 // The GPU decodes the unfinished streams again from their start, and delivers only the bytes that
 // are still missing. That takes it a small part of the time that the CPU has had.
 void Dispatcher::hand_over(const std::shared_ptr<JobLink>& run) {
-  candidate_.reset();
+  early_lanes_->withdraw();
   StreamQueue& streams = plan_.compressed;
   const auto [count, is_final] = streams.length();
   size_t first = 0;
@@ -129,11 +83,13 @@ void Dispatcher::rewind_streams() {
 }
 
 void Dispatcher::release_backend() noexcept {
-  // Short jobs end within one step, and repay the start only together.
-  if (candidate_ && job_.interruption().ok()) {
-    job_.note_fallback(candidate_->report());
+  if (early_lanes_) {
+    // Short jobs end within one step, and repay the start only together.
+    if (job_.interruption().ok()) {
+      early_lanes_->report();
+    }
+    early_lanes_->withdraw();
   }
-  candidate_.reset();
   if (choice_) {
     context_.chooser().release(std::exchange(*choice_, {}));
   }
@@ -143,19 +99,29 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) 
   wake();
   choose_backend();
   weight_ = weight;
-  if (candidate_ && run_.expired()) {
-    run_ = run;
-  }
   if (is_on_gpu_ && !feed_) {
     start_gpu(run);
+  } else if (awaits_gpu()) {
+    early_lanes_->add_lanes(run);
   } else if (!is_on_gpu_) {
-    (candidate_ ? early_lanes_ : compressed_lanes_).add_lanes(run);
+    add_lanes(compressed_lanes_, plan_.compressed, run);
   }
   start_gpu_for_decrypting();
   // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
   constexpr unsigned kThreadsPerUploadingLane = 2;
   const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
-  stored_lanes_.add_lanes(run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
+  add_lanes(stored_lanes_, plan_.stored, run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
+}
+
+void Dispatcher::add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
+                           const std::shared_ptr<JobLink>& run, unsigned threads_per_lane) {
+  if (streams.length().streams == 0) {
+    return;
+  }
+  if (!lanes) {
+    lanes = std::make_unique<cpu::Lanes>(link_, streams, context_.decoders());
+  }
+  lanes->add_lanes(run, threads_per_lane);
 }
 
 // Device buffers mean that the caller has paid for starting CUDA, so only the backend's own start
@@ -185,11 +151,11 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
         feed_->fail(staged);
       }
     };
-    stager_.emplace(link_, plan_.compressed,
-                    may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys,
-                    context_.budget(), on_progress);
+    stager_ = std::make_unique<InputStager>(
+        link_, plan_.compressed, may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys,
+        context_.budget(), on_progress);
   }
-  feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_ ? &*stager_ : nullptr);
+  feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
   feed_->cursor.stream = first_stream;
   feed_->seat.set_weight(weight_);
   feed_->wake();
@@ -200,9 +166,14 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
 }
 
 void Dispatcher::wake_lanes() noexcept {
-  stored_lanes_.wake();
-  compressed_lanes_.wake();
-  early_lanes_.wake();
+  const auto wake_any = [](const auto& lanes) {
+    if (lanes) {
+      lanes->wake();
+    }
+  };
+  wake_any(stored_lanes_);
+  wake_any(compressed_lanes_);
+  wake_any(early_lanes_);
 }
 
 void Dispatcher::wake() noexcept {
@@ -221,7 +192,7 @@ void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
       feed_->close();
     }
     wake_lanes();
-  } else if (candidate_ && early_lanes_.gives_way() && early_lanes_.have_ended()) {
+  } else if (awaits_gpu() && early_lanes_->have_given_way()) {
     hand_over(run);
   }
   if (!feed_ || !feed_->has_ended()) {
@@ -236,14 +207,14 @@ void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
 // Nothing of the GPU's touches the members any more. Those that it has not finished are decoded
 // again from the start of their streams, and deliver only the bytes that are still missing.
 void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
-  const std::shared_ptr<gpu::Feed> feed = std::move(feed_);
-  const Status failure = feed->failure();
+  ended_feed_ = std::move(feed_);
+  const Status failure = ended_feed_->failure();
   const bool is_interrupted = !job_.interruption().ok();
   if (failure.ok() && !is_interrupted) {
     return;
   }
   // The packer may still keep a state for the feed, and frees it when it next looks.
-  feed->wake();
+  ended_feed_->wake();
   if (is_interrupted) {
     return;
   }
@@ -255,12 +226,13 @@ void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
   release_backend();
   is_on_gpu_ = false;
   rewind_streams();
-  compressed_lanes_.add_lanes(run);
+  add_lanes(compressed_lanes_, plan_.compressed, run);
 }
 
 bool Dispatcher::is_idle() const {
-  return !feed_ && stored_lanes_.have_ended() && compressed_lanes_.have_ended() &&
-         early_lanes_.have_ended();
+  const auto have_ended = [](const auto& lanes) { return !lanes || lanes->have_ended(); };
+  return !feed_ && have_ended(stored_lanes_) && have_ended(compressed_lanes_) &&
+         have_ended(early_lanes_);
 }
 
 }  // namespace gunrar

@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "cpu/lanes.hpp"
-#include "engine/context.hpp"
+#include "engine/early_lanes.hpp"
 #include "engine/stream_plan.hpp"
 
 namespace gunrar {
@@ -32,8 +31,9 @@ class Dispatcher {
   void release_backend() noexcept;
 
  private:
-  void await_gpu(const Workload& work, const Choice& choice);
-  Status wake_early_lanes_soon() noexcept;
+  [[nodiscard]] bool awaits_gpu() const { return early_lanes_ && early_lanes_->is_candidate(); }
+  void add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
+                 const std::shared_ptr<JobLink>& run, unsigned threads_per_lane = 1);
   void hand_over(const std::shared_ptr<JobLink>& run);
   void rewind_streams();
   void start_gpu_for_decrypting();
@@ -49,15 +49,15 @@ class Dispatcher {
   std::optional<Choice> choice_;
   bool is_on_gpu_ = false;
   unsigned weight_ = 0;
-  cpu::Lanes stored_lanes_, compressed_lanes_;
-  // While the job waits for the GPU to start, these have its compressed streams.
-  std::optional<GpuStarter::Candidate> candidate_;
-  cpu::Lanes early_lanes_;
-  std::weak_ptr<JobLink> run_;  // set once, before the first of those lanes is added
-  std::atomic<bool> has_wake_timer_ = false;
-  std::optional<InputStager> stager_;
+  // Most jobs need only one of these. Each is made on first use, since the thread that submits
+  // thousands of small jobs is slowed by every cache line that they take.
+  std::unique_ptr<cpu::Lanes> stored_lanes_, compressed_lanes_;
+  std::unique_ptr<EarlyLanes> early_lanes_;
+  std::unique_ptr<InputStager> stager_;
   bool has_stager_ = false;  // whether it was started
   std::shared_ptr<gpu::Feed> feed_;
+  // It is freed with the rest of the run. See JobRun::launch() for why that matters.
+  std::shared_ptr<gpu::Feed> ended_feed_;
 };
 
 }  // namespace gunrar

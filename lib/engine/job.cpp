@@ -25,6 +25,7 @@ void Job::release_handle() {
   if (is_inherited()) {
     return;
   }
+  prefetch_object(*this);
   // Nobody would take its events, and it would pause for ever.
   if (events_) {
     interrupt(Status(GUNRAR_CANCELLED));

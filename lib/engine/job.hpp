@@ -68,6 +68,7 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   Results results;
   // With random access, the slot of each listed member. It is set before there is a handle.
   std::vector<size_t> slots_of_list;
+  size_t place_in_context = 0;  // the context's mutex guards it
   JobCounters counters{};
 
  private:
@@ -78,12 +79,13 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   template <class Condition>
   bool wait_until(std::unique_lock<std::mutex>& lock, uint64_t timeout_ms, Condition holds);
 
+  [[maybe_unused]] CacheLineGap after_counters_;
   const uint32_t generation_ = fork_generation();
   const uint64_t start_ns_ = now_ns();
   std::atomic<uint64_t> end_ns_ = 0;
 
   // Each status is written once, under the mutex, before its flag is set.
-  alignas(kCacheLineBytes) std::atomic<bool> is_interrupted_ = false;
+  std::atomic<bool> is_interrupted_ = false;
   std::atomic<bool> is_abandoned_ = false, has_fallback_ = false, is_finished_ = false;
   Status interruption_, fallback_, outcome_;
 

@@ -17,6 +17,8 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
  public:
   JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
          std::shared_ptr<WorkQueue> queue);
+  // The members are freed one by one, and would each wait for a cache miss of their own.
+  ~JobRun() override { prefetch_object(*this); }
 
   // On the submitting thread. It reads everything that the options point to, and plans all that can
   // be planned without waiting, unless the caller must not be held up. After a failure there is no

@@ -49,6 +49,13 @@ class ChecksumCheck final : public ContentCheck {
 
 }  // namespace
 
+void References::expect(size_t source) {
+  if (!known_) {
+    known_ = std::make_unique<Known>();
+  }
+  ++known_->sources[source].uses_left;
+}
+
 void References::wake() noexcept {
   if (pass_) {
     pass_->wake();
@@ -90,7 +97,7 @@ Result<Step> References::begin(size_t position, const std::shared_ptr<void>& own
   const Results& results = setting_.results;
   const Referent referent = job_.archive->find_referent(results[position].entry_index).value();
   source_index_ = referent.source;
-  source_ = &sources_.at(source_index_);
+  source_ = &known_->sources.at(source_index_);
   --source_->uses_left;
   is_paid_ = false;
   GUNRAR_TRY(job_.archive->entry(source_index_).fault);
@@ -137,10 +144,11 @@ Result<bool> References::duplicate(size_t position, const Referent& referent) {
   }
   std::optional<size_t> file;
   if (job_.archive->entry(setting_.results[position].entry_index).type == GUNRAR_ENTRY_HARD_LINK) {
-    const auto stand_in = stand_ins_.find(referent.file);
-    file = stand_in != stand_ins_.end() ? stand_in->second : sound_slot_of(referent.file, position);
+    const auto stand_in = known_->stand_ins.find(referent.file);
+    file = stand_in != known_->stand_ins.end() ? stand_in->second
+                                               : sound_slot_of(referent.file, position);
     // However it comes about, later links are to be the same file as this one.
-    stand_ins_[referent.file] = position;
+    known_->stand_ins[referent.file] = position;
   }
   if (!source_->holder) {
     return false;
@@ -152,7 +160,7 @@ Result<bool> References::duplicate(size_t position, const Referent& referent) {
     ChecksumCheck check(**reader, job_);
     Result<bool> linked = job_.destination->duplicate(position, {*file, true, check});
     if (!linked.ok() || *linked) {
-      stand_ins_[referent.file] = *file;
+      known_->stand_ins[referent.file] = *file;
       return linked;
     }
   }
@@ -172,7 +180,7 @@ Result<Step> References::replay_spool(size_t position) {
   }
   const SpooledRange range = ranges[next_range_++];
   std::vector<uint8_t> bytes(range.size);
-  GUNRAR_TRY(spool_.value().read(range.offset, bytes));
+  GUNRAR_TRY(known_->spool.value().read(range.offset, bytes));
   GUNRAR_TRY(job_.destination->write(position, size_, bytes));
   size_ += range.size;
   return Step::kMore;
@@ -182,12 +190,12 @@ Result<Step> References::replay_spool(size_t position) {
 // are known to need, so that many copies cost one more pass and not one each.
 Status References::start_pass(size_t position, const std::shared_ptr<void>& owner) {
   const Archive& archive = *job_.archive;
-  if (!spool_) {
-    spool_.emplace(
+  if (!known_->spool) {
+    known_->spool.emplace(
         Spool::Contents::kDecoded,
         std::min(Spool::kMaxMemoryBytes, setting_.decoders.budget().limit() / kSpoolDivisor));
   }
-  auto pass = std::make_shared<ReferencePass>(job_, position, *spool_, setting_.decoders,
+  auto pass = std::make_shared<ReferencePass>(job_, position, *known_->spool, setting_.decoders,
                                               setting_.may_overdraw);
   size_t first = source_index_;
   size_t end = source_index_ + 1;
@@ -200,11 +208,11 @@ Status References::start_pass(size_t position, const std::shared_ptr<void>& owne
       ++end;
     }
   }
-  const bool is_first_pass = runs_with_pass_.insert(first).second;
+  const bool is_first_pass = known_->runs_with_pass.insert(first).second;
   Status refusal;
   for (size_t index = first; index < end; ++index) {
-    const auto found = sources_.find(index);
-    if (found == sources_.end() ||
+    const auto found = known_->sources.find(index);
+    if (found == known_->sources.end() ||
         (index != source_index_ &&
          (!archive.entry(index).is_compressed() || !is_worth_spooling(index, is_first_pass)))) {
       continue;
@@ -222,7 +230,7 @@ Status References::start_pass(size_t position, const std::shared_ptr<void>& owne
 }
 
 bool References::is_worth_spooling(size_t index, bool is_first_pass) const {
-  const Source& source = sources_.at(index);
+  const Source& source = known_->sources.at(index);
   const Entry& entry = job_.archive->entry(index);
   if (source.uses_left == 0 || source.spooled || !source.failure.ok() || !entry.fault.ok()) {
     return false;
@@ -245,7 +253,8 @@ Status References::add_to_pass(ReferencePass& pass, size_t index, bool is_first_
   GUNRAR_TRY(setting_.limits.check_dictionary(pass.plan.dictionary_size()));
   uint64_t bytes = 0;
   for (const size_t earlier : pass.plan.additions().first(pass.plan.additions().size() - 1)) {
-    if (decoded_by_pass_.insert(earlier).second && setting_.plan.compressed.contains(earlier)) {
+    if (known_->decoded_by_pass.insert(earlier).second &&
+        setting_.plan.compressed.contains(earlier)) {
       pass.exempt(earlier);
     } else {
       bytes = saturating_add(bytes, archive.entry(earlier).size);
@@ -269,7 +278,7 @@ Result<Step> References::end_pass() {
   }
   const std::shared_ptr<ReferencePass> pass = std::move(pass_);
   for (ReferencePass::Source& decoded : pass->finish_sources()) {
-    Source& source = sources_.at(decoded.entry_index);
+    Source& source = known_->sources.at(decoded.entry_index);
     source.has_had_pass = true;
     source.failure = decoded.outcome;
     source.is_prepaid = !decoded.is_target;

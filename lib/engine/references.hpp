@@ -31,8 +31,8 @@ class References {
   explicit References(const Setting& setting) : setting_(setting), job_(setting.job) {}
 
   // The planner has admitted one more reference to this entry, and charged its announced size.
-  void expect(size_t source) { ++sources_[source].uses_left; }
-  [[nodiscard]] bool has_any() const { return !sources_.empty(); }
+  void expect(size_t source);
+  [[nodiscard]] bool has_any() const { return known_ != nullptr; }
 
   // Works on the reference whose turn it is. After kDone its slot is ready. `owner` keeps the job
   // alive.
@@ -49,6 +49,14 @@ class References {
     bool has_had_pass = false;
     bool is_prepaid = false;  // a pass has charged its unknown size for the next reference
   };
+  struct Known {
+    std::unordered_map<size_t, Source> sources;
+    // For hard links whose file the job does not extract: the slot that stands in for it.
+    std::unordered_map<size_t, size_t> stand_ins;
+    std::unordered_set<size_t> decoded_by_pass;
+    std::unordered_set<size_t> runs_with_pass;  // by their first entries
+    std::optional<Spool> spool;                 // made for the first pass
+  };
 
   Result<Step> begin(size_t position, const std::shared_ptr<void>& owner);
   Result<bool> duplicate(size_t position, const Referent& referent);
@@ -62,12 +70,7 @@ class References {
 
   const Setting setting_;
   JobLink& job_;
-  std::unordered_map<size_t, Source> sources_;
-  // For hard links whose file the job does not extract: the slot that stands in for it.
-  std::unordered_map<size_t, size_t> stand_ins_;
-  std::unordered_set<size_t> decoded_by_pass_;
-  std::unordered_set<size_t> runs_with_pass_;  // by their first entries
-  std::optional<Spool> spool_;                 // made for the first pass
+  std::unique_ptr<Known> known_;  // made for the first reference, since most jobs have none
 
   // The reference whose turn it is.
   size_t source_index_ = 0;

@@ -57,10 +57,12 @@ class Results {
  private:
   StableVector<Slot> slots_;
   std::atomic<bool> is_closed_ = false;
-  // Every thread that finishes a member reads this, so the reporter's other fields stay apart.
-  alignas(kCacheLineBytes) std::atomic<size_t> turn_ = 0;
-  alignas(kCacheLineBytes) std::atomic<uint64_t> failure_count_ = 0;
+  // Every thread that finishes a member reads the turn, so fields that change often stay apart.
+  [[maybe_unused]] CacheLineGap gap_before_;
+  std::atomic<size_t> turn_ = 0;
+  std::atomic<uint64_t> failure_count_ = 0;
   Status first_failure_;
+  [[maybe_unused]] CacheLineGap gap_after_;
 };
 
 }  // namespace gunrar
