@@ -7,7 +7,7 @@
 
 namespace gunrar {
 
-// Sleeping and being woken would take a hundred times as long as the holder needs.
+// Sleeping and being woken would take far longer than the holder needs.
 inline std::unique_lock<std::mutex> lock_after_spinning(std::mutex& mutex) {
   constexpr uint64_t kSpinNs = 5 * kMicrosecond;
   // Each try takes the mutex's cache line from the holder, so there are gaps between them.
