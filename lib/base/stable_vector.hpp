@@ -98,7 +98,8 @@ class StableVector {
   T* first_ = nullptr;
   // Readers load this for every element, but only once the size has told them that it is there. The
   // gaps keep it off the cache lines of the size and of neighbouring fields, which the writer
-  // changes all the time. Aligning it instead would make every owner slow to allocate.
+  // changes all the time. Aligning it instead would make every owner slow to allocate. A first
+  // element in the second gap does share the line, but is seldom written to.
   [[maybe_unused]] std::array<char, kCacheLineBytes - 3 * sizeof(size_t)> gap_before_;
   std::unique_ptr<Table> later_;
   std::array<std::byte, kGapAfterBytes> gap_after_;

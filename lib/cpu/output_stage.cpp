@@ -26,6 +26,7 @@ void OutputStage::Batch::clear() {
 void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last) {
   Batch& batch = filling();
   const size_t first_filter = batch.parts.empty() ? 0 : batch.parts.back().end_filter;
+  // The member is mostly in another core's cache, so it is asked only if there are filters to drop.
   if (first_filter != batch.filters.size() && !member.wanted()) {
     batch.filters.resize(first_filter);
   }

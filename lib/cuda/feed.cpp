@@ -15,18 +15,21 @@ Feed::Feed(std::shared_ptr<JobLink> link, StreamQueue& queue, InputStager* input
       inbox_(inbox),
       link_(std::move(link)) {}
 
+// The inbox is closed only when the backend shuts down, and then no packer would ever come.
 void Feed::wake() noexcept {
   if (!inbox_.post(shared_from_this())) {
     fail(Status(GUNRAR_DEVICE_FAILURE));
   }
 }
 
+// This gives up the hold that the feed was made with, once only, whoever calls it and how often.
 void Feed::close() noexcept {
   if (!is_closed_.exchange(true)) {
     release();
   }
 }
 
+// The cause is stored first, so that whoever sees the flag or the end of the feed also finds it.
 void Feed::fail(const Status& cause) noexcept {
   {
     const std::lock_guard lock(mutex_);
@@ -41,6 +44,8 @@ Status Feed::failure() const {
   return failure_;
 }
 
+// The count must never rise from zero, since the job may be gone by then. A hold that is taken just
+// as another thread closes the feed does no harm: the feed ends when that one is released.
 bool Feed::try_hold() noexcept {
   size_t holds = holds_;
   while (holds != 0 && !is_closed_) {
@@ -69,6 +74,7 @@ void Feed::report_metered(std::optional<Resumption> resumption) noexcept {
   wake();
 }
 
+// The cursor belongs to the packer, so the decoder only leaves its report, and it is applied here.
 bool Feed::take_report() {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(has_report_, false)) {
@@ -82,6 +88,9 @@ bool Feed::take_report() {
   return true;
 }
 
+// The feeds are linked through themselves, so posting allocates nothing and cannot fail for want of
+// memory. A feed that is there already needs no second place: the packer has yet to look at it, and
+// will then see the later change too. The packer sleeps only while the inbox is empty.
 bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
   const std::unique_lock lock = lock_after_spinning(mutex_);
   if (is_closed_ || std::exchange(feed->is_in_inbox_, true)) {

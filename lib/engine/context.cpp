@@ -62,8 +62,10 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
 class Context::Submitter {
  public:
   explicit Submitter(Context& context) : context_(context) { ++context_.submitters_; }
-  // The context may be gone as soon as the count has fallen. So close() can only be told of that
-  // under the mutex, and before close() has begun, nobody needs telling.
+  // Until close() has begun, nobody waits for the count, and it falls without the mutex. Afterwards
+  // the context may be freed as soon as close() sees zero, so the count falls and the signal is
+  // sent under the mutex. The flag shares a word with the count so that it cannot be set in
+  // between.
   ~Submitter() {
     for (size_t seen = context_.submitters_; (seen & kClosing) == 0;) {
       if (context_.submitters_.compare_exchange_weak(seen, seen - 1)) {
@@ -243,6 +245,7 @@ void Context::reclaim_memory() noexcept {
 }
 
 void Context::free_idle_memory_later(Caller caller) noexcept {
+  // Every job ends here. Reading the flag first spares their threads a fight over its cache line.
   if (has_idle_timer_ || has_idle_timer_.exchange(true)) {
     return;
   }

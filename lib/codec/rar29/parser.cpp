@@ -24,6 +24,8 @@ void Parser::need_tables() {
   }
 }
 
+// Each of the functions below moves the input on only once all that it reads has proved to be
+// there. So after kNeedsInput, the caller can try the same step again with more bytes.
 Parsed Parser::read_other(Input& input) {
   fault_ = {};
   has_run_out_ = false;
@@ -40,6 +42,9 @@ Parsed Parser::read_other(Input& input) {
   return give_up({GUNRAR_CORRUPT, "the member depends on an earlier one that is damaged"});
 }
 
+// A header starts on a byte, whose first bit tells PPMd from LZ. An LZ header may give its code
+// lengths as changes to those before it, so they are part of the state. The tables are built from
+// them only when the first symbol is wanted.
 Parsed Parser::read_header(Input& input) {
   if (input.bit_offset >= input.end_bit) {
     return run_out(input);
@@ -88,6 +93,8 @@ Parsed Parser::read_command(Input& input) {
     input.bit_offset = bits.bit_offset() + 8 * size;
     return Parsed::kRecord;
   }
+  // What is left is the end symbol, or one that is cut off, which the test below catches. Whatever
+  // follows an ending starts on a new byte.
   const Ending ending = read_ending(bits);
   if (bits.bit_offset() > input.end_bit) {
     return run_out(input);
@@ -124,6 +131,8 @@ Parsed Parser::run_out(const Input& input) {
   return give_up({GUNRAR_CORRUPT, "the packed data ends before the member does"});
 }
 
+// Blocks have no lengths, so after a fault nothing tells where the next one starts. The rest of a
+// solid stream is then lost too, and each of its members ends at once with a fault.
 Parsed Parser::give_up(Status cause) {
   fault_ = std::move(cause);
   state_.next = Next::kNothing;

@@ -91,6 +91,9 @@ class Parser {
     const uint32_t end_bit = input.end_bit;
     LowBits low_bits = state_.low_bits;
     uint32_t done_bit = first_bit;
+    // The fast loop stops at any uncommon symbol, and shortly before `stop_bit`. The symbol step
+    // then takes one, for which a bit is kept back. Ending the step once it is half over spares its
+    // last bits from going through the symbol step one symbol at a time.
     do {
       if (low_bits.repeats == 0) {
         const uint32_t stop_bit = std::min(first_bit + kStepBits - 1, end_bit);
