@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec/lz/fast_loop.hpp"
-#include "codec/rar5/tables.hpp"
+#include "codec/rar5/symbol_step.hpp"
 
 namespace gunrar::rar5 {
 
@@ -23,13 +23,16 @@ struct Grammar {
   }
 
   static constexpr lz::Slot distance_of(uint32_t slot) {
-    const uint32_t extra_bits = std::max(slot / 2, 1U) - 1;
-    return {1 + ((slot - 2 * extra_bits) << extra_bits), extra_bits};
+    const DistanceSlot parts(slot);
+    return {parts.base(), parts.extra_bits};
   }
 
-  // One more past 256 bytes, 8 KiB and 256 KiB. A compiler would make branches of comparisons.
+  // A compiler would make branches of comparisons, so each term is the sign of a difference.
   static constexpr uint32_t length_bonus(uint32_t distance) {
-    return ((0x100 - distance) >> 31) + ((0x2000 - distance) >> 31) + ((0x40000 - distance) >> 31);
+    const auto reaches = [distance](uint32_t slot) {
+      return (DistanceSlot(slot).base() - 1 - distance) >> 31;
+    };
+    return reaches(kFarSlot) + reaches(kFartherSlot) + reaches(kFarthestSlot);
   }
 };
 

@@ -19,13 +19,28 @@
 
 namespace gunrar::rar5 {
 
-// Distances: two slots for each count of extra bits, of which the lowest four have their own code.
+// Distances: two slots for each count of extra bits. A distance is one more than the number whose
+// top bits are `leading` and whose others are the extra bits.
+struct DistanceSlot {
+  GUNRAR_HD constexpr explicit DistanceSlot(uint32_t slot)
+      : extra_bits(slot / 2 - (slot / 2 != 0 ? 1 : 0)), leading(slot - 2 * extra_bits) {}
+
+  // Only for slots whose distances fit 32 bits.
+  [[nodiscard]] GUNRAR_HD constexpr uint32_t base() const { return 1 + (leading << extra_bits); }
+
+  uint32_t extra_bits, leading;
+};
+
+// Far matches are never short, so the length counts from a minimum that is higher by one from each
+// of these slots on. They start just past 256 bytes, 8 KiB and 256 KiB.
+inline constexpr uint32_t kFarSlot = 16, kFartherSlot = 26, kFarthestSlot = 36;
+
+// Of four or more extra bits, the lowest four have their own code.
 template <class Distance, class Reader, class Sink>
 GUNRAR_HD Distance read_distance(const Tables& tables, Reader& bits, uint32_t slot, Sink& sink) {
   constexpr uint32_t kFirstSlotPast2GiB = 62;
-  const uint32_t group = slot / 2;
-  const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
-  const uint32_t leading = slot - 2 * extra_bits;
+  const DistanceSlot parts(slot);
+  const auto [extra_bits, leading] = parts;
   bits.top_up();
   if (GUNRAR_RARELY(slot >= kFirstSlotPast2GiB)) {
     uint64_t distance = uint64_t{leading} << (extra_bits - 20) | bits.take(extra_bits - 20);
@@ -41,7 +56,7 @@ GUNRAR_HD Distance read_distance(const Tables& tables, Reader& bits, uint32_t sl
     bits.top_up();
     extra = extra << 4 | tables.low_bits.decode(bits, sink);
   }
-  return 1 + (leading << extra_bits) + extra;
+  return parts.base() + extra;
 }
 
 template <class Reader>
@@ -86,9 +101,8 @@ GUNRAR_HD void decode_symbol(const Tables& tables, Reader& bits, uint32_t end_bi
     bits.fill();
     const uint32_t slot = tables.distance.decode(bits, sink);
     distance = read_distance<Distance>(tables, bits, slot, sink);
-    // Far matches are never short, so the length counts from a higher minimum past 256 bytes, 8 KiB
-    // and 256 KiB. Those are the first distances of slots 16, 26 and 36.
-    length += (slot >= 16 ? 1 : 0) + (slot >= 26 ? 1 : 0) + (slot >= 36 ? 1 : 0);
+    length += (slot >= kFarSlot ? 1 : 0) + (slot >= kFartherSlot ? 1 : 0) +
+              (slot >= kFarthestSlot ? 1 : 0);
     vacated = 3;
   } else if (symbol >= kFirstRecentSymbol) {
     vacated = symbol - kFirstRecentSymbol;
