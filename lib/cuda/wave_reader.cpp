@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "archive/source.hpp"
+#include "base/uncached_copy.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -12,16 +13,26 @@ constexpr size_t kReadTaskBytes = 512 * kKiB;
 // Opening a member costs about as much as copying this many bytes.
 constexpr size_t kOpenCostBytes = 2 * kKiB;
 constexpr size_t kPrefetchReads = 16;
-// Threads that read one file contend for its descriptor in the kernel, so a call for each small
-// member costs more than copying them all twice. The span fits a core's cache.
-constexpr size_t kSpanBytes = 96 * kKiB;
+// Bytes enter the wave by uncached copies, so those that must be read or decrypted first pass
+// through a scratch buffer that fits a core's cache. H100, from memory or a path to pinned memory:
+// 4 to 6% faster than filling the wave directly on `text`, and 7 to 11% on `small`.
+constexpr size_t kScratchBytes = 96 * kKiB;
 constexpr size_t kMostGapBytes = 4 * kKiB;
 
-// `offset` counts from the start of the part.
-Result<size_t> read_part(const WavePart& part, size_t offset, MutableBytes into) {
-  return part.feed->is_staged()
-             ? part.feed->stager->read(*part.member, part.packed_offset + offset, into)
-             : part.member->try_read(part.packed_offset + offset, into);
+// Up to `size` of the part's bytes from `offset` on, where they lie in memory or else in `scratch`.
+Result<Bytes> fetch(const WavePart& part, size_t offset, size_t size, MutableBytes scratch) {
+  const uint64_t start = part.packed_offset + offset;
+  const bool is_staged = part.feed->is_staged();
+  if (const Bytes view = is_staged ? Bytes() : part.member->view(); start + size <= view.size()) {
+    return view.subspan(start, size);
+  }
+  // A piece that ended inside a cipher block would take further reads, so pieces end at multiples
+  // of the scratch buffer's size.
+  const MutableBytes into = scratch.first(std::min(size, scratch.size() - start % scratch.size()));
+  const Result<size_t> count = is_staged ? part.feed->stager->read(*part.member, start, into)
+                                         : part.member->try_read(start, into);
+  GUNRAR_TRY(count);
+  return Bytes(into.first(*count));
 }
 
 }  // namespace
@@ -43,12 +54,15 @@ void WaveReader::read(const Wave& wave) {
         wave.parts[read.part].member->open();
       }
     }
+    const auto memory = std::make_unique_for_overwrite<uint8_t[]>(kScratchBytes);
+    const MutableBytes scratch(memory.get(), kScratchBytes);
     for (std::span rest = reads; !rest.empty();) {
-      rest = rest.subspan(fill_neighbours(wave, rest));
+      rest = rest.subspan(fill_neighbours(wave, rest, scratch));
     }
     for (Read& read : reads) {
-      fill(wave, read);
+      fill(wave, read, scratch);
     }
+    fence_uncached_copies();
   };
   workers_.for_each(task_count(), read_task);
 }
@@ -102,9 +116,10 @@ std::span<WaveReader::Read> WaveReader::reads_of(size_t task) {
   return std::span(reads_).subspan(task_starts_[task], task_starts_[task + 1] - task_starts_[task]);
 }
 
-// Fills as many of the first reads as lie close together in one file, and says how many it has
-// looked at. If that fails, fill() finds out which member is at fault.
-size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads) {
+// Threads that read one file contend for its descriptor in the kernel. So one call fills as many of
+// the first reads as lie close together in a file. Returns how many it has looked at. If the call
+// fails, fill() finds out which member is at fault.
+size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch) {
   const auto place_of = [&](const Read& read) {
     const WavePart& part = wave.parts[read.part];
     StoredPlace place = read.opens_member ? part.member->place_in_file() : StoredPlace();
@@ -117,7 +132,7 @@ size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads) {
   for (; start.volume != nullptr && count < reads.size(); ++count) {
     const StoredPlace place = place_of(reads[count]);
     if (place.volume != start.volume || place.offset - end > kMostGapBytes ||
-        place.offset + reads[count].size - start.offset > kSpanBytes) {
+        place.offset + reads[count].size - start.offset > scratch.size()) {
       break;
     }
     end = place.offset + reads[count].size;
@@ -125,29 +140,30 @@ size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads) {
   if (count < 2) {
     return 1;
   }
-  const auto span = std::make_unique_for_overwrite<uint8_t[]>(kSpanBytes);
-  if (start.volume->read(start.offset, {span.get(), end - start.offset}).ok()) {
+  if (start.volume->read(start.offset, scratch.first(end - start.offset)).ok()) {
     for (Read& read : reads.first(count)) {
-      std::copy_n(&span[place_of(read).offset - start.offset], read.size,
-                  wave.host_input.data() + wave.parts[read.part].input_offset);
-      read.filled = read.size;
+      append(wave, read, scratch.subspan(place_of(read).offset - start.offset, read.size));
     }
   }
   return count;
 }
 
-void WaveReader::fill(const Wave& wave, Read& read) {
-  const WavePart& part = wave.parts[read.part];
-  const MutableBytes space(wave.host_input.data() + part.input_offset + read.offset, read.size);
+void WaveReader::fill(const Wave& wave, Read& read, MutableBytes scratch) {
   while (read.filled < read.size) {
-    const Result<size_t> count =
-        read_part(part, read.offset + read.filled, space.subspan(read.filled));
-    if (!count.ok() || *count == 0) {
-      read.fault = count.status();
+    const Result<Bytes> piece =
+        fetch(wave.parts[read.part], read.offset + read.filled, read.size - read.filled, scratch);
+    if (!piece.ok() || piece->empty()) {
+      read.fault = piece.status();
       return;
     }
-    read.filled += *count;
+    append(wave, read, *piece);
   }
+}
+
+void WaveReader::append(const Wave& wave, Read& read, Bytes bytes) {
+  const size_t start = wave.parts[read.part].input_offset + read.offset;
+  copy_uncached(bytes, wave.host_input.data() + start + read.filled);
+  read.filled += bytes.size();
 }
 
 PartInput WaveReader::take_input(const Wave& wave) {
@@ -170,7 +186,7 @@ PartInput WaveReader::take_input(const Wave& wave) {
     // If the rest is in a missing volume, only a read past the end says so.
     uint8_t byte = 0;
     return short_read != nullptr ? short_read->fault
-                                 : read_part(part, part.input_size, {&byte, 1}).status();
+                                 : fetch(part, part.input_size, 1, {&byte, 1}).status();
   };
   return {{wave.host_input.data() + part.input_offset, filled},
           short_read != nullptr || part.has_last_input,

@@ -33,8 +33,9 @@ class WaveReader {
   void plan_tasks();
   [[nodiscard]] size_t task_count() const { return task_starts_.size() - 1; }
   [[nodiscard]] std::span<Read> reads_of(size_t task);
-  static size_t fill_neighbours(const Wave& wave, std::span<Read> reads);
-  static void fill(const Wave& wave, Read& read);
+  static size_t fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch);
+  static void fill(const Wave& wave, Read& read, MutableBytes scratch);
+  static void append(const Wave& wave, Read& read, Bytes bytes);
 
   WorkQueue& workers_;
   std::vector<Read> reads_;
