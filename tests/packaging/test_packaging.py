@@ -112,6 +112,14 @@ def test_nothing_needs_a_driver_or_a_toolkit_to_start(prefix: Path) -> None:
         assert not [name for name in needed if re.search("cuda|nvidia|gunrar", name)]
 
 
+def test_the_command_loads_only_the_c_library(prefix: Path) -> None:
+    """Each further library is a share of the time of a small extraction."""
+    needed = needed_libraries(prefix / "bin/gunrar")
+    if "libstdc++.so.6" in needed:
+        pytest.skip("this build does not link its dependencies statically")
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+
+
 def test_a_host_program_can_unload_the_library_and_gets_no_openmp(prefix: Path) -> None:
     library = only(prefix, "libgunrar.so")
     assert "NODELETE" in run("readelf", "-d", library)
