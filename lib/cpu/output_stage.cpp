@@ -58,7 +58,19 @@ void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
   if (before == nullptr || before->is_out) {
     start(batch, workers);
   } else {
+    prepare_meanwhile(batch, workers);
     before->next = &batch;
+  }
+}
+
+// Long matches are replayed faster than one thread can checksum and copy their bytes. So while a
+// batch waits for its turn, another thread does that much of it. A batch of several parts is shared
+// out in its turn anyway, and filtered bytes exist only then.
+void OutputStage::prepare_meanwhile(Batch& batch, WorkQueue& workers) {
+  if (batch.parts.size() == 1 && batch.filters.empty() && batch.parts[0].member->can_prepare()) {
+    batch.preparing = workers.start([&part = batch.parts[0]] {
+      part.prepared = part.member->prepare(part.position, part.bytes);
+    });
   }
 }
 
@@ -66,6 +78,7 @@ void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
 // before this job's decoding, while its bytes are still in the cache.
 void OutputStage::start(Batch& batch, WorkQueue& workers) {
   const auto deliver_and_start_next = [this, &batch, &workers] {
+    batch.preparing.wait();
     deliver(batch, workers);
     const std::lock_guard lock(mutex_);
     batch.is_out = true;
@@ -105,6 +118,7 @@ void OutputStage::abandon() noexcept {
   }
   for (Batch& batch : sent_) {
     batch.task.abandon();
+    batch.preparing.abandon();
     batch.clear();
   }
   filling().clear();
@@ -155,7 +169,7 @@ void OutputStage::deliver(const Batch& batch, const BatchPart& part, WorkQueue& 
     copy_gap(count, bytes.size());
     bytes = {filtered, bytes.size()};
   }
-  member.deliver(bytes);
+  member.deliver(bytes, part.prepared);
   if (part.last) {
     member.finish();
   } else if (member.output_failed()) {

@@ -41,6 +41,7 @@ class OutputStage {
     size_t first_filter, end_filter;
     size_t scratch_offset;
     bool last;
+    std::optional<Member::Prepared> prepared{};
   };
   struct Batch {
     std::vector<BatchPart> parts;
@@ -50,12 +51,14 @@ class OutputStage {
     // these two.
     Batch* next = nullptr;
     bool is_out = false;
-    Task task;
+    // `task` may be waiting for `preparing`, so it has to be abandoned and destroyed first.
+    Task preparing, task;
 
     void clear();
   };
 
   Batch& filling() { return spare_.front(); }
+  static void prepare_meanwhile(Batch& batch, WorkQueue& workers);
   void start(Batch& batch, WorkQueue& workers);
   void deliver(const Batch& batch, WorkQueue& workers);
   void deliver(const Batch& batch, const BatchPart& part, WorkQueue& workers);

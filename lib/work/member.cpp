@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace gunrar {
 
 Status invalid_data() {
@@ -66,7 +68,30 @@ bool Member::needs_bytes(bool placed) const {
   return wanted() && (hashed_on_host || (!placed && job_->destination->wants_bytes()));
 }
 
-void Member::deliver(Bytes bytes) {
+// After a rewind, some bytes are only replayed, and the buffer of a finished member is the caller's
+// again. With no size in the header, whether the bytes fit is found out in order.
+bool Member::can_prepare() const {
+  return digest_kind_ == DigestKind::kCrc32 && resumes_at_ == 0 &&
+         !entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN);
+}
+
+Member::Prepared Member::prepare(uint64_t position, Bytes bytes) const {
+  GUNRAR_ASSERT(position + bytes.size() <= entry_->size);
+  Prepared prepared{};
+  {
+    const StageTimer timer(job_->counters->checksum_ns);
+    prepared.crc32 = update_crc32(0, bytes);
+  }
+  const std::optional<Placement> placement = job_->destination->placement(slot_);
+  prepared.is_placed = placement && !placement->on_device;
+  if (prepared.is_placed) {
+    const StageTimer timer(job_->counters->deliver_ns);
+    std::ranges::copy(bytes, placement->address + position);
+  }
+  return prepared;
+}
+
+void Member::deliver(Bytes bytes, std::optional<Prepared> prepared) {
   const uint64_t start = replayed_;
   replayed_ += bytes.size();
   if (finished_) {
@@ -76,11 +101,14 @@ void Member::deliver(Bytes bytes) {
     return bytes.subspan(std::min<uint64_t>(bytes.size(), done - std::min(done, start)));
   };
   const Bytes unaccounted = after(accounted_);
-  if (digest_kind_ == DigestKind::kCrc32) {
+  if (prepared) {
+    GUNRAR_ASSERT(start == accounted_);
+    crc32_ = crc32_combine(crc32_, prepared->crc32, static_cast<z_off_t>(bytes.size()));
+  } else if (digest_kind_ == DigestKind::kCrc32) {
     const StageTimer timer(job_->counters->checksum_ns);
     crc32_ = update_crc32(crc32_, unaccounted);
   }
-  show(after(shown_), false);
+  show(after(shown_), prepared && prepared->is_placed);
   count(unaccounted.size());
   Counter& producer =
       entry_->codec == Codec::kStored ? job_->counters->stored_bytes : job_->counters->cpu_bytes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "work/job_link.hpp"
 
@@ -69,12 +70,22 @@ class Member {
   void fail_decoding(const Status& cause) { decoding_fault_.update(cause); }
   void fail_decoding();
 
+  // The share of delivering some bytes that needs no order: their CRC32, and their copy to a buffer
+  // of the caller's in host memory.
+  struct Prepared {
+    uint32_t crc32;
+    bool is_placed;
+  };
+  // Any thread may call these two for an open member, also while earlier bytes are being delivered.
+  [[nodiscard]] bool can_prepare() const;
+  [[nodiscard]] Prepared prepare(uint64_t position, Bytes bytes) const;
+
   // Output, in order.
   [[nodiscard]] DigestKind digest_kind() const { return digest_kind_; }
   // Whether the output stage needs to see the bytes, given that a backend has computed their CRC32.
   [[nodiscard]] bool needs_bytes(bool placed) const;
-  // Hashes `bytes` and writes them to the destination.
-  void deliver(Bytes bytes);
+  // Hashes `bytes` and writes them to the destination, as far as prepare() has not.
+  void deliver(Bytes bytes, std::optional<Prepared> prepared = {});
   // For a backend that computes CRC32 and may fill the placement itself: shows the bytes if
   // needs_bytes(), in as many calls as suits, then accounts for them.
   void show(Bytes bytes, bool placed);

@@ -100,8 +100,9 @@ TEST_P(ValidStreams, TheDictionaryMayGrowWithinASolidRun) {
   EXPECT_TRUE(holds(extract(context(), archive_with(members)), sample.contents));
 }
 
-// Long matches are replayed much faster than they are written to a file, so the output falls as far
-// behind as it may, while the window wraps several times.
+// Long matches are replayed much faster than they are delivered, so the output falls as far behind
+// as it may, while the window wraps several times. The batches that wait are checksummed, and
+// copied to host buffers, out of order.
 TEST_P(ValidStreams, OutputThatFallsBehindIsNotOverwritten) {
   if (on_gpu()) {
     GTEST_SKIP() << "only the CPU delivers from its window";
@@ -113,7 +114,12 @@ TEST_P(ValidStreams, OutputThatFallsBehindIsNotOverwritten) {
   }
   Sample sample;
   sample.add({.members = {blocks}, .dictionary_log2 = 23});
-  EXPECT_TRUE(holds(extract(context(), sample.archive(), Sink::kDirectory), sample.contents));
+  for (const Sink sink : {Sink::kDirectory, Sink::kHostBuffers}) {
+    EXPECT_TRUE(holds(extract(context(), sample.archive(), sink), sample.contents));
+  }
+  EXPECT_EQ(extract(context(), sample.archive(), Sink::kNothing).status, GUNRAR_OK);
+  sample.streams[0].members[0].crc32 ^= 1;
+  EXPECT_EQ(extract(context(), sample.archive(), Sink::kNothing).status, GUNRAR_CHECKSUM);
 }
 
 TEST_P(ValidStreams, NeedNoMoreThanTheSmallestBudgets) {
