@@ -103,13 +103,16 @@ void Member::deliver(Bytes bytes, std::optional<Prepared> prepared) {
   const Bytes unaccounted = after(accounted_);
   if (prepared) {
     GUNRAR_ASSERT(start == accounted_);
-    crc32_ = crc32_combine(crc32_, prepared->crc32, static_cast<z_off_t>(bytes.size()));
-  } else if (digest_kind_ == DigestKind::kCrc32) {
-    const StageTimer timer(job_->counters->checksum_ns);
-    crc32_ = update_crc32(crc32_, unaccounted);
+    show(after(shown_), prepared->is_placed);
+    account(bytes.size(), prepared->crc32);
+  } else {
+    if (digest_kind_ == DigestKind::kCrc32) {
+      const StageTimer timer(job_->counters->checksum_ns);
+      crc32_ = update_crc32(crc32_, unaccounted);
+    }
+    show(after(shown_), false);
+    count(unaccounted.size());
   }
-  show(after(shown_), prepared && prepared->is_placed);
-  count(unaccounted.size());
   Counter& producer =
       entry_->codec == Codec::kStored ? job_->counters->stored_bytes : job_->counters->cpu_bytes;
   producer.fetch_add(unaccounted.size(), std::memory_order_relaxed);
