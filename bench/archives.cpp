@@ -1,8 +1,8 @@
 // One archive at a time, on a warm context.
 #include <condition_variable>
 
-#include "backends/device.hpp"
 #include "benchmarks.hpp"
+#include "harness/device.hpp"
 #include "streams/libarchive.hpp"
 
 namespace gunrar::bench {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
-#include "backends/device.hpp"
 #include "benchmarks.hpp"
 #include "gunrar/concat_copy.cuh"
+#include "harness/device.hpp"
 
 namespace gunrar::bench {
 namespace {

@@ -2,15 +2,19 @@ find_package(nlohmann_json 3.10 REQUIRED)
 include(GNUInstallDirs)
 
 add_executable(gunrar_command
-  about.cpp archive_reporter.cpp archive_run.cpp arguments.cpp batch_claims.cpp complaints.cpp
-  configuration.cpp console.cpp dated_name.cpp extraction.cpp failure.cpp folder_survey.cpp
-  hints.cpp inputs.cpp json_report.cpp list_file.cpp listing.cpp listing_format.cpp main.cpp
-  masks.cpp mended_copy.cpp numbers.cpp overwrite_prompt.cpp passwords.cpp progress_bar.cpp
-  selection.cpp selector.cpp standard_input.cpp stop.cpp switches.cpp text.cpp text_report.cpp
-  time_filter.cpp)
+  main.cpp
+  parse/arguments.cpp parse/configuration.cpp parse/dated_name.cpp parse/list_file.cpp
+  parse/numbers.cpp parse/switches.cpp
+  report/about.cpp report/archive_reporter.cpp report/complaints.cpp report/failure.cpp
+  report/hints.cpp report/json_report.cpp report/listing_format.cpp report/text_report.cpp
+  run/archive_run.cpp run/extraction.cpp run/inputs.cpp run/listing.cpp run/mended_copy.cpp
+  run/passwords.cpp run/standard_input.cpp run/stop.cpp
+  select/batch_claims.cpp select/folder_survey.cpp select/masks.cpp select/selection.cpp
+  select/selector.cpp select/time_filter.cpp
+  terminal/console.cpp terminal/overwrite_prompt.cpp terminal/progress_bar.cpp terminal/text.cpp)
 set_target_properties(gunrar_command PROPERTIES OUTPUT_NAME gunrar)
 # Of the library's own headers, the command includes only those in common/.
-target_include_directories(gunrar_command PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+target_include_directories(gunrar_command PRIVATE . "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(gunrar_command PRIVATE nlohmann_json::nlohmann_json)
 # A wheel has the shared library anyway, and a second copy of the kernels would double its size.
 target_link_libraries(gunrar_command PRIVATE $<IF:$<BOOL:${SKBUILD}>,gunrar::gunrar,gunrar::static>)

@@ -4,14 +4,14 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "about.hpp"
 #include "common/to_utf8.hpp"
-#include "complaints.hpp"
-#include "extraction.hpp"
-#include "hints.hpp"
-#include "listing.hpp"
-#include "stop.hpp"
-#include "text.hpp"
+#include "report/about.hpp"
+#include "report/complaints.hpp"
+#include "report/hints.hpp"
+#include "run/extraction.hpp"
+#include "run/listing.hpp"
+#include "run/stop.hpp"
+#include "terminal/text.hpp"
 
 namespace gunrar::cli {
 namespace {

@@ -2,7 +2,7 @@
 // engine. api::call turns a failure or an exception into a status and gunrar_last_error, and
 // read_struct and write_struct go by struct_size, so that callers with an older header still work.
 #include "api/boundary.hpp"
-#include "engine/job.hpp"
+#include "engine/job/job.hpp"
 
 using gunrar::Job;
 using gunrar::Status;

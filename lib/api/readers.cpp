@@ -1,5 +1,5 @@
 #include "api/boundary.hpp"
-#include "engine/member_file.hpp"
+#include "engine/read/member_file.hpp"
 
 using gunrar::Status;
 namespace api = gunrar::api;

@@ -10,11 +10,11 @@
 #include "archive/limits.hpp"
 #include "archive/member_opener.hpp"
 #include "archive/name_index.hpp"
-#include "archive/quick_open.hpp"
+#include "archive/rar/quick_open.hpp"
 #include "archive/reference_index.hpp"
-#include "archive/volume_finder.hpp"
-#include "base/fork.hpp"
-#include "base/work_queue.hpp"
+#include "archive/volumes/volume_finder.hpp"
+#include "os/fork.hpp"
+#include "scheduling/work_queue.hpp"
 
 namespace gunrar {
 namespace archive {

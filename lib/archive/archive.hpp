@@ -7,9 +7,9 @@
 
 #include "archive/entry.hpp"
 #include "base/bytes.hpp"
-#include "base/interruption.hpp"
 #include "base/status.hpp"
 #include "crypto/digest.hpp"
+#include "scheduling/interruption.hpp"
 
 namespace gunrar {
 

@@ -8,10 +8,10 @@
 #include <set>
 #include <vector>
 
-#include "archive/header_memory.hpp"
-#include "archive/source.hpp"
-#include "base/fork.hpp"
+#include "archive/headers/header_memory.hpp"
+#include "archive/source/source.hpp"
 #include "base/stable_vector.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar::archive {
 

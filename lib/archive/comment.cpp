@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "archive/entry_names.hpp"
-#include "archive/field_reader.hpp"
+#include "archive/headers/entry_names.hpp"
+#include "archive/headers/field_reader.hpp"
 #include "archive/limits.hpp"
 #include "codec/legacy/decoder.hpp"
 #include "codec/rar29/small_member.hpp"

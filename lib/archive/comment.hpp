@@ -4,7 +4,7 @@
 #include <string>
 
 #include "archive/archive.hpp"
-#include "archive/headers.hpp"
+#include "archive/headers/headers.hpp"
 
 namespace gunrar::archive {
 

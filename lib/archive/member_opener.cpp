@@ -1,6 +1,6 @@
 #include "archive/member_opener.hpp"
 
-#include "archive/password_trial.hpp"
+#include "archive/passwords/password_trial.hpp"
 
 namespace gunrar::archive {
 

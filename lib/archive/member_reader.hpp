@@ -6,7 +6,7 @@
 
 #include "archive/archive.hpp"
 #include "archive/catalog.hpp"
-#include "archive/keyring.hpp"
+#include "archive/passwords/keyring.hpp"
 
 namespace gunrar::archive {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "archive/catalog.hpp"
-#include "base/fork.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar::archive {
 

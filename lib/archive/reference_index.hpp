@@ -7,7 +7,7 @@
 
 #include "archive/archive.hpp"
 #include "archive/catalog.hpp"
-#include "base/fork.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar::archive {
 

@@ -10,7 +10,7 @@
 
 #include "base/bisect.hpp"
 #include "base/bytes.hpp"
-#include "base/large_blocks.hpp"
+#include "os/large_blocks.hpp"
 
 namespace gunrar {
 

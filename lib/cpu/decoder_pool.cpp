@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cpu/legacy_decoder.hpp"
-#include "cpu/lz_decoder.hpp"
-#include "cpu/stored_decoder.hpp"
+#include "cpu/legacy/legacy_decoder.hpp"
+#include "cpu/lz/lz_decoder.hpp"
+#include "cpu/stored/stored_decoder.hpp"
 
 namespace gunrar::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // The state of one stream on the CPU, which can be put aside between any two steps.
 #pragma once
 
-#include "base/memory_budget.hpp"
+#include "scheduling/memory_budget.hpp"
 #include "work/stream.hpp"
 
 namespace gunrar::cpu {

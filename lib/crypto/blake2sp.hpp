@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/work_queue.hpp"
 #include "crypto/blake2s.hpp"
+#include "scheduling/work_queue.hpp"
 
 namespace gunrar {
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/bytes.hpp"
-#include "base/work_queue.hpp"
+#include "scheduling/work_queue.hpp"
 
 namespace gunrar {
 

@@ -5,10 +5,10 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/interruption.hpp"
 #include "crypto/aes.hpp"
 #include "crypto/digest.hpp"
 #include "crypto/password.hpp"
+#include "scheduling/interruption.hpp"
 
 namespace gunrar {
 

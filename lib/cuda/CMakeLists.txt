@@ -1,8 +1,13 @@
-set(host_sources block_list.cpp device_heap.cpp device_memory.cpp history.cpp memory_plan.cpp
-                 metering.cpp pipeline.cpp rar29_confirmer.cpp rar29_search.cpp rar29_splitter.cpp
-                 runtime.cpp slab_delivery.cpp slab_downloader.cpp slab_finisher.cpp
-                 slab_planner.cpp uploader.cpp wave.cpp wave_counter.cpp wave_decoder.cpp
-                 wave_packer.cpp wave_planner.cpp wave_reader.cpp workspace.cpp)
+set(host_sources
+  pipeline.cpp wave.cpp
+  decode/history.cpp decode/metering.cpp decode/slab_planner.cpp decode/wave_counter.cpp
+  decode/wave_decoder.cpp
+  deliver/slab_delivery.cpp deliver/slab_downloader.cpp deliver/slab_finisher.cpp
+  pack/block_list.cpp pack/wave_packer.cpp pack/wave_planner.cpp pack/wave_reader.cpp
+  rar29/rar29_confirmer.cpp rar29/rar29_search.cpp rar29/rar29_splitter.cpp
+  runtime/device_heap.cpp runtime/device_memory.cpp runtime/memory_plan.cpp runtime/runtime.cpp
+  runtime/workspace.cpp
+  upload/uploader.cpp)
 set(kernel_sources aes.cu blake2sp.cu count.cu crc32.cu emit.cu filters.cu gather.cu
                    header_search.cu resolve.cu scan.cu table_sets.cu)
 list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "base/bytes.hpp"
-#include "base/scheduler.hpp"
 #include "cuda/feed.hpp"
 #include "output/memory.hpp"
+#include "scheduling/scheduler.hpp"
 
 namespace gunrar::gpu {
 

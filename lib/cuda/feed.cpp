@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/spinning.hpp"
+#include "scheduling/spinning.hpp"
 
 namespace gunrar::gpu {
 

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <optional>
 
-#include "base/rotation.hpp"
 #include "codec/rar29/format.hpp"
 #include "codec/rar5/format.hpp"
+#include "scheduling/rotation.hpp"
 #include "work/input_stager.hpp"
 #include "work/stream.hpp"
 

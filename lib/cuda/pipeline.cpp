@@ -12,13 +12,13 @@
 #include <thread>
 #include <utility>
 
-#include "base/fork.hpp"
-#include "cuda/slab_delivery.hpp"
-#include "cuda/slab_finisher.hpp"
-#include "cuda/uploader.hpp"
-#include "cuda/wave_counter.hpp"
-#include "cuda/wave_decoder.hpp"
-#include "cuda/wave_packer.hpp"
+#include "cuda/decode/wave_counter.hpp"
+#include "cuda/decode/wave_decoder.hpp"
+#include "cuda/deliver/slab_delivery.hpp"
+#include "cuda/deliver/slab_finisher.hpp"
+#include "cuda/pack/wave_packer.hpp"
+#include "cuda/upload/uploader.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar::gpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "codec/lz/filter_queue.hpp"
 #include "codec/rar29/filter_records.hpp"
-#include "cuda/history.hpp"
+#include "cuda/decode/history.hpp"
 
 namespace gunrar::gpu {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/device_span.hpp"
 #include "cuda/feed.hpp"
-#include "cuda/rar29_guesses.hpp"
+#include "cuda/rar29/rar29_guesses.hpp"
+#include "cuda/runtime/device_span.hpp"
 #include "cuda/stream_state.hpp"
 
 namespace gunrar::gpu {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "engine/destinations.hpp"
+#include "engine/job/destinations.hpp"
 
 namespace gunrar {
 namespace {

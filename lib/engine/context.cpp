@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/large_blocks.hpp"
-#include "base/spinning.hpp"
-#include "engine/cursor_pool.hpp"
-#include "engine/job_run.hpp"
+#include "engine/job/job_run.hpp"
+#include "engine/read/cursor_pool.hpp"
+#include "os/large_blocks.hpp"
+#include "scheduling/spinning.hpp"
 
 namespace gunrar {
 namespace {

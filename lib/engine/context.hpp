@@ -8,12 +8,12 @@
 #include <optional>
 #include <vector>
 
-#include "base/descriptor.hpp"
-#include "base/fork.hpp"
 #include "cpu/decoder_pool.hpp"
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
 #include "engine/gpu_starter.hpp"
+#include "os/descriptor.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar {
 

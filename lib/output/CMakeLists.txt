@@ -1,4 +1,6 @@
-gunrar_add_layer(output callback.cpp memory.cpp
-                 directory.cpp file_stager.cpp folder_metadata.cpp folder_tree.cpp link_guard.cpp
-                 member_path.cpp metadata.cpp name_claims.cpp original.cpp owners.cpp publisher.cpp
-                 staged_file.cpp)
+gunrar_add_layer(output
+  callback.cpp memory.cpp
+  directory/directory.cpp directory/file_stager.cpp directory/folder_metadata.cpp
+  directory/folder_tree.cpp directory/link_guard.cpp directory/member_path.cpp
+  directory/metadata.cpp directory/name_claims.cpp directory/original.cpp directory/owners.cpp
+  directory/publisher.cpp directory/staged_file.cpp)

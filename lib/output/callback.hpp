@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "base/memory_budget.hpp"
 #include "output/destination.hpp"
+#include "scheduling/memory_budget.hpp"
 
 namespace gunrar {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/memory_budget.hpp"
+#include "scheduling/memory_budget.hpp"
 #include "work/stream.hpp"
 
 namespace gunrar {

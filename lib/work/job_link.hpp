@@ -6,8 +6,8 @@
 
 #include "archive/archive.hpp"
 #include "base/clock.hpp"
-#include "base/work_queue.hpp"
 #include "output/destination.hpp"
+#include "scheduling/work_queue.hpp"
 
 namespace gunrar {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "archive/archive.hpp"
-#include "archive/field_reader.hpp"
+#include "archive/headers/field_reader.hpp"
 
 namespace gunrar::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <ctime>
 #include <fstream>
 
-#include "archive/entry_names.hpp"
 #include "archive/fixtures.hpp"
+#include "archive/headers/entry_names.hpp"
 
 namespace gunrar::test {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "archive/archive.hpp"
 #include "archive/container_builder.hpp"
-#include "archive/field_reader.hpp"
+#include "archive/headers/field_reader.hpp"
 #include "support/files.hpp"
 
 namespace gunrar::test {

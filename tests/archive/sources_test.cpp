@@ -6,7 +6,7 @@
 
 #include "archive/fixtures.hpp"
 #include "archive/limits.hpp"
-#include "archive/spool.hpp"
+#include "archive/source/spool.hpp"
 
 namespace gunrar::test {
 namespace {

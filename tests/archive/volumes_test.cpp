@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "archive/fixtures.hpp"
-#include "archive/volume_names.hpp"
+#include "archive/volumes/volume_names.hpp"
 
 namespace gunrar::test {
 namespace {

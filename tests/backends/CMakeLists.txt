@@ -12,7 +12,7 @@ if(GUNRAR_FUZZERS)
       target_link_libraries(${fuzzer} PRIVATE gunrar_emulated_gpu gunrar_test_streams)
     endforeach()
   endforeach()
-  gunrar_add_fuzzer(whole_job whole_job_fuzzer.cpp random_job.cpp)
+  gunrar_add_fuzzer(whole_job whole_job_fuzzer.cpp ../harness/random_job.cpp)
   target_link_libraries(whole_job_fuzzer PRIVATE gunrar_test_streams)
 endif()
 if(NOT GUNRAR_TESTS)
@@ -20,12 +20,15 @@ if(NOT GUNRAR_TESTS)
 endif()
 
 add_library(gunrar_backend_tests OBJECT
-  backend_choice_test.cpp blake2_test.cpp damage_test.cpp destinations_test.cpp events_test.cpp
-  handover_test.cpp harness.cpp
-  interface_test.cpp isolation_test.cpp jobs_test.cpp on_demand_test.cpp passwords_test.cpp
-  prefaulter_test.cpp random_job.cpp rar29_rules_test.cpp rar29_streams_test.cpp readers_test.cpp
-  references_test.cpp remote_test.cpp resources_test.cpp sequential_test.cpp specimens.cpp
-  stored_test.cpp valid_streams_test.cpp)
+  blake2_test.cpp damage_test.cpp rar29_rules_test.cpp rar29_streams_test.cpp stored_test.cpp
+  valid_streams_test.cpp
+  ../cpu/prefaulter_test.cpp
+  ../engine/backend_choice_test.cpp ../engine/destinations_test.cpp ../engine/events_test.cpp
+  ../engine/handover_test.cpp ../engine/interface_test.cpp ../engine/isolation_test.cpp
+  ../engine/jobs_test.cpp ../engine/on_demand_test.cpp ../engine/passwords_test.cpp
+  ../engine/readers_test.cpp ../engine/references_test.cpp ../engine/remote_test.cpp
+  ../engine/resources_test.cpp ../engine/sequential_test.cpp
+  ../harness/harness.cpp ../harness/random_job.cpp ../harness/specimens.cpp)
 target_link_libraries(gunrar_backend_tests PUBLIC gunrar_test_streams GTest::gtest)
 gunrar_compile_as_test(gunrar_backend_tests)
 if(GUNRAR_SANITIZE MATCHES thread)
@@ -34,10 +37,11 @@ endif()
 
 if(GUNRAR_WITH_CUDA)
   gunrar_add_test(backends SHARDS 3 FILTER *
-                  concat_copy_test.cu device.cpp other_cuda_code_test.cpp spin_kernel.cu)
+                  ../cuda/concat_copy_test.cu ../harness/device.cpp ../cuda/other_cuda_code_test.cpp
+                  ../cuda/spin_kernel.cu)
   target_link_libraries(backends_test PRIVATE CUDA::cudart_static)
 else()
-  gunrar_add_test(backends SHARDS 3 FILTER * no_device.cpp)
+  gunrar_add_test(backends SHARDS 3 FILTER * ../harness/no_device.cpp)
 endif()
 target_link_libraries(backends_test PRIVATE gunrar_backend_tests)
 
@@ -51,9 +55,9 @@ else()
   set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.*)
 endif()
 list(JOIN emulated_tests ":" emulated_tests)
-gunrar_emulate(emulated_sources "${CMAKE_CURRENT_SOURCE_DIR}/concat_copy_test.cu")
+gunrar_emulate(emulated_sources "${PROJECT_SOURCE_DIR}/tests/cuda/concat_copy_test.cu")
 gunrar_add_test(emulated SHARDS 7 FILTER "${emulated_tests}"
-                device.cpp emulated_device_test.cpp ${emulated_sources})
+                ../harness/device.cpp ../cuda/emulated_device_test.cpp ${emulated_sources})
 target_link_libraries(emulated_test PRIVATE gunrar_backend_tests gunrar_emulated_gpu)
 # This one holds kernels.
 set_source_files_properties(${emulated_sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -1,5 +1,5 @@
 // BLAKE2sp, which the GPU computes for small whole members and the host for the others.
-#include "backends/harness.hpp"
+#include "harness/harness.hpp"
 
 namespace gunrar::test {
 namespace {

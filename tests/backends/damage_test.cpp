@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "archive/container_builder.hpp"
-#include "backends/harness.hpp"
+#include "harness/harness.hpp"
 #include "streams/reference.hpp"
 
 namespace gunrar::test {

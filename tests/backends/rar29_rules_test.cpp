@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "backends/rar29_test.hpp"
 #include "codec/legacy/stream_writers.hpp"
 #include "codec/rar29/filter_records.hpp"
+#include "harness/rar29_test.hpp"
 
 namespace gunrar::test::rar29 {
 namespace {

@@ -4,7 +4,7 @@
 // Input: a .members file, as testdata/legacy/make-fixtures describes.
 #include <cstdlib>
 
-#include "backends/fuzzed_job.hpp"
+#include "harness/fuzzed_job.hpp"
 #include "streams/rar29.hpp"
 
 #ifndef GUNRAR_FUZZ_STAGED

@@ -3,8 +3,8 @@
 #include <deque>
 #include <thread>
 
-#include "backends/rar29_test.hpp"
 #include "cuda/kernels/tuning.hpp"
+#include "harness/rar29_test.hpp"
 
 namespace gunrar::test::rar29 {
 namespace {

@@ -5,7 +5,7 @@
 // flag ends a member of one solid run.
 #include <cstdlib>
 
-#include "backends/fuzzed_job.hpp"
+#include "harness/fuzzed_job.hpp"
 #include "streams/reference.hpp"
 
 #ifndef GUNRAR_FUZZ_STAGED

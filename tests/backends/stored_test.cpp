@@ -1,7 +1,7 @@
 // Stored members, which are copied in ranges on many threads.
 #include <deque>
 
-#include "backends/harness.hpp"
+#include "harness/harness.hpp"
 #include "support/gate.hpp"
 
 namespace gunrar::test {

@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "archive/container_builder.hpp"
-#include "backends/harness.hpp"
 #include "cuda/kernels/tuning.hpp"
+#include "harness/harness.hpp"
 #include "streams/libarchive.hpp"
 
 namespace gunrar::test {

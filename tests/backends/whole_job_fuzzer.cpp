@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "api/boundary.hpp"
-#include "backends/random_job.hpp"
+#include "harness/random_job.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static gunrar_context* const context = [] {

@@ -297,7 +297,7 @@ def test_help_fits_a_screen_and_starts_with_examples():
     ],
 )
 def test_every_long_option_is_documented(page):
-    source = (PROJECT / "cli/arguments.cpp").read_text()
+    source = (PROJECT / "cli/parse/arguments.cpp").read_text()
     tables = "".join(re.findall(r"kLong\w+\[\] = \{.*?\n\};", source, re.DOTALL))
     options = re.findall(r'\{"([a-z-]+)",', tables)
     text = (PROJECT / page).read_text().replace("\\-", "-")
@@ -307,6 +307,6 @@ def test_every_long_option_is_documented(page):
 
 @pytest.mark.parametrize("page", ["docs/command.md", "cli/gunrar.1"])
 def test_every_json_field_is_documented(page):
-    fields = set(re.findall(r'\["(\w+)"\]', (PROJECT / "cli/json_report.cpp").read_text()))
+    fields = set(re.findall(r'\["(\w+)"\]', (PROJECT / "cli/report/json_report.cpp").read_text()))
     fields |= set(records("t --stats plain.rar")[1][-1]["stats"])
     assert fields <= set(re.findall(r"\w+", (PROJECT / page).read_text()))

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <zlib.h>
-#include "base/scheduler.hpp"
+#include "scheduling/scheduler.hpp"
 
 #include <random>
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "output/directory.hpp"
+#include "output/directory/directory.hpp"
 #include "support/files.hpp"
 
 namespace gunrar::test {

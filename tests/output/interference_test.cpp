@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/descriptor.hpp"
+#include "os/descriptor.hpp"
 #include "output/directory_fixture.hpp"
 
 namespace gunrar::test {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "engine/results.hpp"
+#include "engine/job/results.hpp"
 #include "output/callback.hpp"
 #include "support/files.hpp"
 

@@ -9,7 +9,7 @@
 #include <fstream>
 #include <string>
 
-#include "base/red_zone.hpp"
+#include "os/red_zone.hpp"
 #include "support/gate.hpp"
 
 namespace gunrar::test {

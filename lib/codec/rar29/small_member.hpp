@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "base/interruption.hpp"
 #include "base/status.hpp"
+#include "scheduling/interruption.hpp"
 
 namespace gunrar::rar29 {
 

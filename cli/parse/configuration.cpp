@@ -1,0 +1,63 @@
+// The switches that a user has set for every run.
+#include <cstdlib>
+#include <utility>
+
+#include "parse/list_file.hpp"
+#include "parse/options.hpp"
+#include "run/inputs.hpp"
+#include "terminal/text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+// Blanks separate them, except inside double quotes. The variable may well be some script's own, so
+// what is no switch is passed over.
+void add_switches(std::string_view text, std::vector<std::string>& switches) {
+  std::string word;
+  bool is_quoted = false;
+  for (const char next : std::string(text) + ' ') {
+    if (next == '"') {
+      is_quoted = !is_quoted;
+    } else if (is_quoted || (next != ' ' && next != '\t')) {
+      word += next;
+    } else if (std::string whole = std::exchange(word, {}); whole.size() > 1 && whole[0] == '-') {
+      switches.push_back(std::move(whole));
+    }
+  }
+}
+
+// Only the first file that exists is read, as by UnRAR.
+std::string configuration_file() {
+  const char* home = std::getenv("HOME");
+  for (const char* folder :
+       {home, "/etc", "/etc/rar", "/usr/lib", "/usr/local/lib", "/usr/local/etc"}) {
+    if (std::string path = folder != nullptr ? std::string(folder) + "/.rarrc" : "";
+        is_file(path)) {
+      return path;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+std::vector<std::string> configured_switches(std::string_view command) {
+  std::vector<std::string> switches;
+  const std::string path = configuration_file();
+  // The styles of listing share the line of their first letter.
+  const std::string own_key = "switches_" + ascii_lower(command.substr(0, 1));
+  for (const std::string& line : path.empty() ? std::vector<std::string>() : read_lines(path)) {
+    const size_t equals = line.find('=');
+    std::string key = ascii_lower(line.substr(0, equals));
+    std::erase_if(key, [](char c) { return c == ' ' || c == '\t'; });
+    if (equals != std::string::npos && (key == "switches" || key == own_key)) {
+      add_switches(std::string_view(line).substr(equals + 1), switches);
+    }
+  }
+  if (const char* variable = std::getenv("RAR")) {
+    add_switches(variable, switches);
+  }
+  return switches;
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,230 @@
+#include "report/archive_reporter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "parse/numbers.hpp"
+#include "run/mended_copy.hpp"
+#include "run/stop.hpp"
+#include "terminal/text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+// Whether the failure came to light only in decoding or writing the member. If none gets that far,
+// UnRAR says that there were no files to extract.
+bool was_begun(Fault fault) {
+  return fault != Fault::kCreate && fault != Fault::kStartsInEarlierVolume;
+}
+
+// Once the run is stopping, these only repeat why. Other failures are still told, since -kb may
+// have left a damaged file under the member's name.
+bool follows_from_stopping(const Failure& failure, const Options& options) {
+  const bool was_declined = failure.status == GUNRAR_MISSING_VOLUME && options.pause_before_volumes;
+  return failure.status == GUNRAR_CANCELLED || failure.fault == Fault::kWrite || was_declined;
+}
+
+}  // namespace
+
+ArchiveReporter::ArchiveReporter(const RunContext& run, const Archive& archive,
+                                 const Selection& selection, std::string shown_path,
+                                 std::string root)
+    : run_(run),
+      archive_(archive),
+      selection_(selection),
+      shown_path_(std::move(shown_path)),
+      root_(std::move(root)) {}
+
+void ArchiveReporter::queue(const gunrar_result& result) {
+  const std::lock_guard lock(queue_mutex_);
+  queue_.push_back(result);
+}
+
+void ArchiveReporter::report_start() {
+  if (!std::exchange(has_started_, true)) {
+    run_.report.archive_started(archive_, shown_path_);
+  }
+}
+
+void ArchiveReporter::report_volumes_through(uint32_t volume) {
+  while (latest_volume_ < volume) {
+    run_.report.volume_started(archive_.volume_path(++latest_volume_));
+  }
+}
+
+void ArchiveReporter::report_awaited_volume(const std::string& path) {
+  ++latest_volume_;
+  run_.report.volume_started(path);
+}
+
+void ArchiveReporter::report_results() {
+  std::vector<gunrar_result> results;
+  {
+    const std::lock_guard lock(queue_mutex_);
+    results.swap(queue_);
+  }
+  for (const gunrar_result& result : results) {
+    report_result(result, selection_.choices()[next_choice_++]);
+  }
+}
+
+void ArchiveReporter::report_under_way(uint64_t bytes_done) {
+  if (!has_reported_all() && retries_.empty() && !stopping()) {
+    const Choice& choice = selection_.choices()[next_choice_];
+    const Entry entry = archive_[choice.index];
+    const std::string path = choice.path.empty() ? "" : root_ + choice.path;
+    report_volumes_through(entry.first_volume);
+    run_.report.member_under_way({shown_path_, entry, path});
+    // Clients make their progress of these lines. Volumes are of one size, and a member's packed
+    // bytes are taken to be used up evenly.
+    const uint64_t percent =
+        percent_of(bytes_done - std::min(bytes_done, reported_bytes_), entry.size);
+    const uint64_t later_volumes = entry.last_volume - entry.first_volume;
+    if (!run_.opener.is_on_demand()) {
+      report_volumes_through(entry.first_volume +
+                             std::min(later_volumes, (later_volumes + 1) * percent / 100));
+    }
+  }
+}
+
+void ArchiveReporter::report_result(const gunrar_result& result, const Choice& choice) {
+  const Entry entry = archive_[result.index];
+  std::optional<Failure> failure;
+  if (result.status != GUNRAR_OK) {
+    failure.emplace(*result.error, is_rar5(), &entry);
+  }
+  // A job that runs out of time fails all its remaining members, and the first speaks for them.
+  const bool repeats_timeout =
+      result.status == GUNRAR_TIMED_OUT && !run_.options.json && told_of(GUNRAR_TIMED_OUT);
+  if (failure &&
+      (repeats_timeout || (stopping() && follows_from_stopping(*failure, run_.options)))) {
+    return;
+  }
+  report_start();
+  const std::string planned_path = choice.path.empty() ? "" : root_ + choice.path;
+  const std::string final_path = *result.path != '\0' ? root_ + result.path : planned_path;
+  const MemberInfo member{shown_path_, entry, final_path, result.password_number};
+  report_volumes_through(entry.first_volume);
+  if (result.status == GUNRAR_SKIPPED) {
+    run_.report.member_skipped(member);
+    return;
+  }
+  if (failure && failure->fault == Fault::kWrite && wants_retry(planned_path)) {
+    retries_[choice.path] = choice;
+    return;
+  }
+  if (entry.last_volume > latest_volume_) {
+    run_.report.member_under_way(member);
+    report_volumes_through(entry.last_volume);
+  }
+  reported_bytes_ += entry.size;
+  if (const uint64_t total = selection_.total_bytes(); selection_.is_complete()) {
+    run_.report.progress(percent_of(std::min(reported_bytes_, total), total));
+  }
+  run_.report.member_finished(member, failure ? &*failure : nullptr);
+  if (!failure || was_begun(failure->fault)) {
+    run_.totals.count_member();
+  }
+  if (failure) {
+    count_failure(*failure);
+  } else {
+    // A later member of the same name has taken its place.
+    retries_.erase(choice.path);
+  }
+}
+
+bool ArchiveReporter::wants_retry(const std::string& path) {
+  // One answer covers the writes that had failed by then, which are all tried again together.
+  if (!retries_.empty() || run_.options.assume_yes) {
+    return !retries_.empty();
+  }
+  const std::optional<char> answer =
+      run_.console.choose("Write error in the file " + printable(path), " [R]etry, [A]bort ", "ra");
+  if (!answer) {
+    run_.totals.raise(ExitCode::kUserBreak);
+  }
+  return answer == 'r';
+}
+
+std::deque<Choice> ArchiveReporter::take_retries() {
+  std::deque<Choice> choices;
+  for (auto& [path, choice] : std::exchange(retries_, {})) {
+    choices.push_back(std::move(choice));
+    next_choice_ = 0;
+  }
+  return choices;
+}
+
+void ArchiveReporter::count_failure(const Failure& failure) {
+  told_.insert(failure.status);
+  if (!first_failure_) {
+    first_failure_ = failure;
+  }
+  run_.totals.count_error(failure.exit_code());
+  if (failure.fault == Fault::kWrite) {
+    request_stop(Stop::kWriteFailed);
+  }
+}
+
+void ArchiveReporter::report_archive_failure(const Failure& failure) {
+  // Missing input fails members first, and their lines have said all there is to say.
+  const bool is_missing_input =
+      failure.status == GUNRAR_TRUNCATED || failure.status == GUNRAR_MISSING_VOLUME;
+  if (!is_missing_input || !told_of(failure.status)) {
+    run_.report.archive_failed(shown_path_, failure);
+    count_failure(failure);
+  }
+}
+
+void ArchiveReporter::write_mended_copies() {
+  bool has_any = false;
+  for (uint32_t volume = 0; volume < archive_.info().volume_count && !stopping(); ++volume) {
+    if (archive_.volume(volume).mended_bytes == 0) {
+      continue;
+    }
+    has_any = true;
+    const std::string_view name =
+        run_.options.from_stdin ? "stdin.rar" : archive_.volume_path(volume);
+    const std::string path = run_.options.destination + "fixed." + std::string(leaf_of(name));
+    try {
+      write_volume(archive_, volume, path, run_.options.overwrite == Overwrite::kReplace);
+      run_.report.copy_written(path);
+    } catch (const Error& error) {
+      report_archive_failure(Failure(error));
+    }
+  }
+  if (!has_any && !first_failure_) {
+    run_.console.say("Nothing to repair\n");
+  }
+}
+
+void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobStats* stats) {
+  if (!stopping()) {
+    // Like UnRAR, which stops reading once it has every file that was named.
+    const ArchiveInfo info = archive_.info();
+    if (!selection_.found_all_named()) {
+      report_volumes_through(info.volume_count - 1);
+    }
+    // A wait for input that ran out of time looks like a failed read.
+    const bool has_timed_out = job_failure && job_failure->status == GUNRAR_TIMED_OUT;
+    if (info.damage != nullptr && !selection_.found_all_named() &&
+        !(has_timed_out && info.damage->status == GUNRAR_IO)) {
+      report_archive_failure(Failure(*info.damage, is_rar5()));
+    }
+    const bool is_the_damage =
+        job_failure && info.damage != nullptr && job_failure->status == info.damage->status;
+    if (job_failure && !is_the_damage && !first_failure_) {
+      report_archive_failure(*job_failure);
+    }
+    // The members' checksums have the last word on a repair.
+    if (run_.options.writes_mended_copies && (!first_failure_ || run_.options.keeps_broken())) {
+      write_mended_copies();
+    }
+  } else if (!first_failure_) {
+    first_failure_ = Failure::of_stopped_run();
+  }
+  run_.report.archive_finished(shown_path_, &archive_, first_failure_ ? &*first_failure_ : nullptr,
+                               stats);
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,260 @@
+#include "run/inputs.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+#include "parse/dated_name.hpp"
+#include "select/masks.hpp"
+#include "terminal/text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class Signature : uint8_t { kNone, kBeforeRar5, kRar5 };
+
+Signature signature_of(const std::string& path) {
+  std::string start(7, '\0');
+  if (FILE* file = is_file(path) ? std::fopen(path.c_str(), "rbe") : nullptr) {
+    start.resize(std::fread(start.data(), 1, start.size(), file));
+    std::fclose(file);
+  }
+  if (start == "Rar!\x1a\x07\x01") {
+    return Signature::kRar5;
+  }
+  return start.starts_with("Rar!\x1a\x07") || start.starts_with("RE~^") ? Signature::kBeforeRar5
+                                                                        : Signature::kNone;
+}
+
+// `folder` is empty or ends in a slash.
+void add_matches(const std::string& folder, std::string_view mask, bool recurse,
+                 std::vector<std::string>& matches) {
+  std::error_code error;
+  for (fs::directory_iterator next(folder.empty() ? "." : folder, error), end;
+       !error && next != end; next.increment(error)) {
+    std::error_code ignored;
+    const std::string leaf = next->path().filename();
+    if (!next->is_directory(ignored)) {
+      if (matches_wildcard(mask, leaf)) {
+        matches.push_back(folder + leaf);
+      }
+    } else if (recurse && !next->is_symlink(ignored)) {
+      add_matches(folder + leaf + '/', mask, recurse, matches);
+    }
+  }
+}
+
+std::vector<std::string> expand(std::string name, Subfolders subfolders) {
+  std::error_code ignored;
+  const bool exists = fs::exists(name, ignored) && !fs::is_directory(name, ignored);
+  if (!exists && leaf_of(name).find('.') == std::string_view::npos) {
+    name += name.ends_with('/') ? "*.rar" : ".rar";
+  }
+  std::vector<std::string> matches;
+  const bool is_mask = !exists && has_wildcard(leaf_of(name));
+  const bool recurse =
+      subfolders == Subfolders::kAlways || (subfolders == Subfolders::kForWildcards && is_mask);
+  if (is_mask || recurse) {
+    add_matches(std::string(folder_of(name)), leaf_of(name), recurse, matches);
+    std::sort(matches.begin(), matches.end());
+  }
+  if (matches.empty() && !is_mask) {
+    matches.push_back(name);
+  }
+  return matches;
+}
+
+bool is_whole(const ArchiveInfo& info) {
+  return info.damage == nullptr && info.first_volume_number == 0;
+}
+
+// The one input that `names` make up, if they are the volumes of a set.
+std::optional<Input> as_volume_set(const std::vector<std::string>& names, bool must_be_whole,
+                                   Opener& opener) {
+  if (names.size() < 2 || !std::all_of(names.begin(), names.end(), is_rar_file)) {
+    return std::nullopt;
+  }
+  try {
+    const Archive by_name = opener.open({names.front()});
+    if ((by_name.info().flags & GUNRAR_ARCHIVE_VOLUME) == 0) {
+      return std::nullopt;
+    }
+    VisitedVolumes found;
+    found.add(by_name);
+    if (std::all_of(names.begin(), names.end(), [&](auto& name) { return found.contains(name); })) {
+      return Input{names.front()};
+    }
+    if (is_whole(by_name.info())) {
+      return std::nullopt;
+    }
+    const Archive as_listed = opener.open(names);
+    const ArchiveInfo info = as_listed.info();
+    if (!must_be_whole || (is_whole(info) && info.volume_count == names.size())) {
+      return names;
+    }
+  } catch (const Error&) {
+    // They are no set, and whatever is wrong with the first is reported when its turn comes.
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> identity_of(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? std::nullopt : std::optional(real.string());
+}
+
+}  // namespace
+
+bool is_file(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_rar_file(const std::string& path) {
+  return signature_of(path) != Signature::kNone;
+}
+
+Opener::Opener(const Options& options, Console& console)
+    : options_(options),
+      console_(console),
+      is_piped_(options.from_stdin && !StandardInput::can_seek()),
+      passwords_(options, console) {
+  // Only now, since -p may have taken the line before the archive.
+  if (options.from_stdin) {
+    console.stop_reading();
+  }
+}
+
+int Opener::supply_password(void* user, const char* member, char* buffer, size_t size) {
+  auto& self = *static_cast<Opener*>(user);
+  std::unique_lock lock(self.mutex_);
+  const std::string subject = member != nullptr ? member : self.being_opened_;
+  lock.unlock();
+  const std::optional<std::string> answer = self.passwords_.ask_for(subject);
+  std::snprintf(buffer, size, "%s", answer.value_or("").c_str());
+  return answer ? 0 : 1;
+}
+
+void Opener::set_passwords(OpenOptions& settings, std::vector<const char*>& candidates,
+                           const Input& input) {
+  candidates = passwords_.candidates();
+  settings.password = passwords_.given();
+  settings.on_password = passwords_.may_ask() ? supply_password : nullptr;
+  // Before RAR5, telling whether a typed password fits may take all of a member's volumes, and a
+  // damaged member fits none. So where either matters, the latest is taken on trust.
+  const bool trusts_typing = passwords_.may_ask() &&
+                             (options_.pause_before_volumes || options_.keeps_broken()) &&
+                             signature_of(input.front()) == Signature::kBeforeRar5;
+  if (trusts_typing) {
+    settings.password = candidates.empty() ? nullptr : candidates.back();
+    return;
+  }
+  settings.passwords = candidates.data();
+  settings.password_count = candidates.size();
+  settings.flags |= passwords_.may_ask() ? GUNRAR_OPEN_ASK_AGAIN : 0;
+}
+
+// A hard link or copy needs its source's bytes again if the source itself is left out. Where that
+// can happen, a pipe is kept for as long as there is room.
+uint64_t Opener::spool_bytes() const {
+  const bool takes_all = !options_.wanted.given() && !options_.required.given() &&
+                         !options_.excluded.given() && !options_.smaller_than &&
+                         !options_.larger_than && !options_.times.has_bounds() &&
+                         options_.only_version == 0 && options_.overwrite != Overwrite::kSkip &&
+                         options_.refresh == Refresh::kAll;
+  return options_.max_spool_bytes != 0 || !is_piped_ || takes_all ? options_.max_spool_bytes
+                                                                  : GUNRAR_UNLIMITED;
+}
+
+int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* source) {
+  return source->path != nullptr && static_cast<Opener*>(user)->before_volume(source->path) ? 0 : 1;
+}
+
+Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
+  OpenOptions settings;
+  settings.flags = flags | (is_piped_ ? GUNRAR_OPEN_SEQUENTIAL : 0) |
+                   (options_.repair ? GUNRAR_OPEN_RECOVERY_RECORDS : 0) |
+                   (options_.keeps_broken() ? GUNRAR_OPEN_KEEP_BROKEN : 0);
+  settings.timeout_ms = timeout_ms != 0 ? timeout_ms : options_.job.timeout_ms;
+  settings.user = this;
+  std::vector<const char*> candidates;
+  set_passwords(settings, candidates, input);
+  settings.charset = options_.charset.empty() ? nullptr : options_.charset.c_str();
+  settings.max_spool_bytes = spool_bytes();
+  settings.on_volume = (flags & GUNRAR_OPEN_VOLUMES_ON_DEMAND) != 0 ? announce_volume : nullptr;
+  settings.max_members = options_.job.max_members;
+  settings.max_key_rounds = options_.job.max_key_rounds;
+  {
+    const std::lock_guard lock(mutex_);
+    being_opened_ = input.front();
+  }
+  std::vector<gunrar_source> sources;
+  for (const std::string& path : input) {
+    sources.emplace_back(Sized<gunrar_source>()).path = path.c_str();
+  }
+  if (options_.from_stdin) {
+    sources = {standard_input_.emplace(settings.timeout_ms).source()};
+  }
+  // Opening can take long: a pipe, a slow disk, thousands of volumes.
+  console_.flush();
+  Archive archive(sources, settings);
+  if (is_piped_ && options_.command == Command::kList) {
+    static_cast<void>(archive.entries(UINT64_MAX, 1));  // reads all the headers
+  }
+  return archive;
+}
+
+Failure Opener::failure_of(const Error& error, const Input& input) {
+  Failure failure(error, signature_of(input.front()) != Signature::kBeforeRar5);
+  if (failure.fault == Fault::kOpen && failure.system_error == ENOENT) {
+    failure.fault = Fault::kNoSuchArchive;
+  }
+  return failure;
+}
+
+std::vector<Input> find_inputs(Options& options, Opener& opener) {
+  if (options.from_stdin) {
+    return {options.archives};
+  }
+  for (std::string& name : options.archives) {
+    name = options.date_format ? dated_name(name, *options.date_format, time(nullptr)) : name;
+  }
+  std::vector<std::string> names = options.archives;
+  names.insert(names.end(), options.wanted.masks.begin(), options.wanted.masks.end());
+  if (!options.pause_before_volumes) {
+    // In a batch, an incomplete set may well be followed by an unrelated archive.
+    if (std::optional<Input> set = as_volume_set(names, options.batch, opener)) {
+      options.wanted.masks.clear();
+      return {*set};
+    }
+  }
+  std::vector<Input> inputs;
+  for (const std::string& name : options.archives) {
+    for (std::string& path : expand(name, options.subfolders)) {
+      inputs.push_back({std::move(path)});
+    }
+  }
+  return inputs;
+}
+
+void VisitedVolumes::add(const Archive& archive) {
+  const ArchiveInfo info = archive.info();
+  for (uint32_t index = 0; (info.flags & GUNRAR_ARCHIVE_VOLUME) != 0 && index < info.volume_count;
+       ++index) {
+    if (const auto identity = identity_of(std::string(archive.volume_path(index)))) {
+      files_.insert(*identity);
+    }
+  }
+}
+
+bool VisitedVolumes::contains(const std::string& path) const {
+  const auto identity = files_.empty() ? std::nullopt : identity_of(path);
+  return identity && files_.contains(*identity);
+}
+
+}  // namespace gunrar::cli

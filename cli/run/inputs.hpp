@@ -1,0 +1,77 @@
+// From the names on the command line to opened archives.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "parse/options.hpp"
+#include "report/failure.hpp"
+#include "run/passwords.hpp"
+#include "run/standard_input.hpp"
+#include "terminal/console.hpp"
+
+namespace gunrar::cli {
+
+// One archive: a single file, or all the volumes of a set whose names say nothing.
+using Input = std::vector<std::string>;
+
+bool is_file(const std::string& path);
+// Whether the file starts with RAR's signature.
+bool is_rar_file(const std::string& path);
+
+// Opens archives as the options say.
+class Opener {
+ public:
+  // Throws gunrar::Error if a file of passwords cannot be read.
+  Opener(const Options& options, Console& console);
+
+  // Throws gunrar::Error. `flags` are GUNRAR_OPEN_*. With no `timeout_ms`, --timeout holds.
+  Archive open(const Input& input, uint32_t flags = 0, uint64_t timeout_ms = 0);
+
+  [[nodiscard]] const Passwords& passwords() const { return passwords_; }
+  // Whether members are met only as a job reaches them.
+  [[nodiscard]] bool is_on_demand() const { return options_.pause_before_volumes || is_piped_; }
+
+  // Describes what open() threw.
+  static Failure failure_of(const Error& error, const Input& input);
+
+  // Asked before each later volume under GUNRAR_OPEN_VOLUMES_ON_DEMAND; returns whether to open it.
+  std::function<bool(const std::string& path)> before_volume;
+
+ private:
+  static int supply_password(void* user, const char* member, char* buffer, size_t size);
+  static int announce_volume(void* user, uint32_t number, gunrar_source* source);
+  void set_passwords(OpenOptions& settings, std::vector<const char*>& candidates,
+                     const Input& input);
+  [[nodiscard]] uint64_t spool_bytes() const;
+
+  const Options& options_;
+  Console& console_;
+  const bool is_piped_;
+  Passwords passwords_;
+  std::optional<StandardInput> standard_input_;
+  std::mutex mutex_;
+  std::string being_opened_;
+};
+
+// Expands wildcards. If the names turn out to be the volumes of one set rather than masks or
+// separate archives, they become one input and are taken out of the options' masks.
+std::vector<Input> find_inputs(Options& options, Opener& opener);
+
+// Keeps a wildcard that matches every volume of a set from going through the set for each.
+class VisitedVolumes {
+ public:
+  void add(const Archive& archive);
+  [[nodiscard]] bool contains(const std::string& path) const;
+
+ private:
+  // Real paths, since FUSE filesystems change and reuse inode numbers.
+  std::set<std::string> files_;
+};
+
+}  // namespace gunrar::cli

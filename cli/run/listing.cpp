@@ -1,0 +1,190 @@
+#include "run/listing.hpp"
+
+#include <algorithm>
+
+#include "report/complaints.hpp"
+#include "report/hints.hpp"
+#include "report/listing_format.hpp"
+#include "report/report.hpp"
+#include "run/stop.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+// UnRAR is more lenient when it lists than when it extracts.
+ExitCode listing_exit_code(const Failure& failure) {
+  switch (failure.fault) {
+    case Fault::kNotRar:
+    case Fault::kMissingVolume:
+      return ExitCode::kSuccess;
+    case Fault::kTruncated:
+      return ExitCode::kWarning;
+    default:
+      return failure.exit_code();
+  }
+}
+
+// Text shows each volume by itself, as UnRAR does. JSON shows a set as the one archive it is.
+class Lister {
+ public:
+  Lister(const Options& options, const MemberFilter& filter, Console& console, Opener& opener,
+         Totals& totals)
+      : options_(options),
+        filter_(filter),
+        console_(console),
+        opener_(opener),
+        run_totals_(totals),
+        complaints_(console),
+        hints_(options, console),
+        json_(options.json ? make_json_report(options, console, opener.passwords()) : nullptr) {}
+
+  void list(const Input& input) {
+    if (visited_.contains(input.front())) {
+      return;
+    }
+    try {
+      if (json_) {
+        list_as_json(input);
+      } else if ((options_.list_all_volumes || input.size() > 1) && !options_.from_stdin) {
+        list_set(input);
+      } else {
+        list_volume(opener_.open(input, GUNRAR_OPEN_SINGLE_VOLUME), input.front());
+      }
+    } catch (const Error& error) {
+      if (!stopping()) {
+        fail(Opener::failure_of(error, input), input.front());
+      }
+    }
+  }
+
+  void finish() {
+    if (volumes_listed_ > 1 && is_table()) {
+      console_.say(table_totals(options_.list_style, grand_totals_));
+    } else if (volumes_listed_ > 0 && options_.list_style != ListStyle::kBare) {
+      console_.say("\n");
+    }
+    hints_.give();
+  }
+
+ private:
+  [[nodiscard]] bool is_table() const {
+    return options_.list_style == ListStyle::kBrief || options_.list_style == ListStyle::kVerbose;
+  }
+
+  void fail(const Failure& failure, std::string_view path) {
+    if (json_) {
+      json_->archive_finished(path, nullptr, &failure, nullptr);
+      run_totals_.raise(failure.exit_code());
+    } else {
+      complaints_.about_archive(failure, path);
+      run_totals_.raise(listing_exit_code(failure));
+    }
+  }
+
+  void list_as_json(const Input& input) {
+    const Archive archive = opener_.open(input);
+    visited_.add(archive);
+    const std::string_view path = options_.from_stdin ? input.front() : archive.volume_path(0);
+    for (const Entry& entry : archive) {
+      if (!stopping() && filter_.match(entry, filter_.name_of(entry))) {
+        json_->member_finished({path, entry, {}}, nullptr);
+      }
+    }
+    std::optional<Failure> damage;
+    if (const ArchiveInfo info = archive.info(); info.damage != nullptr) {
+      run_totals_.raise(
+          damage.emplace(*info.damage, info.format == GUNRAR_FORMAT_RAR5).exit_code());
+    }
+    json_->archive_finished(path, &archive, damage ? &*damage : nullptr, nullptr);
+  }
+
+  // From the volume that was named to the last, or all of them if all were named.
+  void list_set(const Input& input) {
+    const Archive set = opener_.open(input);
+    const ArchiveInfo info = set.info();
+    visited_.add(set);
+    if ((info.flags & GUNRAR_ARCHIVE_VOLUME) == 0) {
+      list_volume(set, input.front());
+      return;
+    }
+    uint32_t first = info.volume_count - 1;
+    while (first > 0 && (input.size() > 1 || set.volume_path(first) != input.front())) {
+      --first;
+    }
+    for (uint32_t index = first; index < info.volume_count && !stopping(); ++index) {
+      const std::string path(set.volume_path(index));
+      list_volume(opener_.open({path}, GUNRAR_OPEN_SINGLE_VOLUME), path);
+    }
+    if (info.damage != nullptr && info.damage->status == GUNRAR_MISSING_VOLUME) {
+      fail(Failure(*info.damage, true), input.front());
+    }
+  }
+
+  void list_volume(const Archive& volume, const std::string& path) {
+    const ListStyle style = options_.list_style;
+    const ArchiveInfo info = volume.info();
+    if (style != ListStyle::kBare) {
+      say_comment(volume, options_, console_);
+      console_.say(archive_heading(path, info));
+    }
+    ListTotals totals;
+    bool any = false;
+    for (const Entry& entry : volume) {
+      const std::string name = filter_.name_of(entry);
+      if (stopping() || !filter_.match(entry, name)) {
+        continue;
+      }
+      if (!std::exchange(any, true) && is_table()) {
+        console_.say(table_heading(style));
+      }
+      if (options_.messages.names) {
+        console_.list(member_lines(style, entry, name, info.format));
+        hints_.note_name(entry);
+      }
+      totals.add(entry);
+      grand_totals_.add(entry);
+    }
+    if (is_table()) {
+      // RAR5 has the number in the heading.
+      const bool is_numbered_here =
+          info.format == GUNRAR_FORMAT_RAR4 && (info.flags & GUNRAR_ARCHIVE_VOLUME) != 0;
+      const std::string note =
+          is_numbered_here ? "volume " + std::to_string(info.first_volume_number + 1) : "";
+      console_.say(any ? table_rule(style) + table_totals(style, totals, note) : "  0 files\n");
+    }
+    ++volumes_listed_;
+    if (info.damage != nullptr && info.damage->status != GUNRAR_MISSING_VOLUME) {
+      fail(Failure(*info.damage, info.format == GUNRAR_FORMAT_RAR5), path);
+    }
+  }
+
+  const Options& options_;
+  const MemberFilter& filter_;
+  Console& console_;
+  Opener& opener_;
+  Totals& run_totals_;
+  Complaints complaints_;
+  Hints hints_;
+  const std::unique_ptr<Report> json_;
+  VisitedVolumes visited_;
+  ListTotals grand_totals_;
+  size_t volumes_listed_ = 0;
+};
+
+}  // namespace
+
+void list_archives(const std::vector<Input>& inputs, const Options& options,
+                   const MemberFilter& filter, Console& console, Opener& opener, Totals& totals) {
+  Lister lister(options, filter, console, opener, totals);
+  for (const Input& input : inputs) {
+    if (!stopping()) {
+      lister.list(input);
+    }
+  }
+  lister.finish();
+  if (inputs.empty() && options.json) {
+    totals.raise(ExitCode::kNoFiles);
+  }
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,69 @@
+#include "run/passwords.hpp"
+
+#include <utility>
+
+#include "parse/list_file.hpp"
+#include "run/stop.hpp"
+#include "terminal/text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+std::vector<std::string> lines_of(const std::string& path) {
+  return read_lines(path == "-" ? "" : path);
+}
+
+}  // namespace
+
+Passwords::Passwords(const Options& options, Console& console)
+    : console_(console), given_(options.password) {
+  if (!options.password_file.empty()) {
+    const std::vector<std::string> lines = lines_of(options.password_file);
+    given_ = lines.empty() ? "" : lines.front();
+  }
+  if (!options.password_list.empty()) {
+    for (std::string& line : lines_of(options.password_list)) {
+      candidates_.push_back(std::move(line));
+    }
+  }
+  may_ask_ = !given_ && options.password_list.empty() && !options.never_ask_password;
+  if (may_ask_ && options.ask_password_first) {
+    ask("Enter password (will not be echoed): ");
+  }
+}
+
+std::vector<const char*> Passwords::candidates() {
+  const std::lock_guard lock(mutex_);
+  std::vector<const char*> texts;
+  for (const std::string& candidate : candidates_) {
+    texts.push_back(candidate.c_str());
+  }
+  return texts;
+}
+
+uint64_t Passwords::line_of(uint64_t number) const {
+  const uint64_t before = given_ && !given_->empty() ? 1 : 0;
+  return may_ask_ || number <= before ? 0 : number - before;
+}
+
+std::optional<std::string> Passwords::ask_for(std::string_view subject) {
+  const std::lock_guard lock(mutex_);
+  const bool is_retry = std::exchange(last_subject_, subject) == subject;
+  return ask(std::string(is_retry ? "The specified password is incorrect.\n" : "") +
+             "Enter password (will not be echoed) for " + printable(subject) + ": ");
+}
+
+// The end of input stops the run, unless a password has been typed. Then it only says that there is
+// no other, and the exit code is that for a wrong one, as scripts that pipe it in expect.
+std::optional<std::string> Passwords::ask(const std::string& prompt) {
+  const HiddenTyping hidden;
+  std::optional<std::string> answer = console_.ask(prompt);
+  if (answer && !answer->empty()) {
+    candidates_.push_back(*answer);
+  } else if (!answer && candidates_.empty()) {
+    request_stop(Stop::kUserBreak);
+  }
+  return answer;
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,69 @@
+#include "run/standard_input.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "run/stop.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kPollMs = 20;
+// It is later than the library's deadline, which then reports the failed read as a timeout.
+constexpr std::chrono::milliseconds kGrace{50};
+// Small members are decoded side by side as far as they have arrived, so a larger pipe is faster.
+constexpr int kPipeBytes = 1 << 20;
+
+}  // namespace
+
+StandardInput::StandardInput(uint64_t timeout_ms) {
+  if (timeout_ms != 0) {
+    deadline_ = Clock::now() + std::chrono::milliseconds(timeout_ms) + kGrace;
+  }
+}
+
+bool StandardInput::can_seek() {
+  struct stat facts {};
+  return fstat(STDIN_FILENO, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+gunrar_source StandardInput::source() {
+  Sized<gunrar_source> source;
+  source.user = this;
+  if (struct stat facts{}; can_seek() && fstat(STDIN_FILENO, &facts) == 0) {
+    start_ = std::clamp<int64_t>(lseek(STDIN_FILENO, 0, SEEK_CUR), 0, facts.st_size);
+    source.read_at = read_at;
+    source.size = facts.st_size - start_;
+  } else {
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, kPipeBytes);
+    source.read = read_next;
+  }
+  return source;
+}
+
+int64_t StandardInput::read_next(void* user, void* buffer, size_t size) {
+  const std::optional<Clock::time_point>& deadline = static_cast<StandardInput*>(user)->deadline_;
+  while (!stopping() && (!deadline || Clock::now() < *deadline)) {
+    if (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, kPollMs) > 0) {
+      if (const ssize_t count = read(STDIN_FILENO, buffer, size);
+          count >= 0 || (errno != EINTR && errno != EAGAIN)) {
+        return count;
+      }
+    }
+  }
+  return -1;
+}
+
+int64_t StandardInput::read_at(void* user, uint64_t offset, void* buffer, size_t size) {
+  return TEMP_FAILURE_RETRY(
+      pread(STDIN_FILENO, buffer, size, static_cast<StandardInput*>(user)->start_ + offset));
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,82 @@
+#include "terminal/overwrite_prompt.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cinttypes>
+#include <tuple>
+
+#include "terminal/text.hpp"
+
+namespace gunrar::cli {
+namespace {
+
+std::string describe(uint64_t size, const gunrar_time& modified) {
+  return formatted("%6" PRIu64 " bytes, modified on %s\n", size,
+                   local_time(modified.seconds).c_str());
+}
+
+}  // namespace
+
+Sighting look_at(const std::string& root, const std::string& path) {
+  struct stat found {};
+  int error = lstat((root + path).c_str(), &found) == 0 ? 0 : errno;
+  if (error == ENAMETOOLONG) {
+    // The two may be too long only together.
+    const int folder = open(root.empty() ? "." : root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    error =
+        folder >= 0 && fstatat(folder, path.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
+    close(folder);
+  }
+  if (error != 0) {
+    return {error == ENOENT || error == ENOTDIR ? Sighting::kAbsent : Sighting::kUnknown};
+  }
+  return {S_ISDIR(found.st_mode) ? Sighting::kFolder : Sighting::kPresent,
+          {static_cast<uint64_t>(found.st_size),
+           {found.st_mtim.tv_sec, static_cast<uint32_t>(found.st_mtim.tv_nsec)}}};
+}
+
+bool OverwritePrompt::is_fresh_enough(const Occupant& old, const gunrar_entry& entry) const {
+  return options_.refresh != Refresh::kAll &&
+         std::tie(old.modified.seconds, old.modified.nanoseconds) >=
+             std::tie(entry.modified.seconds, entry.modified.nanoseconds);
+}
+
+bool OverwritePrompt::would_ask(const Occupant& old, const gunrar_entry& entry) const {
+  return policy_ == Overwrite::kAsk && !is_fresh_enough(old, entry);
+}
+
+OverwritePrompt::Verdict OverwritePrompt::decide(const std::string& shown_path,
+                                                 const std::optional<Occupant>& old,
+                                                 const gunrar_entry& entry) {
+  if (old && is_fresh_enough(*old, entry)) {
+    return Verdict::kKeep;
+  }
+  const std::lock_guard one_question_at_a_time(asking_);
+  // -u and -f allow replacing only what is known to be older.
+  const bool age_is_unknown = !old && options_.refresh != Refresh::kAll;
+  if (policy_ == Overwrite::kSkip || policy_ == Overwrite::kRename) {
+    return policy_ == Overwrite::kSkip ? Verdict::kKeep : Verdict::kRename;
+  }
+  if (policy_ == Overwrite::kReplace && !age_is_unknown) {
+    return Verdict::kReplace;
+  }
+  const std::string question = "\nWould you like to replace the existing file " +
+                               printable(shown_path) + '\n' +
+                               (old ? describe(old->size, old->modified) : "") +
+                               "with a new one\n" + describe(entry.size, entry.modified) + '\n';
+  const char answer =
+      console_.choose(question, "[Y]es, [N]o, [A]ll, n[E]ver, [R]ename, [Q]uit ", "ynaerq")
+          .value_or('q');
+  if (answer == 'a' || answer == 'e') {
+    policy_ = answer == 'a' ? Overwrite::kReplace : Overwrite::kSkip;
+  }
+  return answer == 'y' || answer == 'a'   ? Verdict::kReplace
+         : answer == 'n' || answer == 'e' ? Verdict::kKeep
+         : answer == 'r'                  ? Verdict::kRename
+                                          : Verdict::kQuit;
+}
+
+}  // namespace gunrar::cli

@@ -1,0 +1,326 @@
+#include "archive/headers/header_scanner.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "archive/limits.hpp"
+
+namespace gunrar::archive {
+namespace {
+
+using Kind = Block::Kind;
+
+// In compressed data, false candidates cost about 15 checksummed bytes for each byte searched.
+constexpr uint64_t kSearchBudgetPerByte = 64;
+
+constexpr uint32_t kBlocksBetweenChecks = 64;
+
+std::unique_ptr<HeaderParser> make_parser(ParserContext& context, uint64_t start) {
+  if (context.facts.format == GUNRAR_FORMAT_RAR14) {
+    return make_rar14_parser(context, start);
+  }
+  return context.facts.format == GUNRAR_FORMAT_RAR4 ? make_rar4_parser(context, start)
+                                                    : make_rar5_parser(context, start);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<HeaderScanner>> HeaderScanner::start(const Source& source, Keyring& keyring,
+                                                            const ScanOptions& options) {
+  auto scanner = std::make_unique<HeaderScanner>(source, keyring, options);
+  SourceWindow& window = scanner->context_.window;
+  uint64_t offset = 0;
+  for (int attempt = 0; attempt <= kMaxFalseSignatures; ++attempt) {
+    const std::optional<Signature> signature = find_signature(window, offset);
+    if (!signature) {
+      break;
+    }
+    const bool is_sound = scanner->read_main_header(*signature);
+    GUNRAR_TRY(scanner->parser_->refusal());
+    if (is_sound || signature->offset == 0) {
+      return scanner;
+    }
+    offset = signature->offset + 1;
+  }
+  return describe_foreign_file(window);
+}
+
+bool HeaderScanner::read_main_header(const Signature& signature) {
+  context_.facts = {};
+  context_.facts.format = signature.format;
+  context_.facts.flags = signature.offset != 0 ? GUNRAR_ARCHIVE_SELF_EXTRACTING : 0;
+  searched_bytes_ = 0;
+  signature_offset_ = signature.offset;
+  parser_ = make_parser(context_, signature.offset);
+  // RAR 1.4's signature is the start of its main header.
+  offset_ = signature.offset +
+            (signature.format == GUNRAR_FORMAT_RAR4 ? kRar4Signature.size() : 0) +
+            (signature.format == GUNRAR_FORMAT_RAR5 ? kRar5Signature.size() : 0);
+  Block block = probe(offset_);
+  if (block.kind == Kind::kOther && facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
+    offset_ = block.next;
+    block = probe(offset_);
+  }
+  // Otherwise next() reads the block again and deals with it.
+  if (block.kind == Kind::kMain) {
+    offset_ = block.next;
+    sound_block_count_ = 1;
+  }
+  return block.kind == Kind::kMain;
+}
+
+// The caller's read_at takes one call at a time.
+void HeaderScanner::allow_helpers(HeaderMemory& memory, const HeaderGatherer::Setup& setup) {
+  const Source& source = context_.window.source();
+  if (!source.is_callback() && facts().has_main_header &&
+      !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
+    const auto make = [this](ParserContext& own) { return make_parser(own, signature_offset_); };
+    gatherer_.emplace(context_, make, memory, setup);
+  }
+}
+
+KeptHeader HeaderScanner::take_parsed() {
+  HeaderGatherer::Parsed* parsed = gatherer_ && !ended_ ? gatherer_->find(offset_) : nullptr;
+  if (parsed == nullptr) {
+    return nullptr;
+  }
+  ++sound_block_count_;
+  offset_ = parsed->next;
+  note_member(parsed->file->entry);
+  return std::move(parsed->file);
+}
+
+void HeaderScanner::note_member(const Entry& entry) {
+  last_member_continues_ = entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
+  // RAR 3 brought the end header, though a lone archive can be made without one.
+  context_.facts.expects_end_header |= facts().format == GUNRAR_FORMAT_RAR4 &&
+                                       entry.codec_version >= 29 &&
+                                       facts().has(GUNRAR_ARCHIVE_VOLUME);
+}
+
+Kind HeaderScanner::next(FileHeader& file) {
+  const Source& source = context_.window.source();
+  while (!ended_) {
+    if (source.is_sequential()) {
+      context_.window.at(offset_, 1);  // only reading shows where it ends
+    }
+    if (offset_ >= source.size()) {
+      reach_end_of_source();
+      break;
+    }
+    if (++block_count_ % kBlocksBetweenChecks == 0 && context_.window.is_interrupted()) {
+      damage_.update(context_.window.failure());
+      ended_ = true;
+      break;
+    }
+    const Block block = read_block(file);
+    if (!block.is_sound()) {
+      handle_fault(block);
+      continue;
+    }
+    ++sound_block_count_;
+    if (!facts().has_main_header && damage_.ok()) {
+      damage_ = source.fault(GUNRAR_CORRUPT, "the main header is missing");
+    }
+    if (block.kind == Kind::kEnd) {
+      finish(block);
+    }
+    offset_ = block.next;
+    if (block.kind == Kind::kFile) {
+      note_member(file.entry);
+    }
+    if (block.kind == Kind::kFile || block.kind == Kind::kComment || block.kind == Kind::kOwner) {
+      return block.kind;
+    }
+  }
+  return Kind::kEnd;
+}
+
+// Where each read may cross a network, the quick-open record's copy of a header is taken, and the
+// real one is compared with it when the member is read. That happens only for a member's first
+// part, so split members have their real headers read. Elsewhere a copy only stands in for damage.
+Block HeaderScanner::read_block(FileHeader& file) {
+  const Source& source = context_.window.source();
+  if (source.is_callback()) {
+    file.reset();
+    if (const Block copy = parser_->read_copy(offset_, file);
+        copy.is_sound() && !file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {
+      return copy;
+    }
+  }
+  file.reset();
+  Block block = parser_->read_block(offset_, file);
+  if (block.is_sound() || block.kind == Kind::kRefused || !read_failure().ok()) {
+    return block;
+  }
+  if (parser_->next_copy(offset_ - 1) == offset_) {
+    file.reset();
+    const Block copy = parser_->read_copy(offset_, file);
+    file.copy.reset();
+    block.is_broken_file = false;
+    return copy.is_sound() ? copy : block;
+  }
+  if (is_worth_keeping(block)) {
+    damage_.update(source.fault(
+        GUNRAR_CORRUPT, "the header at byte " + std::to_string(offset_) + " has a wrong checksum"));
+    block.kind = Kind::kFile;
+  }
+  return block;
+}
+
+// If its sizes lead nowhere, taking them would lose the members that follow.
+bool HeaderScanner::is_worth_keeping(const Block& broken) {
+  if (!options_.keeps_broken || !broken.is_broken_file || !may_search()) {
+    return false;
+  }
+  if (broken.next == context_.window.source().size()) {
+    return true;
+  }
+  const Block next = may_jump_to(broken.next) ? probe(broken.next) : Block();
+  return next.is_sound() || next.is_broken_file;
+}
+
+// Some writers other than RAR give volumes no end header. In a set that has shown none, a volume
+// that ends with a whole block has lost nothing, unless it is the first and says nothing of a next.
+void HeaderScanner::reach_end_of_source() {
+  const Source& source = context_.window.source();
+  const bool may_lack_end = facts().format == GUNRAR_FORMAT_RAR4 && !options_.set_has_end_headers &&
+                            (last_member_continues_ || !facts().claims_to_be_first);
+  if (offset_ > source.size() || !facts().has_main_header ||
+      (facts().expects_end_header && !may_lack_end)) {
+    damage_.update(source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED)));
+  }
+  ended_ = true;
+}
+
+HeaderScanner::NextVolume HeaderScanner::next_volume() const {
+  if (facts().has_main_header && !facts().has(GUNRAR_ARCHIVE_VOLUME)) {
+    return NextVolume::kNone;
+  }
+  if (announces_volume_ || last_member_continues_) {
+    return NextVolume::kAnnounced;
+  }
+  if (saw_end_header_) {
+    return NextVolume::kNone;
+  }
+  return !damage_.ok()                ? NextVolume::kPossible
+         : facts().expects_end_header ? NextVolume::kUnknown
+                                      : NextVolume::kNone;
+}
+
+void HeaderScanner::finish(const Block& end) {
+  ended_ = true;
+  saw_end_header_ = true;
+  announces_volume_ = end.announces_volume;
+  context_.facts.end_header = {offset_, end.next - offset_};
+  context_.facts.crc32 = end.volume_crc32;
+  if (!context_.facts.number) {
+    context_.facts.number = end.volume_number;
+  }
+}
+
+void HeaderScanner::handle_fault(const Block& block) {
+  const Source& source = context_.window.source();
+  ended_ = true;
+  if (block.kind == Kind::kRefused) {
+    const Status& reason = parser_->refusal();
+    damage_.update(source.fault(reason.code(), std::string(reason.message())));
+    return;
+  }
+  if (only_padding_remains()) {
+    return;
+  }
+  const std::optional<uint64_t> resumption = resynchronise(block);
+  damage_.update(context_.window.failure());
+  if (damage_.ok()) {
+    // A size that points past the end was damaged if sound headers follow.
+    damage_ = block.kind == Kind::kCutOff && !resumption
+                  ? source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED))
+                  : source.fault(GUNRAR_CORRUPT,
+                                 "the header at byte " + std::to_string(offset_) + " is corrupt");
+  }
+  if (resumption) {
+    offset_ = *resumption;
+    ended_ = false;
+  }
+}
+
+// Modem protocols and old disks padded files, and before RAR 3 nothing marks an archive's end.
+bool HeaderScanner::only_padding_remains() {
+  constexpr size_t kMaxPaddingBytes = 2 * kKiB;
+  constexpr uint8_t kDosEndOfFile = 0x1A;
+  if (facts().expects_end_header || !facts().has_main_header) {
+    return false;
+  }
+  const Bytes rest = context_.window.at(offset_, kMaxPaddingBytes + 1);
+  return !rest.empty() && rest.size() <= kMaxPaddingBytes &&
+         std::ranges::all_of(rest, [](uint8_t byte) { return byte == 0 || byte == kDosEndOfFile; });
+}
+
+std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
+  // A header whose copy is in the quick-open record may be damaged too, and so not be found.
+  const uint64_t copy = parser_->next_copy(offset_);
+  const uint64_t size = std::min(context_.window.source().size(), copy);
+  searched_bytes_ += damaged.header_bytes;
+  // Most damage to a header spares its sizes, and then the member's data need not be searched.
+  if (damaged.next > offset_ && damaged.next < size && may_jump_to(damaged.next) && may_search()) {
+    if (const Block block = probe(damaged.next); block.is_sound() && block.kind != Kind::kMain) {
+      return damaged.next;
+    }
+  }
+  for (uint64_t offset = offset_;
+       may_search() && !was_refused() && !context_.window.is_interrupted();) {
+    offset = parser_->find_candidate(offset + parser_->alignment(), size);
+    if (offset >= size) {
+      break;
+    }
+    const Block block = probe(offset);
+    if (block.kind == Kind::kMain) {
+      offset = skip_nested_archive(block.next) - parser_->alignment();
+    } else if (block.is_sound()) {
+      return offset;
+    }
+  }
+  return copy != UINT64_MAX ? std::optional(copy) : std::nullopt;
+}
+
+// The budget keeps the time linear.
+bool HeaderScanner::may_search() const {
+  const uint64_t size = context_.window.source().arrived_bytes();
+  return searched_bytes_ <
+         saturating_add(kMaxHeaderBytes, saturating_multiply(size, kSearchBudgetPerByte));
+}
+
+// Whether the walk could still come back from a look at that place.
+bool HeaderScanner::may_jump_to(uint64_t offset) const {
+  return !context_.window.source().is_sequential() || offset - offset_ < kLookBackBytes / 2;
+}
+
+Block HeaderScanner::probe(uint64_t offset) {
+  FileHeader ignored;
+  const Block block = parser_->read_block(offset, ignored);
+  searched_bytes_ += block.header_bytes;
+  return block;
+}
+
+// The members of an archive that is stored inside the damaged member are not ours. Returns the
+// offset after the last of its sound blocks.
+uint64_t HeaderScanner::skip_nested_archive(uint64_t offset) {
+  const uint64_t size = context_.window.source().size();
+  while (offset < size && may_search()) {
+    const Block block = probe(offset);
+    if (!block.is_sound()) {
+      break;
+    }
+    if (block.next > size) {
+      return offset + parser_->alignment();  // only its start is stored here
+    }
+    offset = block.next;
+    if (block.kind == Kind::kEnd) {
+      break;
+    }
+  }
+  return std::min(offset, size);
+}
+
+}  // namespace gunrar::archive

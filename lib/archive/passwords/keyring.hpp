@@ -1,0 +1,132 @@
+// An archive's passwords, and the keys derived from them.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "base/stable_vector.hpp"
+#include "base/status.hpp"
+#include "crypto/keys.hpp"
+#include "os/fork.hpp"
+
+namespace gunrar::archive {
+
+enum class Cipher : uint8_t { kRar13, kRar14Comment, kRar15, kRar20, kAes128, kAes256 };
+
+// What a key depends on, apart from the password.
+struct KeyRecipe {
+  Cipher cipher = Cipher::kAes256;
+  uint8_t log2_rounds = 0;
+  uint8_t salt_size = 0;
+  std::array<uint8_t, 16> salt{};
+
+  bool operator==(const KeyRecipe&) const = default;
+  bool operator<(const KeyRecipe& other) const;
+};
+
+struct Encryption {
+  KeyRecipe recipe;
+  CipherBlock iv{};       // for kAes256
+  PasswordCheck check{};  // zeros if there is none
+
+  [[nodiscard]] bool is_aes() const {
+    return recipe.cipher == Cipher::kAes128 || recipe.cipher == Cipher::kAes256;
+  }
+};
+
+// `salt` has kRar3SaltBytes bytes, or none.
+KeyRecipe rar3_recipe(Bytes salt);
+
+// On whose behalf a member's key is wanted.
+struct KeyRequest {
+  // It bounds one key, and also what all the members' keys from one password cost beyond the usual.
+  uint64_t max_rounds;
+  const Interruption& interruption;
+  WorkQueue* workers;  // for trying passwords; with none, threads are started for that
+};
+
+// Where a format stores no check of the password, the quick trial accepts what is very unlikely to
+// be chance. Only if no password passes it does each get the thorough one, which may have to
+// decode.
+enum class Effort : uint8_t { kQuick, kThorough };
+
+// Thread-safe. Each key is derived once, and different keys at the same time. Passwords are counted
+// from 0 here.
+class Keyring {
+ public:
+  // It gives GUNRAR_WRONG_PASSWORD for one that does not fit. Any other failure ends the search.
+  using Trial = std::function<Status(size_t password, Effort effort)>;
+
+  // `opening` ends the reading of headers, and outlives the keyring.
+  Keyring(const gunrar_open_options& options, const Interruption& opening);
+
+  [[nodiscard]] const Interruption& opening() const { return opening_; }
+
+  // Whether there can be more than one password. If not, find_password() tries nothing.
+  [[nodiscard]] bool has_choice() const { return has_choice_; }
+  // Asks for passwords as needed. `member` names what they are for, and is null for headers.
+  Result<size_t> find_password(const char* member, const Trial& trial, const KeyRequest& request);
+  [[nodiscard]] const Password& password(size_t index) const { return candidates_[index].password; }
+
+  // Fails if one key of that kind is over the limit, which is known before a password is asked for.
+  static Status check_cost(const KeyRecipe& recipe, uint64_t max_rounds);
+  // For the AES ciphers. They check the password where `encryption` allows it.
+  Result<const Keys*> member_keys(size_t password, const Encryption& encryption,
+                                  const KeyRequest& request);
+  // All headers have one password. If there is a choice and `encryption` has no check, `decrypts`
+  // tells which. The keys of all headers share one budget of rounds. One thread at a time.
+  Result<const Keys*> header_keys(const Encryption& encryption,
+                                  const std::function<bool(const Keys&)>& decrypts);
+  [[nodiscard]] std::optional<size_t> header_password() const;
+  // Lets each volume have a key of its own at the usual cost, however many volumes there are.
+  void allow_for_another_volume();
+  [[nodiscard]] uint64_t max_header_rounds() const { return max_header_rounds_; }
+
+ private:
+  static constexpr size_t kNone = SIZE_MAX;
+
+  struct Slot {
+    // The fork generation in which a thread is deriving the keys. In any other, nobody is.
+    std::optional<uint32_t> being_derived_in;
+    std::optional<Keys> keys;
+  };
+  struct Candidate {
+    explicit Candidate(std::string_view text) : password(text) {}
+
+    const Password password;
+    std::atomic<bool> has_fitted = false;
+    // Under `slots_mutex_`.
+    std::map<KeyRecipe, Slot> slots;
+    uint64_t unusual_rounds_spent = 0;
+  };
+
+  bool ask(const char* member);
+  Result<size_t> try_among(const std::vector<size_t>& passwords, const Trial& trial,
+                           WorkQueue* workers);
+  Result<const Keys*> checked_keys(size_t password, const Encryption& encryption,
+                                   const KeyRequest& request, uint64_t unusual_rounds);
+
+  const Interruption& opening_;
+  const bool asks_again_, has_choice_;
+
+  // Held while passwords are asked for or searched, so that members of one password share the work.
+  OwnedMutex search_mutex_;
+  StableVector<Candidate> candidates_;
+  decltype(gunrar_open_options::on_password) ask_;  // null once it is not to be asked again
+  void* user_;
+  std::atomic<size_t> latest_fit_ = kNone, header_password_ = kNone;
+
+  LeafMutex slots_mutex_;
+
+  const uint64_t max_header_rounds_;
+  uint64_t header_rounds_left_;
+  std::set<KeyRecipe> header_recipes_;
+};
+
+}  // namespace gunrar::archive

@@ -1,0 +1,321 @@
+#include "archive/recovery/recovery_volumes.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "archive/headers/header_scanner.hpp"
+#include "archive/recovery/erasure_code.hpp"
+#include "archive/recovery/rev_file.hpp"
+#include "scheduling/try_side_by_side.hpp"
+
+namespace gunrar::archive {
+namespace {
+
+// A slice of each shard and of their sum stay in a core's cache.
+constexpr size_t kSliceBytes = 128 * kKiB;
+
+// The bytes of a file that count in the code. Zeros follow them.
+struct Shard {
+  std::shared_ptr<Source> source;
+  uint64_t offset = 0, size = 0;
+};
+using Shards = std::vector<Shard>;
+
+// A volume that is read by two owners: the catalog, and the volumes that are rebuilt from it.
+class SharedSource final : public Source {
+ public:
+  explicit SharedSource(std::shared_ptr<Source> shared)
+      : Source(shared->size(), shared->view(), shared->path()), shared_(std::move(shared)) {}
+
+  Status read(uint64_t offset, MutableBytes into) const override {
+    return shared_->read(offset, into);
+  }
+  [[nodiscard]] Mending mending() const override { return shared_->mending(); }
+
+ private:
+  const std::shared_ptr<Source> shared_;
+};
+
+class RebuiltSource final : public Source {
+ public:
+  RebuiltSource(uint64_t size, std::string path, const GaloisField& field,
+                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from)
+      : Source(size, {}, std::move(path)),
+        field_(field),
+        shards_(std::move(shards)),
+        recipe_(std::move(recipe)),
+        zeros_from_(zeros_from) {}
+
+  Status read(uint64_t offset, MutableBytes into) const override {
+    const auto read_one = [&](size_t slice) {
+      const MutableBytes rest = into.subspan(slice * kSliceBytes);
+      return read_slice(offset + slice * kSliceBytes,
+                        rest.first(std::min(rest.size(), kSliceBytes)));
+    };
+    GUNRAR_TRY(try_side_by_side("gunrar-rebuild", divide_up(into.size(), kSliceBytes), read_one));
+    const uint64_t kept = std::min(into.size(), zeros_from_ - std::min(zeros_from_, offset));
+    std::ranges::fill(into.subspan(kept), 0);
+    return {};
+  }
+
+  [[nodiscard]] Mending mending() const override { return {GUNRAR_VOLUME_REBUILT, size(), size()}; }
+  void cut_to(uint64_t size) { settle_size(std::min(size, this->size())); }
+
+ private:
+  Status read_slice(uint64_t offset, MutableBytes into) const {
+    const size_t skipped = offset % field_.word_bytes();
+    const uint64_t start = offset - skipped;
+    std::vector<uint8_t> sum(round_up(skipped + into.size(), field_.word_bytes()));
+    std::vector<uint8_t> term(sum.size());
+    for (size_t index = 0; index < recipe_.size(); ++index) {
+      const Shard& shard = (*shards_)[index];
+      if (recipe_[index] == 0 || start >= shard.size) {
+        continue;
+      }
+      const size_t count = std::min<uint64_t>(term.size(), shard.size - start);
+      GUNRAR_TRY(shard.source->read(shard.offset + start, {term.data(), count}));
+      std::fill(term.begin() + count, term.end(), 0);
+      field_.add_product(recipe_[index], term, sum);
+    }
+    std::copy_n(&sum[skipped], into.size(), into.begin());
+    return {};
+  }
+
+  const GaloisField& field_;
+  const std::shared_ptr<const Shards> shards_;
+  const Recipe recipe_;
+  const uint64_t zeros_from_;
+};
+
+// Some bytes of a file, and the CRC32 that they should have.
+struct Claim {
+  std::shared_ptr<Source> source;  // null if the file is missing, or has proved wrong
+  uint64_t begin = 0, end = 0;
+  uint32_t crc32 = 0;
+};
+
+// A file that cannot be read is as good as lost.
+Status drop_false_claims(std::vector<Claim>& claims, const Interruption& interruption) {
+  side_by_side("gunrar-check", claims.size(), [&](size_t index) {
+    Claim& claim = claims[index];
+    std::vector<uint8_t> buffer(std::min<uint64_t>(kSliceBytes, claim.end - claim.begin));
+    uint32_t crc = 0;
+    bool is_read = claim.source != nullptr;
+    for (uint64_t at = claim.begin; is_read && at < claim.end; at += buffer.size()) {
+      buffer.resize(std::min<uint64_t>(buffer.size(), claim.end - at));
+      is_read = interruption.interruption().ok() && claim.source->read(at, buffer).ok();
+      crc = update_crc32(crc, buffer);
+    }
+    if (!is_read || crc != claim.crc32) {
+      claim.source = nullptr;
+    }
+  });
+  return interruption.interruption();
+}
+
+// A volume's members, as far as its headers are sound.
+struct Walk {
+  VolumeFacts facts;
+  bool is_sound = false;
+  std::map<uint64_t, std::pair<std::string, Digest>> members;  // by the offset of their data
+};
+
+Walk walk(const Source& source, Keyring& keyring) {
+  Walk done;
+  keyring.allow_for_another_volume();
+  const auto scanner = HeaderScanner::start(source, keyring);
+  if (!scanner.ok()) {
+    return done;
+  }
+  FileHeader file;
+  for (Block::Kind kind{}; (kind = (*scanner)->next(file)) != Block::Kind::kEnd;) {
+    if (kind == Block::Kind::kFile && (*scanner)->damage().ok()) {
+      done.members[file.data_offset] = {std::string(file.entry.name),
+                                        {file.entry.crc32, file.entry.blake2}};
+    }
+  }
+  done.facts = (*scanner)->facts();
+  done.is_sound = (*scanner)->damage().ok();
+  return done;
+}
+
+class SetRecovery {
+ public:
+  explicit SetRecovery(const RecoverySetting& setting)
+      : setting_(setting), interruption_(setting.keyring.opening()) {}
+
+  Result<RecoveredSet> run() {
+    GUNRAR_TRY(find_rev_files());
+    RecoveredSet set;
+    if (parity_.empty()) {
+      return set;
+    }
+    GUNRAR_TRY(check_volumes());
+    set.recovery_volume_count = parity_.size();
+    set.lost_volume_count = lost_.size();
+    if (!lost_.empty() && lost_.size() <= std::min<size_t>(parity_.size(), kMaxRebuiltVolumes)) {
+      GUNRAR_TRY(rebuild(set.volumes));
+      if (is_stale(set.volumes)) {
+        return RecoveredSet();
+      }
+    }
+    return set;
+  }
+
+ private:
+  // The first sound one describes the set.
+  Status find_rev_files() {
+    std::vector<RevFile> files;
+    std::vector<Claim> claims;
+    for (const std::string& path : setting_.names.recovery_volumes()) {
+      GUNRAR_TRY(interruption_.interruption());
+      Result<std::unique_ptr<Source>> source = setting_.opener.open_path(path);
+      std::optional<RevFile> file = source.ok() ? parse_rev_file(**source) : std::nullopt;
+      if (file) {
+        claims.push_back({std::move(*source), file->parity_offset, file->checked_end, file->crc32});
+        files.push_back(std::move(*file));
+      }
+    }
+    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    for (size_t index = 0; index < files.size(); ++index) {
+      if (claims[index].source != nullptr && (parity_.empty() || files[index].set == set_)) {
+        set_ = files[index].set;
+        parity_[files[index].number] = {claims[index].source, files[index].parity_offset,
+                                        set_.shard_bytes};
+      }
+    }
+    return {};
+  }
+
+  Status check_volumes() {
+    std::vector<Claim> claims(set_.data_count);
+    for (uint32_t number = 0; number < set_.data_count; ++number) {
+      GUNRAR_TRY(interruption_.interruption());
+      const std::optional<std::string> path = setting_.names.find(number);
+      Result<std::unique_ptr<Source>> source =
+          path ? setting_.open_volume(*path) : std::unique_ptr<Source>();
+      on_disk_.emplace_back(std::move(*source));
+      if (on_disk_.back() != nullptr) {
+        claims[number] = claim_of(number);
+      }
+    }
+    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    for (uint32_t number = 0; number < set_.data_count; ++number) {
+      const std::shared_ptr<Source>& source = claims[number].source;
+      if (source == nullptr) {
+        lost_.push_back(number);
+      }
+      const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
+      data_.push_back({source, 0, source != nullptr ? std::min(source->size(), size) : 0});
+    }
+    return {};
+  }
+
+  Claim claim_of(uint32_t number) {
+    const std::shared_ptr<Source>& source = on_disk_[number];
+    if (set_.is_rar5) {
+      const RevFile::Volume& volume = set_.volumes[number];
+      return source->size() >= volume.size ? Claim{source, 0, volume.size, volume.crc32} : Claim();
+    }
+    const Walk walked = walk(*source, setting_.keyring);
+    if (!walked.is_sound || !walked.facts.end_header ||
+        walked.facts.number.value_or(number) != number) {
+      return {};
+    }
+    return {source, 0, walked.facts.crc32 ? walked.facts.end_header->offset : 0,
+            walked.facts.crc32.value_or(0)};
+  }
+
+  Status rebuild(std::vector<std::unique_ptr<Source>>& volumes) {
+    const Result<const GaloisField*> field = GaloisField::of_bits(set_.is_rar5 ? 16 : 8);
+    GUNRAR_TRY(field);
+    const auto shards = std::make_shared<Shards>(data_);
+    const Result<std::vector<Recipe>> recipes =
+        set_.is_rar5 ? solve_rar5(**field, *shards) : solve_rar3(**field, *shards);
+    GUNRAR_TRY(recipes);
+    for (uint32_t number = 0, place = 0; number < set_.data_count; ++number) {
+      if (data_[number].source != nullptr) {
+        volumes.push_back(std::make_unique<SharedSource>(data_[number].source));
+        continue;
+      }
+      const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
+      auto rebuilt = std::make_unique<RebuiltSource>(
+          size, on_disk_[number] ? on_disk_[number]->path() : setting_.names.expected(number),
+          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes));
+      // RAR 3 does not say how long the last volume was, but its end header does.
+      if (!set_.is_rar5 && number + 1 == set_.data_count) {
+        if (const std::optional<Extent> end = walk(*rebuilt, setting_.keyring).facts.end_header) {
+          rebuilt->cut_to(end->offset + end->size);
+        }
+      }
+      volumes.push_back(std::move(rebuilt));
+    }
+    return {};
+  }
+
+  Result<std::vector<Recipe>> solve_rar5(const GaloisField& field, Shards& shards) const {
+    std::vector<size_t> rows;
+    for (auto each = parity_.begin(); rows.size() < lost_.size(); ++each) {
+      rows.push_back(each->first);
+      shards.push_back(each->second);
+    }
+    return solve_erasures(field, shards.size(), lost_,
+                          rar5_code(field, set_.data_count, std::move(rows)), interruption_);
+  }
+
+  // The shards, highest power first, are a polynomial with the roots 2^1, 2^2 and so on. Every
+  // shard is in every equation, so the .rev files that are missing have to be solved for as well.
+  Result<std::vector<Recipe>> solve_rar3(const GaloisField& field, Shards& shards) const {
+    std::vector<size_t> lost = lost_;
+    for (uint32_t number = 0; number < set_.parity_count; ++number) {
+      const auto found = parity_.find(number);
+      if (found == parity_.end()) {
+        lost.push_back(shards.size());
+      }
+      shards.push_back(found != parity_.end() ? found->second : Shard());
+    }
+    constexpr size_t kOrder = 255;
+    std::array<uint32_t, kOrder> powers{1};
+    for (size_t exponent = 1; exponent < kOrder; ++exponent) {
+      powers[exponent] = field.multiply(powers[exponent - 1], 2);
+    }
+    const auto weigh = [&](size_t equation, size_t shard) {
+      return powers[(equation + 1) * (shards.size() - 1 - shard) % kOrder];
+    };
+    return solve_erasures(field, shards.size(), lost, weigh, interruption_);
+  }
+
+  // The .rev files may be left over from an earlier set of the same name, and would then "repair"
+  // sound volumes to that set's contents. Damage never gives a header new contents and a checksum
+  // to match.
+  bool is_stale(const std::vector<std::unique_ptr<Source>>& volumes) const {
+    return std::ranges::any_of(lost_, [&](size_t number) {
+      if (on_disk_[number] == nullptr) {
+        return false;
+      }
+      const Walk found = walk(*on_disk_[number], setting_.keyring);
+      const Walk rebuilt = walk(*volumes[number], setting_.keyring);
+      const bool is_other_volume = found.facts.number.value_or(number) != number;
+      return !is_other_volume && std::ranges::any_of(found.members, [&](const auto& member) {
+        const auto same = rebuilt.members.find(member.first);
+        return same == rebuilt.members.end() || same->second != member.second;
+      });
+    });
+  }
+
+  const RecoverySetting& setting_;
+  const Interruption& interruption_;
+  RevFile::Set set_;
+  std::map<uint32_t, Shard> parity_;  // the sound ones, by number
+  std::vector<std::shared_ptr<Source>> on_disk_;
+  Shards data_;  // with no source where a volume is lost
+  std::vector<size_t> lost_;
+};
+
+}  // namespace
+
+Result<RecoveredSet> recover_volumes(const RecoverySetting& setting) {
+  return SetRecovery(setting).run();
+}
+
+}  // namespace gunrar::archive

@@ -1,0 +1,232 @@
+#include "archive/source/piped_source.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+#include "archive/headers/signature.hpp"
+#include "archive/source/spool.hpp"
+#include "os/fork.hpp"
+#include "scheduling/work_queue.hpp"
+
+namespace gunrar::archive {
+namespace {
+
+constexpr size_t kDrainChunkBytes = 64 * kKiB;
+
+class SpooledSource final : public Source {
+ public:
+  // Moving a spool leaves its bytes where they are.
+  SpooledSource(Spool spool, std::string path)
+      : Source(spool.size(), spool.view(), std::move(path)), spool_(std::move(spool)) {}
+
+  Status read(uint64_t offset, MutableBytes into) const override {
+    return spool_.read(offset, into);
+  }
+
+ private:
+  Spool spool_;
+};
+
+Result<size_t> call_read(const gunrar_source& description, MutableBytes into) {
+  const int64_t count = description.read(description.user, into.data(), into.size());
+  if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
+    return Status::io(GUNRAR_IO_READ, EIO, {});
+  }
+  return static_cast<size_t>(count);
+}
+
+// read_some(buffer) returns a Result<size_t> that is 0 at the end.
+template <class ReadSome>
+Result<std::unique_ptr<Source>> drain(ReadSome read_some, const std::string& path,
+                                      uint64_t max_spool_bytes, const Interruption& interruption) {
+  Spool spool;
+  spool.limit_to(max_spool_bytes);
+  std::vector<uint8_t> chunk(kDrainChunkBytes);
+  for (bool is_searched = false;;) {
+    GUNRAR_TRY(interruption.interruption());
+    const Result<size_t> count = read_some(MutableBytes(chunk));
+    GUNRAR_TRY(count);
+    GUNRAR_TRY(spool.append(Bytes(chunk).first(*count)));
+    const bool is_past_stub =
+        spool.size() > kMaxStubBytes + kKiB && !std::exchange(is_searched, true);
+    if (*count == 0 || (is_past_stub && !has_any_signature(spool.view()))) {
+      return {std::make_unique<SpooledSource>(std::move(spool), path)};
+    }
+  }
+}
+
+// The input is cut into pages, of which two runs are kept. The held run has the members that a job
+// is decoding side by side, all of which have arrived but the last. The latest run follows that
+// last member, and lets its decoder go back to a block that it has to read again.
+class SequentialSource final : public Source {
+ public:
+  SequentialSource(const gunrar_source& description, uint64_t spool_bytes)
+      : Source(UINT64_MAX, {}, {}), description_(description), spool_bytes_(spool_bytes) {}
+
+  [[nodiscard]] bool is_callback() const override { return true; }
+  [[nodiscard]] bool is_sequential() const override { return true; }
+  [[nodiscard]] uint64_t arrived_bytes() const override { return arrived_; }
+
+  Status await(uint64_t end) const override {
+    if (has_arrived(end)) {
+      return {};
+    }
+    if (input_mutex_.is_held_by_this_thread()) {
+      return {GUNRAR_INVALID_ARGUMENT, "a source cannot be read from inside its own read"};
+    }
+    const Blocking blocking;
+    const std::lock_guard lock(input_mutex_);
+    if (input_mutex_.take_was_abandoned()) {
+      return {GUNRAR_CANCELLED, "the process forked while the input was being read"};
+    }
+    // After a failure it is not known what was lost, so the first one stands.
+    while (failure_.ok() && !has_arrived(end)) {
+      failure_ = receive();
+    }
+    return has_arrived(end) ? Status() : failure_;
+  }
+
+  Status read(uint64_t offset, MutableBytes into) const override {
+    note_read(into.size());
+    while (!into.empty()) {
+      const size_t skipped = offset % kPageBytes;
+      const MutableBytes part = into.first(std::min(into.size(), kPageBytes - skipped));
+      if (const std::shared_ptr<const Page> page = find(offset / kPageBytes)) {
+        std::copy_n(page->data() + skipped, part.size(), part.begin());
+      } else {
+        GUNRAR_TRY(read_spooled(offset, part));
+      }
+      offset += part.size();
+      into = into.subspan(part.size());
+    }
+    return {};
+  }
+
+  void hold_from(uint64_t offset) const override {
+    const std::lock_guard lock(pages_mutex_);
+    first_held_ = offset / kPageBytes;
+    last_held_ = arrived_ / kPageBytes;
+  }
+
+  void let_go() const override {
+    const std::lock_guard lock(pages_mutex_);
+    pages_.clear();
+  }
+
+ private:
+  static constexpr size_t kPageBytes = 512 * kKiB;
+  using Page = std::array<uint8_t, kPageBytes>;
+
+  [[nodiscard]] bool has_arrived(uint64_t end) const { return arrived_ >= std::min(end, size()); }
+
+  // A block of RAR5 that is larger than a chunk is read in ever longer pieces, from its start.
+  void note_read(uint64_t size) const {
+    const std::lock_guard lock(pages_mutex_);
+    longest_read_ = std::max(longest_read_, size);
+  }
+
+  std::shared_ptr<Page> find(uint64_t number) const {
+    const std::lock_guard lock(pages_mutex_);
+    const auto found = pages_.find(number);
+    return found != pages_.end() ? found->second : nullptr;
+  }
+
+  // Other threads read only the bytes before `arrived_`, so the rest of a page needs no lock.
+  Status receive() const {
+    const uint64_t offset = arrived_;
+    std::shared_ptr<Page> page = find(offset / kPageBytes);
+    if (page == nullptr) {
+      page.reset(new Page);  // NOLINT(modernize-make-shared): that would touch all of it
+      add(offset / kPageBytes, page);
+    }
+    const MutableBytes space = MutableBytes(*page).subspan(offset % kPageBytes);
+    const Result<size_t> count = call_read(description_, space);
+    GUNRAR_TRY(count);
+    if (*count == 0) {
+      settle_size(offset);
+    } else if (spool_.size() == offset && offset < spool_bytes_) {
+      // A spool that fails only ends early.
+      static_cast<void>(spool_.append(space.first(std::min(*count, spool_bytes_ - offset))));
+    }
+    arrived_ = offset + *count;
+    return {};
+  }
+
+  void add(uint64_t number, std::shared_ptr<Page> page) const {
+    const std::lock_guard lock(pages_mutex_);
+    const uint64_t kept = divide_up(kLookBackBytes + longest_read_, kPageBytes);
+    std::erase_if(pages_, [&](const auto& old) {
+      return old.first + kept < number && (old.first < first_held_ || old.first > last_held_);
+    });
+    pages_.emplace(number, std::move(page));
+  }
+
+  Status read_spooled(uint64_t offset, MutableBytes into) const {
+    if (offset + into.size() <= spool_bytes_ && !input_mutex_.is_held_by_this_thread()) {
+      const Blocking blocking;
+      const std::lock_guard lock(input_mutex_);
+      if (offset + into.size() <= spool_.size()) {
+        return spool_.read(offset, into);
+      }
+    }
+    return {GUNRAR_UNSUPPORTED, "the bytes that it needs have gone by, and the input cannot seek"};
+  }
+
+  const gunrar_source description_;
+  const uint64_t spool_bytes_;
+
+  // Held while the caller's `read` runs, and so never for reading a page.
+  mutable OwnedMutex input_mutex_;
+  mutable Status failure_;
+  mutable Spool spool_;
+  mutable std::atomic<uint64_t> arrived_ = 0;
+
+  mutable LeafMutex pages_mutex_;
+  mutable std::map<uint64_t, std::shared_ptr<Page>> pages_;
+  mutable uint64_t first_held_ = 0, last_held_ = 0;
+  mutable uint64_t longest_read_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> drain_callback(const gunrar_source& description,
+                                               uint64_t max_spool_bytes,
+                                               const Interruption& interruption) {
+  const auto read_some = [&](MutableBytes into) { return call_read(description, into); };
+  return drain(read_some, {}, max_spool_bytes, interruption);
+}
+
+Result<std::unique_ptr<Source>> drain_pipe(const Descriptor& pipe, const std::string& path,
+                                           uint64_t max_spool_bytes,
+                                           const Interruption& interruption) {
+  const auto read_some = [&](MutableBytes into) -> Result<size_t> {
+    while (true) {
+      // The pipe does not block, and reads as ended until it has had a writer. poll waits for one.
+      constexpr int kPollMs = 20;
+      if (pollfd readable{pipe.number(), POLLIN, 0}; poll(&readable, 1, kPollMs) <= 0) {
+        GUNRAR_TRY(interruption.interruption());
+        continue;
+      }
+      const ssize_t count = ::read(pipe.number(), into.data(), into.size());
+      if (count >= 0) {
+        return static_cast<size_t>(count);
+      }
+      if (const int error = errno; error != EINTR && error != EAGAIN) {
+        return Status::io(GUNRAR_IO_READ, error, path);
+      }
+    }
+  };
+  return drain(read_some, path, max_spool_bytes, interruption);
+}
+
+std::unique_ptr<Source> make_sequential_source(const gunrar_source& description,
+                                               uint64_t spool_bytes) {
+  return std::make_unique<SequentialSource>(description, spool_bytes);
+}
+
+}  // namespace gunrar::archive

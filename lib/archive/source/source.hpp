@@ -1,0 +1,95 @@
+// The bytes of one archive file or volume, wherever they come from.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "archive/limits.hpp"
+#include "base/bytes.hpp"
+#include "base/status.hpp"
+#include "os/descriptor.hpp"
+#include "scheduling/interruption.hpp"
+
+namespace gunrar::archive {
+
+// What recovery data has done for a source, as gunrar_volume_info tells it.
+struct Mending {
+  uint32_t flags = 0;  // GUNRAR_VOLUME_*
+  uint64_t damaged_bytes = 0, mended_bytes = 0;
+};
+
+// Thread-safe. The size is fixed when the source is opened, unless the source is sequential.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Fills `into`, which must end within arrived_bytes(). A source that has shrunk gives
+  // GUNRAR_TRUNCATED.
+  virtual Status read(uint64_t offset, MutableBytes into) const = 0;
+
+  // Whether read() or await() runs the caller's code.
+  [[nodiscard]] virtual bool is_callback() const { return false; }
+  [[nodiscard]] virtual Mending mending() const { return {}; }
+
+  // A sequential source gets its bytes once and in order, and keeps only the latest. Its size is
+  // UINT64_MAX until the last has arrived.
+  [[nodiscard]] virtual bool is_sequential() const { return false; }
+  [[nodiscard]] virtual uint64_t arrived_bytes() const { return size(); }
+  // Returns once the bytes before `end` have arrived, or all that there are.
+  virtual Status await(uint64_t /*end*/) const { return {}; }
+  // Keeps what has arrived from `offset` on, however much follows, until the next call.
+  virtual void hold_from(uint64_t /*offset*/) const {}
+  // Frees what is kept. Nothing more will be read.
+  virtual void let_go() const {}
+
+  [[nodiscard]] uint64_t size() const { return size_.load(std::memory_order_acquire); }
+  // All the bytes if they lie in memory, else none.
+  [[nodiscard]] Bytes view() const { return view_; }
+  // Empty if the source is no file.
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] Status fault(gunrar_status code, std::string message) const {
+    return {code, std::move(message), path_};
+  }
+
+ protected:
+  Source(uint64_t size, Bytes view, std::string path)
+      : size_(size), view_(view), path_(std::move(path)) {}
+
+  void settle_size(uint64_t size) const { size_.store(size, std::memory_order_release); }
+  [[nodiscard]] Status shrank() const {
+    return fault(GUNRAR_TRUNCATED, "the archive became shorter while it was being read");
+  }
+  // Files are read, never mapped: a mapping answers a file that shrinks with SIGBUS.
+  Status read_file(const Descriptor& file, uint64_t offset, MutableBytes into) const;
+
+ private:
+  mutable std::atomic<uint64_t> size_;
+  Bytes view_;
+  std::string path_;
+};
+
+class RangeCache;
+
+// Opens the sources of one archive, one at a time, and outlives them.
+class SourceOpener {
+ public:
+  // `interruption` ends the draining of input that cannot seek.
+  SourceOpener(const gunrar_open_options& options, const Interruption& interruption);
+  ~SourceOpener();
+
+  Result<std::unique_ptr<Source>> open(const gunrar_source& description);
+  Result<std::unique_ptr<Source>> open_path(const std::string& path);
+
+  // Frees what has been read ahead. Any thread may call it.
+  void rest() const;
+
+ private:
+  const Interruption& interruption_;
+  const bool is_sequential_;
+  const uint64_t max_spool_bytes_;
+  size_t file_count_ = 0;
+  std::atomic<RangeCache*> ranges_ = nullptr;  // made for the first source with read_at
+};
+
+}  // namespace gunrar::archive

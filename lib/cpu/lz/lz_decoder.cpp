@@ -1,0 +1,399 @@
+#include "cpu/lz/lz_decoder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/rar29/rar29_chunk.hpp"
+#include "cpu/rar5/rar5_chunk.hpp"
+
+namespace gunrar::cpu {
+namespace {
+
+// One replaying thread keeps about this many decoding threads busy.
+constexpr size_t kMaxChunksAhead = 12;
+constexpr size_t kMaxBytesAhead = 16 * kMiB;
+// With fewer, reading on another thread would only take it from decoding.
+constexpr size_t kThreadsToFeedApart = 4;
+constexpr size_t kMaxBatchParts = 1024;
+// A lone thread checks and delivers its own output, and does so while that is still in its cache.
+constexpr size_t kLoneBatchBytes = 128 * kKiB;
+// For a first chunk of 12 KiB, which is one block, and a first batch of 64 KiB.
+constexpr unsigned kSlowStart = 4;
+
+// One batch is sent while the next is replayed, and both lie in the window.
+constexpr size_t kTwoBatchesBytes = 2 * (Tuning().batch_bytes + Window::kMaxStep);
+static_assert(kTwoBatchesBytes <= Window::kKeptBytes);
+constexpr size_t kMostWaitingBytes = 64 * kMiB;
+
+void decode_timed(Chunk& chunk, JobLink& job) {
+  const StageTimer timer(job.counters->decode_ns);
+  chunk.decode();
+}
+
+size_t chunks_ahead(unsigned threads) {
+  return threads == 1 ? 1 : std::min<size_t>(2 * threads, kMaxChunksAhead);
+}
+
+// What the packed bytes could yield at most keeps a header's claim from reserving anything. PPMd
+// has no such bound worth knowing, but then its dictionary is small.
+uint64_t most_output(const Stream& stream) {
+  if (stream.codec == Codec::kRar29) {
+    return stream.unpacked_bytes;
+  }
+  return std::min(stream.unpacked_bytes,
+                  saturating_multiply(stream.packed_bytes, 8 * lz::kMaxMatchLength));
+}
+
+Window::Needs needs_of(const Stream& stream) {
+  return {.dictionary_size = stream.dictionary_size,
+          .longest_filter = is_rar5(stream.codec) ? lz::kMaxFilterLength : rar29::kMaxFilterBytes,
+          .max_output = most_output(stream)};
+}
+
+}  // namespace
+
+LzDecoder::LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget)
+    : tuning_(tuning),
+      budget_(budget),
+      feed_(is_rar5(codec) ? make_rar5_feed() : make_rar29_feed([this](uint64_t bytes) {
+        return allow_model(bytes);
+      })) {}
+
+uint64_t LzDecoder::window_bytes(const Stream& stream) {
+  return Window::bytes_for(needs_of(stream));
+}
+
+uint64_t LzDecoder::buffer_bytes(const Stream& stream, unsigned threads) {
+  constexpr Tuning kTuning;
+  constexpr uint64_t kFullChunkBytes =
+      kTuning.chunk_bytes + Chunk::kMaxSequences * sizeof(Sequence) + Chunk::kMaxLiterals;
+  // Only the pages that are written count, and a sequence rarely takes less than a packed byte.
+  const uint64_t chunks = std::min(chunks_ahead(threads) * kFullChunkBytes,
+                                   saturating_multiply(stream.packed_bytes, 2 + sizeof(Sequence)));
+  return chunks + std::min<uint64_t>(most_output(stream), 2 * kTuning.batch_bytes);
+}
+
+void LzDecoder::start(Stream& stream) {
+  StreamDecoder::start(stream);
+  job_ = &stream.job();
+  known_members_ = 0;
+  needs_memory_ = false;
+  const MutableBytes untouched = window_.start(needs_of(stream));
+  const bool has_helpers = job_->workers->threads() >= kThreadsToFeedApart && !job_->is_interactive;
+  if (has_helpers) {
+    prefaulter_.start(untouched, *job_->workers);
+  }
+  feed_->start(stream);
+  recent_ = Recent::at_stream_start();
+  // Creating files is the slower part where members are tiny, and replaying where they are not. So
+  // the output may fall behind as far as the window keeps it, unless somebody is waiting for it.
+  const bool may_fall_behind =
+      has_helpers && !job_->archive->opens_volumes_on_demand() &&
+      job_->destination->room_for(stream[0].slot()) == Destination::kEndlessRoom;
+  most_waiting_bytes_ =
+      may_fall_behind ? std::min(window_.kept_bytes() - kTwoBatchesBytes, kMostWaitingBytes) : 0;
+  set_slow_start(job_->is_interactive ? kSlowStart : 0);
+  batch_bytes_ = 0;
+}
+
+void LzDecoder::set_slow_start(unsigned halvings) {
+  slow_start_ = halvings;
+  full_batch_bytes_ = std::min(divide_up(tuning_.batch_bytes, size_t{1} << halvings),
+                               job_->workers->threads() == 1 ? kLoneBatchBytes : SIZE_MAX);
+}
+
+void LzDecoder::stop() noexcept {
+  prefaulter_.stop();
+  output_.abandon();
+  feeding_.abandon();
+  being_fed_.clear();
+  chunks_.clear();
+  fed_all_ = true;
+  replayed_chunk_ = nullptr;
+  for (const auto& chunk : spare_chunks_) {
+    if (chunk->input.capacity() > 4 * Tuning().chunk_bytes) {
+      chunk->input.release();
+    }
+  }
+  filters_.clear();
+  member_ = nullptr;
+}
+
+Progress LzDecoder::step() {
+  if (replayed_chunk_ == nullptr && fed_all_ && chunks_.empty()) {
+    const auto [count, is_final] = stream().length();
+    if (count == known_members_) {
+      if (output_.wait_for_oldest()) {
+        return Progress::kMore;
+      }
+      flush();
+      return is_final ? Progress::kDone : Progress::kNeedsMembers;
+    }
+    known_members_ = count;
+    feed_->extend_to(count);
+    fed_all_ = false;
+  }
+  if (replayed_chunk_ == nullptr) {
+    begin_replay(next_chunk());
+  }
+  if (needs_memory_) {
+    return Progress::kNeedsMemory;
+  }
+  prefaulter_.claim(window_.head_offset() + full_batch_bytes_ + Window::kMaxStep);
+  if (!replay_chunk()) {
+    return send_batch();
+  }
+  end_replay();
+  return slow_start_ != 0 ? send_batch() : Progress::kMore;
+}
+
+void LzDecoder::flush() {
+  release_output(false);
+  job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
+  output_.drain(*job_->workers);
+}
+
+// Waiting here would hold the window, and streams that all did so could wait for each other. So the
+// stream gives everything back and starts again. That costs little, since nearly every stream that
+// uses PPMd does so from its first byte.
+Status LzDecoder::allow_model(uint64_t bytes) {
+  const uint64_t needed = window_bytes(stream()) + bytes;
+  GUNRAR_TRY(budget_.check_fits("the PPMd model", needed));
+  if (budget_.try_reserve(reservation, needed + buffer_bytes(stream(), 1), nullptr)) {
+    return {};
+  }
+  // Doubling bounds how often a stream with ever larger models starts again.
+  stream().model_bytes = std::max(bytes, 2 * stream().model_bytes);
+  needs_memory_ = true;
+  return Status(GUNRAR_OUT_OF_MEMORY);
+}
+
+// Leaves at least one chunk in flight.
+void LzDecoder::read_ahead() {
+  if (!being_fed_.empty()) {
+    if (!feeding_.done() && !chunks_.empty()) {
+      return;
+    }
+    collect_fed();
+  }
+  const unsigned threads = job_->workers->threads();
+  const size_t depth = slow_start_ != 0 ? 1 : chunks_ahead(threads);
+  size_t bytes_ahead = 0;
+  for (const ChunkInFlight& ahead : chunks_) {
+    bytes_ahead += ahead.chunk->input_bytes;
+  }
+  if (fed_all_ || chunks_.size() >= depth || bytes_ahead >= kMaxBytesAhead) {
+    return;
+  }
+  // Most streams end within their first chunk.
+  const bool alone = chunks_.empty();
+  const size_t count = alone ? 1 : depth - chunks_.size();
+  for (size_t i = 0; i < count; ++i) {
+    if (spare_chunks_.empty()) {
+      spare_chunks_.push_back(feed_->make_chunk());
+    }
+    being_fed_.push_back({std::move(spare_chunks_.back()), {}});
+    spare_chunks_.pop_back();
+  }
+  const size_t room = kMaxBytesAhead - bytes_ahead;
+  // A volume that is opened on demand is asked for by the stream's own step, and by no task.
+  if (alone || threads < kThreadsToFeedApart || job_->is_interactive ||
+      job_->archive->opens_volumes_on_demand()) {
+    feed(room, divide_up(tuning_.chunk_bytes, size_t{1} << slow_start_), alone);
+    collect_fed();
+    if (alone) {
+      read_ahead();
+    }
+  } else {
+    feeding_ = job_->workers->start([this, room] { feed(room, tuning_.chunk_bytes, false); },
+                                    Urgency::kUrgent);
+  }
+}
+
+// Fills chunks until they hold `room` bytes, and has each decoded.
+void LzDecoder::feed(size_t room, size_t chunk_bytes, bool alone) {
+  JobLink& job = *job_;
+  size_t bytes = 0;
+  for (fed_count_ = 0; fed_count_ < being_fed_.size() && bytes < room && !feed_->empty();
+       ++fed_count_) {
+    Chunk& chunk = *being_fed_[fed_count_].chunk;
+    feed_->fill(chunk, chunk_bytes);
+    bytes += chunk.input_bytes;
+    if (alone && (feed_->empty() || job.workers->threads() == 1)) {
+      decode_timed(chunk, job);
+    } else {
+      being_fed_[fed_count_].task =
+          job.workers->start([&chunk, &job] { decode_timed(chunk, job); });
+    }
+  }
+}
+
+void LzDecoder::collect_fed() {
+  feeding_.wait();
+  for (size_t i = 0; i < being_fed_.size(); ++i) {
+    if (i < fed_count_) {
+      chunks_.push_back(std::move(being_fed_[i]));
+    } else {
+      spare_chunks_.push_back(std::move(being_fed_[i].chunk));
+    }
+  }
+  being_fed_.clear();
+  fed_all_ = feed_->empty();
+}
+
+Chunk& LzDecoder::next_chunk() {
+  read_ahead();
+  // While another thread finishes the chunk that is due, this one decodes later chunks.
+  Task& due = chunks_.front().task;
+  for (size_t i = 0; i < chunks_.size() && !due.done(); ++i) {
+    chunks_[i].task.try_run();
+  }
+  due.wait();
+  return *chunks_.front().chunk;
+}
+
+void LzDecoder::begin_replay(Chunk& chunk) {
+  replayed_chunk_ = &chunk;
+  replay_ = {chunk.sequences(), chunk.literals(), recent_, 0, false};
+  next_event_ = 0;
+  // This comes before the replay, which may finish a member that the feed thinks goes on.
+  if (chunk.decoded_all() && !chunk.confirms_next()) {
+    drop_chunks_ahead();
+    feed_->resume_after(chunk);
+    fed_all_ = feed_->empty();
+  }
+}
+
+void LzDecoder::drop_chunks_ahead() {
+  feeding_.abandon();
+  const auto drop = [this](ChunkInFlight& ahead) {
+    ahead.task.abandon();
+    spare_chunks_.push_back(std::move(ahead.chunk));
+  };
+  for (; !being_fed_.empty(); being_fed_.pop_back()) {
+    drop(being_fed_.back());
+  }
+  for (; chunks_.size() > 1; chunks_.pop_back()) {
+    drop(chunks_.back());
+  }
+}
+
+void LzDecoder::end_replay() {
+  Chunk& chunk = *std::exchange(replayed_chunk_, nullptr);
+  recent_ = recent_.bind(chunk.recent_at_end);
+  if (chunk.decoded_all()) {
+    spare_chunks_.push_back(std::move(chunks_.front().chunk));
+    chunks_.pop_front();
+  } else {
+    // Its blocks were too dense for its buffers, so it is decoded and replayed in several goes.
+    decode_timed(chunk, *job_);
+    begin_replay(chunk);
+  }
+}
+
+// These two return false if they stopped because the batch has to be sent.
+bool LzDecoder::replay_chunk() {
+  const StageTimer timer(job_->counters->resolve_ns);
+  const Chunk& chunk = *replayed_chunk_;
+  while (next_event_ < chunk.events.size()) {
+    const Event& event = chunk.events[next_event_];
+    if (!replay_until(chunk.sequences() + event.sequence_index)) {
+      return false;
+    }
+    ++next_event_;
+    if (!handle(event)) {
+      return false;
+    }
+  }
+  return replay_until(chunk.sequences_end());
+}
+
+bool LzDecoder::replay_until(const Sequence* end) {
+  while (replay_.sequence != end) {
+    const uint8_t* before = window_.head();
+    replay_.room = room_ - decoded_;
+    window_.replay(replay_, end, full_batch_bytes_ - batch_bytes_);
+    decoded_ += window_.head() - before;
+    batch_bytes_ += window_.head() - before;
+    if (std::exchange(replay_.faulty, false) && has_strict_bounds(stream().codec)) {
+      member_->fail_decoding();
+    }
+    if (batch_bytes_ >= full_batch_bytes_ || window_.must_wrap()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Returns false if the batch has to be sent.
+bool LzDecoder::handle(const Event& event) {
+  switch (event.kind) {
+    case Event::kMemberStart:
+      member_ = event.member;
+      room_ = event.room;
+      decoded_ = 0;
+      released_ = 0;
+      break;
+    case Event::kFilter:
+      member_->fail_decoding(replayed_chunk_->declare_filter(event, decoded_, filters_));
+      break;
+    case Event::kFault:
+      member_->fail_decoding();
+      break;
+    case Event::kReadFault:
+      member_->fail_input(event.cause);
+      break;
+    case Event::kEarlyEnd:
+      member_->note_early_end(event.cause);
+      break;
+    case Event::kMemberEnd:
+      release_output(true);
+      member_ = nullptr;
+      next_member();
+      return output_.part_count() < kMaxBatchParts;
+  }
+  return true;
+}
+
+// Adds the member's new bytes to the batch, except those that wait for the rest of a filter.
+void LzDecoder::release_output(bool last) {
+  if (member_ == nullptr) {
+    return;
+  }
+  uint64_t final_bytes = filters_.release(decoded_, output_.filters());
+  if (last) {
+    if (final_bytes != decoded_ || (filters_.has_waiting() && has_strict_bounds(stream().codec))) {
+      member_->fail_decoding();
+    }
+    filters_.clear();
+    final_bytes = decoded_;
+  }
+  const Bytes bytes(window_.head() - (decoded_ - released_), final_bytes - released_);
+  output_.add(*member_, released_, bytes, last);
+  released_ = final_bytes;
+}
+
+Progress LzDecoder::send_batch() {
+  if (slow_start_ != 0) {
+    flush();
+    set_slow_start(slow_start_ - 1);
+  } else {
+    release_output(false);
+    job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
+    output_.flush(*job_->workers, most_waiting_bytes_);
+  }
+  if (window_.must_wrap()) {
+    window_.wrap(decoded_ - released_);
+  }
+  if (member_ == nullptr || output_.failed_member() != member_ || !is_at_last_member()) {
+    return Progress::kMore;
+  }
+  // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
+  // Finishing frees its reader, which the feeding task must have left by then.
+  feeding_.abandon();
+  output_.abandon();
+  member_->finish();
+  return Progress::kDone;
+}
+
+}  // namespace gunrar::cpu

@@ -1,0 +1,176 @@
+#include "cuda/deliver/slab_delivery.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "crypto/blake2s.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kDeliveryTaskBytes = 256 * kKiB;
+// Finishing a member costs about as much as copying this many bytes.
+constexpr size_t kFinishCostBytes = 1 * kKiB;
+
+// The other parts of a feed would lie beside it.
+bool is_only_part_of_feed(const Slab& slab, uint32_t index) {
+  const auto is_of_feed = [&](size_t other) {
+    return other < slab.parts.size() && slab.parts[other].feed == slab.parts[index].feed;
+  };
+  return !is_of_feed(size_t{index} - 1) && !is_of_feed(size_t{index} + 1);
+}
+
+// Afterwards the feed may be gone.
+void release_feed(SlabPart& part) {
+  if (!part.releases_feed || std::exchange(part.has_released_feed, true)) {
+    return;
+  }
+  if (part.promised_bytes != 0) {
+    part.feed->promised_bytes -= part.promised_bytes;
+    part.feed->wake();
+  }
+  part.feed->release();
+}
+
+}  // namespace
+
+void SlabDelivery::deliver(Slab& slab) noexcept {
+  const Status delivered = guarded([&]() -> Status {
+    if (!slab.launched) {
+      return {};  // all its parts are dropped
+    }
+    GUNRAR_TRY(downloader_.begin(slab));
+    // The GPU may be writing to the buffers of a job that has been dropped since, and it must not
+    // learn that it has ended before that is over.
+    GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
+    GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
+    GUNRAR_TRY(slab.hash_count != 0 ? synchronize(slab.marks[Slab::kHashed]) : Status());
+    record_time(slab);
+    slab.note_dropped_parts();
+    for (size_t index = 0; index < downloader_.transfers().size(); ++index) {
+      const Result<const uint8_t*> staged = downloader_.await(index);
+      GUNRAR_TRY(staged);
+      GUNRAR_TRY(config_.checkpoint(Checkpoint::kDownload));
+      consume(slab, downloader_.transfers()[index], *staged);
+    }
+    return {};
+  });
+  if (!delivered.ok()) {
+    space_.quiesce();
+    slab.fail(delivered);
+  }
+  slab.for_each_feed([](std::span<SlabPart> own) { release_feed(own.back()); });
+}
+
+// Each job gets the share of the slab's time that it has of its bytes.
+void SlabDelivery::record_time(Slab& slab) const {
+  const auto between = [&](Slab::Mark from, Slab::Mark to) {
+    return elapsed_ns(slab.marks[from], slab.marks[to]);
+  };
+  const double decode_ns = slab.count_ns + between(Slab::kEmitStart, Slab::kEmitted);
+  const double resolve_ns = between(Slab::kResolveStart, Slab::kResolved);
+  const double filter_ns = between(Slab::kResolved, Slab::kFiltered);
+  const double checksum_ns = between(Slab::kFiltered, Slab::kChecked);
+  const double deliver_ns = between(Slab::kFiltered, Slab::kDownloaded);
+  const double total = slab.parts.back().range.end - slab.parts.front().range.begin;
+  slab.for_each_feed([&](std::span<const SlabPart> own) {
+    JobLink& job = own.front().feed->job;
+    const double share = (own.back().range.end - own.front().range.begin) / std::max(total, 1.0);
+    job.counters->decode_ns += static_cast<uint64_t>(share * decode_ns);
+    job.counters->resolve_ns += static_cast<uint64_t>(share * resolve_ns);
+    job.counters->filter_ns += static_cast<uint64_t>(share * filter_ns);
+    job.counters->checksum_ns += static_cast<uint64_t>(share * checksum_ns);
+    job.counters->deliver_ns += static_cast<uint64_t>(share * deliver_ns);
+  });
+}
+
+void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* staged) {
+  const std::span transfer_parts = downloader_.parts();
+  task_starts_.clear();
+  size_t cost = kDeliveryTaskBytes;
+  for (size_t i = transfer.first_part; i < transfer.end_part; ++i) {
+    if (cost >= kDeliveryTaskBytes) {
+      task_starts_.push_back(i);
+      cost = 0;
+    }
+    cost += transfer_parts[i].range.end - transfer_parts[i].range.begin + kFinishCostBytes;
+  }
+  task_starts_.push_back(transfer.end_part);
+  workers_.for_each(task_starts_.size() - 1, [&](size_t task) {
+    // Threads would fight over a job's counter if each part added to it.
+    JobLink* job = nullptr;
+    uint64_t bytes = 0;
+    const auto record_bytes = [&] {
+      if (bytes != 0) {
+        job->counters->gpu_bytes += std::exchange(bytes, 0);
+      }
+    };
+    for (size_t i = task_starts_[task]; i < task_starts_[task + 1]; ++i) {
+      const auto [index, range, ends_part] = transfer_parts[i];
+      SlabPart& part = slab.parts[index];
+      if (part.is_dropped) {
+        continue;
+      }
+      if (part.hash != nullptr) {
+        part.member->take_digest({.blake2 = std::bit_cast<Blake2s::Value>(part.hash->digest)});
+      }
+      if (range.begin != range.end) {
+        show(part, range, staged + (range.begin - transfer.range.begin));
+      }
+      if (ends_part) {
+        if (job != &part.feed->job) {
+          record_bytes();
+          job = &part.feed->job;
+        }
+        bytes += part.size();
+        end_part(slab, index);
+        // The last hold ends the job, which is too much work for one thread to do for thousands.
+        if (is_only_part_of_feed(slab, index)) {
+          record_bytes();
+          release_feed(part);
+        }
+      }
+    }
+    record_bytes();
+  });
+}
+
+void SlabDelivery::show(SlabPart& part, ByteRange range, const uint8_t* bytes) {
+  const size_t size = range.end - range.begin;
+  // One thread cannot copy as fast as PCIe delivers.
+  const bool copied_here =
+      !part.placed && part.placement.address != nullptr && size > 2 * kDeliveryTaskBytes;
+  if (copied_here) {
+    const StageTimer timer(part.feed->job.counters->deliver_ns);
+    uint8_t* to = part.placement.address + (range.begin - part.range.begin);
+    workers_.for_each(divide_up(size, kDeliveryTaskBytes), [&](size_t task) {
+      const size_t offset = task * kDeliveryTaskBytes;
+      std::memcpy(to + offset, bytes + offset, std::min(kDeliveryTaskBytes, size - offset));
+    });
+  }
+  part.member->show({bytes, size}, part.placed || copied_here);
+}
+
+void SlabDelivery::end_part(Slab& slab, uint32_t index) {
+  const SlabPart& part = slab.parts[index];
+  Member& member = *part.member;
+  const PartResult& result = slab.results.host[index];
+  member.fail_decoding(part.filter_fault);
+  if (result.faulty != 0 && has_strict_bounds(part.codec)) {
+    member.fail_decoding();
+  }
+  if (part.size() != 0) {
+    member.account(part.size(), ~result.crc_register);
+  }
+  if (!part.ends_member) {
+    return;
+  }
+  if (part.feed->is_staged()) {
+    part.feed->stager->finish_later(member);
+  } else {
+    member.finish();
+  }
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,33 @@
+// The last stage: brings a slab's bytes to the host where they are needed, and finishes its
+// members.
+#pragma once
+
+#include <vector>
+
+#include "cuda/deliver/slab_downloader.hpp"
+
+namespace gunrar::gpu {
+
+class SlabDelivery {
+ public:
+  SlabDelivery(const Config& config, Workspace& space, WorkQueue& workers,
+               Channel<Slab>& waiting_slabs)
+      : config_(config), space_(space), workers_(workers), downloader_(space, waiting_slabs) {}
+
+  // The slab is free afterwards, and the holds that it carried are released.
+  void deliver(Slab& slab) noexcept;
+
+ private:
+  void record_time(Slab& slab) const;
+  void consume(Slab& slab, const Transfer& transfer, const uint8_t* staged);
+  void show(SlabPart& part, ByteRange range, const uint8_t* bytes);
+  static void end_part(Slab& slab, uint32_t index);
+
+  const Config& config_;
+  Workspace& space_;
+  WorkQueue& workers_;
+  SlabDownloader downloader_;
+  std::vector<size_t> task_starts_;
+};
+
+}  // namespace gunrar::gpu

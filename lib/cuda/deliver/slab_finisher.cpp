@@ -1,0 +1,229 @@
+#include "cuda/deliver/slab_finisher.hpp"
+
+#include <algorithm>
+
+namespace gunrar::gpu {
+namespace {
+
+bool is_pinned(const void* address) {
+  cudaPointerAttributes attributes{};
+  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
+    cudaGetLastError();
+    return false;
+  }
+  return attributes.type == cudaMemoryTypeHost;
+}
+
+Status declare(const Slab& slab, const SlabPart& part, uint64_t position,
+               const lz::FilterCode& code) {
+  StreamState& state = *part.state;
+  if (part.codec == Codec::kRar29) {
+    return state.programs.declare(Bytes(slab.records).subspan(code.gap, code.length), position,
+                                  state.filters);
+  }
+  return state.filters.declare(position, code) == lz::FilterQueue::Refusal::kNone ? Status()
+                                                                                  : invalid_data();
+}
+
+}  // namespace
+
+void SlabFinisher::finish(Slab& slab) noexcept {
+  slab.note_dropped_parts();
+  if (slab.launched) {
+    if (const Status queued = guarded([&] { return queue_kernels(slab); }); !queued.ok()) {
+      space_.quiesce();
+      slab.launched = false;
+      slab.fail(queued);
+    }
+  }
+}
+
+Status SlabFinisher::queue_kernels(Slab& slab) {
+  GUNRAR_TRY(config_.checkpoint(Checkpoint::kFinish));
+  const SlabView& view = slab.view;
+  if (slab.filter_count != 0) {
+    GUNRAR_TRY(synchronize(slab.marks[Slab::kEmitted]));
+  }
+  const Release release = release_final_bytes(slab);
+  const auto parts = static_cast<uint32_t>(slab.parts.size());
+  const Queue& queue = space_.queues.finish;
+  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kResolved]));
+  GUNRAR_TRY(move_held_bytes(slab, release));
+  GUNRAR_TRY(slab.filter_tasks.upload(release.filter_tasks, queue));
+  GUNRAR_TRY(check(
+      apply_filters(view, slab.filter_tasks.device.data(), release.filter_tasks, queue.get())));
+  GUNRAR_TRY(record(slab.marks[Slab::kFiltered], queue));
+  GUNRAR_TRY(hash_whole_members(slab));
+  GUNRAR_TRY(make_wait(space_.queues.download, slab.marks[Slab::kFiltered]));
+  download_to_pinned(slab);
+  GUNRAR_TRY(gather_to_device(slab));
+  GUNRAR_TRY(record(slab.marks[Slab::kDownloaded], space_.queues.download));
+
+  const ByteRange extent{slab.parts.front().range.begin, slab.parts.back().range.end};
+  GUNRAR_TRY(slab.ranges.upload(parts, queue));
+  GUNRAR_TRY(check(compute_crcs(view, slab.ranges.device.data(), parts, extent,
+                                space_.crc_tables.device.data(), queue.get())));
+  GUNRAR_TRY(record(slab.marks[Slab::kChecked], queue));
+  GUNRAR_TRY(slab.results.download(parts, queue));
+  return record(slab.marks[Slab::kDone], queue);
+}
+
+// A filter needs all its bytes at once. Those that one slab ends with are saved, still unfiltered,
+// and put back just before the start of the stream's next slab.
+Status SlabFinisher::move_held_bytes(const Slab& slab, const Release& release) const {
+  const Queue& queue = space_.queues.finish;
+  GUNRAR_TRY(copy_by_kernel(slab.bytes.data() - release.held_before,
+                            slab.parts.front().state->held.data(), release.held_before, queue));
+  DeviceHeap::Block& held = slab.parts.back().state->held;
+  if (release.held_after != 0 && held.size() == 0) {
+    Result<DeviceHeap::Block> block = space_.heap.allocate(lz::kMaxFilterLength, queue);
+    GUNRAR_TRY(block);
+    held = std::move(*block);
+  }
+  return copy_by_kernel(held.data(), slab.bytes.data() + slab.view.size - release.held_after,
+                        release.held_after, queue);
+}
+
+// Given slab.declared_filters, fills slab.filter_tasks, slab.ranges and each part's range.
+SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
+  Release release;
+  uint32_t next_filter = 0;
+  for (size_t i = 0; i < slab.parts.size(); ++i) {
+    SlabPart& part = slab.parts[i];
+    lz::FilterQueue& filters = part.state->filters;
+    uint32_t& held_bytes = part.state->held_bytes;
+    if (part.starts_stream || part.is_dropped) {
+      filters.clear();
+      part.state->programs.reset();
+      held_bytes = 0;
+    }
+    // Every part but the last ends its member, so only the first can have bytes held for it.
+    GUNRAR_ASSERT(i == 0 || held_bytes == 0);
+    release.held_before += held_bytes;
+    const uint32_t end = i + 1 < slab.parts.size() ? slab.parts[i + 1].begin : slab.view.size;
+    // Add this to a position in the slab to get one in the member.
+    const uint64_t shift = part.member_offset - part.begin;
+    for (; next_filter < part.end_filter; ++next_filter) {
+      const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
+      if (!part.is_dropped) {
+        part.filter_fault.update(declare(slab, part, declared.position + shift, declared.code));
+      }
+    }
+    ready_filters_.clear();
+    auto final_end = static_cast<int32_t>(filters.release(end + shift, ready_filters_) - shift);
+    if (part.ends_member || part.is_dropped) {
+      if (final_end != static_cast<int32_t>(end) ||
+          (filters.has_waiting() && has_strict_bounds(part.codec))) {
+        part.filter_fault.update(invalid_data());
+      }
+      filters.clear();
+      final_end = static_cast<int32_t>(end);
+    }
+    if (part.wanted) {
+      for (const lz::Filter& filter : ready_filters_) {
+        slab.filter_tasks.host[release.filter_tasks++] = {
+            .start = static_cast<int32_t>(filter.start - shift),
+            .length = filter.length,
+            .member_position = static_cast<uint32_t>(filter.start),
+            .settings = filter.settings};
+      }
+    }
+    // What the CPU delivered before it handed the stream over is neither delivered nor checked
+    // again.
+    const uint64_t first_final = part.member_offset - held_bytes;
+    part.range = {static_cast<int32_t>(part.begin - held_bytes), final_end};
+    const uint64_t repeated =
+        std::min<uint64_t>(part.size(), part.resumes_at - std::min(part.resumes_at, first_final));
+    part.range.begin += static_cast<int32_t>(repeated);
+    slab.ranges.host[i] = part.range;
+    if (!part.is_dropped && part.placement.address != nullptr) {
+      part.placement.address += first_final + repeated;
+    } else {
+      part.placement = {};
+    }
+    held_bytes = end - final_end;
+    release.held_after = held_bytes;
+  }
+  return release;
+}
+
+// One member takes the GPU five times as long as it takes a core. So it gets those that are a small
+// share of all that is to be hashed, and the host gets the rest.
+Status SlabFinisher::hash_whole_members(Slab& slab) const {
+  constexpr size_t kLeastMembers = 16;
+  const auto is_whole = [](const SlabPart& part) {
+    return part.has_blake2 && part.wanted && !part.is_dropped && part.ends_member &&
+           part.member_offset == 0 && part.resumes_at == 0;
+  };
+  size_t total_bytes = 0;
+  for (const SlabPart& part : slab.parts) {
+    total_bytes += is_whole(part) ? part.size() : 0;
+  }
+  // Such a member is downloaded in one transfer, so a failure of the GPU cannot leave the CPU with
+  // a part of it, which the digest would not cover.
+  const size_t most_bytes = std::min({std::max<size_t>(total_bytes / kLeastMembers, 64 * kKiB),
+                                      2 * kMiB, space_.plan.download_bytes});
+  slab.hash_count = 0;
+  for (SlabPart& part : slab.parts) {
+    if (is_whole(part) && part.size() <= most_bytes) {
+      HashTask& task = slab.hash_tasks[slab.hash_count++];
+      task.range = part.range;
+      part.hash = &task;
+    }
+  }
+  if (slab.hash_count == 0) {
+    return {};
+  }
+  const Queue& queue = slab.hash_queue;
+  GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kFiltered]));
+  GUNRAR_TRY(
+      check(compute_blake2sp(slab.view, slab.hash_tasks.data(), slab.hash_count, queue.get())));
+  return record(slab.marks[Slab::kHashed], queue);
+}
+
+Status SlabFinisher::gather_to_device(Slab& slab) const {
+  uint32_t count = 0;
+  uint64_t total = 0;
+  const uint8_t* from_end = nullptr;
+  const uint8_t* to_end = nullptr;
+  for (SlabPart& part : slab.parts) {
+    if (!part.placement.on_device) {
+      continue;
+    }
+    const uint8_t* from = slab.bytes.data() + part.range.begin;
+    if (count == 0 || from != from_end || part.placement.address != to_end) {
+      slab.copies.host[count++] = {from, part.placement.address, 0};
+    }
+    total += part.size();
+    slab.copies.host[count - 1].end = total;
+    from_end = from + part.size();
+    to_end = part.placement.address + part.size();
+    part.placed = true;
+  }
+  GUNRAR_TRY(slab.copies.upload(count, space_.queues.download));
+  return check(gather_runs(slab.copies.device.data(), count, total, space_.queues.download.get()));
+}
+
+// Neighbouring members that are neighbours in the caller's pinned memory travel as one.
+void SlabFinisher::download_to_pinned(Slab& slab) const {
+  const auto to_host = [](const SlabPart& part) {
+    return part.placement.address && !part.placement.on_device;
+  };
+  for (auto first = slab.parts.begin(); first != slab.parts.end();) {
+    uint8_t* to = first->placement.address;
+    size_t size = 0;
+    auto end = first;
+    for (; end != slab.parts.end() && to_host(*end) && end->placement.address == to + size; ++end) {
+      size += end->size();
+    }
+    if (size != 0 && is_pinned(to) && is_pinned(to + size - 1)) {
+      // The run may span two allocations, which CUDA refuses; it is staged then.
+      const Status copied =
+          copy(to, slab.bytes.data() + first->range.begin, size, space_.queues.download);
+      std::for_each(first, end, [&](SlabPart& part) { part.placed = copied.ok(); });
+    }
+    first = std::max(end, first + 1);
+  }
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,196 @@
+#include "cuda/pack/wave_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "archive/source/source.hpp"
+#include "base/uncached_copy.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kReadTaskBytes = 512 * kKiB;
+// Opening a member costs about as much as copying this many bytes.
+constexpr size_t kOpenCostBytes = 2 * kKiB;
+constexpr size_t kPrefetchReads = 16;
+// Bytes enter the wave by uncached copies, so those that must be read or decrypted first pass
+// through a scratch buffer that fits a core's cache. H100, from memory or a path to pinned memory:
+// 4 to 6% faster than filling the wave directly on `text`, and 7 to 11% on `small`.
+constexpr size_t kScratchBytes = 96 * kKiB;
+constexpr size_t kMostGapBytes = 4 * kKiB;
+
+// Up to `size` of the part's bytes from `offset` on, where they lie in memory or else in `scratch`.
+Result<Bytes> fetch(const WavePart& part, size_t offset, size_t size, MutableBytes scratch) {
+  const uint64_t start = part.packed_offset + offset;
+  const bool is_staged = part.feed->is_staged();
+  if (const Bytes view = is_staged ? Bytes() : part.member->view(); start + size <= view.size()) {
+    return view.subspan(start, size);
+  }
+  // A piece that ended inside a cipher block would take further reads, so pieces end at multiples
+  // of the scratch buffer's size.
+  const MutableBytes into = scratch.first(std::min(size, scratch.size() - start % scratch.size()));
+  const Result<size_t> count = is_staged ? part.feed->stager->read(*part.member, start, into)
+                                         : part.member->try_read(start, into);
+  GUNRAR_TRY(count);
+  return Bytes(into.first(*count));
+}
+
+}  // namespace
+
+WaveReader::WaveReader(WorkQueue& workers) : workers_(workers) {
+  const size_t max_reads = kMaxWaveParts + kWaveBytes / kReadTaskBytes + 1;
+  reads_.reserve(max_reads);
+  task_starts_.reserve(max_reads + 1);
+}
+
+void WaveReader::read(const Wave& wave) {
+  plan_reads(wave);
+  plan_tasks();
+  const auto read_task = [&](size_t task) {
+    const std::span reads = reads_of(task);
+    const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
+    for (const Read& read : reads) {
+      if (read.opens_member) {
+        wave.parts[read.part].member->open();
+      }
+    }
+    const auto memory = std::make_unique_for_overwrite<uint8_t[]>(kScratchBytes);
+    const MutableBytes scratch(memory.get(), kScratchBytes);
+    for (std::span rest = reads; !rest.empty();) {
+      rest = rest.subspan(fill_neighbours(wave, rest, scratch));
+    }
+    for (Read& read : reads) {
+      fill(wave, read, scratch);
+    }
+    fence_uncached_copies();
+  };
+  workers_.for_each(task_count(), read_task);
+}
+
+void WaveReader::skip_input(WavePart& first, uint32_t bytes) {
+  first.packed_offset += bytes;
+  first.input_offset += bytes;
+  first.input_size -= bytes;
+  skipped_bytes_ = bytes;
+}
+
+void WaveReader::plan_reads(const Wave& wave) {
+  reads_.clear();
+  next_read_ = 0;
+  skipped_bytes_ = 0;
+  for (uint32_t index = 0; index < wave.parts.size(); ++index) {
+    const WavePart& part = wave.parts[index];
+    // A member that several threads will read is opened before they start.
+    const bool is_one_read = part.input_size <= kReadTaskBytes;
+    if (!is_one_read && !part.feed->is_staged()) {
+      part.member->open();
+    }
+    uint32_t done = 0;
+    do {
+      const uint32_t slice = std::min<uint32_t>(kReadTaskBytes, part.input_size - done);
+      reads_.push_back({.part = index,
+                        .offset = done,
+                        .size = slice,
+                        .filled = 0,
+                        .opens_member = is_one_read && !part.feed->is_staged(),
+                        .fault = {}});
+      done += slice;
+    } while (done < part.input_size);
+  }
+}
+
+void WaveReader::plan_tasks() {
+  task_starts_.clear();
+  size_t cost = kReadTaskBytes;
+  for (size_t index = 0; index < reads_.size(); ++index) {
+    if (cost >= kReadTaskBytes) {
+      task_starts_.push_back(index);
+      cost = 0;
+    }
+    cost += reads_[index].size + kOpenCostBytes;
+  }
+  task_starts_.push_back(reads_.size());
+}
+
+std::span<WaveReader::Read> WaveReader::reads_of(size_t task) {
+  return std::span(reads_).subspan(task_starts_[task], task_starts_[task + 1] - task_starts_[task]);
+}
+
+// Threads that read one file contend for its descriptor in the kernel. So one call fills as many of
+// the first reads as lie close together in a file. Returns how many it has looked at. If the call
+// fails, fill() finds out which member is at fault.
+size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch) {
+  const auto place_of = [&](const Read& read) {
+    const WavePart& part = wave.parts[read.part];
+    StoredPlace place = read.opens_member ? part.member->place_in_file() : StoredPlace();
+    place.offset += part.packed_offset;
+    return place;
+  };
+  const StoredPlace start = place_of(reads.front());
+  uint64_t end = start.offset;
+  size_t count = 0;
+  for (; start.volume != nullptr && count < reads.size(); ++count) {
+    const StoredPlace place = place_of(reads[count]);
+    if (place.volume != start.volume || place.offset - end > kMostGapBytes ||
+        place.offset + reads[count].size - start.offset > scratch.size()) {
+      break;
+    }
+    end = place.offset + reads[count].size;
+  }
+  if (count < 2) {
+    return 1;
+  }
+  if (start.volume->read(start.offset, scratch.first(end - start.offset)).ok()) {
+    for (Read& read : reads.first(count)) {
+      append(wave, read, scratch.subspan(place_of(read).offset - start.offset, read.size));
+    }
+  }
+  return count;
+}
+
+void WaveReader::fill(const Wave& wave, Read& read, MutableBytes scratch) {
+  while (read.filled < read.size) {
+    const Result<Bytes> piece =
+        fetch(wave.parts[read.part], read.offset + read.filled, read.size - read.filled, scratch);
+    if (!piece.ok() || piece->empty()) {
+      read.fault = piece.status();
+      return;
+    }
+    append(wave, read, *piece);
+  }
+}
+
+void WaveReader::append(const Wave& wave, Read& read, Bytes bytes) {
+  const size_t start = wave.parts[read.part].input_offset + read.offset;
+  copy_uncached(bytes, wave.host_input.data() + start + read.filled);
+  read.filled += bytes.size();
+}
+
+PartInput WaveReader::take_input(const Wave& wave) {
+  const uint32_t index = reads_[next_read_].part;
+  const WavePart& part = wave.parts[index];
+  size_t filled = 0;
+  const Read* short_read = nullptr;
+  // Other cores have written to these.
+  if (next_read_ + kPrefetchReads < reads_.size()) {
+    __builtin_prefetch(&reads_[next_read_ + kPrefetchReads]);
+  }
+  for (; next_read_ < reads_.size() && reads_[next_read_].part == index; ++next_read_) {
+    if (const Read& read = reads_[next_read_]; short_read == nullptr) {
+      filled += read.filled;
+      short_read = read.filled < read.size ? &read : nullptr;
+    }
+  }
+  filled -= std::min<size_t>(filled, std::exchange(skipped_bytes_, 0));
+  const auto why_it_ends = [&part, short_read] {
+    // If the rest is in a missing volume, only a read past the end says so.
+    uint8_t byte = 0;
+    return short_read != nullptr ? short_read->fault
+                                 : fetch(part, part.input_size, 1, {&byte, 1}).status();
+  };
+  return {{wave.host_input.data() + part.input_offset, filled},
+          short_read != nullptr || part.has_last_input,
+          why_it_ends};
+}
+
+}  // namespace gunrar::gpu

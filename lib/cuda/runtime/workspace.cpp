@@ -1,0 +1,255 @@
+#include "cuda/runtime/workspace.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "os/red_zone.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kAlignment = 512;
+// What the heap keeps of the dictionaries of streams that have ended.
+constexpr uint64_t kKeptHeapBytes = 256 * kMiB;
+
+void fill_crc_factor(CrcFactor& factor, z_off_t bytes) {
+  for (uint32_t place = 0; place < CrcFactor::kPlaces; ++place) {
+    auto& products = factor.products[place];
+    products[0] = 0;
+    for (uint32_t digit = 1; digit < std::size(products); ++digit) {
+      const uint32_t low_bit = digit & -digit;
+      products[digit] = digit == low_bit
+                            ? crc32_combine(digit << (CrcFactor::kDigitBits * place), 0, bytes)
+                            : products[low_bit] ^ products[digit - low_bit];
+    }
+  }
+}
+
+void fill_crc_tables(CrcTables& tables) {
+  for (uint32_t power = 0; power < kCrcPowers; ++power) {
+    fill_crc_factor(tables.forward[power], z_off_t{1} << power);
+  }
+  // The polynomial is primitive, so x^(2^32 - 1) is 1.
+  fill_crc_factor(tables.back, z_off_t{UINT32_MAX} - kCrcBackBytes);
+}
+
+}  // namespace
+
+// Hands out consecutive arrays from the two allocations. Starting from null, it measures them.
+class Workspace::Arena {
+ public:
+  Arena() = default;
+  Arena(void* device, void* pinned)
+      : device_end(reinterpret_cast<uintptr_t>(device)),
+        pinned_end(reinterpret_cast<uintptr_t>(pinned)),
+        is_real_(true) {}
+
+  // `lead` elements before the array's start may be used too.
+  template <class T>
+  void on_device(DeviceSpan<T>& array, size_t count, size_t lead = 0) {
+    array = {take<T>(device_end, count, lead), count};
+  }
+  template <class T>
+  void pinned(std::span<T>& array, size_t count) {
+    array = {take<T>(pinned_end, count, 0), count};
+  }
+  template <class T>
+  void mirrored(Mirrored<T>& array, size_t count) {
+    on_device(array.device, count);
+    pinned(array.host, count);
+  }
+
+  uintptr_t device_end = 0, pinned_end = 0;
+
+ private:
+  // Only the emulated GPU is ever built with red zones, and its memory is the host's.
+  template <class T>
+  T* take(uintptr_t& end, size_t count, size_t lead) const {
+    const uintptr_t start = end + lead * sizeof(T);
+    const uintptr_t used_end = start + count * sizeof(T);
+    end = round_up(used_end + kRedZoneBytes, kAlignment);
+    if (is_real_) {
+      poison(reinterpret_cast<void*>(used_end), end - used_end);
+    }
+    return reinterpret_cast<T*>(start);
+  }
+
+  bool is_real_ = false;
+};
+
+void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
+  constexpr size_t kMaxTiles = kMaxSlabBytes / kMinTileBytes + 1;
+  waves.resize(plan.wave_count);
+  counts.resize(plan.counted_wave_count);
+  slabs.resize(plan.slab_count);
+  DeviceSpan<uint32_t> cells;
+  arena.on_device(cells, plan.slab_bytes + kMaxTileBytes);
+  shared_cells.cells = cells.data();
+  arena.on_device(carries_, kStreamStates);
+  arena.on_device(count_scratch.scan, scan_bytes);
+  arena.mirrored(crc_tables, 1);
+  searches.resize(plan.search_count);
+  for (SearchScratch& search : searches) {
+    arena.on_device(search.candidate_count, 1);
+    arena.on_device(search.candidates, kMaxWaveCandidates);
+    arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
+    arena.pinned(search.verdicts, kMaxWaveCandidates);
+    arena.pinned(search.headers, kMaxWaveCandidates);
+  }
+  for (Wave& wave : waves) {
+    arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
+    arena.mirrored(wave.blocks, kMaxWaveBlocks);
+  }
+  for (WaveCounts& each : counts) {
+    arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
+    arena.mirrored(each.given_lengths, kMaxGivenTableSets);
+    arena.pinned(each.length_sources, kMaxGivenTableSets);
+    arena.mirrored(each.block_ends, kMaxWaveBlocks);
+    arena.on_device(each.stretches, kMaxWaveStretches);
+    arena.on_device(each.kept, plan.kept_sequences);
+    arena.on_device(each.effects, kMaxWaveStretches + 1);
+    arena.mirrored(each.totals, kMaxWaveStretches + 1);
+  }
+  for (Slab& slab : slabs) {
+    arena.on_device(slab.bytes, plan.slab_bytes + kMaxTileBytes, lz::kMaxFilterLength);
+    arena.on_device(slab.tokens, plan.slab_tokens);
+    arena.on_device(slab.tile_starts, kMaxTiles);
+    arena.mirrored(slab.plans, kMaxWaveParts);
+    arena.mirrored(slab.ranges, kMaxWaveParts);
+    arena.mirrored(slab.results, kMaxWaveParts);
+    arena.mirrored(slab.copies, kMaxWaveParts);
+    arena.pinned(slab.hash_tasks, kMaxWaveParts);
+    arena.mirrored(slab.declared_filters, kMaxSlabFilters);
+    arena.mirrored(slab.filter_tasks, kMaxSlabFilters + lz::FilterQueue::kMaxWaiting + 1);
+  }
+}
+
+MemoryPlan::Sizes Workspace::measure(const MemoryPlan& plan, size_t scan_bytes) {
+  Workspace model;
+  model.plan = plan;
+  Arena arena;
+  model.lay_out(arena, scan_bytes);
+  return {arena.device_end, arena.pinned_end};
+}
+
+Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
+  // Loading takes memory too, so it comes before the look at what is free.
+  GUNRAR_TRY(check(load_kernels()));
+  size_t scan_bytes = 0;
+  GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, scan_bytes)));
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  GUNRAR_TRY(check(cudaMemGetInfo(&free_bytes, &total_bytes)));
+
+  // Half of what is free stays for the dictionaries and for the caller. Another program may take
+  // memory at any moment, and the host does not tell how much it would pin, so a failure is tried
+  // again with less.
+  Config granted = config;
+  granted.workspace_bytes =
+      std::clamp<uint64_t>(free_bytes / 2, kMinWorkspace, config.workspace_bytes);
+  auto space = std::make_unique<Workspace>();
+  while (true) {
+    const Status allocated = space->allocate(granted, scan_bytes);
+    if (allocated.ok()) {
+      break;
+    }
+    if (granted.workspace_bytes == kMinWorkspace && granted.pinned_bytes == kMinPinnedMemory) {
+      return allocated;
+    }
+    granted.workspace_bytes = std::max(granted.workspace_bytes / 2, kMinWorkspace);
+    granted.pinned_bytes = std::max(granted.pinned_bytes / 2, kMinPinnedMemory);
+  }
+  GUNRAR_TRY(space->create_handles());
+  GUNRAR_TRY(space->initialise(config));
+  return space;
+}
+
+Status Workspace::allocate(const Config& config, size_t scan_bytes) {
+  plan = MemoryPlan::within(config,
+                            [&](const MemoryPlan& so_far) { return measure(so_far, scan_bytes); });
+  GUNRAR_ASSERT(plan.slab_bytes >= kMaxStretchBytes);
+  const MemoryPlan::Sizes sizes = measure(plan, scan_bytes);
+  GUNRAR_TRY(gpu::create(device_memory_, sizes.device));
+  GUNRAR_TRY(gpu::create(pinned_memory_, sizes.pinned));
+  Arena arena(device_memory_.get(), pinned_memory_.get());
+  lay_out(arena, scan_bytes);
+  return {};
+}
+
+Status Workspace::create_handles() {
+  for (Queue* queue : {&queues.download, &queues.staging}) {
+    GUNRAR_TRY(gpu::create(*queue));
+  }
+  // The packer waits for the search for headers, which runs here.
+  GUNRAR_TRY(gpu::create(queues.upload, 3));
+  GUNRAR_TRY(gpu::create(queues.emit, 2));
+  GUNRAR_TRY(gpu::create(queues.resolve, 2));
+  GUNRAR_TRY(gpu::create(queues.finish, 3));
+  for (SearchScratch& search : searches) {
+    GUNRAR_TRY(gpu::create(search.finished, EventUse::kOrdering));
+  }
+  GUNRAR_TRY(gpu::create(count_scratch.tables_carried, EventUse::kOrdering));
+  GUNRAR_TRY(gpu::create(count_scratch.effect_carried, EventUse::kOrdering));
+  for (DownloadBuffer& buffer : download_buffers) {
+    GUNRAR_TRY(gpu::create(buffer.filled, EventUse::kOrdering));
+  }
+  for (Wave& wave : waves) {
+    GUNRAR_TRY(gpu::create(wave.uploaded, EventUse::kOrdering));
+    GUNRAR_TRY(gpu::create(wave.emitted, EventUse::kOrdering));
+    wave.parts.reserve(kMaxWaveParts);
+    wave.abandoned.reserve(kStreamStates);
+  }
+  for (WaveCounts& each : counts) {
+    GUNRAR_TRY(gpu::create(each.queue, 1));
+    GUNRAR_TRY(gpu::create(each.started, EventUse::kTiming));
+    GUNRAR_TRY(gpu::create(each.finished, EventUse::kTiming));
+    GUNRAR_TRY(gpu::create(each.drained, EventUse::kOrdering));
+  }
+  for (Slab& slab : slabs) {
+    for (Event& mark : slab.marks) {
+      GUNRAR_TRY(gpu::create(mark, EventUse::kTiming));
+    }
+    GUNRAR_TRY(gpu::create(slab.hash_queue, 3));
+    slab.parts.reserve(kMaxWaveParts);
+  }
+  return {};
+}
+
+Status Workspace::initialise(const Config& config) {
+  const Queue& queue = queues.resolve;
+  GUNRAR_TRY(check(prepare_resolving(config.tile_bytes, shared_cells)));
+  GUNRAR_TRY(heap.open(config.device, std::min(config.dictionary_bytes, kKeptHeapBytes)));
+  states.resize(kStreamStates);
+  for (size_t index = 0; index < kStreamStates; ++index) {
+    states[index].carry = carries_.address_of(index);
+  }
+  GUNRAR_TRY(
+      check(cudaMemsetAsync(carries_.data(), 0, kStreamStates * sizeof(Carry), queue.get())));
+  fill_crc_tables(crc_tables.host[0]);
+  GUNRAR_TRY(crc_tables.upload(1, queue));
+
+  // CUB's kernels cannot be named, so they are loaded by scanning a wave with no stretches.
+  Wave wave;
+  wave.counts = &counts.front();
+  GUNRAR_TRY(check(cudaMemsetAsync(wave.counts->effects.data(), 0, sizeof(Effect), queue.get())));
+  GUNRAR_TRY(check(scan_effects(wave.view(), count_scratch.scan.data(), count_scratch.scan.size(),
+                                queue.get())));
+  return check(cudaStreamSynchronize(queue.get()));
+}
+
+void Workspace::quiesce() const {
+  for (const WaveCounts& each : counts) {
+    cudaStreamSynchronize(each.queue.get());
+  }
+  for (const Slab& slab : slabs) {
+    cudaStreamSynchronize(slab.hash_queue.get());
+  }
+  for (const Queue* queue : {&queues.upload, &queues.emit, &queues.resolve, &queues.finish,
+                             &queues.download, &queues.staging}) {
+    cudaStreamSynchronize(queue->get());
+  }
+  cudaGetLastError();
+}
+
+}  // namespace gunrar::gpu

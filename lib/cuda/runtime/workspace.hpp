@@ -1,0 +1,76 @@
+// The memory and the CUDA handles of the GPU backend, taken once and reused by every job.
+#pragma once
+
+#include <array>
+#include <deque>
+
+#include "cuda/runtime/memory_plan.hpp"
+#include "cuda/wave.hpp"
+
+namespace gunrar::gpu {
+
+// Counting, emitting and resolving work on different waves at once, and overlap the transfers.
+struct Queues {
+  Queue upload, emit, resolve, finish, download, staging;
+};
+
+// What the stages that count waves share.
+struct CountScratch {
+  DeviceSpan<uint8_t> scan;
+  // These order the uses of the streams' Carry, and of `scan`, from wave to wave.
+  Event tables_carried, effect_carried;
+};
+
+// For a wave whose RAR 2.9 headers are being looked for. SearchView explains them.
+struct SearchScratch {
+  DeviceSpan<uint32_t> candidate_count, candidates;
+  std::span<SearchView::Span> spans;
+  std::span<SearchView::Verdict> verdicts;
+  std::span<rar29::BlockHeader> headers;
+  Event finished;
+};
+
+struct DownloadBuffer {
+  StagingBuffer memory;
+  Event filled;
+};
+
+class Workspace {
+  // Declared first, so that they are freed after all that lies in them.
+  DeviceAllocation device_memory_;
+  PinnedAllocation pinned_memory_;
+
+ public:
+  // Takes less than the budgets if less is free. The device must be current.
+  static Result<std::unique_ptr<Workspace>> create(const Config& config);
+  // What the two allocations come to.
+  static MemoryPlan::Sizes measure(const MemoryPlan& plan, size_t scan_bytes);
+
+  // Waits for everything queued, so that no write to a caller's buffer is outstanding.
+  void quiesce() const;
+
+  MemoryPlan plan;
+  Queues queues;
+  DeviceHeap heap;
+  std::deque<Wave> waves;
+  std::deque<WaveCounts> counts;
+  std::deque<Slab> slabs;
+  std::deque<StreamState> states;
+  std::deque<SearchScratch> searches;
+  CountScratch count_scratch;
+  SharedCells shared_cells;
+  Mirrored<CrcTables> crc_tables;
+  std::array<DownloadBuffer, kDownloadBuffers> download_buffers;
+
+ private:
+  class Arena;
+
+  Status allocate(const Config& config, size_t scan_bytes);
+  void lay_out(Arena& arena, size_t scan_bytes);
+  Status create_handles();
+  Status initialise(const Config& config);
+
+  DeviceSpan<Carry> carries_;
+};
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,217 @@
+#include "cuda/upload/uploader.hpp"
+
+#include <sched.h>
+
+#include <numeric>
+
+#include "crypto/secret.hpp"
+#include "scheduling/work_queue.hpp"
+
+namespace gunrar::gpu {
+namespace {
+
+constexpr size_t kMostSmallBytes = DeviceMemory::kUploadBytes / 2;
+// A buffer counts as full from here on.
+constexpr size_t kFullBytes = DeviceMemory::kUploadBytes * 7 / 8;
+
+}  // namespace
+
+static_assert(CipherRange::kBytes == DeviceMemory::kDecryptBytes &&
+              sizeof(CipherRange) <= DeviceMemory::kUploadBytes);
+
+Uploader::~Uploader() {
+  if (queue_) {
+    const DeviceScope scope(device_);
+    buffers_.clear();
+    queue_.reset();
+    cipher_queues_ = {};
+  }
+}
+
+Status Uploader::upload(uint8_t* to, size_t size, const std::function<size_t(MutableBytes)>& fill) {
+  if (size > kMostSmallBytes || crc_tables_ == nullptr) {
+    return with_buffer([&](Buffer& buffer) -> Status {
+      auto* bytes = static_cast<uint8_t*>(buffer.memory.get());
+      GUNRAR_TRY(copy(to, bytes, fill({bytes, size}), queue_));
+      return record(buffer.sent, queue_);
+    });
+  }
+  Buffer* partly_filled = borrow_partly_filled(size);
+  if (partly_filled == nullptr) {
+    return with_buffer([&](Buffer& buffer) { return append(buffer, to, size, fill); });
+  }
+  Status listed = guarded([&] { return append(*partly_filled, to, size, fill); });
+  returned_.send(*partly_filled);
+  return listed;
+}
+
+// The GPU may be reading the buffer's earlier bytes meanwhile, so each upload starts on a cache
+// line of its own.
+Status Uploader::append(Buffer& buffer, uint8_t* to, size_t size,
+                        const std::function<size_t(MutableBytes)>& fill) {
+  uint8_t* bytes = static_cast<uint8_t*>(buffer.memory.get()) + buffer.used_bytes;
+  const size_t count = fill({bytes, size});
+  buffer.used_bytes += round_up(count, kCacheLineBytes);
+  for (size_t done = 0; done < count; done += ShortRuns::kMostBytes) {
+    const std::lock_guard lock(list_mutex_);
+    const size_t taken = std::min<size_t>(count - done, ShortRuns::kMostBytes);
+    listed_.runs[listed_.count++] = {bytes + done, to + done, static_cast<uint32_t>(taken)};
+    if (listed_.count == ShortRuns::kMostRuns) {
+      send_listed();
+    }
+  }
+  return buffer.used_bytes >= kFullBytes ? seal(buffer) : Status();
+}
+
+// Afterwards the buffer is free again once its `sent` has happened.
+Status Uploader::seal(Buffer& buffer) {
+  const DeviceScope scope(device_);
+  GUNRAR_TRY(scope.status());
+  {
+    const std::lock_guard lock(list_mutex_);
+    send_listed();
+  }
+  GUNRAR_TRY(record(buffer.sent, queue_));
+  buffer.used_bytes = 0;
+  return {};
+}
+
+// Under `list_mutex_`. Runs that cannot be sent are not tried again, since their jobs may have
+// ended by then, and their buffers be gone.
+void Uploader::send_listed() {
+  if (listed_.count == 0) {
+    return;
+  }
+  const Status sent = guarded([this]() -> Status {
+    const DeviceScope scope(device_);
+    GUNRAR_TRY(scope.status());
+    return check(copy_short_runs(listed_, queue_.get()));
+  });
+  listed_.count = 0;
+  if (!sent.ok()) {
+    latest_loss_ = sent;
+    ++loss_count_;
+  }
+}
+
+Result<DeviceMemory::PendingCrc32> Uploader::upload_encrypted(
+    uint8_t* to, Bytes key, const std::function<bool(MutableBytes)>& fill) {
+  DeviceMemory::PendingCrc32 crc32;
+  const Status sent = with_buffer([&](Buffer& buffer) -> Status {
+    const Result<const Queue*> queue = next_cipher_queue();
+    GUNRAR_TRY(queue);
+    auto& range = *static_cast<CipherRange*>(buffer.memory.get());
+    const CrcTables* tables = crc_tables_;
+    if (tables == nullptr ||
+        !fill({reinterpret_cast<uint8_t*>(range.blocks), sizeof range.blocks})) {
+      return {};
+    }
+    // This runs once, on the thread of whoever asks first.
+    buffer.crc32 =
+        std::async(std::launch::deferred, [this, &buffer] { return fetch_crc32(buffer); });
+    Status queued = check(decrypt_range(key, range, tables, to, (*queue)->get()));
+    queued.update(record(buffer.sent, **queue));
+    if (queued.ok()) {
+      crc32 = buffer.crc32;
+    } else {
+      buffer.crc32.wait();  // which wipes the keys
+    }
+    return queued;
+  });
+  GUNRAR_TRY(sent);
+  return crc32;
+}
+
+// One range is too little to keep the bus busy from its kernel's start to its end. await_all() need
+// not know of these queues, since whoever decrypts a range waits for its checksum.
+Result<const Queue*> Uploader::next_cipher_queue() {
+  const std::lock_guard lock(cipher_mutex_);
+  Queue& queue = cipher_queues_[cipher_count_++ % cipher_queues_.size()];
+  GUNRAR_TRY(queue ? Status() : create(queue));
+  return &queue;
+}
+
+Result<uint32_t> Uploader::fetch_crc32(Buffer& buffer) const {
+  const DeviceScope scope(device_);
+  const Status arrived = scope.status().ok() ? synchronize(buffer.sent) : scope.status();
+  auto& range = *static_cast<CipherRange*>(buffer.memory.get());
+  wipe(range.keys, sizeof range.keys);
+  GUNRAR_TRY(arrived);
+  return std::accumulate(std::begin(range.crc_shares), std::end(range.crc_shares), UINT32_MAX,
+                         std::bit_xor<>());
+}
+
+// `send` gets a buffer that the GPU has done with, and records its `sent` after queueing work on
+// it.
+Status Uploader::with_buffer(const std::function<Status(Buffer&)>& send) {
+  const DeviceScope scope(device_);
+  GUNRAR_TRY(scope.status());
+  const Result<Buffer*> borrowed = borrow();
+  GUNRAR_TRY(borrowed);
+  Buffer& buffer = **borrowed;
+  Status sent = guarded([&]() -> Status {
+    GUNRAR_TRY(buffer.sent ? Status() : create(buffer.sent, EventUse::kOrdering));
+    GUNRAR_TRY(buffer.memory ? Status() : create(buffer.memory, DeviceMemory::kUploadBytes));
+    if (buffer.crc32.valid()) {
+      std::exchange(buffer.crc32, {}).wait();
+    }
+    GUNRAR_TRY(buffer.used_bytes != 0 ? seal(buffer) : Status());
+    GUNRAR_TRY(synchronize(buffer.sent));
+    return send(buffer);
+  });
+  returned_.send(buffer);
+  return sent;
+}
+
+// A buffer that another core has filled is still in that core's cache, and taking it over line by
+// line makes reading and decrypting half as slow again. So a core gets back one of its own if it
+// can.
+Result<Uploader::Buffer*> Uploader::borrow() {
+  const Blocking blocking;
+  const std::lock_guard lock(mutex_);
+  GUNRAR_TRY(queue_ ? Status() : create(queue_));
+  const int core = sched_getcpu();
+  const auto is_sealed = [](const Buffer& buffer) { return buffer.used_bytes == 0; };
+  const auto is_own = [&](const Buffer& buffer) {
+    return buffer.core == core && is_sealed(buffer);
+  };
+  Buffer* buffer = returned_.peek(is_own);
+  if (buffer != nullptr && is_sealed(*buffer) && buffer->sent &&
+      cudaEventQuery(buffer->sent.get()) == cudaSuccess) {
+    returned_.receive([buffer](const Buffer& each) { return &each == buffer; });
+  } else if (buffers_.size() < most_buffers_) {
+    buffer = &buffers_.emplace_back();  // pinning it will take a millisecond
+  } else {
+    buffer = returned_.receive(is_sealed);
+  }
+  buffer->core = core;
+  return buffer;
+}
+
+// Null if none has room.
+Uploader::Buffer* Uploader::borrow_partly_filled(size_t size) {
+  const auto has_room = [size](const Buffer& buffer) {
+    return buffer.used_bytes != 0 && size <= DeviceMemory::kUploadBytes - buffer.used_bytes;
+  };
+  const Blocking blocking;
+  const std::lock_guard lock(mutex_);
+  const Buffer* found = returned_.peek(has_room);
+  return found != nullptr && has_room(*found) ? returned_.receive(has_room) : nullptr;
+}
+
+Status Uploader::await_all(const Event& marker, uint64_t earlier_losses) {
+  if (const std::lock_guard lock(mutex_); !queue_) {
+    return {};
+  }
+  std::unique_lock lock(list_mutex_);
+  send_listed();
+  Status lost = loss_count_ != earlier_losses ? latest_loss_ : Status();
+  lock.unlock();
+  const DeviceScope scope(device_);
+  GUNRAR_TRY(scope.status());
+  // Even after a loss, nothing may be written to the job's buffers once it has ended.
+  GUNRAR_TRY(synchronize(queue_, marker));
+  return lost;
+}
+
+}  // namespace gunrar::gpu

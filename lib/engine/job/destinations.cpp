@@ -1,0 +1,112 @@
+#include "engine/job/destinations.hpp"
+
+#include <algorithm>
+
+#include "engine/describe.hpp"
+#include "output/directory/directory.hpp"
+
+namespace gunrar {
+namespace {
+
+Status invalid(const char* why) {
+  return {GUNRAR_INVALID_ARGUMENT, why};
+}
+
+}  // namespace
+
+Status check_destination(const gunrar_job_options& options, const Archive& archive) {
+  if (is_memory(options.destination) && archive.is_sequential()) {
+    return invalid(
+        "buffers are laid out from all the headers, which would use up sequential input");
+  }
+  if (options.destination == GUNRAR_TO_DIRECTORY && options.directory == nullptr) {
+    return invalid("GUNRAR_TO_DIRECTORY needs a directory");
+  }
+  if (options.destination == GUNRAR_TO_CALLBACK && options.on_data == nullptr) {
+    return invalid("GUNRAR_TO_CALLBACK needs on_data");
+  }
+  return {};
+}
+
+std::unique_ptr<Destination> make_directory(const gunrar_job_options& options, const Job& job) {
+  DirectoryOptions directory{
+      .root = options.directory, .overwrite = options.overwrite, .flags = options.flags};
+  if (options.on_exists != nullptr) {
+    directory.on_exists = [&options, &job](size_t slot, const std::string& path) {
+      const size_t index = job.results[slot].entry_index;
+      const gunrar_entry described = describe(job.archive->entry(index), index);
+      return options.on_exists(options.user, &described, path.c_str());
+    };
+  }
+  return make_directory_destination(std::move(directory));
+}
+
+// The queue lets each thread work some members ahead of the one whose turn it is. It takes a small
+// part of the budget, so that several stalled readers still leave room for other jobs' windows.
+std::unique_ptr<CallbackDestination> make_callback(Context& context,
+                                                   CallbackDestination::Signals signals) {
+  constexpr uint64_t kBytesPerThread = 4 * kMiB;
+  constexpr uint64_t kBudgetDivisor = 16;
+  const ContextConfig& config = context.config();
+  MemoryBudget& budget = context.budget();
+  const uint64_t capacity = std::min({config.threads * kBytesPerThread, config.output_queue_bytes,
+                                      budget.limit() / kBudgetDivisor});
+  return std::make_unique<CallbackDestination>(capacity, budget, std::move(signals));
+}
+
+std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) {
+  return options.buffers != nullptr ? std::span(options.buffers, options.buffer_count)
+                                    : std::span(&options.packed, 1);
+}
+
+Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
+                                                   const Archive& archive,
+                                                   std::span<const Selected> selected,
+                                                   std::span<const size_t> places,
+                                                   uint64_t counted_entries) {
+  if (options.buffers != nullptr && options.buffer_count != selected.size()) {
+    return invalid("buffer_count differs from the number of selected members");
+  }
+  const std::span<const gunrar_buffer> given = given_buffers(options);
+  if (std::ranges::any_of(given, [](const gunrar_buffer& b) { return !b.data && b.size != 0; })) {
+    return invalid("a buffer has a size but no address");
+  }
+  const auto place_of = [&](size_t position) {
+    return places.empty() ? position : places[position];
+  };
+  std::vector<gunrar_buffer> buffers(selected.size());
+  if (options.buffers != nullptr) {
+    for (size_t position = 0; position < given.size(); ++position) {
+      buffers[place_of(position)] = given[position];
+    }
+    return buffers;
+  }
+  if (options.offsets != nullptr && options.members == nullptr &&
+      selected.size() > counted_entries) {
+    return invalid("the archive has more members than were counted, too many for offsets");
+  }
+
+  const auto [base, capacity] = options.packed;
+  uint64_t offset = 0;
+  for (size_t position = 0; position < selected.size(); ++position) {
+    const Selected& member = selected[place_of(position)];
+    if (const uint64_t unit = options.packed_alignment; unit > 1 && offset % unit != 0) {
+      offset = saturating_add(offset, unit - offset % unit);
+    }
+    if (options.offsets != nullptr) {
+      options.offsets[position] = offset;
+    }
+    archive.prefetch_entry(member.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
+    const uint64_t size = archive.entry(member.index).size;
+    const uint64_t start = std::min(offset, capacity);
+    buffers[place_of(position)] = {static_cast<uint8_t*>(base) + start,
+                                   std::min(size, capacity - start)};
+    offset = saturating_add(offset, size);
+  }
+  if (options.offsets != nullptr) {
+    options.offsets[buffers.size()] = offset;
+  }
+  return buffers;
+}
+
+}  // namespace gunrar

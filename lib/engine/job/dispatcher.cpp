@@ -1,0 +1,238 @@
+#include "engine/job/dispatcher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/job/job.hpp"
+
+namespace gunrar {
+
+Dispatcher::Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
+                       StreamPlan& plan)
+    : context_(context), job_(job), link_(link), options_(options), plan_(plan) {}
+
+void Dispatcher::choose_backend() {
+  const auto [stream_count, is_final] = plan_.compressed.length();
+  if (choice_ || stream_count == 0) {
+    return;
+  }
+  choice_.emplace();
+  const ContextConfig& config = context_.config();
+  // Sequential input is slower than the CPU, and could not be read again if the GPU failed.
+  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
+      link_.archive->is_sequential()) {
+    is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
+    return;
+  }
+  const uint64_t stored_bytes = link_.archive->stored_bytes();
+  Workload work;
+  for (size_t index = 0; index < stream_count; ++index) {
+    const Stream& stream = plan_.compressed[index];
+    if (!has_parallel_path(stream.codec)) {
+      return;
+    }
+    if (stream.reach() > config.gpu.dictionary_bytes) {
+      return job_.note_fallback(
+          {GUNRAR_LIMIT_EXCEEDED, "the dictionary is over the device's budget"});
+    }
+    work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
+                    stream.length().members);
+    work.has_unmarked_blocks |= stream.codec == Codec::kRar29;
+  }
+  // As much of the following archives is taken to be wanted, and of its kind, as of this one. So is
+  // all of this one that has not been planned.
+  const auto all_bytes = static_cast<double>(stored_bytes + 1);
+  work.following_packed_bytes =
+      static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
+      (is_final ? 0 : std::max(0.0, all_bytes - work.packed_bytes));
+  work.can_be_handed_over = !link_.archive->may_wait_for_caller();
+  Status fallback;
+  choice_ = context_.chooser().reserve(
+      work, options_.destination == GUNRAR_TO_EVENTS ? GUNRAR_TO_CALLBACK : options_.destination,
+      fallback);
+  job_.note_fallback(fallback);
+  is_on_gpu_ = choice_->gpu;
+  if (choice_->awaits_gpu) {
+    early_lanes_ =
+        std::make_unique<EarlyLanes>(context_, job_, link_, plan_.compressed, work, *choice_);
+  }
+}
+
+// The GPU decodes the unfinished streams again from their start, and delivers only the bytes that
+// are still missing. That takes it a small part of the time that the CPU has had.
+void Dispatcher::hand_over(const std::shared_ptr<JobLink>& run) {
+  early_lanes_->withdraw();
+  StreamQueue& streams = plan_.compressed;
+  const auto [count, is_final] = streams.length();
+  size_t first = 0;
+  while (first < count && streams[first].is_finished()) {
+    ++first;
+  }
+  if (first == count && is_final) {
+    return;
+  }
+  rewind_streams();
+  is_on_gpu_ = true;
+  start_gpu(run, first);
+}
+
+void Dispatcher::rewind_streams() {
+  for (size_t index = 0; index < plan_.compressed.length().streams; ++index) {
+    plan_.compressed[index].rewind();
+  }
+}
+
+void Dispatcher::release_backend() noexcept {
+  if (early_lanes_) {
+    // Short jobs end within one step, and repay the start only together.
+    if (job_.interruption().ok()) {
+      early_lanes_->report();
+    }
+    early_lanes_->withdraw();
+  }
+  if (choice_) {
+    context_.chooser().release(std::exchange(*choice_, {}));
+  }
+}
+
+void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run, unsigned weight) {
+  wake();
+  choose_backend();
+  weight_ = weight;
+  if (is_on_gpu_ && !feed_) {
+    start_gpu(run);
+  } else if (awaits_gpu()) {
+    early_lanes_->add_lanes(run);
+  } else if (!is_on_gpu_) {
+    add_lanes(compressed_lanes_, plan_.compressed, run);
+  }
+  start_gpu_for_decrypting();
+  // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
+  constexpr unsigned kThreadsPerUploadingLane = 2;
+  const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
+  add_lanes(stored_lanes_, plan_.stored, run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
+}
+
+void Dispatcher::add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
+                           const std::shared_ptr<JobLink>& run, unsigned threads_per_lane) {
+  if (streams.length().streams == 0) {
+    return;
+  }
+  if (!lanes) {
+    lanes = std::make_unique<cpu::Lanes>(link_, streams, context_.decoders());
+  }
+  lanes->add_lanes(run, threads_per_lane);
+}
+
+// Device buffers mean that the caller has paid for starting CUDA, so only the backend's own start
+// is left. The CPU decrypts until that is over, or if it fails.
+void Dispatcher::start_gpu_for_decrypting() {
+  constexpr uint64_t kLeastBytes = 64 * kMiB;
+  const DeviceMemory* device = link_.destination->device_memory();
+  if (device != nullptr && !device->can_decrypt() &&
+      context_.config().backend == GUNRAR_BACKEND_AUTO &&
+      link_.counters->bytes_total >= kLeastBytes && plan_.stored.has_any(GUNRAR_ENTRY_ENCRYPTED)) {
+    static_cast<void>(context_.gpu_starter().start(0));
+  }
+}
+
+void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream) {
+  const Archive& archive = *link_.archive;
+  const bool may_block = archive.may_wait_for_caller();
+  const bool may_need_keys = plan_.compressed.length().is_final
+                                 ? plan_.compressed.has_any(GUNRAR_ENTRY_ENCRYPTED)
+                                 : archive.summary().has_any(GUNRAR_ENTRY_ENCRYPTED);
+  if (may_block || may_need_keys) {
+    // The feed stays until the stager has ended.
+    const auto on_progress = [this](const Status& staged) {
+      if (staged.ok()) {
+        feed_->wake();
+      } else {
+        feed_->fail(staged);
+      }
+    };
+    stager_ = std::make_unique<InputStager>(
+        link_, plan_.compressed, may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys,
+        context_.budget(), on_progress);
+  }
+  feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
+  feed_->cursor.stream = first_stream;
+  feed_->seat.set_weight(weight_);
+  feed_->wake();
+  if (stager_) {
+    has_stager_ = true;
+    stager_->start(run);
+  }
+}
+
+void Dispatcher::wake_lanes() noexcept {
+  const auto wake_any = [](const auto& lanes) {
+    if (lanes) {
+      lanes->wake();
+    }
+  };
+  wake_any(stored_lanes_);
+  wake_any(compressed_lanes_);
+  wake_any(early_lanes_);
+}
+
+void Dispatcher::wake() noexcept {
+  wake_lanes();
+  if (feed_ && !feed_->has_ended()) {
+    feed_->wake();
+    if (has_stager_) {
+      stager_->wake();
+    }
+  }
+}
+
+void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
+  if (!job_.interruption().ok()) {
+    if (feed_) {
+      feed_->close();
+    }
+    wake_lanes();
+  } else if (awaits_gpu() && early_lanes_->have_given_way()) {
+    hand_over(run);
+  }
+  if (!feed_ || !feed_->has_ended()) {
+    return;
+  }
+  if (has_stager_ && !stager_->has_ended()) {
+    return stager_->close();
+  }
+  leave_gpu(run);
+}
+
+// Nothing of the GPU's touches the members any more. Those that it has not finished are decoded
+// again from the start of their streams, and deliver only the bytes that are still missing.
+void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
+  ended_feed_ = std::move(feed_);
+  const Status failure = ended_feed_->failure();
+  const bool is_interrupted = !job_.interruption().ok();
+  if (failure.ok() && !is_interrupted) {
+    return;
+  }
+  // The packer may still keep a state for the feed, and frees it when it next looks.
+  ended_feed_->wake();
+  if (is_interrupted) {
+    return;
+  }
+  if (context_.config().backend == GUNRAR_BACKEND_GPU) {
+    return job_.interrupt(failure);
+  }
+  job_.note_fallback(failure);
+  context_.chooser().note_gpu_failure(failure);
+  release_backend();
+  is_on_gpu_ = false;
+  rewind_streams();
+  add_lanes(compressed_lanes_, plan_.compressed, run);
+}
+
+bool Dispatcher::is_idle() const {
+  const auto have_ended = [](const auto& lanes) { return !lanes || lanes->have_ended(); };
+  return !feed_ && have_ended(stored_lanes_) && have_ended(compressed_lanes_) &&
+         have_ended(early_lanes_);
+}
+
+}  // namespace gunrar

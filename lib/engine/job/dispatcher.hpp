@@ -1,0 +1,63 @@
+// Gives a job's streams to the backends. It moves them to the GPU when that has started, and to the
+// CPU if it fails.
+#pragma once
+
+#include <optional>
+
+#include "engine/job/early_lanes.hpp"
+#include "engine/plan/stream_plan.hpp"
+
+namespace gunrar {
+
+// Stored members always go to the CPU. All the compressed ones go to one backend, which keeps them
+// in order. One thread at a time.
+class Dispatcher {
+ public:
+  Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
+             StreamPlan& plan);
+
+  // Picks the backend, if there are compressed streams and it has not been picked.
+  void choose_backend();
+  // Has the backends look at what the plan has published. `run` keeps this object alive.
+  void dispatch(const std::shared_ptr<JobLink>& run, unsigned weight);
+  // Something that a backend may be waiting for has changed.
+  void wake() noexcept;
+  void wake_lanes() noexcept;
+  // Acts on an interruption, and on the end of the GPU's work.
+  void update(const std::shared_ptr<JobLink>& run);
+  // Whether no backend is working on the job, or will.
+  [[nodiscard]] bool is_idle() const;
+  // Takes the job's work off the backends' backlogs.
+  void release_backend() noexcept;
+
+ private:
+  [[nodiscard]] bool awaits_gpu() const { return early_lanes_ && early_lanes_->is_candidate(); }
+  void add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
+                 const std::shared_ptr<JobLink>& run, unsigned threads_per_lane = 1);
+  void hand_over(const std::shared_ptr<JobLink>& run);
+  void rewind_streams();
+  void start_gpu_for_decrypting();
+  void start_gpu(const std::shared_ptr<JobLink>& run, size_t first_stream = 0);
+  void leave_gpu(const std::shared_ptr<JobLink>& run);
+
+  Context& context_;
+  Job& job_;
+  JobLink& link_;
+  const gunrar_job_options& options_;
+  StreamPlan& plan_;
+
+  std::optional<Choice> choice_;
+  bool is_on_gpu_ = false;
+  unsigned weight_ = 0;
+  // Most jobs need only one of these. Each is made on first use, since the thread that submits
+  // thousands of small jobs is slowed by every cache line that they take.
+  std::unique_ptr<cpu::Lanes> stored_lanes_, compressed_lanes_;
+  std::unique_ptr<EarlyLanes> early_lanes_;
+  std::unique_ptr<InputStager> stager_;
+  bool has_stager_ = false;  // whether it was started
+  std::shared_ptr<gpu::Feed> feed_;
+  // It is freed with the rest of the run. See JobRun::launch() for why that matters.
+  std::shared_ptr<gpu::Feed> ended_feed_;
+};
+
+}  // namespace gunrar

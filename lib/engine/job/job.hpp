@@ -1,0 +1,102 @@
+// A job as its caller sees it: what has come of it so far, and the way to stop it. job_run.hpp does
+// the work, and is freed when that is over, unless the job is a small one.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "engine/job/event_queue.hpp"
+#include "engine/job/results.hpp"
+#include "os/descriptor.hpp"
+#include "os/fork.hpp"
+#include "work/job_link.hpp"
+
+// A handle is the job itself.
+struct gunrar_job {};  // NOLINT(readability-identifier-naming): the C interface names it
+
+namespace gunrar {
+
+// Thread-safe. In a forked child, an inherited job takes none of its locks, since the parent's
+// threads may have held them.
+class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
+ public:
+  explicit Job(std::shared_ptr<Archive> opened) : archive(std::move(opened)) {}
+
+  // For the caller.
+  gunrar_job* make_handle();
+  void release_handle();
+  Status wait(uint64_t timeout_ms);
+  [[nodiscard]] gunrar_job_stats stats() const;
+  [[nodiscard]] Result<gunrar_result> result(uint64_t position) const;
+  Result<gunrar_event> next_event(uint64_t timeout_ms);
+  Result<int> descriptor();
+
+  // For the context.
+  [[nodiscard]] bool has_begun() const;
+  [[nodiscard]] bool has_fallback() const { return has_fallback_; }
+
+  // Stops the decoding. The first cause stands.
+  void interrupt(const Status& cause) noexcept;
+  [[nodiscard]] Status interruption() const {
+    return is_interrupted_.load(std::memory_order_acquire) ? interruption_ : Status();
+  }
+  // Whether the caller no longer wants even the bytes that have been decoded already.
+  [[nodiscard]] bool is_abandoned() const { return is_abandoned_; }
+
+  // For the run. `action` is called on each interruption, and never once it has been replaced.
+  void on_interrupt(std::function<void()> action) noexcept;
+  [[nodiscard]] gunrar_result describe(size_t slot) const;
+  // Makes it a job with events. `on_room` is called when the caller has taken data from a queue
+  // that was full, and never after finish().
+  void start_events(std::function<void()> on_room);
+  [[nodiscard]] bool has_room_for_data();
+  void push_data(size_t slot, std::vector<uint8_t> bytes);
+  // There may be new events, since slots have been added or reported.
+  void announce_events() noexcept;
+  void note_fallback(const Status& cause) noexcept;
+  // Before the caller has the handle. If there is one, `run` is freed with it.
+  void keep_with_handle(std::shared_ptr<void> run);
+  void stop_clock() { end_ns_ = now_ns(); }
+  void finish(Status outcome) noexcept;
+
+  const std::shared_ptr<Archive> archive;
+  // It stays, since the results point to the paths that it holds.
+  std::unique_ptr<Destination> destination;
+  Results results;
+  // With random access, the slot of each listed member. It is set before there is a handle.
+  std::vector<size_t> slots_of_list;
+  size_t place_in_context = 0;  // the context's mutex guards it
+  JobCounters counters{};
+
+ private:
+  [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
+  [[nodiscard]] bool has_event() const { return is_finished_ || (events_ && events_->has_next()); }
+  // These two need the mutex.
+  void signal_if_due() noexcept;
+  template <class Condition>
+  bool wait_until(std::unique_lock<std::mutex>& lock, uint64_t timeout_ms, Condition holds);
+
+  [[maybe_unused]] CacheLineGap after_counters_;
+  const uint32_t generation_ = fork_generation();
+  const uint64_t start_ns_ = now_ns();
+  std::atomic<uint64_t> end_ns_ = 0;
+
+  // Each status is written once, under the mutex, before its flag is set.
+  std::atomic<bool> is_interrupted_ = false;
+  std::atomic<bool> is_abandoned_ = false, has_fallback_ = false, is_finished_ = false;
+  Status interruption_, fallback_, outcome_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::function<void()> on_interrupt_, on_room_;
+  std::unique_ptr<EventQueue> events_;
+  Descriptor descriptor_;  // an eventfd, made when it is first asked for
+  bool is_signalled_ = false;
+  std::shared_ptr<Job> handle_reference_;
+  std::shared_ptr<void> kept_run_;
+};
+
+}  // namespace gunrar

@@ -1,0 +1,390 @@
+#include "engine/job/job_run.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/job/destinations.hpp"
+
+namespace gunrar {
+namespace {
+
+// A job up to this size is short: it begins at once however many others are taking turns.
+constexpr uint64_t kShortJobBytes = 2 * kMiB;
+constexpr size_t kShortJobMembers = 256;
+
+// CUDA can call back when a stream gets somewhere, but only by putting the call into the caller's
+// stream, whose later work would then wait for the host. So the job asks, ever less often.
+constexpr uint64_t kFirstDevicePollNs = 50 * kMicrosecond;
+constexpr uint64_t kLastDevicePollNs = kMillisecond;
+
+// Buffers are laid out in advance, which takes every header, and so does random access.
+bool is_planned_incrementally(const Archive& archive, const gunrar_job_options& options) {
+  return !is_memory(options.destination) && !has_random_access(options) &&
+         (archive.opens_volumes_on_demand() || archive.unread() != Archive::Unread::kNothing);
+}
+
+}  // namespace
+
+JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
+               std::shared_ptr<WorkQueue> queue)
+    : Actor(*queue),
+      context_(context),
+      job_(std::move(job)),
+      options_(options),
+      queue_(std::move(queue)),
+      is_incremental_(is_planned_incrementally(*job_->archive, options)),
+      selection_(options_, *job_->archive),
+      limits_(options, *job_->archive),
+      references_({.job = *this,
+                   .results = job_->results,
+                   .plan = plan_,
+                   .limits = limits_,
+                   .decoders = context.decoders(),
+                   .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
+                   .may_overdraw = is_queued(options.destination) || is_incremental_}),
+      fetcher_(context, *this, job_->results, limits_, is_queued(options.destination)),
+      planner_({*this, job_->results, plan_, limits_, references_},
+               context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
+      dispatcher_(context, *job_, *this, options_, plan_) {
+  archive = job_->archive.get();
+  workers = queue_.get();
+  counters = &job_->counters;
+  max_key_rounds = limits_.max_key_rounds();
+  priority = options.priority;
+  is_interactive = archive->is_sequential();
+}
+
+// Running out of memory interrupts the job.
+template <class Work>
+void JobRun::attempt(Work work) noexcept {
+  try {
+    work();
+  } catch (const std::exception&) {
+    interrupt(Status(GUNRAR_OUT_OF_MEMORY));
+  }
+}
+
+Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
+  GUNRAR_TRY(check_destination(options_, *archive));
+  GUNRAR_TRY(Selection::check(options_, *archive));
+  if (is_incremental_) {
+    return make_destination(counted_entries);
+  }
+  while (archive->unread() != Archive::Unread::kNothing) {
+    GUNRAR_TRY(interruption());
+    GUNRAR_TRY(deadline.interruption());
+    archive->read_more();
+  }
+  GUNRAR_TRY(selection_.check_range());
+  job_->slots_of_list = selection_.take_places();
+  GUNRAR_TRY(make_destination(counted_entries));
+  is_deferred_ = (options_.flags & GUNRAR_JOB_NO_BLOCK) != 0 && is_slow_to_plan();
+  starts_early_ = !is_deferred_ && gains_from_early_start();
+  if (!is_deferred_ && !starts_early_) {
+    plan_all();
+  }
+  return {};
+}
+
+// Planning a short job takes less than handing it to another thread would.
+bool JobRun::is_slow_to_plan() const {
+  const bool is_solid = (archive->info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
+  return (options_.on_select != nullptr && !selected_) ||
+         (is_solid ? archive->entry_count() : selection_.candidate_count()) > kShortJobMembers;
+}
+
+// The GPU fills buffers with small members only a few times more slowly than they are planned.
+// Under a limit on memory, the CPU might refuse a window that is larger than the stream turns out
+// to need.
+bool JobRun::gains_from_early_start() const {
+  const ContextConfig& config = context_.config();
+  return is_memory(options_.destination) && selected_ && selected_->size() > config.planned_batch &&
+         !has_random_access(options_) && context_.gpu().started() && !config.max_memory &&
+         planner_.may_plan_in_batches(config.gpu);
+}
+
+void JobRun::select_all() {
+  if (!selected_) {
+    selected_ = selection_.decide_all(context_.config().backend != GUNRAR_BACKEND_GPU);
+  }
+}
+
+void JobRun::plan_all() {
+  select_all();
+  planner_.plan_all(*selected_);
+  selected_.reset();
+  destination->rest();
+}
+
+void JobRun::plan_while_decoding() {
+  const size_t batch = context_.config().planned_batch;
+  const bool is_ready = is_device_ready();
+  std::span<const Selected> rest;
+  if (selected_) {
+    rest = *selected_;
+  }
+  for (; is_ready && rest.size() > batch; rest = rest.subspan(batch)) {
+    planner_.plan_some(rest.first(batch));
+    dispatcher_.dispatch(shared_from_this(), weight_);
+  }
+  planner_.plan_all(rest);
+  selected_.reset();
+  if (is_ready) {
+    plan_and_dispatch();
+  }
+}
+
+Status JobRun::make_destination(uint64_t counted_entries) {
+  CallbackDestination* callback = nullptr;
+  if (is_memory(options_.destination)) {
+    select_all();
+    auto buffers =
+        lay_out_buffers(options_, *archive, *selected_, job_->slots_of_list, counted_entries);
+    GUNRAR_TRY(buffers);
+    if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
+      auto opened =
+          context_.gpu().open_device_memory(options_.cuda_stream, given_buffers(options_));
+      GUNRAR_TRY(opened);
+      device_memory_ = std::move(*opened);
+    }
+    job_->destination =
+        std::make_unique<MemoryDestination>(std::move(*buffers), device_memory_.get());
+  } else if (options_.destination == GUNRAR_TO_DIRECTORY) {
+    job_->destination = make_directory(options_, *job_);
+  } else if (is_queued(options_.destination)) {
+    if (options_.destination == GUNRAR_TO_EVENTS) {
+      job_->start_events([this] { wake(); });
+    }
+    auto made = make_callback(
+        context_, {.on_bytes = [this] { wake(); }, .on_room = [this] { wake_producers(); }});
+    callback = made.get();
+    job_->destination = std::move(made);
+  } else {
+    job_->destination = std::make_unique<Destination>();
+  }
+  destination = job_->destination.get();
+  reporter_.emplace(*job_, options_, callback, references_, fetcher_);
+  return {};
+}
+
+// See rotation.hpp. A job that writes files holds descriptors from the moment it begins.
+unsigned JobRun::weigh() const {
+  const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
+                                plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
+  if (job_->results.is_closed() && !has_unknown_size && counters->bytes_total <= kShortJobBytes &&
+      job_->results.size() <= kShortJobMembers) {
+    return 0;
+  }
+  return options_.destination == GUNRAR_TO_DIRECTORY
+             ? divide_up(kRotationCapacity, context_.config().descriptors.most_directory_jobs)
+             : 1;
+}
+
+// Whether a step only ever notes results: it runs none of the caller's code, and neither reads nor
+// writes. A backend's thread can then take the step itself, which on the H100 doubles the speed of
+// a batch of small archives.
+bool JobRun::has_only_brief_steps() const {
+  return (is_memory(options_.destination) || options_.destination == GUNRAR_TO_NOTHING) &&
+         options_.on_member == nullptr && options_.on_done == nullptr &&
+         job_->results.is_closed() && !has_random_access(options_) &&
+         !archive->reads_through_callbacks() && !references_.has_any() &&
+         job_->results.size() <= kShortJobMembers;
+}
+
+void JobRun::wake_for_backend() noexcept {
+  if (are_steps_brief_) {
+    wake_here();
+  } else {
+    wake();
+  }
+}
+
+void JobRun::launch(const Deadline& deadline) noexcept {
+  are_steps_brief_ = has_only_brief_steps();
+  // Workers that freed what the submitting thread has allocated would hold that thread up in
+  // malloc, and halve the speed at which it submits. Once it is over, such a run refers only to its
+  // job.
+  if (are_steps_brief_) {
+    job_->keep_with_handle(shared_from_this());
+  }
+  weight_ = weigh();
+  queue_->seat.set_weight(weight_);
+  attempt([&] {
+    job_->on_interrupt([this] {
+      queue_->hurry();
+      wake();
+    });
+    if (const std::optional<uint64_t> end_ns = deadline.end_ns()) {
+      deadline_timer_ = context_.scheduler().set_timer(*end_ns, [job = std::weak_ptr(job_)] {
+        if (const std::shared_ptr<Job> alive = job.lock()) {
+          alive->interrupt(Status(GUNRAR_TIMED_OUT));
+        }
+      });
+    }
+    if (starts_early_) {
+      return plan_while_decoding();
+    }
+    // The next job's choice of backend is to take this one's work into account.
+    dispatcher_.choose_backend();
+    if (!is_incremental_ && !is_deferred_ && is_device_ready()) {
+      plan_and_dispatch();
+    }
+  });
+  const Results& results = job_->results;
+  const bool waits_for_backend = is_dispatched_ && results.size() != 0 && !results[0].is_ready &&
+                                 !results[0].is_made_in_turn && !dispatcher_.is_idle();
+  start(shared_from_this(), waits_for_backend ? Step::kWait : Step::kMore);
+}
+
+// Whether the caller's earlier work on the buffers is over.
+bool JobRun::is_device_ready() {
+  const Result<bool> ready = device_memory_ ? device_memory_->ready() : true;
+  if (!ready.ok()) {
+    interrupt(ready.status());
+  }
+  return ready.ok() && *ready;
+}
+
+void JobRun::poll_device_later() {
+  device_poll_ns_ = std::clamp(2 * device_poll_ns_, kFirstDevicePollNs, kLastDevicePollNs);
+  context_.scheduler().set_timer(now_ns() + device_poll_ns_, [run = weak_from_this()] {
+    if (const std::shared_ptr<JobRun> alive = run.lock()) {
+      alive->wake();
+    }
+  });
+}
+
+Step JobRun::step() noexcept {
+  // Nearly all that follows may run the caller's code.
+  std::optional<Blocking> blocking;
+  if (!are_steps_brief_) {
+    blocking.emplace();
+  }
+  const std::shared_ptr<JobLink> self = shared_from_this();
+  // Even a job that has been cancelled has a result for each member.
+  if (std::exchange(is_deferred_, false)) {
+    attempt([this] { plan_all(); });
+  }
+  Step planning = Step::kWait;
+  attempt([&] {
+    if (interruption().ok() && !is_dispatched_ && !is_device_ready()) {
+      poll_device_later();
+    } else if (interruption().ok()) {
+      planning = plan_and_dispatch();
+    }
+  });
+  attempt([&] { dispatcher_.update(self); });
+  if (const Status cause = interruption(); !cause.ok()) {
+    wind_down(cause);
+  } else if (!is_dispatched_) {
+    return Step::kWait;
+  }
+
+  Results& results = job_->results;
+  const size_t turn_before = results.turn();
+  reporter_->report_ready(self);
+  const bool has_reported = results.turn() != turn_before;
+  if (!results.is_closed()) {
+    // The planner may have been waiting for those reports.
+    return planning == Step::kMore || has_reported ? Step::kMore : Step::kWait;
+  }
+  if (results.turn() < results.size()) {
+    if (has_reported && counters->gpu_bytes + counters->cpu_bytes + counters->stored_bytes == 0) {
+      destination->rest();  // it has made its first folders, and its streams are still queued
+    }
+    return Step::kWait;
+  }
+  if (!dispatcher_.is_idle()) {
+    // A lane may be in line for memory, for a stream that another lane has decoded meanwhile.
+    dispatcher_.wake_lanes();
+    return Step::kWait;
+  }
+  finish();
+  return Step::kDone;
+}
+
+Step JobRun::plan_and_dispatch() {
+  Results& results = job_->results;
+  if (is_dispatched_ && results.is_closed()) {
+    return Step::kDone;
+  }
+  const bool is_drained =
+      results.turn() == results.size() && finished_member_count_ == plan_.member_count();
+  const Step planning =
+      results.is_closed() ? Step::kDone : planner_.plan_more(selection_, is_drained);
+  is_dispatched_ = true;
+  if (planning != Step::kWait) {
+    dispatcher_.dispatch(shared_from_this(), weight_);
+  }
+  return planning;
+}
+
+// Once the backends have let go of the members, those that they have not finished get the cause.
+void JobRun::wind_down(const Status& cause) noexcept {
+  was_cut_short_ |= !job_->results.is_closed();
+  planner_.close();
+  references_.wake();
+  if (dispatcher_.is_idle() && !std::exchange(is_wound_down_, true)) {
+    plan_.interrupt(cause);
+    job_->results.finish_rest(cause);
+  }
+}
+
+void JobRun::wake_producers() noexcept {
+  dispatcher_.wake();
+  references_.wake();
+}
+
+Status JobRun::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
+  counters->bytes_total += bytes;
+  Status charged = limits_.charge(bytes);
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
+Status JobRun::charge_expansion(uint64_t bytes) {
+  Status charged = limits_.charge_expansion(bytes);
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
+void JobRun::member_finished(Member& member, Status outcome) noexcept {
+  bool is_awaited = member.wanted() && job_->results.finish(member.slot(), member.delivered_bytes(),
+                                                            std::move(outcome));
+  if (is_incremental_) {
+    ++finished_member_count_;
+    is_awaited = true;
+  }
+  if (is_awaited) {
+    wake_for_backend();
+  }
+}
+
+void JobRun::finish() noexcept {
+  Status outcome = job_->results.first_failure();
+  if (was_cut_short_) {
+    outcome.update(interruption());  // members that were never reached have no result to say so
+  }
+  outcome.update(archive->damage());
+  outcome.update(guarded([this] { return destination->finish(); }));
+  device_memory_.reset();
+  archive->rest();
+  dispatcher_.release_backend();
+  if (deadline_timer_) {
+    context_.scheduler().cancel_timer(*deadline_timer_);
+  }
+  job_->on_interrupt(nullptr);
+  job_->stop_clock();
+
+  context_.retire(*job_);
+  if (options_.on_done != nullptr) {
+    options_.on_done(options_.user, job_.get(), outcome.code());
+  }
+  job_->finish(std::move(outcome));
+}
+
+}  // namespace gunrar

@@ -1,0 +1,87 @@
+// The work of one job, from its planning to on_done.
+//
+//   Selection -> Planner -> StreamPlan -> Dispatcher -> backends -> Results -> Reporter
+//
+// The backends run by themselves. All the rest runs in this actor's steps, one at a time.
+#pragma once
+
+#include <optional>
+
+#include "engine/job/dispatcher.hpp"
+#include "engine/job/reporter.hpp"
+#include "engine/plan/planner.hpp"
+
+namespace gunrar {
+
+class JobRun final : public JobLink, public Actor, public std::enable_shared_from_this<JobRun> {
+ public:
+  JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
+         std::shared_ptr<WorkQueue> queue);
+  // The members are freed one by one, and would each wait for a cache miss of their own.
+  ~JobRun() override { prefetch_object(*this); }
+
+  // On the submitting thread. It reads everything that the options point to, and plans all that can
+  // be planned without waiting, unless the caller must not be held up. After a failure there is no
+  // job, and nothing else may be called.
+  Status prepare(uint64_t counted_entries, const Deadline& deadline);
+  // From here on every failure is a result, and the job ends by retiring from its context. No
+  // callback runs on this thread, which may hold the locks that they take.
+  void launch(const Deadline& deadline) noexcept;
+
+  [[nodiscard]] Status interruption() const override { return job_->interruption(); }
+  void interrupt(const Status& cause) noexcept override { job_->interrupt(cause); }
+  Status charge_unannounced(const Member& member, uint64_t bytes) override;
+  Status charge_expansion(uint64_t bytes) override;
+  void member_finished(Member& member, Status outcome) noexcept override;
+  void backend_finished() noexcept override { wake_for_backend(); }
+
+ private:
+  template <class Work>
+  void attempt(Work work) noexcept;
+  [[nodiscard]] bool is_slow_to_plan() const;
+  void select_all();
+  [[nodiscard]] bool gains_from_early_start() const;
+  void plan_all();
+  void plan_while_decoding();
+  Status make_destination(uint64_t counted_entries);
+  [[nodiscard]] unsigned weigh() const;
+  [[nodiscard]] bool has_only_brief_steps() const;
+  void wake_for_backend() noexcept;
+  bool is_device_ready();
+  void poll_device_later();
+  Step step() noexcept override;
+  Step plan_and_dispatch();
+  void wind_down(const Status& cause) noexcept;
+  void wake_producers() noexcept;
+  void finish() noexcept;
+
+  Context& context_;
+  const std::shared_ptr<Job> job_;
+  const gunrar_job_options options_;
+  const std::shared_ptr<WorkQueue> queue_;
+  // Whether it is planned step by step, as the archive's headers arrive.
+  const bool is_incremental_;
+  std::optional<Scheduler::TimerId> deadline_timer_;
+
+  Selection selection_;
+  std::optional<std::vector<Selected>> selected_;  // between select_all() and plan_all()
+  Limits limits_;
+  StreamPlan plan_{*this};
+  References references_;
+  Fetcher fetcher_;
+  Planner planner_;
+  Dispatcher dispatcher_;
+  std::unique_ptr<DeviceMemory> device_memory_;
+  std::optional<Reporter> reporter_;
+
+  unsigned weight_ = 0;
+  bool are_steps_brief_ = false;  // fixed before a backend has the job
+  bool is_deferred_ = false;      // its first step has to plan it all
+  bool starts_early_ = false;     // launch() has to plan it all
+  bool is_dispatched_ = false, is_wound_down_ = false;
+  bool was_cut_short_ = false;  // interrupted before all was planned
+  uint64_t device_poll_ns_ = 0;
+  std::atomic<size_t> finished_member_count_ = 0;  // counted only if `is_incremental_`
+};
+
+}  // namespace gunrar

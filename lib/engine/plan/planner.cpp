@@ -1,0 +1,202 @@
+#include "engine/plan/planner.hpp"
+
+#include <algorithm>
+
+namespace gunrar {
+namespace {
+
+constexpr size_t kBatchEntries = 256;
+
+}  // namespace
+
+// A stream that is published before it is sealed keeps the dictionary that it has by then, and
+// takes all of it. Members of unknown size are charged as they are decoded, which must not come
+// before the charges of the plan.
+bool Planner::may_plan_in_batches(const gpu::Config& gpu) const {
+  const EntrySummary all = parts_.job.archive->summary();
+  return !all.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) &&
+         (!all.has_any(GUNRAR_ENTRY_SOLID) || all.least_dictionary == all.largest_dictionary) &&
+         std::max<uint64_t>(all.largest_dictionary, rar29::kDictionaryBytes) <=
+             gpu.dictionary_bytes;
+}
+
+void Planner::plan_some(std::span<const Selected> selected) {
+  for (const Selected& member : selected) {
+    add_slot(member);
+  }
+  if (!parts_.job.archive->summary().has_any(GUNRAR_ENTRY_SOLID)) {
+    parts_.plan.compressed.seal_stream();
+  }
+  parts_.plan.publish(false);
+}
+
+void Planner::plan_all(std::span<const Selected> selected) {
+  for (const Selected& member : selected) {
+    add_slot(member);
+  }
+  close();
+}
+
+void Planner::close() {
+  parts_.plan.publish(true);
+  parts_.results.close();
+}
+
+Step Planner::plan_more(Selection& selection, bool is_drained) {
+  is_incremental_ = true;
+  Archive& archive = *parts_.job.archive;
+  // In this order, an archive with nothing unread has its final count.
+  const Archive::Unread unread = archive.unread();
+  const size_t count = archive.entry_count();
+  const bool is_whole = unread == Archive::Unread::kNothing;
+  // The last entry may go on in a volume that has not been opened.
+  const bool ends_split =
+      !is_whole && count != 0 && archive.entry(count - 1).has(GUNRAR_ENTRY_SPLIT_AFTER);
+  const size_t settled_count = count - (ends_split ? 1 : 0);
+
+  for (size_t planned = 0; planned < kBatchEntries; ++planned) {
+    const std::optional<size_t> next = selection.next_candidate();
+    if (!next || (is_whole && *next >= count)) {
+      close();
+      return Step::kDone;
+    }
+    if (*next < settled_count) {
+      if (const std::optional<Selected> selected = selection.decide()) {
+        add_slot(*selected);
+      }
+      continue;
+    }
+    if (planned != 0) {
+      break;
+    }
+    if (unread == Archive::Unread::kHeaders) {
+      archive.read_more();
+      break;
+    }
+    // What comes next asks for a volume: the reading of a split member, or of further headers.
+    if (take_solid_run_before(settled_count)) {
+      break;
+    }
+    if (!is_drained) {
+      return Step::kWait;
+    }
+    if (*next < count) {
+      if (const std::optional<Selected> selected = selection.decide()) {
+        add_slot(*selected);
+      }
+    } else if (!take_solid_run_before(count)) {
+      archive.read_more();
+    }
+    break;
+  }
+  parts_.plan.publish(false);
+  return Step::kMore;
+}
+
+// A later volume may hold a wanted member that depends on the unwanted ones so far. Their volumes
+// may be gone by then, so they are decoded now. Returns whether there were any.
+bool Planner::take_solid_run_before(size_t end) {
+  const Archive& archive = *parts_.job.archive;
+  StreamPlan& plan = parts_.plan;
+  if ((archive.info().flags & GUNRAR_ARCHIVE_SOLID) == 0) {
+    return false;
+  }
+  const size_t floor = std::max<size_t>(plan.next_index(), 1) - 1;
+  while (end > floor && !archive.entry(end - 1).is_compressed()) {
+    --end;
+  }
+  if (end <= floor) {
+    return false;
+  }
+  const Entry& last = archive.entry(end - 1);
+  plan.approach(end - 1, last);
+  if (plan.additions().empty() || !check_stream(last).ok()) {
+    return false;
+  }
+  if (const Status charged = parts_.limits.charge(plan.added_bytes()); !charged.ok()) {
+    parts_.job.interrupt(charged);
+  } else {
+    plan.take({.slot = parts_.results.size(), .is_wanted = false});
+  }
+  return true;
+}
+
+// The slot is left unready exactly if something is to produce its bytes.
+void Planner::add_slot(const Selected& selected) {
+  const Archive& archive = *parts_.job.archive;
+  archive.prefetch_entry(selected.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
+  const Entry& entry = archive.entry(selected.index);
+  Slot& slot = parts_.results.add(selected.index);
+  // An empty name would mean the destination itself, and "." is refused in the same way.
+  const std::string_view path = selected.path == nullptr ? std::string_view(entry.name)
+                                : *selected.path == '\0' ? "."
+                                                         : selected.path;
+  slot.is_fetched = selected.is_fetched;
+  slot.outcome = guarded([&] { return admit(slot, entry, path); });
+  if (slot.outcome.code() == GUNRAR_BUFFER_TOO_SMALL) {
+    slot.size = entry.size;
+  }
+  if (slot.outcome.ok() && (entry.is_reference() || slot.is_fetched)) {
+    slot.is_made_in_turn = true;
+  } else if (slot.outcome.ok() && entry.has_data) {
+    parts_.plan.take({.slot = parts_.results.size() - 1, .is_wanted = true});
+  } else {
+    slot.is_ready.store(true, std::memory_order_relaxed);
+  }
+}
+
+Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
+  Limits& limits = parts_.limits;
+  GUNRAR_TRY(limits.check_member_count(parts_.results.size()));
+  GUNRAR_TRY(entry.fault);
+  std::optional<Referent> referent;
+  uint64_t bytes = 0;
+  Status allowed;
+  if (entry.is_reference()) {
+    referent = parts_.job.archive->find_referent(slot.entry_index);
+    bytes = referent ? parts_.job.archive->entry(referent->source).size : 0;
+  } else if (slot.is_fetched) {
+    bytes = entry.size;
+  } else if (entry.has_data) {
+    parts_.plan.approach(slot.entry_index, entry);
+    bytes = parts_.plan.added_bytes();
+    allowed = check_stream(entry);
+  }
+  allowed.update(limits.check(bytes));
+
+  // A member that the destination leaves out costs nothing, and so passes no limit.
+  Status admitted = parts_.job.destination->admit(parts_.results.size() - 1, entry, path);
+  slot.admitted = admitted.ok();
+  slot.offered = allowed.ok() || admitted.code() == GUNRAR_SKIPPED;
+  if (!slot.offered) {
+    return allowed;
+  }
+  // The destination speaks first, so that a reference that points outside is called unsafe.
+  GUNRAR_TRY(admitted);
+  if (entry.is_reference() && !referent) {
+    return refers_to_nothing();
+  }
+  GUNRAR_TRY(limits.charge(bytes));
+  if (referent) {
+    parts_.references.expect(referent->source);
+  }
+  return {};
+}
+
+// For the entry that the plan has just approached.
+Status Planner::check_stream(const Entry& entry) const {
+  const StreamPlan& plan = parts_.plan;
+  if (forced_gpu_ != nullptr && entry.is_compressed()) {
+    if (!has_parallel_path(entry.codec)) {
+      return gpu::no_path_for(entry.codec == Codec::kRar20 ? "RAR 2.0 compression"
+                                                           : "RAR 1.5 compression");
+    }
+    GUNRAR_TRY(parts_.limits.check_dictionary(plan.dictionary_size()));
+    // A stream that may yet grow needs its whole dictionary.
+    return forced_gpu_->check_dictionary(
+        std::min(plan.dictionary_size(), is_incremental_ ? UINT64_MAX : plan.most_output()));
+  }
+  return parts_.limits.check_dictionary(plan.dictionary_size());
+}
+
+}  // namespace gunrar

@@ -1,0 +1,244 @@
+#include "engine/read/cursor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gunrar {
+
+Cursor::Cursor(const Setting& setting)
+    : decoders_(setting.decoders),
+      cache_(setting.cache),
+      queue_(setting.queue),
+      waiter_(sleeper_, setting.priority, setting.may_overdraw) {
+  archive = &setting.archive;
+  destination = this;
+  workers = queue_.get();
+  counters = &own_counters_;
+  priority = setting.priority;
+  is_interactive = true;
+}
+
+Cursor::~Cursor() {
+  stop_waiting();
+  drop_decoder();
+}
+
+void Cursor::drop_decoder() {
+  if (decoder_) {
+    decoder_->stop();
+    decoder_.reset();
+  }
+}
+
+bool Cursor::leads_to(size_t index) const {
+  const size_t next = next_index();
+  return next != 0 && index >= next && start_of_solid_run(*archive, index, next - 1) < next;
+}
+
+bool Cursor::is_reusable() const {
+  return is_solid_ && !is_spoiled_ && decoder_ && !decoder_->reservation.is_overdraft();
+}
+
+Status Cursor::aim(Aim aim) {
+  const Entry& entry = archive->entry(aim.index);
+  max_key_rounds = aim.limits->max_key_rounds();
+  is_stored_ = !entry.is_compressed();
+  is_solid_ = !is_stored_ && ((archive->info().flags & GUNRAR_ARCHIVE_SOLID) != 0 ||
+                              entry.has(GUNRAR_ENTRY_SOLID));
+  std::vector<size_t> members;
+  uint64_t bytes = 0;
+  const size_t first =
+      is_stored_ ? aim.index : start_of_solid_run(*archive, aim.index, next_index());
+  for (size_t index = first; index < aim.index; ++index) {
+    if (const Entry& earlier = archive->entry(index);
+        earlier.is_compressed() && earlier.fault.ok()) {
+      GUNRAR_TRY(aim.limits->check_dictionary(earlier.dictionary_size));
+      members.push_back(index);
+      bytes = saturating_add(bytes, earlier.size);
+    }
+  }
+  GUNRAR_TRY(aim.limits->check_dictionary(is_stored_ ? 0 : entry.dictionary_size));
+  GUNRAR_TRY(aim.limits->charge(saturating_add(bytes, aim.is_prepaid ? 0 : entry.size)));
+  members.push_back(aim.index);
+
+  const std::lock_guard lock(mutex_);
+  // Running out of memory from here on leaves the plan half made.
+  is_spoiled_ = true;
+  for (const size_t index : members) {
+    const Entry& each = archive->entry(index);
+    const bool is_kept = aim.keeps_members && is_solid_ && cache_.suits(each.size) &&
+                         !each.has(GUNRAR_ENTRY_SIZE_UNKNOWN) && !cache_.find(*archive, index);
+    if (is_kept) {
+      kept_.try_emplace(index);
+    }
+    plan_.approach(index, each);
+    plan_.take({.slot = index, .is_wanted = is_kept || index == aim.index});
+  }
+  plan_.publish(!is_solid_);
+  is_spoiled_ = false;
+  target_ = aim.index;
+  limits_ = std::move(aim.limits);
+  arriving_.clear();
+  ready_.clear();
+  arriving_outcome_ = outcome_ = std::nullopt;
+  taken_ = offset_ = 0;
+  return {};
+}
+
+size_t Cursor::take(uint64_t offset, MutableBytes into) {
+  size_t count = 0;
+  while (true) {
+    const size_t skipped = std::min<uint64_t>(ready_.size() - taken_, offset + count - offset_);
+    const size_t copied = std::min(ready_.size() - taken_ - skipped, into.size() - count);
+    std::copy_n(ready_.begin() + taken_ + skipped, copied, into.begin() + count);
+    taken_ += skipped + copied;
+    offset_ += skipped + copied;
+    count += copied;
+    if (taken_ != ready_.size()) {
+      return count;
+    }
+    ready_.clear();
+    taken_ = 0;
+    const std::lock_guard lock(mutex_);
+    if (arriving_.empty()) {
+      outcome_ = arriving_outcome_;
+      return count;
+    }
+    ready_.swap(arriving_);
+  }
+}
+
+bool Cursor::step(const Interruption& interruption) {
+  Stream& stream = (is_stored_ ? plan_.stored : plan_.compressed)[stream_index_];
+  if (!decoder_ && !start_stream(stream)) {
+    return false;
+  }
+  if (!decoder_) {
+    return true;
+  }
+  interruption_ = &interruption;
+  cpu::Progress progress = cpu::Progress::kMore;
+  const Status stepped = guarded([&] {
+    progress = decoder_->step();
+    // Explaining a failure reads the source, which must not go on once the caller has moved on.
+    if (archive->reads_through_callbacks() && progress == cpu::Progress::kMore) {
+      decoder_->flush();
+    }
+    return Status();
+  });
+  interruption_ = nullptr;
+  if (!stepped.ok()) {
+    is_spoiled_ = true;
+    end_stream(stream, stepped);
+  } else if (progress == cpu::Progress::kNeedsMemory) {
+    drop_decoder();
+    stream.rewind();
+  } else if (progress == cpu::Progress::kDone) {
+    end_stream(stream, {});
+  }
+  return true;
+}
+
+// Returns false if it has to wait for memory.
+bool Cursor::start_stream(Stream& stream) {
+  bool is_equipped = true;
+  const Status refusal = guarded([&]() -> Status {
+    GUNRAR_TRY(decoders_.check_fits(stream));
+    is_equipped = decoders_.try_equip(decoder_, stream, waiter_);
+    if (is_equipped) {
+      decoder_->start(stream);
+    }
+    return {};
+  });
+  if (!refusal.ok()) {
+    end_stream(stream, refusal);
+  }
+  return is_equipped;
+}
+
+// A run has another stream after this one only where its codec changes. A cursor whose last stream
+// has ended has no decoder, and so is not aimed again.
+void Cursor::end_stream(Stream& stream, const Status& cause) {
+  drop_decoder();
+  for (size_t index = 0; !cause.ok() && index < stream.length().members; ++index) {
+    stream[index].finish(cause);
+  }
+  ++stream_index_;
+}
+
+void Cursor::settle() {
+  if (decoder_) {
+    is_spoiled_ = is_spoiled_ || !guarded([this] {
+                                    decoder_->flush();
+                                    return Status();
+                                  }).ok();
+  }
+  const std::lock_guard lock(mutex_);
+  limits_.reset();
+  target_ = SIZE_MAX;
+}
+
+// Only a key's derivation asks, on the thread that is inside step().
+Status Cursor::interruption() const {
+  Status cause = interruption_ != nullptr ? interruption_->interruption() : Status();
+  is_spoiled_ = is_spoiled_ || !cause.ok();
+  return cause;
+}
+
+void Cursor::interrupt(const Status& cause) noexcept {
+  is_spoiled_ = true;
+  const std::lock_guard lock(mutex_);
+  if (!arriving_outcome_) {
+    arriving_outcome_ = cause;
+  }
+}
+
+std::shared_ptr<Limits> Cursor::limits() {
+  const std::lock_guard lock(mutex_);
+  return limits_;
+}
+
+Status Cursor::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
+  Status charged = limits()->charge(bytes);
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
+Status Cursor::charge_expansion(uint64_t bytes) {
+  Status charged = archive->is_sequential() ? limits()->charge_expansion(bytes) : Status();
+  if (!charged.ok()) {
+    interrupt(charged);
+  }
+  return charged;
+}
+
+Status Cursor::write(size_t slot, uint64_t /*offset*/, Bytes bytes) {
+  const std::lock_guard lock(mutex_);
+  if (slot == target_ && !arriving_outcome_) {
+    arriving_.insert(arriving_.end(), bytes.begin(), bytes.end());
+  }
+  if (const auto kept = kept_.find(slot); kept != kept_.end()) {
+    kept->second.insert(kept->second.end(), bytes.begin(), bytes.end());
+  }
+  return {};
+}
+
+void Cursor::member_finished(Member& member, Status outcome) noexcept {
+  std::unique_lock lock(mutex_);
+  auto kept = kept_.extract(member.slot());
+  const bool is_verified = outcome.ok();
+  if (member.slot() == target_ && !arriving_outcome_) {
+    arriving_outcome_ = std::move(outcome);
+  }
+  lock.unlock();
+  if (kept && is_verified) {
+    static_cast<void>(guarded([&] {
+      cache_.add(*archive, member.slot(), std::move(kept.mapped()));
+      return Status();
+    }));
+  }
+}
+
+}  // namespace gunrar

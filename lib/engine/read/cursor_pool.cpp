@@ -1,0 +1,136 @@
+#include "engine/read/cursor_pool.hpp"
+
+#include <algorithm>
+
+namespace gunrar {
+namespace {
+
+// Enough for a few threads that each go through their own part of one archive.
+constexpr size_t kMostSparesPerArchive = 4;
+
+}  // namespace
+
+CursorPool::Claim CursorPool::claim(Archive& archive) {
+  const std::lock_guard lock(mutex_);
+  if (!histories_.contains(&archive)) {
+    // The archive may outlive the context, or be freed in a child that must leave this pool alone.
+    struct Tie {
+      Tie(std::weak_ptr<CursorPool> to, const Archive& of) : pool(std::move(to)), archive(of) {}
+      ~Tie() {
+        if (const auto alive = pool.lock(); alive && alive->generation_ == fork_generation()) {
+          alive->forget(archive);
+        }
+      }
+      std::weak_ptr<CursorPool> pool;
+      const Archive& archive;
+    };
+    auto tie = std::make_shared<Tie>(std::weak_ptr<CursorPool>(), archive);
+    archive.attach(tie);
+    tie->pool = weak_from_this();
+    histories_.try_emplace(&archive);
+  }
+  return claimed_.insert(claimed_.end(), {&archive, nullptr, 0, {}});
+}
+
+std::unique_ptr<Cursor> CursorPool::unpark(Claim claim) {
+  const std::lock_guard lock(mutex_);
+  return std::move(claim->cursor);
+}
+
+void CursorPool::park(Claim claim, std::unique_ptr<Cursor> cursor) noexcept {
+  const std::lock_guard lock(mutex_);
+  *claim = {claim->archive, std::move(cursor), now_ns(), std::this_thread::get_id()};
+}
+
+void CursorPool::release(Claim claim) noexcept {
+  std::unique_ptr<Cursor> cursor = unpark(claim);
+  if (cursor && cursor->is_reusable()) {
+    cursor->settle();
+  }
+  const Archive* archive = claim->archive;
+  const std::lock_guard lock(mutex_);
+  if (!cursor || !cursor->is_reusable() || (budget_.has_waiters() && !archive->is_sequential())) {
+    cursor.reset();
+    claimed_.erase(claim);
+    return;
+  }
+  claim->cursor = std::move(cursor);
+  spare_.splice(spare_.end(), claimed_, claim);
+  if (std::cmp_greater(std::ranges::count(spare_, archive, &Parked::archive),
+                       kMostSparesPerArchive)) {
+    spare_.erase(std::ranges::find(spare_, archive, &Parked::archive));
+  }
+}
+
+std::unique_ptr<Cursor> CursorPool::find(const Archive& archive, size_t index) {
+  const std::lock_guard lock(mutex_);
+  auto nearest = spare_.end();
+  for (auto each = spare_.begin(); each != spare_.end(); ++each) {
+    if (each->archive == &archive && each->cursor->leads_to(index) &&
+        (nearest == spare_.end() || each->cursor->next_index() > nearest->cursor->next_index())) {
+      nearest = each;
+    }
+  }
+  if (nearest == spare_.end()) {
+    return nullptr;
+  }
+  std::unique_ptr<Cursor> cursor = std::move(nearest->cursor);
+  spare_.erase(nearest);
+  return cursor;
+}
+
+void CursorPool::note_start(const Archive& archive, size_t first_index) {
+  const std::lock_guard lock(mutex_);
+  History& history = histories_.at(&archive);
+  history.is_shuffled = history.is_shuffled || !history.started_runs.insert(first_index).second;
+}
+
+bool CursorPool::is_shuffled(const Archive& archive) {
+  const std::lock_guard lock(mutex_);
+  return histories_.at(&archive).is_shuffled;
+}
+
+// Sequential input cannot be decoded anew, so its cursors are never taken.
+bool CursorPool::reclaim(uint64_t time_ns) noexcept {
+  members_.clear();
+  const std::lock_guard lock(mutex_);
+  spare_.remove_if([](const Parked& parked) { return !parked.archive->is_sequential(); });
+  for (Parked& parked : claimed_) {
+    if (parked.since_ns < time_ns && !parked.archive->is_sequential()) {
+      parked.cursor.reset();
+    }
+  }
+  return !claimed_.empty();
+}
+
+bool CursorPool::reclaim_own() noexcept {
+  const std::lock_guard lock(mutex_);
+  Parked* oldest = nullptr;
+  for (Parked& parked : claimed_) {
+    if (parked.cursor && parked.thread == std::this_thread::get_id() &&
+        !parked.archive->is_sequential() &&
+        (oldest == nullptr || parked.since_ns < oldest->since_ns)) {
+      oldest = &parked;
+    }
+  }
+  if (oldest != nullptr) {
+    oldest->cursor.reset();
+  }
+  return oldest != nullptr;
+}
+
+// A cursor's tasks add members until it is gone.
+void CursorPool::forget(const Archive& archive) noexcept {
+  const std::lock_guard lock(mutex_);
+  spare_.remove_if([&](const Parked& parked) { return parked.archive == &archive; });
+  histories_.erase(&archive);
+  members_.forget(archive);
+}
+
+void CursorPool::clear() noexcept {
+  const std::lock_guard lock(mutex_);
+  spare_.clear();
+  members_.clear();
+}
+
+}  // namespace gunrar

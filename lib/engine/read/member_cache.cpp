@@ -1,0 +1,72 @@
+#include "engine/read/member_cache.hpp"
+
+#include <algorithm>
+
+namespace gunrar {
+namespace {
+
+// Counted for each member, so that a flood of empty ones is bounded too.
+constexpr uint64_t kOverheadBytes = 192;
+
+}  // namespace
+
+// A data loader has a context in each of many processes, and each takes the machine for its own.
+uint64_t MemberCache::capacity() const {
+  return is_budget_set_ ? budget_.limit() / 2 : std::min(budget_.limit() / 8, kGiB);
+}
+
+MemberCache::Contents MemberCache::find(const Archive& archive, size_t index) {
+  const std::lock_guard lock(mutex_);
+  const auto found = members_.find({&archive, index});
+  if (found == members_.end()) {
+    return nullptr;
+  }
+  by_use_.splice(by_use_.end(), by_use_, found->second.place);
+  return found->second.contents;
+}
+
+void MemberCache::add(const Archive& archive, size_t index, std::vector<uint8_t> bytes) {
+  bytes.shrink_to_fit();
+  const uint64_t cost = bytes.size() + kOverheadBytes;
+  auto contents = std::make_shared<const std::vector<uint8_t>>(std::move(bytes));
+  std::list<Key> place{{&archive, index}};
+  const std::lock_guard lock(mutex_);
+  if (budget_.has_waiters() || members_.contains(place.front())) {
+    return;
+  }
+  while (bytes_ + cost > capacity() || cost > budget_.free_bytes()) {
+    if (members_.empty()) {
+      return;
+    }
+    remove(members_.find(by_use_.front()));
+  }
+  members_.emplace(place.front(), Kept{std::move(contents), place.begin()});
+  by_use_.splice(by_use_.end(), place);
+  bytes_ += cost;
+  budget_.add_output(cost);
+}
+
+MemberCache::Members::iterator MemberCache::remove(Members::iterator member) {
+  const uint64_t cost = member->second.contents->size() + kOverheadBytes;
+  bytes_ -= cost;
+  budget_.remove_output(cost);
+  by_use_.erase(member->second.place);
+  return members_.erase(member);
+}
+
+void MemberCache::forget(const Archive& archive) {
+  const std::lock_guard lock(mutex_);
+  for (auto each = members_.lower_bound({&archive, 0});
+       each != members_.end() && each->first.first == &archive;) {
+    each = remove(each);
+  }
+}
+
+void MemberCache::clear() {
+  const std::lock_guard lock(mutex_);
+  while (!members_.empty()) {
+    remove(members_.begin());
+  }
+}
+
+}  // namespace gunrar

@@ -1,0 +1,214 @@
+#include "engine/read/member_file.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "engine/read/cursor_pool.hpp"
+
+namespace gunrar {
+namespace {
+
+constexpr std::chrono::microseconds kMemoryPollInterval{500};
+// Small enough to be hashed while it is in the cache, and for a deadline to be noticed.
+constexpr size_t kStoredStepBytes = kMiB;
+
+uint64_t room_of(const Entry& entry) {
+  return entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry.size;
+}
+
+// The bytes have been verified.
+class CachedFile final : public MemberFile {
+ public:
+  explicit CachedFile(MemberCache::Contents contents) : contents_(std::move(contents)) {}
+
+  Status read(uint64_t offset, MutableBytes into, size_t& count,
+              const Interruption& /*interruption*/) override {
+    const Bytes rest = Bytes(*contents_).subspan(std::min(offset, contents_->size()));
+    count = std::min(rest.size(), into.size());
+    std::copy_n(rest.begin(), count, into.begin());
+    return {};
+  }
+
+ private:
+  const MemberCache::Contents contents_;
+};
+
+// The checksum follows the reads for as long as they leave no gap after the start.
+class StoredFile final : public MemberFile {
+ public:
+  StoredFile(std::unique_ptr<PackedReader> packed, const Entry& entry, const Terms& terms)
+      : packed_(std::move(packed)),
+        room_(room_of(entry)),
+        limits_(terms.limits()),
+        counters_(terms.counters),
+        hasher_(packed_->digest_kind()) {}
+
+  Status read(uint64_t offset, MutableBytes into, size_t& count,
+              const Interruption& interruption) override {
+    while (offset < room_ && !into.empty()) {
+      GUNRAR_TRY(interruption.interruption());
+      const MutableBytes space =
+          into.first(std::min({into.size(), room_ - offset, kStoredStepBytes}));
+      const Result<size_t> got = packed_->read(offset, space);
+      GUNRAR_TRY(got.ok() ? Status() : packed_->explain(got.status()));
+      if (*got == 0) {
+        return room_ == UINT64_MAX ? verdict(offset) : packed_->explain(data_is_short());
+      }
+      GUNRAR_TRY(account_for(offset, space.first(*got)));
+      offset += *got;
+      count += *got;
+      into = into.subspan(*got);
+    }
+    return offset >= room_ ? verdict(room_) : Status();
+  }
+
+ private:
+  Status account_for(uint64_t offset, Bytes bytes) {
+    const uint64_t end = offset + bytes.size();
+    if (room_ == UINT64_MAX && end > charged_) {
+      GUNRAR_TRY(limits_->charge(end - charged_));
+      charged_ = end;
+    }
+    if (offset <= hashed_ && hashed_ < end) {
+      hasher_.update(bytes.subspan(hashed_ - offset), nullptr);
+      hashed_ = end;
+    }
+    counters_.stored_bytes += bytes.size();
+    return {};
+  }
+
+  // The member ends at `end`, or before it.
+  Status verdict(uint64_t end) {
+    if (!verdict_ && hashed_ == end) {
+      const Status verified = packed_->verify(hasher_.finish());
+      verdict_ = verified.ok() ? verified : packed_->explain(verified);
+    }
+    return verdict_.value_or(Status(GUNRAR_UNVERIFIED));
+  }
+
+  const std::unique_ptr<PackedReader> packed_;
+  const uint64_t room_;
+  const std::shared_ptr<Limits> limits_;
+  JobCounters& counters_;
+  Hasher hasher_;
+  uint64_t hashed_ = 0, charged_ = 0;
+  std::optional<Status> verdict_;
+};
+
+class DecodedFile final : public MemberFile {
+ public:
+  DecodedFile(Context& context, Archive& archive, size_t index, Terms terms)
+      : context_(context),
+        pool_(context.cursors()),
+        archive_(archive),
+        index_(index),
+        terms_(std::move(terms)),
+        claim_(pool_.claim(archive)) {}
+  ~DecodedFile() override {
+    pool_.release(claim_);
+    context_.free_idle_memory_later(Context::Caller::kOutsider);
+  }
+
+  Status read(uint64_t offset, MutableBytes into, size_t& count,
+              const Interruption& interruption) override {
+    std::unique_ptr<Cursor> cursor = pool_.unpark(claim_);
+    if (cursor && offset < cursor->offset()) {
+      cursor.reset();
+    }
+    if (!cursor) {
+      Result<std::unique_ptr<Cursor>> aimed = aim_cursor();
+      GUNRAR_TRY(aimed);
+      cursor = std::move(*aimed);
+    }
+    Status outcome = decode(*cursor, offset, into, count, interruption);
+    cursor->stop_waiting();
+    terms_.counters.cpu_bytes += cursor->take_decoded_bytes();
+    if (!cursor->is_spoiled()) {
+      pool_.park(claim_, std::move(cursor));
+    }
+    return outcome;
+  }
+
+ private:
+  Result<std::unique_ptr<Cursor>> aim_cursor() {
+    const bool is_compressed = archive_.entry(index_).is_compressed();
+    std::unique_ptr<Cursor> cursor = is_compressed ? pool_.find(archive_, index_) : nullptr;
+    if (!cursor) {
+      cursor = std::make_unique<Cursor>(Cursor::Setting{
+          archive_, context_.decoders(), pool_.members(),
+          context_.scheduler().make_queue(terms_.priority), terms_.priority, terms_.may_overdraw});
+      if (is_compressed && (archive_.info().flags & GUNRAR_ARCHIVE_SOLID) != 0) {
+        pool_.note_start(archive_, start_of_solid_run(archive_, index_, 0));
+      }
+    }
+    GUNRAR_TRY(
+        cursor->aim({index_, terms_.limits(), terms_.is_prepaid, pool_.is_shuffled(archive_)}));
+    return cursor;
+  }
+
+  Status decode(Cursor& cursor, uint64_t offset, MutableBytes into, size_t& count,
+                const Interruption& interruption) {
+    const uint64_t room = room_of(archive_.entry(index_));
+    while (true) {
+      count += cursor.take(offset + count, into.subspan(count));
+      if (const std::optional<Status> outcome = cursor.outcome()) {
+        return cursor.is_spoiled() && !interruption.interruption().ok()
+                   ? interruption.interruption()
+                   : *outcome;
+      }
+      // The call that gets the last byte waits for the verdict too.
+      if (count == into.size() && offset + count < room) {
+        return {};
+      }
+      GUNRAR_TRY(interruption.interruption());
+      if (!cursor.step(interruption) && !pool_.reclaim_own()) {
+        const Blocking blocking;
+        std::this_thread::sleep_for(kMemoryPollInterval);
+      }
+    }
+  }
+
+  Context& context_;
+  CursorPool& pool_;
+  Archive& archive_;
+  const size_t index_;
+  const Terms terms_;
+  const CursorPool::Claim claim_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<MemberFile>> MemberFile::open(Context& context, Archive& archive,
+                                                     size_t index, const Terms& terms,
+                                                     const Interruption& interruption) {
+  GUNRAR_TRY(archive.entry(index).fault);
+  if (!archive.entry(index).has_data) {
+    GUNRAR_TRY(archive.confirm_header(index));
+    if (!archive.entry(index).is_reference()) {
+      return {std::make_unique<CachedFile>(std::make_shared<std::vector<uint8_t>>())};
+    }
+    const std::optional<Referent> referent = archive.find_referent(index);
+    if (!referent) {
+      return refers_to_nothing();
+    }
+    index = referent->source;
+  }
+  const Entry& entry = archive.entry(index);
+  const std::shared_ptr<Limits> limits = terms.limits();
+  GUNRAR_TRY(terms.is_prepaid ? Status() : limits->check(entry.size));
+  if (MemberCache::Contents contents = context.cursors().members().find(archive, index)) {
+    return {std::make_unique<CachedFile>(std::move(contents))};
+  }
+  const std::shared_ptr<WorkQueue> queue =
+      entry.has(GUNRAR_ENTRY_ENCRYPTED) ? context.scheduler().make_queue(terms.priority) : nullptr;
+  Result<std::unique_ptr<PackedReader>> packed =
+      archive.open_packed(index, limits->max_key_rounds(), interruption, queue.get());
+  GUNRAR_TRY(packed);
+  if (!entry.is_compressed() && (*packed)->can_seek()) {
+    return {std::make_unique<StoredFile>(std::move(*packed), entry, terms)};
+  }
+  return {std::make_unique<DecodedFile>(context, archive, index, terms)};
+}
+
+}  // namespace gunrar

@@ -1,0 +1,89 @@
+// Takes a member's file from its first byte to a name: the final one if nothing is in the way and
+// order does not matter, and otherwise a hidden one, under which it waits for the Publisher.
+#pragma once
+
+#include <atomic>
+#include <cerrno>
+
+#include "output/directory/directory.hpp"
+#include "output/directory/folder_metadata.hpp"
+#include "output/directory/folder_tree.hpp"
+#include "output/directory/member_path.hpp"
+#include "output/directory/metadata.hpp"
+#include "output/directory/original.hpp"
+#include "output/directory/staged_file.hpp"
+
+namespace gunrar::output {
+
+enum class Stage : uint8_t {
+  kUnfinished,
+  kParked,        // complete, under a hidden name
+  kParkedBroken,  // damaged, and to be kept
+  kPlaced,        // verified, under its final name
+  kEnded,         // in any other way
+};
+
+// What is on the disk for one member.
+struct Output {
+  const Entry* entry = nullptr;
+  std::string path;
+  std::unique_ptr<StagedFile> file;
+  FileIdentity identity;  // once it is placed
+  Status owner_failure;   // reported in its turn, though the member is there
+  Stage stage = Stage::kUnfinished;
+  // Whether the file on disk was read back and found right, which is done once for all its links.
+  bool is_rechecked = false;
+  bool waits_for_turn = false;
+  // Its own folder may not be made before its turn.
+  bool staged_in_root = false;
+
+  [[nodiscard]] bool is(gunrar_entry_type type) const { return entry->type == type; }
+  [[nodiscard]] std::string_view staging_folder() const {
+    return staged_in_root ? std::string_view() : parent_of(path);
+  }
+};
+
+inline bool is_file_in_the_way(const Status& failure) {
+  return failure.code() == GUNRAR_IO && failure.error()->system_error == ENOTDIR;
+}
+
+// Threads may work on different members at once. Only discard() of a parked member and finish() are
+// for the thread that goes through the slots in order.
+class FileStager {
+ public:
+  FileStager(const DirectoryOptions& options, FolderTree& tree) : options_(options), tree_(tree) {}
+
+  Status append(Output& output, Bytes bytes);
+  Status end_file(Output& output, bool verified);
+  // Parks a hard link. Says no if the filesystem has none, or the file has too many.
+  Result<bool> link_to(Output& output, const Original& original);
+  // Makes a symlink under a hidden name in `folder`.
+  Status stage_symlink(Output& output, const Folder& folder, const std::string& target);
+  void discard(Output& output) noexcept;
+  // Takes back the permissions that folders were lent, and reports what could not be removed.
+  Status finish();
+
+  bool exists(const std::string& path);
+  Metadata metadata_of(Output& output);
+  // `error` is 0 or an errno value.
+  Status check(gunrar_io_operation operation, int error, const Output& output) const {
+    return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(output.path));
+  }
+  // Takes note of what giving the member's file a name, hidden or final, has shown.
+  Status check_naming(int error, Output& output);
+
+ private:
+  template <class Make>
+  int make_beside_old(const Output& output, const Folder& folder, Make make);
+  Status begin_file(Output& output);
+  Status park(Output& output, Stage stage);
+
+  const DirectoryOptions& options_;
+  FolderTree& tree_;
+  std::atomic<bool> prefers_nameless_ = options_.unverified == UnverifiedFiles::kNameless;
+  OwnerLookup owners_;
+  FolderUnlocker unlocker_;
+  Status left_behind_;
+};
+
+}  // namespace gunrar::output

@@ -1,0 +1,35 @@
+// The permissions and times that a member gets on disk.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <optional>
+
+#include "archive/entry.hpp"
+#include "os/descriptor.hpp"
+#include "output/directory/owners.hpp"
+
+namespace gunrar::output {
+
+struct Metadata {
+  // `job_flags` are GUNRAR_JOB_*.
+  Metadata(const Entry& entry, uint32_t job_flags);
+
+  // `facts` describe `file`. Returns 0 or an errno value. That the filesystem has no such thing as
+  // modes or times is no failure.
+  [[nodiscard]] int apply(const Descriptor& file, const struct stat& facts) const;
+  // This comes first, because a new owner clears the setuid bit. `name` is in the folder `file`, or
+  // empty for `file` itself. Returns 0 or an errno value.
+  [[nodiscard]] int apply_owner(const Descriptor& file, const char* name = "") const;
+
+  std::optional<OwnerIds> owner;
+  // For open(), which subtracts the umask.
+  mode_t creation_mode = 0666;
+  // Set as it stands, where the archive records one.
+  std::optional<mode_t> exact_mode;
+  // Accessed, then modified, as futimens() takes them.
+  std::optional<std::array<timespec, 2>> times;
+};
+
+}  // namespace gunrar::output

@@ -1,0 +1,415 @@
+#include "scheduling/scheduler.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace gunrar {
+namespace {
+
+// How much thread time a job gets before the next has a turn. A short job is nearly always over
+// within its longer turn, so that a batch of them ends one by one rather than all at the end.
+constexpr uint64_t kTurnNs = 2 * kMillisecond;
+constexpr uint64_t kShortJobTurnNs = 20 * kMillisecond;
+
+// A worker counts as blocked once the supervisor has found it in a Blocking region this many times
+// in a row, or anywhere at all, such as on a disk that hangs, after kLongestStepNs.
+constexpr uint64_t kTickNs = kMillisecond;
+constexpr unsigned kTicksUntilBlocked = 2;
+constexpr uint64_t kLongestStepNs = 100 * kMillisecond;
+
+constexpr std::chrono::seconds kSpareWorkerLife{1};
+
+uint64_t cpu_time_ns(std::thread& thread) {
+  clockid_t clock{};
+  timespec used{};
+  if (pthread_getcpuclockid(thread.native_handle(), &clock) == 0) {
+    clock_gettime(clock, &used);
+  }
+  return used.tv_sec * kSecond + used.tv_nsec;
+}
+
+}  // namespace
+
+thread_local Scheduler::Worker* Scheduler::this_worker_ = nullptr;
+
+Blocking::Blocking() {
+  if (Scheduler::Worker* worker = Scheduler::this_worker_) {
+    worker->blocking_depth.fetch_add(1, std::memory_order_relaxed);
+    if (std::exchange(worker->owes_recruit, false)) {
+      worker->scheduler->recruit_now();
+    }
+  }
+}
+
+Blocking::~Blocking() {
+  if (Scheduler::Worker* worker = Scheduler::this_worker_) {
+    worker->blocking_depth.fetch_sub(1, std::memory_order_relaxed);
+  }
+}
+
+Scheduler::Loan::Loan(Scheduler& scheduler, unsigned permits)
+    : scheduler_(scheduler), permits_(std::min(permits, scheduler.permits_ - 1)) {
+  const Lock lock(scheduler_.mutex_);
+  scheduler_.permits_in_use_ += permits_;
+}
+
+Scheduler::Loan::~Loan() {
+  const Lock lock(scheduler_.mutex_);
+  scheduler_.permits_in_use_ -= permits_;
+  scheduler_.recruit_and_signal();
+}
+
+Scheduler::~Scheduler() {
+  {
+    // From here on no thread is started, and none takes itself off the list.
+    const Lock lock(mutex_);
+    stopping_ = true;
+    for (Worker* sleeper : sleepers_) {
+      sleeper->called.notify_one();
+    }
+  }
+  supervisor_needed_.notify_all();
+  if (supervisor_.joinable()) {
+    supervisor_.join();
+  }
+  workers_.splice(workers_.end(), leavers_);
+  for (Worker& worker : workers_) {
+    worker.thread.join();
+  }
+}
+
+std::shared_ptr<WorkQueue> Scheduler::make_queue(int64_t priority) {
+  auto queue = std::make_shared<WorkQueue>(*this, priority);
+  if (!has_worker_) {
+    const Lock lock(mutex_);
+    if (workers_.empty()) {
+      add_worker();
+    }
+    has_worker_ = true;
+  }
+  return queue;
+}
+
+Scheduler::TimerId Scheduler::set_timer(uint64_t time_ns, std::function<void()> action) {
+  const Lock lock(mutex_);
+  const TimerId timer{time_ns, ++timer_count_};
+  if (timers_.empty() || timer < timers_.begin()->first || !supervisor_.joinable()) {
+    need_supervisor();
+  }
+  timers_.emplace(timer, std::move(action));
+  return timer;
+}
+
+void Scheduler::set_idle_timer(uint64_t time_ns, std::function<void()> action) {
+  const Lock lock(mutex_);
+  timers_.emplace(TimerId{time_ns, ++timer_count_}, std::move(action));
+  supervisor_needed_.notify_one();
+}
+
+void Scheduler::cancel_timer(TimerId timer) noexcept {
+  const Lock lock(mutex_);
+  timers_.erase(timer);
+}
+
+void Scheduler::enqueue(Actor& actor) noexcept {
+  // This may be the step that lets the context be destroyed, so the signal is sent under the lock.
+  const Lock lock(mutex_);
+  push(actor);
+  // A worker mostly wakes an actor just before its own step ends, and can then run it itself. It
+  // looks for another thread only if it is about to block.
+  if (Worker* self = this_worker_; self != nullptr && self->scheduler == this &&
+                                   self->blocking_depth.load(std::memory_order_relaxed) == 0) {
+    self->owes_recruit = true;
+  } else if (recruits_ == 0) {
+    // A worker that is on its way recruits the next itself. So a thread that wakes hundreds of
+    // actors in a row, as the GPU's last stage does, pays for few signals.
+    recruit_and_signal();
+  }
+}
+
+void Scheduler::recruit_now() noexcept {
+  Lock lock(mutex_);
+  recruit_and_unlock(lock);
+}
+
+void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency) {
+  Lock lock(mutex_);
+  // While every worker is busy, waiters run their own tasks, whose entries would pile up here.
+  auto& tasks = urgency == Urgency::kUrgent ? queue.urgent_tasks_ : queue.tasks_;
+  tasks.push_back(std::move(task));
+  for (++queued_count_; tasks.size() > 1 && !Task::is_queued(*tasks.front()); --queued_count_) {
+    tasks.pop_front();
+  }
+  if (!queue.seat.is_taken()) {
+    rotation_.add(queue.shared_from_this());
+  }
+  recruit_and_unlock(lock);
+}
+
+void Scheduler::hurry(WorkQueue& queue) noexcept {
+  const Lock lock(mutex_);
+  rotation_.put_first(queue);
+}
+
+void Scheduler::push(Actor& actor) {
+  WorkQueue& queue = actor.queue_;
+  actor.next_ = nullptr;
+  if (queue.first_actor_ == nullptr) {
+    queue.first_actor_ = &actor;
+  } else {
+    queue.last_actor_->next_ = &actor;
+  }
+  queue.last_actor_ = &actor;
+  ++queued_count_;
+  if (!queue.seat.is_taken()) {
+    rotation_.add(queue.shared_from_this());
+  }
+}
+
+// Finds one more thread for the queued work, if it needs one. Returns the sleeper that is to be
+// signalled, if any.
+Scheduler::Worker* Scheduler::recruit() noexcept {
+  if (queued_count_ <= recruits_ || stopping_) {
+    return nullptr;
+  }
+  try {
+    if (permits_in_use_ + recruits_ >= permits_) {
+      if (!is_watching_) {
+        need_supervisor();
+        is_watching_ = true;
+      }
+    } else if (!sleepers_.empty()) {
+      Worker* sleeper = sleepers_.back();
+      sleepers_.pop_back();
+      sleeper->is_called = true;
+      ++recruits_;
+      return sleeper;
+    } else {
+      add_worker();
+    }
+  } catch (const std::exception&) {
+    return nullptr;  // no thread could be started, but those that exist will get to the work
+  }
+  return nullptr;
+}
+
+void Scheduler::recruit_and_signal() noexcept {
+  if (Worker* sleeper = recruit()) {
+    sleeper->called.notify_one();
+  }
+}
+
+// Signalling after the unlock spares the sleeper waking only to wait for the mutex.
+void Scheduler::recruit_and_unlock(Lock& lock) noexcept {
+  Worker* sleeper = recruit();
+  lock.unlock();
+  if (sleeper != nullptr) {
+    sleeper->called.notify_one();
+  }
+}
+
+void Scheduler::add_worker() {
+  sleepers_.reserve(workers_.size() + 1);  // so that falling asleep cannot fail
+  if (vacancies_.empty()) {
+    vacancies_.emplace_back();
+  }
+  const auto added = vacancies_.begin();
+  added->thread = cores_.start_thread("gunrar-worker", [this, added] { work(added); });
+  workers_.splice(workers_.end(), vacancies_, added);
+  ++recruits_;
+}
+
+void Scheduler::work(Workers::iterator self) {
+  Lock lock(mutex_);
+  this_worker_ = &*self;
+  self->scheduler = this;
+  --recruits_;
+  do {
+    while (!rotation_.empty() && permits_in_use_ < permits_) {
+      run_next(*self, lock);
+    }
+    static_cast<void>(recruit());  // with work left there is no permit, so this wakes no sleeper
+  } while (sleep(*self, lock));
+
+  if (!stopping_) {
+    // Only the supervisor makes room for spare workers, so it is there to join this one.
+    leavers_.splice(leavers_.end(), workers_, self);
+    supervisor_needed_.notify_one();
+  }
+}
+
+// Returns false if the worker is no longer needed.
+bool Scheduler::sleep(Worker& self, Lock& lock) {
+  const auto is_called = [&] { return self.is_called || stopping_; };
+  sleepers_.push_back(&self);
+  while (!is_called()) {
+    if (!timers_.empty() && !supervisor_.joinable()) {
+      if (!self.called.wait_until(lock, time_point_of(timers_.begin()->first.first), is_called) &&
+          !try_start_supervisor()) {
+        self.called.wait(lock, is_called);
+      }
+    } else if (workers_.size() <= permits_) {
+      self.called.wait(lock, is_called);
+    } else if (!self.called.wait_for(lock, kSpareWorkerLife, is_called) &&
+               workers_.size() > permits_) {
+      break;
+    }
+  }
+  if (!std::exchange(self.is_called, false)) {
+    std::erase(sleepers_, &self);
+    return false;
+  }
+  --recruits_;
+  return true;
+}
+
+// Within a queue, actors go before tasks: an actor is what its tasks wait to be consumed by, and it
+// runs any that no worker has taken.
+void Scheduler::run_next(Worker& self, Lock& lock) {
+  const std::shared_ptr<WorkQueue> queue = rotation_.front();
+  Actor* const actor = queue->first_actor_;
+  std::shared_ptr<Task::State> task;
+  if (actor != nullptr) {
+    queue->first_actor_ = actor->next_;
+  } else {
+    auto& tasks = queue->urgent_tasks_.empty() ? queue->tasks_ : queue->urgent_tasks_;
+    task = std::move(tasks.front());
+    tasks.pop_front();
+  }
+  --queued_count_;
+  if (queue->first_actor_ == nullptr && queue->urgent_tasks_.empty() && queue->tasks_.empty()) {
+    rotation_.remove(*queue);
+  }
+  const uint64_t start_ns = now_ns();
+  ++permits_in_use_;
+  self.state = Worker::State::kHasPermit;
+  self.since_ns = start_ns;
+  self.ticks_blocked = 0;
+  self.owes_recruit = false;
+  recruit_and_unlock(lock);
+
+  bool goes_on = false;
+  if (actor != nullptr) {
+    goes_on = run_step(*actor);
+  } else {
+    Task::try_run(*task);
+    task.reset();
+  }
+
+  const uint64_t used_ns = now_ns() - start_ns;
+  lock.lock();
+  permits_in_use_ -= self.state == Worker::State::kHasPermit ? 1 : 0;
+  self.state = Worker::State::kBetweenSteps;
+  queue->turn_ns_ += used_ns;
+  if (queue->turn_ns_ >= (queue->seat.is_short() ? kShortJobTurnNs : kTurnNs)) {
+    queue->turn_ns_ = 0;
+    rotation_.send_to_back(*queue);
+  }
+  if (goes_on) {
+    push(*actor);
+  }
+}
+
+// Returns whether the actor is to be queued again. If not, it may be gone by then.
+bool Scheduler::run_step(Actor& actor) {
+  actor.state_.exchange(Actor::State::kActive);
+  const Step step = actor.step();
+  if (step != Step::kDone) {
+    return step == Step::kMore || !actor.try_sleep();
+  }
+  const std::shared_ptr<void> last_owner_perhaps = std::move(actor.owner_);
+  actor.state_ = Actor::State::kDone;
+  return false;
+}
+
+void Scheduler::need_supervisor() {
+  if (!supervisor_.joinable() && !stopping_) {
+    supervisor_ = cores_.start_thread("gunrar-timers", [this] { supervise(); });
+  }
+  supervisor_needed_.notify_one();
+}
+
+bool Scheduler::try_start_supervisor() noexcept {
+  try {
+    need_supervisor();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void Scheduler::supervise() {
+  Lock lock(mutex_);
+  uint64_t next_tick_ns = 0;
+  while (!stopping_) {
+    // They have let go of the mutex for the last time.
+    for (Worker& leaver : leavers_) {
+      leaver.thread.join();
+    }
+    vacancies_.splice(vacancies_.end(), leavers_);
+    const uint64_t time_ns = now_ns();
+    if (!timers_.empty() && timers_.begin()->first.first <= time_ns) {
+      auto due = timers_.extract(timers_.begin());
+      lock.unlock();
+      due.mapped()();
+      due = {};
+      lock.lock();
+      continue;
+    }
+    if (is_watching_ && time_ns >= next_tick_ns) {
+      next_tick_ns = time_ns + kTickNs;
+      is_watching_ = queued_count_ != 0;
+      replace_blocked_workers(time_ns);
+    }
+    const uint64_t next_ns = std::min(is_watching_ ? next_tick_ns : UINT64_MAX,
+                                      timers_.empty() ? UINT64_MAX : timers_.begin()->first.first);
+    if (next_ns == UINT64_MAX) {
+      supervisor_needed_.wait(lock);
+    } else {
+      supervisor_needed_.wait_until(lock, time_point_of(next_ns));
+    }
+  }
+}
+
+// A callback that computes looks just like one that sleeps. Replacing those without end would start
+// a thread for every queued job, so it stops while the replaced are using half of the cores.
+void Scheduler::replace_blocked_workers(uint64_t time_ns) {
+  std::optional<bool> has_spare_cores;
+  for (Worker& worker : workers_) {
+    if (worker.state != Worker::State::kHasPermit || queued_count_ == 0) {
+      continue;
+    }
+    const bool may_block = worker.blocking_depth.load(std::memory_order_relaxed) != 0;
+    worker.ticks_blocked = may_block ? worker.ticks_blocked + 1 : 0;
+    const bool seems_blocked = worker.ticks_blocked >= kTicksUntilBlocked;
+    if (seems_blocked && !has_spare_cores) {
+      has_spare_cores = cores_used_without_permit(time_ns) < permits_ / 2.0;
+    }
+    if ((seems_blocked && has_spare_cores == true) || time_ns > worker.since_ns + kLongestStepNs) {
+      worker.state = Worker::State::kLostPermit;
+      worker.since_ns = time_ns;
+      worker.cpu_before_ns = cpu_time_ns(worker.thread);
+      --permits_in_use_;
+    }
+  }
+  // Each worker that takes work recruits the next.
+  recruit_and_signal();
+}
+
+double Scheduler::cores_used_without_permit(uint64_t time_ns) {
+  double cores = 0;
+  for (Worker& worker : workers_) {
+    if (worker.state == Worker::State::kLostPermit && time_ns > worker.since_ns) {
+      cores += static_cast<double>(cpu_time_ns(worker.thread) - worker.cpu_before_ns) /
+               static_cast<double>(time_ns - worker.since_ns);
+    }
+  }
+  return cores;
+}
+
+}  // namespace gunrar

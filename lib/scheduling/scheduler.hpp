@@ -1,0 +1,136 @@
+// The threads of a context, which the jobs' queues take turns at.
+#pragma once
+
+#include <condition_variable>
+#include <ctime>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "os/cores.hpp"
+#include "scheduling/work_queue.hpp"
+
+namespace gunrar {
+
+// A worker needs one of threads() permits to take work. One that blocks for long while other work
+// waits loses its permit to another thread, which is started if need be. It still finishes its
+// step. So the caller's code holds up only its own job, and one that returns at once costs nothing.
+//
+// A supervisor thread looks for such workers, and runs the timers. All threads start on first need.
+class Scheduler {
+ public:
+  using TimerId = std::pair<uint64_t, uint64_t>;
+
+  explicit Scheduler(unsigned threads) : permits_(threads) {}
+  // Finishes the queued work, and drops the timers.
+  ~Scheduler();
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+
+  [[nodiscard]] unsigned threads() const { return permits_; }
+  [[nodiscard]] const Cores& cores() const { return cores_; }
+
+  // Keeps that many permits from the workers while it lives, but never all, for the sake of a
+  // thread that is no worker.
+  class Loan {
+   public:
+    Loan(Scheduler& scheduler, unsigned permits);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+   private:
+    Scheduler& scheduler_;
+    const unsigned permits_;
+  };
+
+  // Throws if no thread can be started. From then on, queueing an actor cannot fail.
+  std::shared_ptr<WorkQueue> make_queue(int64_t priority = 0);
+
+  // Calls `action`, which must be brief and must not throw, once now_ns() reaches `time_ns`.
+  TimerId set_timer(uint64_t time_ns, std::function<void()> action);
+  // The same for housekeeping, from a step. It starts no thread until it is due, which in a process
+  // that extracts one small archive it never is.
+  void set_idle_timer(uint64_t time_ns, std::function<void()> action);
+  // The action may be running already.
+  void cancel_timer(TimerId timer) noexcept;
+
+ private:
+  friend class Actor;
+  friend class Blocking;
+  friend class WorkQueue;
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Worker {
+    enum class State : uint8_t { kBetweenSteps, kHasPermit, kLostPermit };
+
+    std::thread thread;
+    // Each worker has a condition variable to itself. In glibc, signalling one that many share can
+    // block until the threads that were signalled earlier have run. On busy cores, that can take a
+    // sixth of the time of a thread that replays a stream.
+    std::condition_variable called;
+    bool is_called = false;
+    std::atomic<unsigned> blocking_depth = 0;
+    Scheduler* scheduler = nullptr;
+    bool owes_recruit = false;  // see enqueue(); only its own thread uses this
+    State state = State::kBetweenSteps;
+    unsigned ticks_blocked = 0;
+    uint64_t since_ns = 0;       // when it entered its state
+    uint64_t cpu_before_ns = 0;  // the CPU time that it had used when it lost its permit
+  };
+  using Workers = std::list<Worker>;
+
+  static thread_local Worker* this_worker_;
+
+  void enqueue(Actor& actor) noexcept;
+  void enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency);
+  void hurry(WorkQueue& queue) noexcept;
+  void recruit_now() noexcept;
+
+  // The rest need the mutex.
+  void push(Actor& actor);
+  [[nodiscard]] Worker* recruit() noexcept;
+  void recruit_and_signal() noexcept;
+  void recruit_and_unlock(Lock& lock) noexcept;
+  void add_worker();
+  void work(Workers::iterator self);
+  bool sleep(Worker& self, Lock& lock);
+  void run_next(Worker& self, Lock& lock);
+  static bool run_step(Actor& actor);
+
+  void need_supervisor();
+  bool try_start_supervisor() noexcept;
+  void supervise();
+  void replace_blocked_workers(uint64_t time_ns);
+  [[nodiscard]] double cores_used_without_permit(uint64_t time_ns);
+
+  const unsigned permits_;
+  const Cores cores_ = Cores::of_this_process();
+
+  std::atomic<bool> has_worker_ = false;  // there is always one from then on
+
+  std::mutex mutex_;
+  Rotation<WorkQueue> rotation_;
+  size_t queued_count_ = 0;  // actors and tasks
+  bool stopping_ = false;
+
+  // A signal may be sent to a worker after the mutex is unlocked, by when it may have left. So the
+  // entries of those that have left are kept, and used again.
+  Workers workers_, leavers_, vacancies_;
+  unsigned permits_in_use_ = 0;
+  // Workers that were woken or started and have not yet looked for work.
+  unsigned recruits_ = 0;
+  // The last to fall asleep is woken first, so that spare workers sleep long enough to leave.
+  std::vector<Worker*> sleepers_;
+
+  std::thread supervisor_;
+  std::condition_variable supervisor_needed_;
+  bool is_watching_ = false;
+  std::map<TimerId, std::function<void()>> timers_;
+  uint64_t timer_count_ = 0;
+};
+
+}  // namespace gunrar
