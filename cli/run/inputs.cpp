@@ -177,7 +177,7 @@ int Opener::announce_volume(void* user, uint32_t /*number*/, gunrar_source* sour
 
 Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
   OpenOptions settings;
-  settings.flags = flags | (is_piped_ ? GUNRAR_OPEN_SEQUENTIAL : 0) |
+  settings.flags = flags | GUNRAR_OPEN_ALLOW_INCOMPLETE | (is_piped_ ? GUNRAR_OPEN_SEQUENTIAL : 0) |
                    (options_.repair ? GUNRAR_OPEN_RECOVERY_RECORDS : 0) |
                    (options_.keeps_broken() ? GUNRAR_OPEN_KEEP_BROKEN : 0);
   settings.timeout_ms = timeout_ms != 0 ? timeout_ms : options_.job.timeout_ms;

@@ -66,12 +66,14 @@ typedef enum gunrar_status {
   GUNRAR_DEVICE_FAILURE = 14,
   GUNRAR_CANCELLED = 15,
   GUNRAR_INVALID_ARGUMENT = 16,
-  GUNRAR_QUEUE_FULL = 17, /* try again once a job has finished */
-  GUNRAR_PENDING = 18,    /* not finished yet */
-  GUNRAR_SKIPPED = 19,    /* left out by the overwrite policy or a flag; not a failure */
-  GUNRAR_TIMED_OUT = 20,  /* timeout_ms ran out */
-  GUNRAR_NOT_FOUND = 21,  /* the archive has no such member */
-  GUNRAR_UNVERIFIED = 22  /* a reader got to the end, but skipped bytes; not a failure */
+  GUNRAR_QUEUE_FULL = 17,    /* try again once a job has finished */
+  GUNRAR_PENDING = 18,       /* not finished yet */
+  GUNRAR_SKIPPED = 19,       /* left out by the overwrite policy or a flag; not a failure */
+  GUNRAR_TIMED_OUT = 20,     /* timeout_ms ran out */
+  GUNRAR_NOT_FOUND = 21,     /* the archive has no such member */
+  GUNRAR_UNVERIFIED = 22,    /* only under GUNRAR_JOB_UNVERIFIED_SEEKS; not a failure */
+  GUNRAR_SYSTEM_LIMIT = 23,  /* the system refused a thread; see system_error */
+  GUNRAR_INTERNAL_ERROR = 24 /* a fault in gunrar, or an exception that left a callback */
 } gunrar_status;
 
 typedef enum gunrar_io_operation {
@@ -144,8 +146,11 @@ enum {
   /* Check each volume that has a recovery record, and read it mended. No file is changed. */
   GUNRAR_OPEN_RECOVERY_RECORDS = 64,
   /* List a member whose header has a wrong checksum, if its fields make sense. It is damage still,
-   * and any of the fields may be wrong. */
-  GUNRAR_OPEN_KEEP_BROKEN = 128
+   * and any of the fields may be wrong. This implies the next flag. */
+  GUNRAR_OPEN_KEEP_BROKEN = 128,
+  /* Open what is left of an archive that has a damaged header, is cut short or lacks a volume.
+   * gunrar_archive_info.damage then has the first such fault, and every job ends with it. */
+  GUNRAR_OPEN_ALLOW_INCOMPLETE = 256
 };
 
 typedef struct gunrar_open_options {
@@ -180,10 +185,10 @@ typedef struct gunrar_open_options {
 } gunrar_open_options;
 
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
- * the volumes in any order. Damage after a sound start is no failure: the readable members are
- * listed, and gunrar_archive_info.damage tells the rest. On failure *archive is null. In a file
- * with thousands of members, up to fifteen further threads read ahead until the call returns. A
- * failure of read_at is never taken for damage: it fails the call. */
+ * the volumes in any order. It fails if the listing is known to be incomplete, unless
+ * GUNRAR_OPEN_ALLOW_INCOMPLETE is set. On failure *archive is null. In a file with thousands of
+ * members, up to fifteen further threads read ahead until the call returns. A failed read is never
+ * taken for damage: it fails the call. */
 GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
                                              const gunrar_open_options* options,
                                              gunrar_archive** archive);
@@ -319,8 +324,9 @@ GUNRAR_API gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uin
                                                     gunrar_entry* entries, size_t capacity,
                                                     size_t* count);
 
-/* Sets *index to the last entry so far that has exactly this name and is no older file version, or
- * returns GUNRAR_NOT_FOUND. The first call builds a hash table. */
+/* Sets *index to the last entry so far that has exactly this name and is no older file version. If
+ * there is none, it returns the archive's damage, which may have lost the member, or else
+ * GUNRAR_NOT_FOUND. The first call builds a hash table. */
 GUNRAR_API gunrar_status gunrar_archive_find(const gunrar_archive* archive, const char* name,
                                              uint64_t* index);
 
@@ -390,10 +396,21 @@ typedef struct gunrar_device_info {
  * GUNRAR_DEVICE_FAILURE: it cannot be used, and gunrar_last_error says why and what to do. */
 GUNRAR_API gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info);
 
-/* Memory of a CUDA device, aligned to 256, for a program that has no CUDA runtime of its own. On
- * failure *memory is null. Freeing waits for all that is queued on the device; null is ignored. */
+typedef struct gunrar_buffer {
+  void* data;
+  uint64_t size;
+} gunrar_buffer;
+
+/* Zeroed memory of a CUDA device, aligned to 256, for a program that has no CUDA runtime of its
+ * own. On failure *memory is null. Freeing waits for all that is queued on the device; null is
+ * ignored. */
 GUNRAR_API gunrar_status gunrar_device_allocate(int32_t device, uint64_t size, void** memory);
 GUNRAR_API void gunrar_device_free(int32_t device, void* memory);
+
+/* Fills ranges of a device's memory with zeros, such as the places of members that have failed. It
+ * returns when they are written, and waits for none of the caller's streams. */
+GUNRAR_API gunrar_status gunrar_device_zero(int32_t device, const gunrar_buffer* ranges,
+                                            size_t range_count);
 
 /* ---- Jobs ---- */
 
@@ -440,13 +457,11 @@ enum {
   GUNRAR_JOB_RESTORE_ACCESSED = 64,
   GUNRAR_JOB_RESTORE_OWNERS = 256,
   /* Make symlinks wherever they lead. Still nothing is extracted through one. */
-  GUNRAR_JOB_UNSAFE_SYMLINKS = 512
+  GUNRAR_JOB_UNSAFE_SYMLINKS = 512,
+  /* For a reader: give bytes after a seek without first verifying the whole member, as for a few
+   * ranges of a large remote one. A read that reaches the end may then give GUNRAR_UNVERIFIED. */
+  GUNRAR_JOB_UNVERIFIED_SEEKS = 1024
 };
-
-typedef struct gunrar_buffer {
-  void* data;
-  uint64_t size;
-} gunrar_buffer;
 
 /* Pointers in this struct live as long as the job's handle. */
 typedef struct gunrar_result {

@@ -17,7 +17,7 @@ gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_co
     GUNRAR_TRY(api::require(source_count != 0 ? sources : nullptr, "sources"));
     gunrar_open_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
-    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_KEEP_BROKEN));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_OPEN_ALLOW_INCOMPLETE));
     for (uint64_t index = 0; index < full_options.password_count; ++index) {
       GUNRAR_TRY(api::require(full_options.passwords, "passwords"));
       GUNRAR_TRY(api::require(full_options.passwords[index], "one of the passwords"));
@@ -31,7 +31,12 @@ gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_co
     }
     auto opened = gunrar::Archive::open(full_sources, full_options);
     GUNRAR_TRY(opened);
-    *archive = new gunrar_archive{std::move(*opened)};
+    const bool allows_incomplete =
+        (full_options.flags & (GUNRAR_OPEN_ALLOW_INCOMPLETE | GUNRAR_OPEN_KEEP_BROKEN)) != 0;
+    if (const Status damage = (*opened)->damage(); !damage.ok() && !allows_incomplete) {
+      return damage.with_advice("to read what is left, open it with GUNRAR_OPEN_ALLOW_INCOMPLETE");
+    }
+    *archive = new gunrar_archive{std::move(*opened), allows_incomplete};
     return {};
   });
 }
@@ -116,8 +121,10 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
       return true;
     };
     GUNRAR_TRY(api::write_array(entries, capacity, count, fill));
-    // The list must not seem to end where a read has failed.
-    return *count < capacity && opened.damage().code() == GUNRAR_IO ? opened.damage() : Status();
+    // Headers that come on demand may show damage only now, and the list must not seem to end
+    // there. A failed read is no damage, so GUNRAR_OPEN_ALLOW_INCOMPLETE does not cover it.
+    const Status damage = *count < capacity ? opened.damage() : Status();
+    return archive->allows_incomplete && damage.code() != GUNRAR_IO ? Status() : damage;
   });
 }
 
@@ -129,7 +136,7 @@ gunrar_status gunrar_archive_find(const gunrar_archive* archive, const char* nam
     GUNRAR_TRY(api::require(index, "index"));
     const std::optional<size_t> found = archive->archive->find(name);
     if (!found) {
-      return Status(GUNRAR_NOT_FOUND);
+      return api::no_such_member(*archive->archive);
     }
     *index = *found;
     return {};

@@ -14,6 +14,7 @@
 // NOLINTBEGIN(readability-identifier-naming): the C interface names them
 struct gunrar_archive {
   std::shared_ptr<gunrar::Archive> archive;
+  bool allows_incomplete = false;
   // The latest count of entries that the caller was given, and may have sized an array by.
   mutable std::atomic<uint64_t> counted_entries = GUNRAR_UNLIMITED;
 };
@@ -38,6 +39,12 @@ gunrar_status call(Work&& work) noexcept {
 inline Status require(const void* pointer, const char* name) {
   return pointer != nullptr ? Status()
                             : Status(GUNRAR_INVALID_ARGUMENT, std::string(name) + " is null");
+}
+
+// A member that is not listed may be one that damage has lost.
+inline Status no_such_member(const Archive& archive) {
+  const Status damage = archive.damage();
+  return damage.ok() ? Status(GUNRAR_NOT_FOUND) : damage;
 }
 
 // A C caller can put any number in an enum, which C++ may not read as one.

@@ -52,9 +52,18 @@ gunrar_status gunrar_get_device_info(int32_t device, gunrar_device_info* info) {
 gunrar_status gunrar_device_allocate(int32_t device, uint64_t size, void** memory) {
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(memory, "memory"));
+    *memory = nullptr;
     const gunrar::Result<void*> allocated = gunrar::gpu::allocate_for_caller(device, size);
+    GUNRAR_TRY(allocated);
     *memory = *allocated;
-    return allocated.status();
+    return {};
+  });
+}
+
+gunrar_status gunrar_device_zero(int32_t device, const gunrar_buffer* ranges, size_t range_count) {
+  return api::call([&]() -> Status {
+    GUNRAR_TRY(range_count != 0 ? api::require(ranges, "ranges") : Status());
+    return gunrar::gpu::zero_for_caller(device, {ranges, range_count});
   });
 }
 
@@ -77,7 +86,7 @@ gunrar_status gunrar_submit(gunrar_context* context, gunrar_archive* archive,
     GUNRAR_TRY(api::require_known(full_options.destination, GUNRAR_TO_EVENTS, "the destination"));
     GUNRAR_TRY(api::require_known(full_options.overwrite, GUNRAR_OVERWRITE_RENAME,
                                   "the overwrite policy"));
-    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_JOB_UNSAFE_SYMLINKS));
+    GUNRAR_TRY(api::require_known_flags(full_options.flags, GUNRAR_JOB_UNVERIFIED_SEEKS));
     return context->context->submit(archive->archive, full_options, archive->counted_entries, job);
   });
 }

@@ -53,8 +53,7 @@ gunrar_status gunrar_reader_open(gunrar_context* context, gunrar_archive* archiv
     gunrar_job_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
     if (!archive->archive->reach_entry(index)) {
-      const Status damage = archive->archive->damage();
-      return damage.code() == GUNRAR_IO ? damage : Status(GUNRAR_NOT_FOUND);
+      return api::no_such_member(*archive->archive);
     }
     auto opened = std::make_unique<gunrar_reader>(*context, *archive, index, full_options);
     GUNRAR_TRY(opened->open(gunrar::Deadline(full_options.timeout_ms)));

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cerrno>
+#include <new>
+#include <stdexcept>
 #include <system_error>
 
 namespace gunrar {
@@ -13,7 +15,7 @@ struct Wording {
 };
 
 // Indexed by gunrar_status.
-constexpr std::array<Wording, GUNRAR_UNVERIFIED + 1> kWordings{{
+constexpr std::array<Wording, GUNRAR_INTERNAL_ERROR + 1> kWordings{{
     {"ok", "success"},
     {"not_rar", "not a RAR archive"},
     {"truncated", "the archive ends too early"},
@@ -37,6 +39,8 @@ constexpr std::array<Wording, GUNRAR_UNVERIFIED + 1> kWordings{{
     {"timed_out", "the time ran out"},
     {"not_found", "the archive has no such member"},
     {"unverified", "part of the member was skipped, so it is not verified"},
+    {"system_limit", "the system refused a thread"},
+    {"internal_error", "an internal error occurred"},
 }};
 
 constexpr auto kPlainErrors = [] {
@@ -97,6 +101,44 @@ Status Status::device_lost(std::string message) {
   return {{GUNRAR_DEVICE_FAILURE, GUNRAR_IO_NONE, ENOTRECOVERABLE, nullptr, nullptr},
           std::move(message),
           {}};
+}
+
+Status Status::of_exception(const std::exception& error) noexcept {
+  // length_error is what a container throws for a size that no allocation could have.
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+      dynamic_cast<const std::length_error*>(&error) != nullptr) {
+    return Status(GUNRAR_OUT_OF_MEMORY);
+  }
+  // std::thread gives EAGAIN for every limit that can stop it.
+  const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+  const bool is_refused_thread =
+      refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again;
+  try {
+    if (is_refused_thread) {
+      return {{GUNRAR_SYSTEM_LIMIT, GUNRAR_IO_NONE, EAGAIN, nullptr, nullptr},
+              "the system refused a thread; check the limits on processes (ulimit -u, pids.max) "
+              "and on address space",
+              {}};
+    }
+    return {GUNRAR_INTERNAL_ERROR, std::string("unexpected exception: ") + error.what()};
+  } catch (const std::bad_alloc&) {
+    return Status(is_refused_thread ? GUNRAR_SYSTEM_LIMIT : GUNRAR_INTERNAL_ERROR);
+  }
+}
+
+Status Status::with_advice(std::string_view advice) const {
+  return {*error_, std::string(message()).append("; ").append(advice), std::string(path())};
+}
+
+Status Status::or_at(std::string_view file) const noexcept {
+  if (ok() || !path().empty() || file.empty()) {
+    return *this;
+  }
+  try {
+    return {*error_, std::string(message()), std::string(file)};
+  } catch (const std::bad_alloc&) {
+    return *this;
+  }
 }
 
 }  // namespace gunrar

@@ -1,9 +1,9 @@
-// Errors as values. Only std::bad_alloc is ever thrown; guarded() turns it into a Status.
+// Errors as values. The standard library throws when memory or a thread is refused, and guarded()
+// turns that into a Status.
 #pragma once
 
 #include <exception>
 #include <memory>
-#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,6 +25,13 @@ class [[nodiscard]] Status {
                    const char* verb = nullptr);
   // A GPU failure that lasts as long as the process does.
   static Status device_lost(std::string message);
+  // Out of memory, a refused thread, or else an internal error with the exception's text.
+  static Status of_exception(const std::exception& error) noexcept;
+
+  // The same failure, with `advice` after its message. The status must not be ok().
+  Status with_advice(std::string_view advice) const;
+  // The same status, but a failure that has no path gets `file` as its path.
+  Status or_at(std::string_view file) const noexcept;
 
   [[nodiscard]] bool ok() const { return error_ == nullptr; }
   [[nodiscard]] gunrar_status code() const { return ok() ? GUNRAR_OK : error_->status; }
@@ -82,9 +89,8 @@ template <class Work>
 Status guarded(Work&& work) noexcept {
   try {
     return std::forward<Work>(work)();
-  } catch (const std::exception&) {
-    // bad_alloc, length_error, or system_error from a thread that could not start.
-    return Status(GUNRAR_OUT_OF_MEMORY);
+  } catch (const std::exception& error) {
+    return Status::of_exception(error);
   }
 }
 

@@ -52,6 +52,10 @@ Result<void*> allocate_for_caller(int /*device*/, uint64_t /*size*/) {
   return absent();
 }
 
+Status zero_for_caller(int /*device*/, std::span<const gunrar_buffer> /*ranges*/) {
+  return absent();
+}
+
 void free_for_caller(int /*device*/, void* /*memory*/) noexcept {}
 
 }  // namespace gunrar::gpu

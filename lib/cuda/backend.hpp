@@ -105,6 +105,7 @@ bool compiled_in();
 Status describe_device(int device, gunrar_device_info& info);
 
 Result<void*> allocate_for_caller(int device, uint64_t size);
+Status zero_for_caller(int device, std::span<const gunrar_buffer> ranges);
 void free_for_caller(int device, void* memory) noexcept;
 
 }  // namespace gunrar::gpu

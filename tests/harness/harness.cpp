@@ -98,6 +98,7 @@ ArchiveHandle open_in_memory(const std::string& bytes, const char* password) {
   source.data = bytes.data();
   source.size = bytes.size();
   gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
+  options.flags = GUNRAR_OPEN_ALLOW_INCOMPLETE;
   options.password = password;
   gunrar_archive* archive = nullptr;
   gunrar_archive_open(&source, 1, &options, &archive);

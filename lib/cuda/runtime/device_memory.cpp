@@ -69,6 +69,29 @@ bool is_on_device(const void* address, int device) {
          (attributes.type == cudaMemoryTypeDevice && attributes.device == device);
 }
 
+// A kernel that wrote to a wrong address would take every other job down with it.
+Status require_on_device(std::span<const gunrar_buffer> buffers, int device) {
+  for (const auto [data, size] : buffers) {
+    if (size != 0 && (!is_on_device(data, device) ||
+                      !is_on_device(static_cast<uint8_t*>(data) + size - 1, device))) {
+      return {GUNRAR_INVALID_ARGUMENT, "a buffer is not memory of the context's device"};
+    }
+  }
+  return {};
+}
+
+// A queue of its own keeps this from waiting for the caller's work on the default stream.
+Status fill_with_zeros(std::span<const gunrar_buffer> ranges) {
+  Queue queue;
+  Event written;
+  GUNRAR_TRY(create(queue));
+  GUNRAR_TRY(create(written, EventUse::kOrdering));
+  for (const auto [data, size] : ranges) {
+    GUNRAR_TRY(size != 0 ? check(cudaMemsetAsync(data, 0, size, queue.get())) : Status());
+  }
+  return synchronize(queue, written);
+}
+
 // Makes `event` happen after the work that is queued on the caller's stream now.
 Status record_after(cudaStream_t stream, const Event& event) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
@@ -98,13 +121,7 @@ Result<std::unique_ptr<DeviceMemory>> open_caller_memory(Uploader& uploader, voi
   GUNRAR_TRY(scope.status());
   Event earlier_work;
   GUNRAR_TRY(create(earlier_work, EventUse::kOrdering));
-  // A kernel that wrote to a wrong address would take every other job down with it.
-  for (const auto [data, size] : buffers) {
-    if (size != 0 && (!is_on_device(data, device) ||
-                      !is_on_device(static_cast<uint8_t*>(data) + size - 1, device))) {
-      return Status(GUNRAR_INVALID_ARGUMENT, "a buffer is not memory of the context's device");
-    }
-  }
+  GUNRAR_TRY(require_on_device(buffers, device));
   GUNRAR_TRY(record_after(static_cast<cudaStream_t>(cuda_stream), earlier_work));
   return std::unique_ptr<DeviceMemory>(
       std::make_unique<CallerMemory>(uploader, std::move(earlier_work)));
@@ -120,8 +137,19 @@ Result<void*> allocate_for_caller(int device, uint64_t size) {
                ? Status(GUNRAR_OUT_OF_MEMORY, "the GPU's memory is full")
                : allocated;
   }
+  // CUDA hands out memory that this process has freed, with the bytes that it held.
+  DeviceAllocation owned(memory);
+  const gunrar_buffer whole{memory, size};
+  GUNRAR_TRY(fill_with_zeros({&whole, 1}));
   scope.keep_context();
-  return memory;
+  return owned.release();
+}
+
+Status zero_for_caller(int device, std::span<const gunrar_buffer> ranges) {
+  const DeviceScope scope(device);
+  GUNRAR_TRY(scope.status());
+  GUNRAR_TRY(require_on_device(ranges, device));
+  return fill_with_zeros(ranges);
 }
 
 void free_for_caller(int device, void* memory) noexcept {
