@@ -44,9 +44,7 @@ void occupy_closed_streams() {
 
 // Otherwise each archive would fail for it.
 void check_charset(const std::string& name) {
-  try {
-    const auto converter = name.empty() ? nullptr : std::make_unique<ToUtf8>(name.c_str());
-  } catch (const std::system_error&) {
+  if (!name.empty() && ToUtf8::open(name.c_str()) == nullptr) {
     throw UsageError("--charset needs an encoding that `iconv -l` lists, not \"" + name + '"');
   }
 }

@@ -33,8 +33,7 @@ std::string read_bytes(const std::string& path) {
 }
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
-  ToUtf8 converter(big_endian ? "UTF-16BE" : "UTF-16LE");
-  return utf16_to_utf8(bytes, converter, big_endian);
+  return utf16_to_utf8(bytes, big_endian ? std::endian::big : std::endian::little);
 }
 
 std::string decode(std::string bytes, bool assume_utf16) {
@@ -51,7 +50,8 @@ std::string decode(std::string bytes, bool assume_utf16) {
 }
 
 std::string from_windows_1252(std::string_view bytes) {
-  return ToUtf8("WINDOWS-1252").convert(bytes, 1, [](std::string_view) { return U'?'; });
+  const auto converter = ToUtf8::open("WINDOWS-1252");
+  return (converter ? converter->convert(bytes) : std::nullopt).value_or(std::string(bytes));
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -87,7 +87,8 @@ Result<std::string> read_comment(const FileHeader& header, PackedReader& packed)
   Hasher hasher(packed.digest_kind());
   hasher.update(io.text(), nullptr);
   GUNRAR_TRY(packed.verify(hasher.finish()));
-  std::string text = header.is_utf16 ? utf16_to_utf8(io.text()) : std::string(as_text(io.text()));
+  std::string text =
+      header.is_utf16 ? utf16_to_utf8(as_text(io.text())) : std::string(as_text(io.text()));
   text.resize(std::min(text.find('\0'), text.size()));
   return text;
 }

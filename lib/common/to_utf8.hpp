@@ -1,14 +1,13 @@
-// Text in another encoding as UTF-8, by iconv.
+// Text in another encoding as UTF-8.
 #pragma once
 
 #include <iconv.h>
 
-#include <cerrno>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 
 #include "common/utf8.hpp"
 
@@ -17,11 +16,11 @@ namespace gunrar {
 // Opening one is slow, so keep it for many texts. One thread at a time.
 class ToUtf8 {
  public:
-  // Throws std::system_error if the C library lacks the encoding.
-  explicit ToUtf8(const char* encoding) : converter_(iconv_open("UTF-8", encoding)) {
-    if (reinterpret_cast<intptr_t>(converter_) == -1) {
-      throw std::system_error(errno, std::generic_category(), encoding);
-    }
+  // Null if iconv lacks the encoding.
+  static std::unique_ptr<ToUtf8> open(const char* encoding) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    return std::unique_ptr<ToUtf8>(
+        reinterpret_cast<intptr_t>(converter) != -1 ? new ToUtf8(converter) : nullptr);
   }
   ~ToUtf8() { iconv_close(converter_); }
   ToUtf8(const ToUtf8&) = delete;
@@ -43,40 +42,32 @@ class ToUtf8 {
     return is_valid ? std::optional(converted) : std::nullopt;
   }
 
-  // Each unit of `unit_bytes` that the encoding does not allow becomes substitute(unit). Bytes
-  // after the last whole unit are dropped.
-  template <class Substitute>
-  std::string convert(std::string_view text, size_t unit_bytes, Substitute substitute) {
-    // No unit, and no substitute, takes more than this as UTF-8.
-    constexpr size_t kMostBytesPerUnit = 4;
-    std::string converted(text.size() / unit_bytes * kMostBytesPerUnit, '\0');
-    char* in = const_cast<char*>(text.data());
-    char* out = converted.data();
-    size_t in_left = text.size() - text.size() % unit_bytes;
-    size_t out_left = converted.size();
-    while (in_left != 0 && iconv(converter_, &in, &in_left, &out, &out_left) == SIZE_MAX) {
-      encode_utf8(substitute(std::string_view(in, unit_bytes)), [&](uint8_t byte) {
-        *out++ = static_cast<char>(byte);
-        --out_left;
-      });
-      in += unit_bytes;
-      in_left -= unit_bytes;
-    }
-    converted.resize(converted.size() - out_left);
-    return converted;
-  }
-
  private:
+  explicit ToUtf8(iconv_t converter) : converter_(converter) {}
+
   iconv_t converter_;
 };
 
-// Windows allows a surrogate without its partner in a name. It is encoded like any other character,
-// so that different names stay different.
-inline std::string utf16_to_utf8(std::string_view text, ToUtf8& converter, bool big_endian) {
-  return converter.convert(text, 2, [big_endian](std::string_view unit) -> char32_t {
-    return static_cast<uint8_t>(unit[big_endian ? 0 : 1]) << 8 |
-           static_cast<uint8_t>(unit[big_endian ? 1 : 0]);
-  });
+// This is not left to iconv, which needs a gconv module that small containers lack, and refuses a
+// surrogate without its partner. Windows allows one in a name, so it is encoded like any other
+// character, and different names stay different. A last odd byte is dropped.
+inline std::string utf16_to_utf8(std::string_view text, std::endian order = std::endian::little) {
+  const size_t high = order == std::endian::little ? 1 : 0;
+  const auto unit_at = [&](size_t at) -> char32_t {
+    return static_cast<uint8_t>(text[at + high]) << 8 | static_cast<uint8_t>(text[at + 1 - high]);
+  };
+  std::string converted;
+  converted.reserve(text.size());
+  for (size_t at = 0; at + 2 <= text.size(); at += 2) {
+    char32_t character = unit_at(at);
+    if ((character & 0xFC00) == 0xD800 && at + 4 <= text.size() &&
+        (unit_at(at + 2) & 0xFC00) == 0xDC00) {
+      at += 2;
+      character = 0x10000 + ((character & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
+    }
+    append_utf8(converted, character);
+  }
+  return converted;
 }
 
 }  // namespace gunrar

@@ -74,7 +74,7 @@ std::string decode_rar3_unicode_name(Bytes field) {
   std::string name;
   if (narrow_size < field.size()) {
     const std::u16string units = expand_name(narrow, field.subspan(narrow_size + 1));
-    name = utf16_to_utf8({reinterpret_cast<const uint8_t*>(units.data()), 2 * units.size()});
+    name = utf16_to_utf8({reinterpret_cast<const char*>(units.data()), 2 * units.size()});
   }
   if (name.empty()) {
     name = as_text(narrow);
@@ -82,32 +82,20 @@ std::string decode_rar3_unicode_name(Bytes field) {
   return has_mapped_bytes(name) ? restore_mapped_bytes(name) : name;
 }
 
-std::string utf16_to_utf8(Bytes text) {
-  // Names are short, so all threads can share one converter. It is never closed, since a worker may
-  // still be reading headers while the process exits.
-  static LeafMutex mutex;
-  static ToUtf8* converter = nullptr;
-  const std::lock_guard lock(mutex);
-  if (converter == nullptr) {
-    converter = new ToUtf8("UTF-16LE");
-  }
-  return gunrar::utf16_to_utf8(as_text(text), *converter, false);
-}
-
-Charset::Charset(const char* name)
-    : converter_(name), backslash_(converter_.convert("\\").value_or("\\")) {}
+Charset::Charset(std::unique_ptr<ToUtf8> converter)
+    : converter_(std::move(converter)), backslash_(converter_->convert("\\").value_or("\\")) {}
 
 Result<std::unique_ptr<Charset>> Charset::open(const char* name) {
-  try {
-    return std::unique_ptr<Charset>(new Charset(name));
-  } catch (const std::system_error&) {
+  std::unique_ptr<ToUtf8> converter = ToUtf8::open(name);
+  if (converter == nullptr) {
     return Status(GUNRAR_INVALID_ARGUMENT, std::string("iconv does not know the charset ") + name);
   }
+  return std::unique_ptr<Charset>(new Charset(std::move(converter)));
 }
 
 std::string Charset::decode(std::string_view text) {
   std::unique_lock lock(mutex_);
-  std::string decoded = converter_.convert(text).value_or(std::string(text));
+  std::string decoded = converter_->convert(text).value_or(std::string(text));
   lock.unlock();
   for (size_t at = 0; !backslash_.empty() && (at = decoded.find(backslash_, at)) != SIZE_MAX;) {
     decoded.replace(at++, backslash_.size(), 1, '\\');

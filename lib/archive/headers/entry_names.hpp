@@ -23,9 +23,6 @@ bool has_mapped_bytes(std::string_view name);
 // page, a NUL, and UTF-16 that is compressed with reference to that name.
 std::string decode_rar3_unicode_name(Bytes field);
 
-// Little-endian input. A surrogate without its partner is encoded like any other character.
-std::string utf16_to_utf8(Bytes text);
-
 // The encoding that the caller says old names have. Thread-safe.
 class Charset {
  public:
@@ -42,10 +39,10 @@ class Charset {
   }
 
  private:
-  explicit Charset(const char* name);
+  explicit Charset(std::unique_ptr<ToUtf8> converter);
 
   LeafMutex mutex_;
-  ToUtf8 converter_;
+  std::unique_ptr<ToUtf8> converter_;
   // Some tables turn the byte that separates folders into a yen or won sign.
   std::string backslash_;
 };
