@@ -264,7 +264,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     if (!is_inside_volume_) {
       const uint32_t number = *next_number_;
       Result<OpenedVolume> volume = finder_.open(number);
-      if (!volume.ok() && is_failure_of_caller(volume.status())) {
+      if (!volume.ok() && is_failed_read(volume.status())) {
         return volume.status();
       }
       if (!volume.ok() && may_be_last_ && volume.status().code() == GUNRAR_MISSING_VOLUME) {
@@ -312,11 +312,6 @@ class VolumeSet final : public Archive, private VolumeLoader {
     }
   }
 
-  // A listing that lacks members because a request failed would pass for a damaged archive.
-  static bool is_failure_of_caller(const Status& failure) {
-    return failure.code() == GUNRAR_IO && failure.path().empty();
-  }
-
   // Reads the rest of the volume's headers, or the next few if they come on demand. Of sequential
   // input it waits for one, and takes those after it that have arrived.
   Status read_headers() {
@@ -336,8 +331,9 @@ class VolumeSet final : public Archive, private VolumeLoader {
       }
       const Block::Kind kind = parsed ? Block::Kind::kFile : scanner_->next(*blank_);
       KeptHeader& header = parsed ? parsed : blank_;
-      GUNRAR_TRY(is_failure_of_caller(scanner_->read_failure()) ? scanner_->read_failure()
-                                                                : Status());
+      if (scanner_->read_failure().code() == GUNRAR_IO) {
+        return scanner_->read_failure();
+      }
       if (source.is_sequential() && count == 0 && kind != Block::Kind::kEnd) {
         source.hold_from(header->data_offset);
         last_offset = std::max(source.arrived_bytes(), kUsualHeaderBytes) - kUsualHeaderBytes;
@@ -407,8 +403,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
   }
 
   void note(const Status& fault) {
+    const Source* latest = arriving_;
+    const Status placed = latest != nullptr ? fault.or_at(latest->path()) : fault;
     const std::lock_guard lock(state_mutex_);
-    damage_.update(fault);
+    damage_.update(placed);
   }
 
   // Fixed once the archive is open.
@@ -475,7 +473,8 @@ Result<std::shared_ptr<Archive>> Archive::open(std::span<const gunrar_source> so
                                                           : std::unique_ptr<archive::Charset>();
   GUNRAR_TRY(charset);
   auto set = std::make_shared<archive::VolumeSet>(effective, is_sequential, std::move(*charset));
-  GUNRAR_TRY(set->open(sources));
+  const char* path = sources.empty() ? nullptr : sources[0].path;
+  GUNRAR_TRY(set->open(sources).or_at(path != nullptr ? path : ""));
   return {std::move(set)};
 }
 

@@ -51,9 +51,15 @@ Status copy_stored(uint64_t size, CommentIo& io) {
 Status unpack_rar29(const Entry& entry, CommentIo& io) {
   // Even a writer that spends two bytes on each literal fits in this.
   std::vector<uint8_t> packed(std::min<uint64_t>(entry.packed_size, 2 * entry.size + 64 * kKiB));
-  const Result<size_t> count = io.read(packed);
-  GUNRAR_TRY(count);
-  packed.resize(*count);
+  // A read stops short of a fault, which only the next one reports.
+  for (size_t filled = 0; filled < packed.size();) {
+    const Result<size_t> count = io.read(MutableBytes(packed).subspan(filled));
+    GUNRAR_TRY(count);
+    if (*count == 0) {
+      packed.resize(filled);
+    }
+    filled += *count;
+  }
   const auto text = rar29::decode_small_member(std::move(packed), entry.size);
   GUNRAR_TRY(text);
   return io.write(*text);

@@ -36,6 +36,7 @@ Result<std::unique_ptr<HeaderScanner>> HeaderScanner::start(const Source& source
       break;
     }
     const bool is_sound = scanner->read_main_header(*signature);
+    GUNRAR_TRY(window.failure());
     GUNRAR_TRY(scanner->parser_->refusal());
     if (is_sound || signature->offset == 0) {
       return scanner;
@@ -222,6 +223,10 @@ void HeaderScanner::finish(const Block& end) {
 void HeaderScanner::handle_fault(const Block& block) {
   const Source& source = context_.window.source();
   ended_ = true;
+  if (!read_failure().ok()) {
+    damage_.update(read_failure());
+    return;
+  }
   if (block.kind == Kind::kRefused) {
     const Status& reason = parser_->refusal();
     damage_.update(source.fault(reason.code(), std::string(reason.message())));

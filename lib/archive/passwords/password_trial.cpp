@@ -75,7 +75,7 @@ class MemberTrial final : private legacy::MemberIo {
       const Result<size_t> read =
           input_fault_.ok() ? packed_.read(offset + filled, {&bytes[filled], wanted}) : 0;
       input_fault_.update(read.status());
-      count = *read;
+      count = read.ok() ? *read : 0;
     }
     bytes.resize(filled);
     return bytes;

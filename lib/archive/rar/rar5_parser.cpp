@@ -228,6 +228,9 @@ class Rar5Parser final : public HeaderParser {
     // The main header comes next, and is short.
     const bool needs_header = context_.keyring.has_choice() && !is_usable(encryption.check);
     const Bytes next = needs_header ? context_.window.at(next_offset, kKiB) : Bytes();
+    if (!context_.window.failure().ok()) {
+      return Kind::kCutOff;
+    }
     const Result<const Keys*> keys = context_.keyring.header_keys(
         encryption, [next](const Keys& tried) { return decrypts_header(tried, next); });
     if (!keys.ok()) {

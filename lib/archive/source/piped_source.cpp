@@ -33,11 +33,8 @@ class SpooledSource final : public Source {
 };
 
 Result<size_t> call_read(const gunrar_source& description, MutableBytes into) {
-  const int64_t count = description.read(description.user, into.data(), into.size());
-  if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
-    return Status::io(GUNRAR_IO_READ, EIO, {});
-  }
-  return static_cast<size_t>(count);
+  return read_by_callback(
+      into.size(), [&] { return description.read(description.user, into.data(), into.size()); });
 }
 
 // read_some(buffer) returns a Result<size_t> that is 0 at the end.

@@ -61,15 +61,14 @@ class RemoteSource final : public Source {
   Status call(uint64_t offset, MutableBytes into) const {
     const std::lock_guard lock(permits_[next_permit_++ % permits_.size()]);
     while (!into.empty()) {
-      const int64_t count = read_at_(user_, offset, into.data(), into.size());
-      if (count == 0) {
+      const Result<size_t> count = read_by_callback(
+          into.size(), [&] { return read_at_(user_, offset, into.data(), into.size()); });
+      GUNRAR_TRY(count);
+      if (*count == 0) {
         return shrank();
       }
-      if (count < 0 || static_cast<uint64_t>(count) > into.size()) {
-        return Status::io(GUNRAR_IO_READ, EIO, {});
-      }
-      offset += count;
-      into = into.subspan(count);
+      offset += *count;
+      into = into.subspan(*count);
     }
     return {};
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 #include <memory>
 #include <string>
 
@@ -68,6 +69,24 @@ class Source {
   Bytes view_;
   std::string path_;
 };
+
+// A read that failed says nothing about the archive, so it is never taken for damage. A volume that
+// cannot be opened is different: the rest of the set can be read without it.
+inline bool is_failed_read(const Status& status) {
+  return status.code() == GUNRAR_IO && status.error()->operation != GUNRAR_IO_OPEN;
+}
+
+// Runs the caller's `read` or `read_at` for `size` bytes, and passes on the errno of a failure.
+template <class Call>
+Result<size_t> read_by_callback(size_t size, Call call) {
+  errno = 0;
+  const int64_t count = call();
+  const int error = count < 0 && errno != 0 ? errno : EIO;
+  if (count < 0 || static_cast<uint64_t>(count) > size) {
+    return Status::io(GUNRAR_IO_READ, error, {});
+  }
+  return static_cast<size_t>(count);
+}
 
 class RangeCache;
 

@@ -26,7 +26,10 @@ Result<std::unique_ptr<Source>> VolumeFinder::mended(Result<std::unique_ptr<Sour
   if (!source.ok() || !uses_recovery_records_ || (*source)->is_sequential()) {
     return source;
   }
-  return mend_by_record(std::move(*source), keyring_);
+  const std::string path = (*source)->path();
+  Result<std::unique_ptr<Source>> volume = mend_by_record(std::move(*source), keyring_);
+  GUNRAR_TRY(volume.status().or_at(path));
+  return volume;
 }
 
 Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sources) {
@@ -117,7 +120,7 @@ Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& descrip
   // An old volume that cannot be placed: the callback has to supply the whole set.
   Result<OpenedVolume> first = open(0);
   damage_.update(first.status());
-  return first.ok() ? std::move(first) : std::move(given);
+  return first.ok() || is_failed_read(first.status()) ? std::move(first) : std::move(given);
 }
 
 Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
@@ -131,7 +134,11 @@ Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
     }
     Result<VolumeSurvey> survey = source.ok() ? survey_volume(**source, keyring_) : source.status();
     keyring_.allow_for_another_volume();
-    damage_.update(survey.status());
+    const Status fault = survey.status().or_at(description.path != nullptr ? description.path : "");
+    if (is_failed_read(fault)) {
+      return fault;
+    }
+    damage_.update(fault);
     if (survey.ok()) {
       readable.push_back(std::move(*source));
       surveys.push_back(std::move(*survey));
@@ -162,7 +169,7 @@ Result<OpenedVolume> VolumeFinder::open_earliest() {
   for (uint32_t number = 0;; number = find_from(number + 1).value_or(listed_.begin()->first)) {
     const bool is_last_resort = listed_.contains(number);
     Result<OpenedVolume> volume = open(number);
-    if (volume.ok() || is_last_resort) {
+    if (volume.ok() || is_last_resort || is_failed_read(volume.status())) {
       return volume;
     }
     damage_.update(volume.status());
@@ -237,7 +244,7 @@ Result<OpenedVolume> VolumeFinder::start(std::unique_ptr<Source> source, uint32_
                                              std::to_string(mending.damaged_bytes) +
                                              " damaged bytes");
   }
-  GUNRAR_TRY(scanner);
+  GUNRAR_TRY(scanner.status().or_at(source->path()));
   return OpenedVolume{std::move(source), std::move(*scanner), number};
 }
 

@@ -101,6 +101,7 @@ Result<VolumeSurvey> survey_volume(const Source& source, Keyring& keyring) {
       }
       survey.leaving = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER) ? file.entry.name : "";
     }
+    GUNRAR_TRY(scanner.read_failure().code() == GUNRAR_IO ? scanner.read_failure() : Status());
     if (scanner.was_refused() && member_count == 0) {
       return scanner.damage();
     }
