@@ -267,7 +267,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
       if (!volume.ok() && is_failed_read(volume.status())) {
         return volume.status();
       }
-      if (!volume.ok() && may_be_last_ && volume.status().code() == GUNRAR_MISSING_VOLUME) {
+      if (!volume.ok() && may_be_last_ && volume.status().code() == GUNRAR_MISSING_VOLUME &&
+          !finder_.find_from(number + 1)) {
         next_number_.reset();
         return {};
       }
@@ -354,6 +355,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
       }
     }
     note(scanner_->damage());
+    note(catalog_.chain_fault());
     return {};
   }
 
@@ -361,10 +363,22 @@ class VolumeSet final : public Archive, private VolumeLoader {
     is_inside_volume_ = false;
     catalog_.end_volume(scanner_->damage());
     header_counts_.emplace_back(scanner_->sound_block_count());
+    note(scanner_->damage());
+    // RAR 3 tells a volume's number only at its end, and in 16 bits.
+    if (const std::optional<uint32_t> stored = scanner_->facts().number;
+        !single_volume_ && stored && scanner_->facts().has(GUNRAR_ARCHIVE_VOLUME) &&
+        static_cast<uint16_t>(*stored) != static_cast<uint16_t>(number_)) {
+      note(VolumeFinder::misplaced(number_, arriving_.load()->path()));
+    }
     const uint32_t next = number_ + 1;
-    const NextVolume next_volume = scanner_->next_volume();
+    NextVolume next_volume = scanner_->next_volume();
+    // The caller is not asked for a volume that is unlikely, but one that is there is read.
+    if (next_volume == NextVolume::kUnlikely) {
+      next_volume =
+          !single_volume_ && finder_.find_from(next) ? NextVolume::kPossible : NextVolume::kNone;
+    }
     may_be_last_ = next_volume == NextVolume::kUnknown;
-    if (scanner_->facts().end_header) {
+    if (scanner_->facts().end_header && scanner_->facts().expects_end_header) {
       finder_.expect_end_headers();
     }
     if (single_volume_ && next_volume != NextVolume::kNone) {
@@ -373,8 +387,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     } else if (next_volume != NextVolume::kNone || finder_.has_listed_from(next)) {
       next_number_ = next;
     } else if (catalog_.awaits_part()) {
-      catalog_.interrupt(
-          {GUNRAR_CORRUPT, "the member continues, but the archive has no further volume"});
+      give_up({GUNRAR_CORRUPT, "a member continues, but the archive has no further volume"});
     }
   }
 

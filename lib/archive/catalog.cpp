@@ -177,10 +177,12 @@ void Catalog::interrupt(const Status& reason) {
   interruption_ = reason;
 }
 
-Status Catalog::broken_chain(const Status& damage) const {
-  return damage.ok() ? volume(volume_count() - 1)
-                           .fault(GUNRAR_CORRUPT, "the parts of a split member do not fit together")
-                     : damage;
+Status Catalog::broken_chain(const Status& damage) {
+  Status fault = damage;
+  fault.update(
+      volumes_.back()->fault(GUNRAR_CORRUPT, "the parts of a split member do not fit together"));
+  chain_fault_.update(fault);
+  return fault;
 }
 
 }  // namespace gunrar::archive

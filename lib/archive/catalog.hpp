@@ -116,12 +116,15 @@ class Catalog {
   void set_last_owner(Owner&& owner);
   void end_volume(const Status& damage);
   [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
+  // Why a split member first lacked a part, if no missing volume explains it. Whatever took the
+  // part may have taken whole members too.
+  [[nodiscard]] const Status& chain_fault() const { return chain_fault_; }
   // What follows does not join what came before: a volume is missing, or the set is over.
   void interrupt(const Status& reason);
 
  private:
   void settle(Entry& entry);
-  [[nodiscard]] Status broken_chain(const Status& damage) const;
+  Status broken_chain(const Status& damage);
 
   HeaderMemory memory_;
   std::set<Owner> owners_;
@@ -134,6 +137,7 @@ class Catalog {
   // The last member while it awaits its next part, and then, if it was cut, while its remaining
   // parts may still turn up.
   SplitMember* unfinished_ = nullptr;
+  Status chain_fault_;
   Status interruption_;  // the latest, until a member follows it
 };
 

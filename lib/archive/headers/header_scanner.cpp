@@ -1,6 +1,7 @@
 #include "archive/headers/header_scanner.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "archive/limits.hpp"
@@ -87,16 +88,16 @@ KeptHeader HeaderScanner::take_parsed() {
   }
   ++sound_block_count_;
   offset_ = parsed->next;
-  note_member(parsed->file->entry);
+  note_member(*parsed->file);
   return std::move(parsed->file);
 }
 
-void HeaderScanner::note_member(const Entry& entry) {
-  last_member_continues_ = entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
-  // RAR 3 brought the end header, though a lone archive can be made without one.
-  context_.facts.expects_end_header |= facts().format == GUNRAR_FORMAT_RAR4 &&
-                                       entry.codec_version >= 29 &&
-                                       facts().has(GUNRAR_ARCHIVE_VOLUME);
+void HeaderScanner::note_member(const FileHeader& file) {
+  has_member_ = true;
+  has_fine_times_ |= file.has_fine_times;
+  last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
+  // RAR 3 brought both codec version 29 and the end header.
+  context_.facts.expects_end_header |= file.entry.codec_version >= 29;
 }
 
 Kind HeaderScanner::next(FileHeader& file) {
@@ -128,7 +129,7 @@ Kind HeaderScanner::next(FileHeader& file) {
     }
     offset_ = block.next;
     if (block.kind == Kind::kFile) {
-      note_member(file.entry);
+      note_member(file);
     }
     if (block.kind == Kind::kFile || block.kind == Kind::kComment || block.kind == Kind::kOwner) {
       return block.kind;
@@ -185,10 +186,11 @@ bool HeaderScanner::is_worth_keeping(const Block& broken) {
 // that ends with a whole block has lost nothing, unless it is the first and says nothing of a next.
 void HeaderScanner::reach_end_of_source() {
   const Source& source = context_.window.source();
-  const bool may_lack_end = facts().format == GUNRAR_FORMAT_RAR4 && !options_.set_has_end_headers &&
+  const bool may_lack_end = facts().format == GUNRAR_FORMAT_RAR4 &&
+                            facts().has(GUNRAR_ARCHIVE_VOLUME) && !options_.set_has_end_headers &&
                             (last_member_continues_ || !facts().claims_to_be_first);
-  if (offset_ > source.size() || !facts().has_main_header ||
-      (facts().expects_end_header && !may_lack_end)) {
+  if (offset_ > source.size() || !facts().has_main_header || !has_member_ ||
+      (expects_end_header() && !may_lack_end)) {
     damage_.update(source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED)));
   }
   ended_ = true;
@@ -204,9 +206,9 @@ HeaderScanner::NextVolume HeaderScanner::next_volume() const {
   if (saw_end_header_) {
     return NextVolume::kNone;
   }
-  return !damage_.ok()                ? NextVolume::kPossible
-         : facts().expects_end_header ? NextVolume::kUnknown
-                                      : NextVolume::kNone;
+  return !damage_.ok()          ? NextVolume::kPossible
+         : expects_end_header() ? NextVolume::kUnknown
+                                : NextVolume::kUnlikely;
 }
 
 void HeaderScanner::finish(const Block& end) {
@@ -215,6 +217,7 @@ void HeaderScanner::finish(const Block& end) {
   announces_volume_ = end.announces_volume;
   context_.facts.end_header = {offset_, end.next - offset_};
   context_.facts.crc32 = end.volume_crc32;
+  context_.facts.expects_end_header |= end.volume_crc32.has_value();
   if (!context_.facts.number) {
     context_.facts.number = end.volume_number;
   }
@@ -250,16 +253,26 @@ void HeaderScanner::handle_fault(const Block& block) {
   }
 }
 
-// Modem protocols and old disks padded files, and before RAR 3 nothing marks an archive's end.
+// Modem protocols and old disks filled up a file's last block, and before RAR 3 nothing marks an
+// archive's end. But zeros are also what an unfinished download has in place of its last members.
+// So they pass only if they are too few for a header, or do just fill up a block.
 bool HeaderScanner::only_padding_remains() {
-  constexpr size_t kMaxPaddingBytes = 2 * kKiB;
+  constexpr uint64_t kSmallestBlockBytes = 128;
+  constexpr uint64_t kLargestBlockBytes = 2 * kKiB;
+  constexpr size_t kSmallestHeaderBytes = 22;  // of a member of RAR 1.4
   constexpr uint8_t kDosEndOfFile = 0x1A;
-  if (facts().expects_end_header || !facts().has_main_header) {
+  if (expects_end_header() || !facts().has_main_header || !has_member_) {
     return false;
   }
-  const Bytes rest = context_.window.at(offset_, kMaxPaddingBytes + 1);
-  return !rest.empty() && rest.size() <= kMaxPaddingBytes &&
-         std::ranges::all_of(rest, [](uint8_t byte) { return byte == 0 || byte == kDosEndOfFile; });
+  const Bytes rest = context_.window.at(offset_, kLargestBlockBytes + 1);
+  if (rest.empty() || rest.size() > kLargestBlockBytes ||
+      !std::ranges::all_of(rest, [](uint8_t byte) { return byte == 0 || byte == kDosEndOfFile; })) {
+    return false;
+  }
+  const uint64_t block_bytes = uint64_t{1} << std::countr_zero(offset_ + rest.size());
+  const bool fills_block = block_bytes >= kSmallestBlockBytes && rest.size() < block_bytes;
+  return rest[0] == kDosEndOfFile || rest.size() < kSmallestHeaderBytes ||
+         (fills_block && !has_fine_times_);
 }
 
 std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {

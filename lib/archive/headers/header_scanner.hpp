@@ -49,7 +49,8 @@ class HeaderScanner {
     kNone,
     kAnnounced,
     kPossible,  // a volume whose end is lost
-    kUnknown,   // a volume that never had an end header
+    kUnknown,   // a volume of RAR 3 or later that never had an end header
+    kUnlikely,  // an older volume that ends with a whole member, as the last one does
   };
   // Once the walk has ended: whether another volume follows.
   [[nodiscard]] NextVolume next_volume() const;
@@ -57,9 +58,12 @@ class HeaderScanner {
  private:
   // Says whether a sound main header follows the signature.
   bool read_main_header(const Signature& signature);
-  void note_member(const Entry& entry);
+  void note_member(const FileHeader& file);
   Block read_block(FileHeader& file);
   [[nodiscard]] bool is_worth_keeping(const Block& broken);
+  [[nodiscard]] bool expects_end_header() const {
+    return facts().expects_end_header || options_.set_has_end_headers;
+  }
   void reach_end_of_source();
   void finish(const Block& end);
   void handle_fault(const Block& block);
@@ -81,6 +85,7 @@ class HeaderScanner {
   bool ended_ = false;
   bool saw_end_header_ = false;
   bool announces_volume_ = false;
+  bool has_member_ = false, has_fine_times_ = false;
   bool last_member_continues_ = false;
   uint64_t searched_bytes_ = 0;  // checksummed in the search after damage
   Status damage_;

@@ -37,6 +37,8 @@ struct FileHeader {
   DigestKind digest_kind = DigestKind::kNone;
   // Whether the checksum of a part that continues in the next volume covers its packed bytes.
   bool sums_packed_part = false;
+  // Whether it has the precise times that RAR 3 added to the older container.
+  bool has_fine_times = false;
   // Peculiarities of comments.
   bool is_utf16 = false;
   bool has_short_crc = false;
@@ -56,7 +58,7 @@ struct VolumeFacts {
   uint32_t flags = 0;  // GUNRAR_ARCHIVE_*
   bool has_main_header = false;
   bool has_numbered_names = false;  // .part2.rar rather than .r00
-  // Whether the format's version is one that closes each volume with an end header.
+  // Whether the headers show a version of RAR that closes each volume with an end header.
   bool expects_end_header = false;
   // Only a hint: RAR 3.00 makes this claim for every volume.
   bool claims_to_be_first = false;

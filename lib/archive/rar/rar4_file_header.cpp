@@ -215,7 +215,8 @@ std::optional<size_t> parse_rar4_file_header(Bytes header, DosClock& clock, Char
     split_off_version(entry);
   }
   entry.modified.seconds = clock.to_unix_seconds(fixed.time);
-  if (has(kHasFineTimes)) {
+  file.has_fine_times = has(kHasFineTimes);
+  if (file.has_fine_times) {
     parse_fine_times(fields, clock, entry);
   }
   return header.size() - fields.remaining();

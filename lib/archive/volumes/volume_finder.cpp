@@ -193,10 +193,7 @@ Result<OpenedVolume> VolumeFinder::open(uint32_t number) {
         path);
   }
   if (volume.ok() && !belongs(volume->scanner->facts(), number)) {
-    return Status(GUNRAR_MISSING_VOLUME,
-                  "the file in the place of volume " + std::to_string(number + 1) +
-                      " is not that volume of this set",
-                  path);
+    return misplaced(number, path);
   }
   return volume;
 }
@@ -272,6 +269,13 @@ std::optional<uint32_t> VolumeFinder::find_from(uint32_t number) {
     found = std::min(found.value_or(listed->first), listed->first);
   }
   return found;
+}
+
+Status VolumeFinder::misplaced(uint32_t number, const std::string& path) {
+  return {GUNRAR_MISSING_VOLUME,
+          "the file in the place of volume " + std::to_string(number + 1) +
+              " is not that volume of this set",
+          path};
 }
 
 Status VolumeFinder::missing(uint32_t number) const {

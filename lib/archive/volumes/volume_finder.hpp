@@ -36,6 +36,8 @@ class VolumeFinder {
 
   // The fault of a set that lacks this volume.
   [[nodiscard]] Status missing(uint32_t number) const;
+  // The same where the file at `path` has taken its place.
+  static Status misplaced(uint32_t number, const std::string& path);
   // Why one of the listed sources, or the set's first volume, was left out.
   [[nodiscard]] const Status& damage() const { return damage_; }
 
