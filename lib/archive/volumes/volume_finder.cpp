@@ -32,6 +32,18 @@ Result<std::unique_ptr<Source>> VolumeFinder::mended(Result<std::unique_ptr<Sour
   return volume;
 }
 
+void VolumeFinder::name_after(const std::string& path, bool prefers_counter,
+                              std::optional<uint32_t> number) {
+  names_.emplace(path, prefers_counter, number);
+  names_->choose_counter([this](const std::string& other, uint32_t place) {
+    keyring_.allow_for_another_volume();
+    const Result<std::unique_ptr<Source>> source = opener_.open_path(other);
+    const Result<VolumeSurvey> survey =
+        source.ok() ? survey_volume(**source, keyring_) : source.status();
+    return survey.ok() && survey->facts.number.value_or(place) == place;
+  });
+}
+
 Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sources) {
   if (sources.empty() || (single_volume_ && sources.size() != 1)) {
     return Status(GUNRAR_INVALID_ARGUMENT,
@@ -56,7 +68,7 @@ Result<OpenedVolume> VolumeFinder::recover_set(const std::string& path,
     return first;
   }
   if (!names_) {
-    names_.emplace(path, VolumeNames::has_part_number(path), std::nullopt);
+    name_after(path, VolumeNames::has_part_number(path), std::nullopt);
   }
   const auto open_volume = [this](const std::string& name) {
     return mended(opener_.open_path(name));
@@ -101,11 +113,11 @@ Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& descrip
     is_later = !survey->arriving.empty();
   }
   if (const std::string& path = given->source->path(); !path.empty()) {
-    names_.emplace(path, model_.has_numbered_names, number);
+    name_after(path, model_.has_numbered_names, number);
     // A number in the name may be chance, if nothing else says that an earlier volume exists.
     if (!number && !is_later && (model_.claims_to_be_first || !model_.has_main_header) &&
         !names_->find(0)) {
-      names_.emplace(path, model_.has_numbered_names, 0);
+      name_after(path, model_.has_numbered_names, 0);
     }
     number = names_->own_number();
   }
@@ -152,7 +164,7 @@ Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
   const size_t earliest = std::min_element(numbers.begin(), numbers.end()) - numbers.begin();
   model_ = surveys[earliest].facts;
   if (const std::string& path = readable[earliest]->path(); !path.empty()) {
-    names_.emplace(path, model_.has_numbered_names, numbers[earliest]);
+    name_after(path, model_.has_numbered_names, numbers[earliest]);
   }
   for (size_t i = 0; i < readable.size(); ++i) {
     if (!belongs(surveys[i].facts, numbers[i]) || listed_.contains(numbers[i])) {

@@ -51,6 +51,7 @@ class VolumeFinder {
 
  private:
   Result<std::unique_ptr<Source>> mended(Result<std::unique_ptr<Source>> source);
+  void name_after(const std::string& path, bool prefers_counter, std::optional<uint32_t> number);
   Result<OpenedVolume> recover_set(const std::string& path, Result<OpenedVolume> first);
   Result<OpenedVolume> open_lone_source(const gunrar_source& description);
   Status list_sources(std::span<const gunrar_source> sources);

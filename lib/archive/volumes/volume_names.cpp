@@ -69,21 +69,42 @@ VolumeNames::VolumeNames(const std::string& path, bool prefers_counter,
                          std::optional<uint32_t> number)
     : folder_(path.substr(0, path.rfind('/') + 1)),
       name_(path.substr(folder_.size())),
-      counter_(find_counter(name_)) {
+      stored_number_(number),
+      counters_(find_counters(name_, number)) {
   const std::optional<uint32_t> old_number = number_in_extension();
   const bool counts_in_extension = parse_number(extension_of(name_)).has_value();
-  prefers_counter_ = counter_ && !old_number && (prefers_counter || counts_in_extension);
+  prefers_counter_ = !counters_.empty() && !old_number && (prefers_counter || counts_in_extension);
   if (old_number) {
     extension_digits_ = extension_of(name_).size() - 1;
     first_with_digits_ = number && *number + 1 == *old_number ? 0 : 1;
   }
-  if (number) {
-    own_number_ = *number;
-  } else if (prefers_counter_) {
-    own_number_ = std::clamp(counter_->value, 1U, kMaxVolumes) - 1;
-  } else {
-    own_number_ = old_number.value_or(0);
+  own_number_ = number.value_or(old_number.value_or(0));
+  if (prefers_counter_) {
+    use_counter(counters_[0]);
   }
+}
+
+void VolumeNames::use_counter(const Counter& counter) {
+  counter_ = counter;
+  own_number_ = stored_number_.value_or(std::clamp(counter.value, 1U, kMaxVolumes) - 1);
+}
+
+void VolumeNames::choose_counter(
+    const std::function<bool(const std::string& path, uint32_t number)>& is_volume) {
+  if (!prefers_counter_ || counters_.size() == 1) {
+    return;
+  }
+  const auto has_volume = [&](uint32_t number) {
+    const std::optional<std::string> path = find(number);
+    return path && is_volume(*path, number);
+  };
+  for (const Counter& counter : counters_) {
+    use_counter(counter);
+    if (has_volume(own_number_ + 1) || (own_number_ != 0 && has_volume(own_number_ - 1))) {
+      return;
+    }
+  }
+  use_counter(counters_[0]);
 }
 
 bool VolumeNames::has_part_number(const std::string& path) {
@@ -103,9 +124,9 @@ std::optional<VolumeNames::Counter> VolumeNames::find_part_number(std::string_vi
   return value ? std::optional(Counter{start, width, *value}) : std::nullopt;
 }
 
-// The extension if that is a number, or the number after ".part", as in "a.part1 (1).rar". Else it
-// is the last number before the extension, unless that is the total in "1of3".
-std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string& name) {
+// The extension if that is a number. Else it is the last number before the extension, unless that
+// is the total in "1of3".
+std::optional<VolumeNames::Counter> VolumeNames::find_last_number(std::string_view name) {
   const auto number_ending = [&](std::string_view text) -> std::optional<Counter> {
     const size_t start = text.find_last_not_of(kDigits) + 1;
     const std::optional<uint32_t> value = parse_number(text.substr(start));
@@ -115,11 +136,6 @@ std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string&
     return number_ending(name);
   }
   const std::string_view stem = stem_of(name);
-  // In "film.part2.03.rar" the part is the film's, and the number after it the volume's.
-  if (const std::optional<Counter> part = find_part_number(stem);
-      part && kDigits.find(stem.back()) == std::string_view::npos) {
-    return part;
-  }
   const std::optional<Counter> last = number_ending(stem.substr(0, stem.find_last_of(kDigits) + 1));
   if (last && lower_case(stem.substr(0, last->start)).ends_with("of")) {
     if (const std::optional<Counter> part = number_ending(stem.substr(0, last->start - 2))) {
@@ -127,6 +143,42 @@ std::optional<VolumeNames::Counter> VolumeNames::find_counter(const std::string&
     }
   }
   return last;
+}
+
+// A download manager may add a number, as in "a.part1_2024.rar". But in "film.part2.03.rar" the
+// part is the film's, and the number after it the volume's.
+std::vector<VolumeNames::Counter> VolumeNames::find_counters(std::string_view name,
+                                                             std::optional<uint32_t> number) {
+  const std::optional<Counter> last = find_last_number(name);
+  const std::optional<Counter> part = find_part_number(name);
+  // A timestamp is too long to be a number.
+  if (!last) {
+    return part ? std::vector{*part} : std::vector<Counter>();
+  }
+  const auto agrees = [&](const Counter& counter) {
+    return number && counter.value == *number + 1;
+  };
+  std::vector<Counter> counters{*last};
+  if (part) {
+    if (*part != *last) {
+      const bool stands_apart = last->start > part->start && name[last->start - 1] == '.';
+      counters.insert(stands_apart ? counters.end() : counters.begin(), *part);
+      if (agrees(counters[1]) && !agrees(counters[0])) {
+        std::swap(counters[0], counters[1]);
+      }
+    }
+    return counters;
+  }
+  for (size_t start = name.find_first_of(kDigits); start < last->start;) {
+    const size_t end = name.find_first_not_of(kDigits, start);
+    const Counter earlier{start, end - start,
+                          parse_number(name.substr(start, end - start)).value_or(0)};
+    if (agrees(earlier)) {
+      counters.push_back(earlier);
+    }
+    start = name.find_first_of(kDigits, end);
+  }
+  return counters;
 }
 
 std::optional<uint32_t> VolumeNames::number_in_extension() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,6 +22,11 @@ class VolumeNames {
   // Whether the name has ".part" and a number, for a volume whose headers cannot be read.
   static bool has_part_number(const std::string& path);
 
+  // Where several numbers in the name could be the counter, as in a.part1_1.rar, takes the first
+  // that leads to a neighbouring volume. `is_volume` says whether a file has that place in a set.
+  void choose_counter(
+      const std::function<bool(const std::string& path, uint32_t number)>& is_volume);
+
   // The place of the given volume, from its headers or else from its name.
   [[nodiscard]] uint32_t own_number() const { return own_number_; }
   // The path that RAR would have given the volume.
@@ -38,9 +44,13 @@ class VolumeNames {
   struct Counter {
     size_t start = 0, width = 0;
     uint32_t value = 0;
+
+    bool operator==(const Counter&) const = default;
   };
 
-  static std::optional<Counter> find_counter(const std::string& name);
+  static std::vector<Counter> find_counters(std::string_view name, std::optional<uint32_t> number);
+  static std::optional<Counter> find_last_number(std::string_view name);
+  void use_counter(const Counter& counter);
   static std::optional<Counter> find_part_number(std::string_view name);
   [[nodiscard]] std::optional<uint32_t> number_in_extension() const;
   void read_listing();
@@ -52,6 +62,8 @@ class VolumeNames {
 
   std::string folder_;  // empty, or ending in '/'
   std::string name_;
+  std::optional<uint32_t> stored_number_;
+  std::vector<Counter> counters_;  // the likeliest first
   std::optional<Counter> counter_;
   bool prefers_counter_;
   uint32_t own_number_ = 0;
