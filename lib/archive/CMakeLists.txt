@@ -7,6 +7,7 @@ gunrar_add_layer(archive
   rar/rar5_file_header.cpp rar/rar5_parser.cpp
   recovery/erasure_code.cpp recovery/rar3_recovery_record.cpp recovery/rar5_recovery_record.cpp
   recovery/recovery_record.cpp recovery/recovery_volumes.cpp recovery/rev_file.cpp
+  recovery/sound_headers.cpp
   source/piped_source.cpp source/remote_source.cpp source/source.cpp source/source_window.cpp
   source/spool.cpp
   volumes/volume_finder.cpp volumes/volume_names.cpp volumes/volume_order.cpp)

@@ -65,6 +65,7 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   }
   // Otherwise next() reads the block again and deals with it.
   if (block.kind == Kind::kMain) {
+    report_if_sound(block);
     offset_ = block.next;
     sound_block_count_ = 1;
   }
@@ -143,7 +144,7 @@ Kind HeaderScanner::next(FileHeader& file) {
 // part, so split members have their real headers read. Elsewhere a copy only stands in for damage.
 Block HeaderScanner::read_block(FileHeader& file) {
   const Source& source = context_.window.source();
-  if (source.is_callback()) {
+  if (source.is_callback() && !options_.on_sound_header) {
     file.reset();
     if (const Block copy = parser_->read_copy(offset_, file);
         copy.is_sound() && !file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {
@@ -152,6 +153,7 @@ Block HeaderScanner::read_block(FileHeader& file) {
   }
   file.reset();
   Block block = parser_->read_block(offset_, file);
+  report_if_sound(block);
   if (block.is_sound() || block.kind == Kind::kRefused || !read_failure().ok()) {
     return block;
   }
@@ -168,6 +170,15 @@ Block HeaderScanner::read_block(FileHeader& file) {
     block.kind = Kind::kFile;
   }
   return block;
+}
+
+// RAR 3's end header and some of its other blocks pass without their checksum.
+void HeaderScanner::report_if_sound(const Block& block) const {
+  if (options_.on_sound_header && block.is_sound() &&
+      (facts().format == GUNRAR_FORMAT_RAR5 ||
+       (block.kind != Kind::kEnd && block.kind != Kind::kOther))) {
+    options_.on_sound_header({offset_, block.header_bytes}, !damage_.ok());
+  }
 }
 
 // If its sizes lead nowhere, taking them would lose the members that follow.

@@ -1,6 +1,7 @@
 // Walks the headers of one volume, and gets past damage to them.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "archive/headers/header_gatherer.hpp"
@@ -14,6 +15,8 @@ struct ScanOptions {
   bool keeps_broken = false;  // as GUNRAR_OPEN_KEEP_BROKEN
   // Whether an earlier volume of the set ended with an end header, so that this one must too.
   bool set_has_end_headers = false;
+  // Told of each header that matters to the listing, and whose checksum in the volume is right.
+  std::function<void(const Extent& place, bool follows_damage)> on_sound_header = nullptr;
 };
 
 class HeaderScanner {
@@ -60,6 +63,7 @@ class HeaderScanner {
   bool read_main_header(const Signature& signature);
   void note_member(const FileHeader& file);
   Block read_block(FileHeader& file);
+  void report_if_sound(const Block& block) const;
   [[nodiscard]] bool is_worth_keeping(const Block& broken);
   [[nodiscard]] bool expects_end_header() const {
     return facts().expects_end_header || options_.set_has_end_headers;

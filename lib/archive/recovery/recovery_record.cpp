@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "archive/headers/field_reader.hpp"
-#include "archive/headers/header_scanner.hpp"
+#include "archive/recovery/sound_headers.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -22,19 +22,28 @@ class MendedSource final : public Source {
   [[nodiscard]] bool is_callback() const override { return damaged_->is_callback(); }
   [[nodiscard]] Mending mending() const override { return patches_->mending(); }
 
+  [[nodiscard]] const Source& original() const { return *damaged_; }
+  std::unique_ptr<Source> take_original() { return std::move(damaged_); }
+
  private:
-  const std::unique_ptr<Source> damaged_;
+  std::unique_ptr<Source> damaged_;
   const std::unique_ptr<Patches> patches_;
 };
 
-// An archive that is stored inside this one may have a record too, which would "mend" the volume
-// into that archive. A volume's own record never changes a main header that is sound.
-Result<bool> spares_start(const Source& volume, const Patches& patches, uint64_t sound_bytes) {
-  std::vector<uint8_t> start(std::min(sound_bytes, volume.size()));
-  GUNRAR_TRY(volume.read(0, start));
-  std::vector<uint8_t> mended = start;
-  GUNRAR_TRY(patches.apply(0, mended));
-  return mended == start;
+// A record may be that of an archive that is stored inside this one, or be left from before the
+// volume was changed. It would then "mend" the volume into that other archive.
+Result<std::unique_ptr<Source>> unless_foreign(std::unique_ptr<MendedSource> mended,
+                                               Keyring& keyring) {
+  if (mended->mending().mended_bytes != 0) {
+    const Result<SoundHeaders> headers = SoundHeaders::of(mended->original(), keyring);
+    GUNRAR_TRY(headers);
+    const Result<bool> is_foreign = overrules(*mended, mended->original(), *headers, keyring);
+    GUNRAR_TRY(is_foreign);
+    if (*is_foreign) {
+      return mended->take_original();
+    }
+  }
+  return {std::move(mended)};
 }
 
 }  // namespace
@@ -44,21 +53,18 @@ Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, K
   // Damage to the salt would make every password seem wrong, so none is asked for yet.
   Keyring no_passwords({}, interruption);
   const auto scanner = HeaderScanner::start(*volume, no_passwords);
+  if (is_failed_read(scanner.status())) {
+    return scanner.status();
+  }
   VolumeFacts facts = scanner.ok() ? (*scanner)->facts() : VolumeFacts();
   if (facts.has_main_header && !facts.has(GUNRAR_ARCHIVE_RECOVERY_RECORD)) {
     return volume;
   }
   const bool is_known = facts.has_main_header;
-  // A self-extractor's program lies before the main header, and no checksum vouches for it.
-  const uint64_t sound_bytes =
-      is_known && !facts.has(GUNRAR_ARCHIVE_SELF_EXTRACTING) ? (*scanner)->offset() : 0;
   if (facts.format == GUNRAR_FORMAT_RAR4 && facts.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
-    keyring.allow_for_another_volume();
-    const auto decrypting = HeaderScanner::start(*volume, keyring);
-    GUNRAR_TRY(decrypting);
-    for (FileHeader unused; (*decrypting)->next(unused) != Block::Kind::kEnd;) {
-    }
-    facts = (*decrypting)->facts();
+    const Result<SoundHeaders> decrypted = SoundHeaders::of(*volume, keyring);
+    GUNRAR_TRY(decrypted);
+    facts = decrypted->facts;
   }
 
   auto patches = std::make_unique<Patches>();
@@ -71,12 +77,11 @@ Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, K
     has_record = mend_by_rar5_record(*volume, *patches, interruption);
     GUNRAR_TRY(has_record);
   }
-  const Result<bool> is_own = *has_record ? spares_start(*volume, *patches, sound_bytes) : false;
-  GUNRAR_TRY(is_own);
-  if (!*is_own) {
+  if (!*has_record) {
     return volume;
   }
-  return {std::make_unique<MendedSource>(std::move(volume), std::move(patches))};
+  return unless_foreign(std::make_unique<MendedSource>(std::move(volume), std::move(patches)),
+                        keyring);
 }
 
 Status Patches::add(uint64_t offset, Bytes bytes) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "archive/headers/header_scanner.hpp"
 #include "archive/recovery/erasure_code.hpp"
 #include "archive/recovery/rev_file.hpp"
+#include "archive/recovery/sound_headers.hpp"
 #include "scheduling/try_side_by_side.hpp"
 
 namespace gunrar::archive {
@@ -113,32 +113,6 @@ Status drop_false_claims(std::vector<Claim>& claims, const Interruption& interru
   return interruption.interruption();
 }
 
-// A volume's members, as far as its headers are sound.
-struct Walk {
-  VolumeFacts facts;
-  bool is_sound = false;
-  std::map<uint64_t, std::pair<std::string, Digest>> members;  // by the offset of their data
-};
-
-Walk walk(const Source& source, Keyring& keyring) {
-  Walk done;
-  keyring.allow_for_another_volume();
-  const auto scanner = HeaderScanner::start(source, keyring);
-  if (!scanner.ok()) {
-    return done;
-  }
-  FileHeader file;
-  for (Block::Kind kind{}; (kind = (*scanner)->next(file)) != Block::Kind::kEnd;) {
-    if (kind == Block::Kind::kFile && (*scanner)->damage().ok()) {
-      done.members[file.data_offset] = {std::string(file.entry.name),
-                                        {file.entry.crc32, file.entry.blake2}};
-    }
-  }
-  done.facts = (*scanner)->facts();
-  done.is_sound = (*scanner)->damage().ok();
-  return done;
-}
-
 class SetRecovery {
  public:
   explicit SetRecovery(const RecoverySetting& setting)
@@ -151,11 +125,16 @@ class SetRecovery {
       return set;
     }
     GUNRAR_TRY(check_volumes());
+    if (!lost_.empty() && has_other_shape()) {
+      return set;
+    }
     set.recovery_volume_count = parity_.size();
     set.lost_volume_count = lost_.size();
     if (!lost_.empty() && lost_.size() <= std::min<size_t>(parity_.size(), kMaxRebuiltVolumes)) {
       GUNRAR_TRY(rebuild(set.volumes));
-      if (is_stale(set.volumes)) {
+      const Result<bool> is_stale = contradicts_disk(set.volumes);
+      GUNRAR_TRY(is_stale);
+      if (*is_stale) {
         return RecoveredSet();
       }
     }
@@ -191,12 +170,9 @@ class SetRecovery {
     std::vector<Claim> claims(set_.data_count);
     for (uint32_t number = 0; number < set_.data_count; ++number) {
       GUNRAR_TRY(interruption_.interruption());
-      const std::optional<std::string> path = setting_.names.find(number);
-      Result<std::unique_ptr<Source>> source =
-          path ? setting_.open_volume(*path) : std::unique_ptr<Source>();
-      on_disk_.emplace_back(std::move(*source));
+      on_disk_.push_back(open(number));
       if (on_disk_.back() != nullptr) {
-        claims[number] = claim_of(number);
+        claims[number] = claim_of(on_disk_.back(), number);
       }
     }
     GUNRAR_TRY(drop_false_claims(claims, interruption_));
@@ -211,15 +187,28 @@ class SetRecovery {
     return {};
   }
 
-  Claim claim_of(uint32_t number) {
-    const std::shared_ptr<Source>& source = on_disk_[number];
+  // Null if it is missing or cannot be opened.
+  std::shared_ptr<Source> open(uint32_t number) const {
+    const std::optional<std::string> path = setting_.names.find(number);
+    Result<std::unique_ptr<Source>> source =
+        path ? setting_.open_volume(*path) : Status(GUNRAR_MISSING_VOLUME);
+    return source.ok() ? std::move(*source) : nullptr;
+  }
+
+  // A volume that cannot be read has none.
+  [[nodiscard]] SoundHeaders headers_of(const Source* volume) const {
+    Result<SoundHeaders> headers =
+        volume != nullptr ? SoundHeaders::of(*volume, setting_.keyring) : SoundHeaders();
+    return headers.ok() ? std::move(*headers) : SoundHeaders();
+  }
+
+  [[nodiscard]] Claim claim_of(const std::shared_ptr<Source>& source, uint32_t number) const {
     if (set_.is_rar5) {
       const RevFile::Volume& volume = set_.volumes[number];
       return source->size() >= volume.size ? Claim{source, 0, volume.size, volume.crc32} : Claim();
     }
-    const Walk walked = walk(*source, setting_.keyring);
-    if (!walked.is_sound || !walked.facts.end_header ||
-        walked.facts.number.value_or(number) != number) {
+    const SoundHeaders walked = headers_of(source.get());
+    if (!walked.is_whole || walked.facts.number.value_or(number) != number) {
       return {};
     }
     return {source, 0, walked.facts.crc32 ? walked.facts.end_header->offset : 0,
@@ -244,7 +233,7 @@ class SetRecovery {
           **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes));
       // RAR 3 does not say how long the last volume was, but its end header does.
       if (!set_.is_rar5 && number + 1 == set_.data_count) {
-        if (const std::optional<Extent> end = walk(*rebuilt, setting_.keyring).facts.end_header) {
+        if (const std::optional<Extent> end = headers_of(rebuilt.get()).facts.end_header) {
           rebuilt->cut_to(end->offset + end->size);
         }
       }
@@ -286,21 +275,45 @@ class SetRecovery {
   }
 
   // The .rev files may be left over from an earlier set of the same name, and would then "repair"
-  // sound volumes to that set's contents. Damage never gives a header new contents and a checksum
-  // to match.
-  bool is_stale(const std::vector<std::unique_ptr<Source>>& volumes) const {
-    return std::ranges::any_of(lost_, [&](size_t number) {
-      if (on_disk_[number] == nullptr) {
-        return false;
+  // the volumes to that set's contents. This tells by the volumes' count, sizes and format.
+  [[nodiscard]] bool has_other_shape() const {
+    const auto is_volume = [](const SoundHeaders& headers, uint32_t number) {
+      return headers.is_whole && headers.facts.number.value_or(number) == number;
+    };
+    for (uint32_t number = 0; number < set_.data_count; ++number) {
+      const bool is_vouched_for = set_.is_rar5 && data_[number].source != nullptr;
+      const SoundHeaders headers = headers_of(is_vouched_for ? nullptr : on_disk_[number].get());
+      if (is_volume(headers, number) &&
+          (headers.announces_next != (number + 1 < set_.data_count) ||
+           (headers.facts.format == GUNRAR_FORMAT_RAR5) != set_.is_rar5 ||
+           headers.facts.end_header.value_or(Extent()).offset > set_.shard_bytes)) {
+        return true;
       }
-      const Walk found = walk(*on_disk_[number], setting_.keyring);
-      const Walk rebuilt = walk(*volumes[number], setting_.keyring);
-      const bool is_other_volume = found.facts.number.value_or(number) != number;
-      return !is_other_volume && std::ranges::any_of(found.members, [&](const auto& member) {
-        const auto same = rebuilt.members.find(member.first);
-        return same == rebuilt.members.end() || same->second != member.second;
-      });
-    });
+    }
+    return lost_.back() + 1 == set_.data_count &&
+           is_volume(headers_of(open(set_.data_count).get()), set_.data_count);
+  }
+
+  // This tells the same by what has been rebuilt.
+  Result<bool> contradicts_disk(const std::vector<std::unique_ptr<Source>>& volumes) const {
+    std::vector<Claim> claims;
+    for (const size_t number : lost_) {
+      const SoundHeaders headers = headers_of(on_disk_[number].get());
+      if (on_disk_[number] != nullptr && headers.facts.number.value_or(number) == number) {
+        Result<bool> differs =
+            overrules(*volumes[number], *on_disk_[number], headers, setting_.keyring);
+        if (!differs.ok() || *differs) {
+          return differs;
+        }
+      }
+      // RAR 3's .rev files do not list the volumes, so only the result shows whether they fit.
+      if (!set_.is_rar5) {
+        const std::shared_ptr<Source> unowned(std::shared_ptr<void>(), volumes[number].get());
+        claims.push_back(claim_of(unowned, number));
+      }
+    }
+    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    return std::ranges::any_of(claims, [](const Claim& claim) { return claim.source == nullptr; });
   }
 
   const RecoverySetting& setting_;
