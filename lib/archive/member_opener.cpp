@@ -4,9 +4,8 @@
 
 namespace gunrar::archive {
 
-ReaderContext MemberOpener::context_of(const CatalogRecord& member) const {
-  return {member, catalog_.volume(member.header.entry.first_volume), loader_,
-          keyring_.has_choice() || keyring_.header_password().has_value()};
+ReaderContext MemberOpener::context_of(const CatalogRecord& member, bool password_is_proven) const {
+  return {member, catalog_.volume(member.header.entry.first_volume), loader_, password_is_proven};
 }
 
 // The member on which passwords are tried. One that continues a solid run and has no check cannot
@@ -52,7 +51,14 @@ Result<size_t> MemberOpener::find_password(const CatalogRecord& member,
   const auto trial = [&](size_t password, Effort effort) {
     return try_password(context, keyring_, password, effort, request);
   };
-  return keyring_.find_password(member.header.entry.name.c_str(), trial, request);
+  Result<size_t> found = keyring_.find_password(member.header.entry.name.c_str(), trial, request);
+  // Where a trial is not possible, one password needs none.
+  const gunrar_status code = found.status().code();
+  const std::optional<size_t> only = keyring_.only_password();
+  if (only && (code == GUNRAR_UNSUPPORTED || code == GUNRAR_LIMIT_EXCEEDED)) {
+    return *only;
+  }
+  return found;
 }
 
 Result<std::unique_ptr<PackedReader>> MemberOpener::open(const CatalogRecord& member,
@@ -65,14 +71,19 @@ Result<std::unique_ptr<PackedReader>> MemberOpener::open(const CatalogRecord& me
   }
   const Result<size_t> password = find_password(judge, request);
   // A search gives up only once no more passwords can come.
-  if (password.ok() || password.status().code() == GUNRAR_WRONG_PASSWORD) {
-    member.password_number = judge.password_number =
-        password.ok() ? *password + 1 : CatalogRecord::kNoPasswordFits;
+  if (password.status().code() == GUNRAR_WRONG_PASSWORD) {
+    member.password_number = judge.password_number = CatalogRecord::kNoPasswordFits;
   }
   GUNRAR_TRY(password);
   GUNRAR_TRY(encryption->is_aes() ? Keyring::check_cost(encryption->recipe, request.max_rounds)
                                   : Status());
-  return open_member(context_of(member), keyring_, *password, request);
+  const bool is_proven = keyring_.is_proven(*password) || keyring_.header_password().has_value();
+  Result<std::unique_ptr<PackedReader>> reader =
+      open_member(context_of(member, is_proven), keyring_, *password, request);
+  if (reader.status().code() != GUNRAR_WRONG_PASSWORD) {
+    member.password_number = judge.password_number = *password + 1;
+  }
+  return reader;
 }
 
 }  // namespace gunrar::archive

@@ -24,7 +24,8 @@ class MemberOpener {
                                              const CatalogRecord& judge,
                                              const KeyRequest& request) const;
   [[nodiscard]] const CatalogRecord& judge_of(size_t index) const;
-  [[nodiscard]] ReaderContext context_of(const CatalogRecord& member) const;
+  [[nodiscard]] ReaderContext context_of(const CatalogRecord& member,
+                                         bool password_is_proven = false) const;
   Result<size_t> find_password(const CatalogRecord& member, const KeyRequest& request) const;
 
   const Catalog& catalog_;

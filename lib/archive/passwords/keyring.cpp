@@ -40,19 +40,31 @@ KeyRecipe rar3_recipe(Bytes salt) {
 Keyring::Keyring(const gunrar_open_options& options, const Interruption& opening)
     : opening_(opening),
       asks_again_((options.flags & GUNRAR_OPEN_ASK_AGAIN) != 0),
-      has_choice_(options.password_count != 0 || (asks_again_ && options.on_password != nullptr)),
       ask_(options.on_password),
       user_(options.user),
       max_header_rounds_(limit_or_default(options.max_key_rounds)),
       header_rounds_left_(max_header_rounds_) {
   if (options.password != nullptr && *options.password != '\0') {
-    candidates_.emplace_back(options.password);
+    add(options.password);
   }
   for (const char* listed : std::span(options.passwords, options.password_count)) {
-    candidates_.emplace_back(listed);
+    add(listed);
   }
   if (candidates_.size() != 0 && !asks_again_) {
     ask_ = nullptr;
+  }
+  has_choice_ = has_several_ || (asks_again_ && ask_ != nullptr);
+}
+
+void Keyring::add(std::string_view text) {
+  const Password& added = candidates_.emplace_back(text).password;
+  if (text.empty()) {
+    return;
+  }
+  if (first_real_ == kNone) {
+    first_real_ = candidates_.size() - 1;
+  } else if (!std::ranges::equal(added.utf8(), password(first_real_).utf8())) {
+    has_several_ = true;
   }
 }
 
@@ -67,7 +79,7 @@ bool Keyring::ask(const char* member) {
   const bool counts = was_given && answer[0] != '\0';
   if (counts) {
     answer.back() = '\0';
-    candidates_.emplace_back(answer.data());
+    add(answer.data());
   }
   if (!counts || !asks_again_) {
     ask_ = nullptr;
@@ -79,7 +91,7 @@ Result<size_t> Keyring::find_password(const char* member, const Trial& trial,
                                       const KeyRequest& request) {
   WorkQueue* const workers = request.workers;
   if (!has_choice_ && candidates_.size() != 0) {
-    return 0;
+    return only_password().value_or(0);
   }
   // Nearly always, a member has the password of the one before.
   const size_t latest = latest_fit_;
@@ -118,7 +130,7 @@ Result<size_t> Keyring::find_password(const char* member, const Trial& trial,
       }
     }
   }
-  if (next > 1) {
+  if (has_several_) {
     return Status(GUNRAR_WRONG_PASSWORD, "none of the " + std::to_string(next) + " passwords fits");
   }
   return Status(next == 0 ? GUNRAR_PASSWORD_NEEDED : GUNRAR_WRONG_PASSWORD);

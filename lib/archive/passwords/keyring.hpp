@@ -70,6 +70,13 @@ class Keyring {
 
   // Whether there can be more than one password. If not, find_password() tries nothing.
   [[nodiscard]] bool has_choice() const { return has_choice_; }
+  // The only password so far, however often it was given. An empty one is none.
+  [[nodiscard]] std::optional<size_t> only_password() const {
+    const size_t first = first_real_;
+    return first != kNone && !has_several_ ? std::optional(first) : std::nullopt;
+  }
+  // Whether a password that find_password() has returned has passed a trial.
+  [[nodiscard]] bool is_proven(size_t password) const { return candidates_[password].has_fitted; }
   // Asks for passwords as needed. `member` names what they are for, and is null for headers.
   Result<size_t> find_password(const char* member, const Trial& trial, const KeyRequest& request);
   [[nodiscard]] const Password& password(size_t index) const { return candidates_[index].password; }
@@ -106,6 +113,7 @@ class Keyring {
     uint64_t unusual_rounds_spent = 0;
   };
 
+  void add(std::string_view text);
   bool ask(const char* member);
   Result<size_t> try_among(const std::vector<size_t>& passwords, const Trial& trial,
                            WorkQueue* workers);
@@ -113,13 +121,16 @@ class Keyring {
                                    const KeyRequest& request, uint64_t unusual_rounds);
 
   const Interruption& opening_;
-  const bool asks_again_, has_choice_;
+  const bool asks_again_;
+  bool has_choice_ = false;
 
   // Held while passwords are asked for or searched, so that members of one password share the work.
   OwnedMutex search_mutex_;
   StableVector<Candidate> candidates_;
   decltype(gunrar_open_options::on_password) ask_;  // null once it is not to be asked again
   void* user_;
+  std::atomic<size_t> first_real_ = kNone;  // the first that is not empty
+  std::atomic<bool> has_several_ = false;
   std::atomic<size_t> latest_fit_ = kNone, header_password_ = kNone;
 
   LeafMutex slots_mutex_;
