@@ -45,8 +45,6 @@ class VolumeSet final : public Archive, private VolumeLoader {
         keyring_(options, deadline_),
         finder_(options, keyring_, charset_.get()),
         catalog_(volumes_on_demand_ || headers_on_demand_) {}
-  // The members are freed one by one, and would each wait for a cache miss of their own.
-  ~VolumeSet() override { prefetch_object(*this); }
 
   Status open(std::span<const gunrar_source> sources) {
     Status opened = open_sources(sources);
@@ -268,7 +266,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
         return volume.status();
       }
       if (!volume.ok() && may_be_last_ && volume.status().code() == GUNRAR_MISSING_VOLUME &&
-          !finder_.find_from(number + 1)) {
+          !finder_.has_from(number + 1)) {
         next_number_.reset();
         return {};
       }
@@ -375,7 +373,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     // The caller is not asked for a volume that is unlikely, but one that is there is read.
     if (next_volume == NextVolume::kUnlikely) {
       next_volume =
-          !single_volume_ && finder_.find_from(next) ? NextVolume::kPossible : NextVolume::kNone;
+          !single_volume_ && finder_.has_from(next) ? NextVolume::kPossible : NextVolume::kNone;
     }
     may_be_last_ = next_volume == NextVolume::kUnknown;
     if (scanner_->facts().end_header && scanner_->facts().expects_end_header) {

@@ -99,6 +99,7 @@ TEST_P(Damage, PartsThatDoNotFitAreReported) {
       must(open_bytes(container.start() + container.member({"a", "x", false, true}) +
                       container.member({"b", "y"}) + container.member({"c", "z", true, false}) +
                       container.member({"d", "w", false, true}) + container.end()));
+  EXPECT_EQ(archive->damage().code(), GUNRAR_CORRUPT);
   EXPECT_EQ(content_of(*archive, "b"), "y");
   for (const char* name : {"a", "c", "d"}) {
     EXPECT_EQ(content_of(*archive, name), "<corrupt>") << name;
@@ -111,9 +112,49 @@ constexpr Container kContainers[] = {
     {"rar4", [] { return rar4::start(); }, rar4::member, [] { return rar4::end(); }}};
 INSTANTIATE_TEST_SUITE_P(Containers, Damage, testing::ValuesIn(kContainers));
 
-TEST(Rar5Damage, AMissingEndHeaderIsTruncation) {
-  EXPECT_EQ(must(open_bytes(rar5::start() + rar5::member({"a"})))->damage().code(),
-            GUNRAR_TRUNCATED);
+TEST(ShortListings, NoCutOrZeroedTailOfRar3OrLaterPasses) {
+  for (const char* name : {"rar5-kinds.rar", "rar4-kinds.rar", "rar4-solid.rar"}) {
+    const std::string whole = read_fixture(name);
+    const Names all = names_of(*must(open_bytes(whole)));
+    for (size_t size = 0; size < whole.size(); ++size) {
+      const std::string cut = whole.substr(0, size);
+      for (const std::string& bytes : {cut, cut + std::string(whole.size() - size, '\0')}) {
+        const Opened archive = open_bytes(bytes);
+        ASSERT_TRUE(!archive.ok() || !(*archive)->damage().ok() || names_of(**archive) == all)
+            << name << " is sound up to " << size << " of " << bytes.size();
+      }
+    }
+  }
+}
+
+TEST(ShortListings, ZerosAfterOldMembersArePaddingOnlyIfTheyFillABlock) {
+  for (const std::string& start :
+       {rar4::start() + rar4::member({"a", "x"}), rar14::start() + rar14::member({"A", "x"})}) {
+    const auto damage_at = [&](size_t size) {
+      return must(open_bytes(start + std::string(size - start.size(), '\0')))->damage().code();
+    };
+    for (const size_t size : {128, 512, 2048}) {
+      EXPECT_EQ(damage_at(size), GUNRAR_OK) << size;
+    }
+    for (const size_t size : {100, 384, 1000, 4096}) {
+      EXPECT_EQ(damage_at(size), GUNRAR_CORRUPT) << size;
+    }
+  }
+  EXPECT_EQ(must(open_bytes(rar14::start()))->damage().code(), GUNRAR_TRUNCATED);
+}
+
+TEST(ShortListings, AnOldVolumeThatEndsBetweenMembersDoesNotEndItsSet) {
+  const TemporaryFolder folder;
+  const std::string first = write_text(folder, "a.rar", rar14::start(1) + rar14::member({"A"}));
+  EXPECT_TRUE(must(open_path(first))->damage().ok());
+  write_text(folder, "a.r00", rar14::start(1) + rar14::member({"B"}));
+  EXPECT_TRUE(must(open_path(first))->damage().ok());
+  EXPECT_EQ(names_of(*must(open_path(first))), (Names{"A", "B"}));
+  // The start of B went with the end of the first volume.
+  write_text(folder, "a.r00", rar14::start(1) + rar14::member({"B", "x", true}));
+  EXPECT_EQ(must(open_path(first))->damage().code(), GUNRAR_CORRUPT);
+  std::filesystem::rename(folder.path() / "a.r00", folder.path() / "a.r01");
+  EXPECT_EQ(must(open_path(first))->damage().code(), GUNRAR_MISSING_VOLUME);
 }
 
 TEST(Rar14Damage, TheNextTypicalHeaderIsFound) {

@@ -5,6 +5,7 @@
 
 #include "archive/fixtures.hpp"
 #include "archive/headers/entry_names.hpp"
+#include "common/to_utf8.hpp"
 
 namespace gunrar::test {
 namespace {
@@ -269,6 +270,15 @@ TEST(Rar14Entries, CommentAndChecksum) {
   EXPECT_EQ(archive->info().format, GUNRAR_FORMAT_RAR14);
   EXPECT_EQ(content_of(*archive, "DIR/A"), "data");
   EXPECT_EQ(content_of(*archive, "B"), "<checksum>");
+}
+
+TEST(Utf16, JoinsPairsAndKeepsLoneSurrogates) {
+  const auto little = [](std::u16string_view units) {
+    return utf16_to_utf8({reinterpret_cast<const char*>(units.data()), 2 * units.size()});
+  };
+  EXPECT_EQ(little(u"a\u00E9\u20AC\U0001F600\U0010FFFF"), "a\u00E9\u20AC\U0001F600\U0010FFFF");
+  EXPECT_EQ(little(u"\xDC00\xD800z\xD800"), "\xED\xB0\x80\xED\xA0\x80z\xED\xA0\x80");
+  EXPECT_EQ(utf16_to_utf8("\x20\xAC!", std::endian::big), "\u20AC");
 }
 
 }  // namespace

@@ -106,6 +106,110 @@ TEST(Sources, CallbackFailuresAreIoErrors) {
   EXPECT_EQ(open_source(server.seekable()).status().code(), GUNRAR_IO);
 }
 
+// Serves a few bytes a call, and fails from one call on until it is told otherwise.
+struct Outage {
+  std::string bytes;
+  size_t calls_left = SIZE_MAX;
+
+  gunrar_source source() {
+    gunrar_source source = GUNRAR_INIT(gunrar_source);
+    source.size = bytes.size();
+    source.user = this;
+    source.read_at = [](void* user, uint64_t offset, void* buffer, size_t size) -> int64_t {
+      Outage& self = *static_cast<Outage*>(user);
+      if (self.calls_left == 0) {
+        errno = ECONNRESET;
+        return -1;
+      }
+      --self.calls_left;
+      return self.bytes.copy(static_cast<char*>(buffer), std::min<size_t>(size, 1500), offset);
+    };
+    return source;
+  }
+};
+
+void expect_outage(const Status& status) {
+  ASSERT_EQ(status.code(), GUNRAR_IO) << status.message();
+  EXPECT_EQ(status.error()->system_error, ECONNRESET);
+}
+
+TEST(FailedReads, FailTheOpeningWithTheirReason) {
+  const std::vector<Names> sets{{"rar5-headers.rar"},
+                                {"rar4-kinds.rar"},
+                                {"../recovery/record5.rar"},
+                                {"../recovery/record3.rar"},
+                                {"rar4-volumes.part1.rar", "rar4-volumes.part2.rar",
+                                 "rar4-volumes.part3.rar", "rar4-volumes.part4.rar"}};
+  for (const Names& set : sets) {
+    SCOPED_TRACE(set[0]);
+    std::vector<Outage> volumes(set.size());
+    std::vector<gunrar_source> sources;
+    for (size_t number = 0; number < set.size(); ++number) {
+      volumes[number].bytes = read_fixture(set[number]);
+      sources.push_back(volumes[number].source());
+    }
+    for (size_t calls = 0;; ++calls) {
+      volumes.back().calls_left = calls;
+      const Opened archive = Archive::open(sources, with_flags(GUNRAR_OPEN_RECOVERY_RECORDS));
+      if (archive.ok()) {
+        EXPECT_TRUE((*archive)->damage().ok());
+        EXPECT_GT(calls, 0U);
+        break;
+      }
+      expect_outage(archive.status());
+    }
+  }
+}
+
+TEST(FailedReads, AreNoWrongPasswordAndAreNotRemembered) {
+  Outage outage{read_fixture("rar4-password.rar")};
+  const char* other = "other";
+  gunrar_open_options options = with_password(kPassword);
+  options.passwords = &other;
+  options.password_count = 1;
+  const auto archive = must(open_source(outage.source(), options));
+  archive->rest();
+  outage.calls_left = 0;
+  expect_outage(extract(*archive, index_of(*archive, "numbers.txt")).status());
+  outage.calls_left = SIZE_MAX;
+  EXPECT_EQ(content_of(*archive, "numbers.txt"), numbers());
+}
+
+TEST(FailedReads, WithoutAReasonAreEio) {
+  Server server{.bytes = many_members(1, 1), .failing_offset = 0};
+  errno = ENOENT;
+  EXPECT_EQ(open_source(server.stream()).status().error()->system_error, EIO);
+}
+
+TEST(Sources, FailuresOfOpeningNameTheFile) {
+  const std::string path = fixture_path("rar5-headers.rar");
+  EXPECT_EQ(open_path(path).status().path(), path);
+  EXPECT_EQ(open_path(path, with_password("wrong")).status().path(), path);
+  gunrar_open_options options = with_password(kPassword);
+  options.max_members = 1;
+  EXPECT_EQ(open_path(path, options).status().path(), path);
+}
+
+TEST(Sources, OnePasswordNeedsNoTrialThatSequentialInputRulesOut) {
+  const Keys keys = *derive_rar3_keys(Password(kPassword), {});
+  TestMember member{.name = "a", .data = std::string(3 * kMiB, 'x'), .flags = 4};
+  member.compression = 29 << 8;
+  const char* twice[] = {"", kPassword, kPassword};
+  for (const uint32_t flags : {0U, uint32_t{GUNRAR_OPEN_ASK_AGAIN}}) {
+    Server server{rar4::start() + rar4::member(member) + rar4::end()};
+    gunrar_open_options options{};
+    options.flags = GUNRAR_OPEN_SEQUENTIAL | flags;
+    options.passwords = twice;
+    options.password_count = std::size(twice);
+    options.on_password = [](void*, const char*, char*, size_t) { return 1; };
+    const auto archive = must(open_source(server.stream(), options));
+    const auto reader = archive->open_packed(0, 0);
+    ASSERT_TRUE(reader.ok()) << reader.status().message();
+    EXPECT_TRUE(std::ranges::equal((*reader)->aes_key(), keys.key()));
+    EXPECT_EQ(archive->password_number(0), 2U);
+  }
+}
+
 TEST(Sources, SmallMembersShareReadsAndLargeOnesAreSkipped) {
   Server small{many_members(5000, 300)};
   EXPECT_EQ(must(open_source(small.seekable()))->entry_count(), 5000U);

@@ -127,6 +127,27 @@ TEST_P(VolumeSets, AMissingFirstVolumeIsNamed) {
   EXPECT_EQ(content_of(*archive, "plain.bin"), numbers(300));
 }
 
+TEST_P(VolumeSets, NoVolumeCanBeCutOrReplacedUnnoticed) {
+  for (size_t number = 0; number < contents.size(); ++number) {
+    const auto is_noticed = [&](const std::string& replacement) {
+      std::vector<gunrar_source> sources(contents.size());
+      std::ranges::transform(contents, sources.begin(), memory_source);
+      sources[number] = memory_source(replacement);
+      const Opened archive = Archive::open(sources, with_password(kPassword));
+      return !archive.ok() || !(*archive)->damage().ok();
+    };
+    const auto alone = open(number, GUNRAR_OPEN_SINGLE_VOLUME);
+    // The last header is the end header, and spare zeros may follow it.
+    const size_t end = contents[number].find_last_not_of('\0') - 8;
+    const bool is_slow = (alone->info().flags & GUNRAR_ARCHIVE_ENCRYPTED_HEADERS) != 0;
+    for (size_t size = 0; size < end; size += is_slow ? 499 : 1) {
+      ASSERT_TRUE(is_noticed(contents[number].substr(0, size))) << number << " cut at " << size;
+    }
+  }
+  write_text(folder, "set" + suffixes[2], contents[1]);
+  EXPECT_FALSE(open(0)->damage().ok());
+}
+
 TEST_P(VolumeSets, DamageNamesItsVolume) {
   contents[1][700] ^= 1;
   write_text(folder, "set" + suffixes[1], contents[1]);
@@ -304,6 +325,30 @@ TEST(VolumeNames, FollowTheSchemeOfTheGivenName) {
     const VolumeNames names(test.given, test.has_counter, std::nullopt);
     EXPECT_EQ(names.own_number(), test.own_number) << test.given;
     EXPECT_EQ(names.expected(test.wanted), test.expected);
+  }
+}
+
+TEST(VolumeNames, MayHaveAFurtherNumber) {
+  const std::pair<std::string, std::string> patterns[] = {
+      {"x.part", "_1.rar"},    {"x.part", "_2024.rar"},           {"x.part", "-copy2.rar"},
+      {"x.part", ".2.rar"},    {"x.part", "_20240102030405.rar"}, {"x.part", ".rar.1"},
+      {"vol", "_2024.rar"},    {"film.part1.0", ".rar"},          {"film.part1_", ".rar"},
+      {"film.part2_0", ".rar"}};
+  for (const std::string set : {"rar5-volumes.part", "rar4-volumes.part"}) {
+    for (const auto& [before, after] : patterns) {
+      const TemporaryFolder folder;
+      Names paths;
+      for (const char* number : {"1", "2", "3", "4"}) {
+        paths.push_back(write_text(folder, std::string(before).append(number).append(after),
+                                   read_fixture(set + number + ".rar")));
+      }
+      // The first volume of the film's other half.
+      write_text(folder, "film.part2_1.rar", read_fixture(set + "1.rar"));
+      for (const std::string& path : paths) {
+        SCOPED_TRACE(path);
+        expect_whole_set(*must(open_path(path)));
+      }
+    }
   }
 }
 

@@ -5,6 +5,7 @@ import random
 import runpy
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,67 @@ def test_rev_files_of_an_earlier_set_do_not_bring_that_back():
         subprocess.run(command, check=True)
     assert len(list(Path().glob("s.part*.rev"))) == 3
     assert run("p s.part1.rar").stdout == Path("f").read_bytes()
+
+
+def make_set(folder, program, switches, names):
+    command = [UNRAR.with_name(program), "a", "-idq", "-m0", "-ol", "-v10k", *switches.split()]
+    subprocess.run([*command, f"{folder}/s.rar", *names], check=True)
+    return sorted(Path(folder).glob("s.part*.rar"))
+
+
+@pytest.mark.skipif(UNRAR is None, reason="RAR has to write the sets")
+@pytest.mark.parametrize("maker", ["rar", f"rar -hp{PASSWORD}", "rar6 -ma4"])
+@pytest.mark.parametrize("change", ["mode", "link", "fewer files", "fewer volumes"])
+def test_stale_rev_files_never_undo_a_change(maker, change):
+    program, _, switches = maker.partition(" ")
+    names = ["a", "key", "link", "last"]
+    for name, size in [("a", 24_000), ("key", 9), ("last", 15_000 if "volumes" in change else 9)]:
+        Path(name).write_bytes(random.Random(name).randbytes(size))
+    Path("link").symlink_to("v1")
+    Path("old").mkdir()
+    make_set("old", program, f"{switches} -rv4", names)
+    if change == "mode":
+        Path("key").chmod(0o600)
+    elif change == "link":
+        Path("link").unlink()
+        Path("link").symlink_to("v2")
+    else:
+        names.pop()
+
+    def look(folder):
+        paths = [Path(folder, name) for name in ("key", "link", "last")]
+        return paths[0].stat().st_mode, paths[1].readlink(), paths[2].exists()
+
+    expected = (*look(".")[:2], "last" in names)
+    for harm in ["none", "missing", "damaged data", "damaged header"]:
+        shutil.copytree("old", harm, ignore=shutil.ignore_patterns("*.rar"))
+        volumes = make_set(harm, program, switches, names)
+        if harm == "missing":
+            volumes[1].unlink()
+        elif harm == "damaged data":
+            scribble(volumes[2], random.Random(1), 1000, 4)
+        elif harm == "damaged header":
+            scribble(volumes[2], random.Random(1), 150 if "-hp" in maker else 40, 4)
+        done = run(f"x -idq -p{PASSWORD} '{volumes[0]}' '{harm}/o/'")
+        assert done.returncode == 0 or harm != "none"
+        assert look(f"{harm}/o") == expected, harm
+
+
+def test_a_stale_record_does_not_undo_a_change():
+    (archive,), _ = fetch("record5")
+    data = bytearray(archive.read_bytes())
+    name = data.index(b"small.txt")
+    # The header is found by its checksum, which is then made to fit the new name.
+    (start,) = (
+        at
+        for at in range(name - 40, name)
+        if zlib.crc32(data[at : at + 1 + data[at]]).to_bytes(4, "little") == data[at - 4 : at]
+    )
+    data[name : name + 5] = b"other"
+    data[start - 4 : start] = zlib.crc32(data[start : start + 1 + data[start]]).to_bytes(4, "little")
+    archive.write_bytes(data)
+    assert run(f"x --repair {archive} o/").returncode == 0
+    assert files_in("o")["other.txt"] == FILES["small.txt"]
 
 
 def test_a_damaged_header_is_taken_from_the_quick_open_record():

@@ -42,11 +42,11 @@ TEST(PasswordLists, EachMemberFindsItsOwnAndAWrongOneDeliversNothing) {
     const std::string bytes = text_of_file(std::string("testdata/passwords/") + name + ".rar");
     EXPECT_EQ(numbers_found(*open_with(bytes, {"no", "three", "two", "one"})),
               (Numbers{4, 3, 2, 3, 2}));
-    EXPECT_EQ(numbers_found(*open_with(bytes, {"two"})), (Numbers{0, 1, 0, 1, 0}));
+    EXPECT_EQ(numbers_found(*open_with(bytes, {"two", "no"})), (Numbers{0, 1, 0, 1, 0}));
   }
   const std::string solid = text_of_file("testdata/passwords/solid3.rar");
   EXPECT_EQ(numbers_found(*open_with(solid, {"one", "two"})), Numbers(5, 2));
-  EXPECT_EQ(numbers_found(*open_with(solid, {"one"})), Numbers(5, 0));
+  EXPECT_EQ(numbers_found(*open_with(solid, {"one", "no"})), Numbers(5, 0));
 }
 
 TEST(PasswordLists, WorkForEveryCipherAndForHeaders) {

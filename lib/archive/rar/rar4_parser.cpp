@@ -251,7 +251,7 @@ class Rar4Parser final : public HeaderParser {
                    translate_flag(prefix.flags, kEncryptsHeaders, GUNRAR_ARCHIVE_ENCRYPTED_HEADERS);
     facts.claims_to_be_first = prefix.has(kIsFirstVolume);
     // These came with RAR 3, as the end header did.
-    facts.expects_end_header = prefix.has(kHasNumberedNames | kEncryptsHeaders | kIsFirstVolume);
+    facts.expects_end_header = prefix.has(kEncryptsHeaders | kIsFirstVolume);
     if (!prefix.has(kIsVolume)) {
       facts.number = 0;
     }

@@ -34,6 +34,11 @@ class VolumeFinder {
   // Where to go on when the volumes before `number` are done with and one of them was missing.
   std::optional<uint32_t> find_from(uint32_t number);
 
+  // Whether that volume or a later one is known to be there.
+  bool has_from(uint32_t number) {
+    return find_from(number) || (names_ && !caller_declined_ && names_->find(number));
+  }
+
   // The fault of a set that lacks this volume.
   [[nodiscard]] Status missing(uint32_t number) const;
   // The same where the file at `path` has taken its place.
