@@ -2,7 +2,7 @@ gunrar_add_layer(archive
   archive.cpp catalog.cpp comment.cpp member_opener.cpp member_reader.cpp reference_index.cpp
   headers/entry_names.cpp headers/header_gatherer.cpp headers/header_scanner.cpp
   headers/signature.cpp
-  passwords/keyring.cpp passwords/password_trial.cpp
+  passwords/keyring.cpp passwords/password_trial.cpp passwords/trial_memory.cpp
   rar/quick_open.cpp rar/rar14_parser.cpp rar/rar4_file_header.cpp rar/rar4_parser.cpp
   rar/rar5_file_header.cpp rar/rar5_parser.cpp
   recovery/erasure_code.cpp recovery/rar3_recovery_record.cpp recovery/rar5_recovery_record.cpp

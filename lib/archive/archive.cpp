@@ -186,9 +186,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
                                                     const Interruption& interruption,
-                                                    WorkQueue* workers) override {
+                                                    WorkQueue* workers,
+                                                    MemoryBudget* budget) override {
     GUNRAR_TRY(confirm_header(index));
-    return members_.open(index, {max_key_rounds, interruption, workers});
+    return members_.open(index, {max_key_rounds, interruption, workers, budget});
   }
 
   [[nodiscard]] uint32_t password_number(size_t index) const override {

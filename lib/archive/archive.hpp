@@ -13,6 +13,8 @@
 
 namespace gunrar {
 
+class MemoryBudget;
+
 namespace archive {
 class Source;
 }
@@ -120,10 +122,12 @@ class Archive {
 
   // Compares an entry that was listed from the quick-open record with its real header.
   virtual Status confirm_header(size_t index) const = 0;
-  // Does that, finds the member's password on `workers`, and derives its key or finds it cached.
+  // Does that, finds the member's password on `workers` and within `budget`, and derives its key or
+  // finds it cached.
   virtual Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
                                                             const Interruption& interruption = {},
-                                                            WorkQueue* workers = nullptr) = 0;
+                                                            WorkQueue* workers = nullptr,
+                                                            MemoryBudget* budget = nullptr) = 0;
   // Counted from 1; 0 if the member has not been opened with one.
   [[nodiscard]] virtual uint32_t password_number(size_t index) const = 0;
 

@@ -1,5 +1,7 @@
 #include "archive/member_opener.hpp"
 
+#include <mutex>
+
 #include "archive/passwords/password_trial.hpp"
 
 namespace gunrar::archive {
@@ -48,8 +50,19 @@ Result<size_t> MemberOpener::find_password(const CatalogRecord& member,
     return *of_headers;
   }
   const ReaderContext context = context_of(member);
+  TrialMemory memory(request.budget, request.interruption);
+  // A wrong password makes noise, which may ask for a model of any size. So a trial that is over
+  // the limit must not end the search, and matters only if no other password fits.
+  std::once_flag once;
+  Status over_limit;
   const auto trial = [&](size_t password, Effort effort) {
-    return try_password(context, keyring_, password, effort, request);
+    Status outcome = try_password(context, keyring_, password, effort, request, memory);
+    if (outcome.code() == GUNRAR_LIMIT_EXCEEDED && effort == Effort::kThorough &&
+        !keyring_.only_password()) {
+      std::call_once(once, [&] { over_limit = outcome; });
+      return Status(GUNRAR_WRONG_PASSWORD);
+    }
+    return outcome;
   };
   Result<size_t> found = keyring_.find_password(member.header.entry.name.c_str(), trial, request);
   // Where a trial is not possible, one password needs none.
@@ -58,7 +71,7 @@ Result<size_t> MemberOpener::find_password(const CatalogRecord& member,
   if (only && (code == GUNRAR_UNSUPPORTED || code == GUNRAR_LIMIT_EXCEEDED)) {
     return *only;
   }
-  return found;
+  return code == GUNRAR_WRONG_PASSWORD && !over_limit.ok() ? over_limit : found;
 }
 
 Result<std::unique_ptr<PackedReader>> MemberOpener::open(const CatalogRecord& member,

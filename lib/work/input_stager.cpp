@@ -150,8 +150,8 @@ Step InputStager::stage_some() {
   }
   if (member->entry().has(GUNRAR_ENTRY_ENCRYPTED)) {
     // A failure comes again, at once, when the member is really opened.
-    static_cast<void>(
-        job_.archive->open_packed(member->entry_index(), job_.max_key_rounds, job_, job_.workers));
+    static_cast<void>(job_.archive->open_packed(member->entry_index(), job_.max_key_rounds, job_,
+                                                job_.workers, job_.budget));
   }
   keyed_entry_count_ = member->entry_index() + 1;
   ++member_index_;

@@ -51,6 +51,7 @@ class JobLink : public Interruption {
   Archive* archive = nullptr;
   Destination* destination = nullptr;
   WorkQueue* workers = nullptr;
+  MemoryBudget* budget = nullptr;  // for password trials
   JobCounters* counters = nullptr;
   uint64_t max_key_rounds = 0;
   int64_t priority = 0;

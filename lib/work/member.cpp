@@ -25,8 +25,8 @@ void Member::open() {
   if (reader_ || !input_fault_.ok()) {
     return;
   }
-  auto reader =
-      job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_, job_->workers);
+  auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_, job_->workers,
+                                           job_->budget);
   if (!reader.ok()) {
     input_fault_ = reader.status();
     return;

@@ -15,6 +15,10 @@
 #include "crypto/keys.hpp"
 #include "os/fork.hpp"
 
+namespace gunrar {
+class MemoryBudget;
+}
+
 namespace gunrar::archive {
 
 enum class Cipher : uint8_t { kRar13, kRar14Comment, kRar15, kRar20, kAes128, kAes256 };
@@ -48,7 +52,8 @@ struct KeyRequest {
   // It bounds one key, and also what all the members' keys from one password cost beyond the usual.
   uint64_t max_rounds;
   const Interruption& interruption;
-  WorkQueue* workers;  // for trying passwords; with none, threads are started for that
+  WorkQueue* workers;              // for trying passwords; with none, threads are started for that
+  MemoryBudget* budget = nullptr;  // for the same; with none, their memory is not limited
 };
 
 // Where a format stores no check of the password, the quick trial accepts what is very unlikely to

@@ -14,6 +14,7 @@ namespace {
 
 // Chance gives a wrong password this much of the right pattern once in 2^48 times.
 constexpr size_t kConvincingBytes = 6;
+constexpr uint64_t kLargestModelBytes = 256 * kMiB;  // of PPMd
 
 Status verdict(bool fits) {
   return fits ? Status() : Status(GUNRAR_WRONG_PASSWORD);
@@ -30,10 +31,12 @@ Status verdict(const Status& decoded) {
 
 class MemberTrial final : private legacy::MemberIo {
  public:
-  MemberTrial(const ReaderContext& context, PackedReader& packed, const Interruption& interruption)
+  MemberTrial(const ReaderContext& context, PackedReader& packed, const Interruption& interruption,
+              TrialMemory& memory)
       : entry_(context.member.entry()),
         packed_(packed),
         interruption_(interruption),
+        memory_(memory),
         is_sequential_(context.first_volume.is_sequential()),
         hasher_(packed.digest_kind()) {}
 
@@ -62,7 +65,9 @@ class MemberTrial final : private legacy::MemberIo {
 
   // Returns the bytes that there are, up to `size`.
   std::vector<uint8_t> fetch(uint64_t offset, size_t size) {
-    std::vector<uint8_t> bytes(size);
+    std::vector<uint8_t> bytes;
+    bytes.reserve(size + lz::kInputPadding);  // so that padding them takes no copy
+    bytes.resize(size);
     size_t filled = 0;
     for (size_t count = 1; filled < size && count != 0; filled += count) {
       input_fault_.update(interruption_.interruption());
@@ -135,16 +140,32 @@ class MemberTrial final : private legacy::MemberIo {
     GUNRAR_TRY(verdict(is_whole || (!first.empty() && rar29::starts_ppmd_block(first[0]))));
     const uint64_t most_packed =
         entry_.has(GUNRAR_ENTRY_SPLIT_AFTER) ? UINT64_MAX : entry_.packed_size;
-    const auto bytes =
-        rar29::decode_small_member(fetch(0, std::min(most_packed, 2 * kMaxPasswordTrialBytes)),
-                                   is_whole ? entry_.size : kMaxPasswordTrialBytes, interruption_);
-    GUNRAR_TRY(bytes);
-    hasher_.update(*bytes, nullptr);
-    return is_whole ? packed_.verify(hasher_.finish()) : Status();
+    const uint64_t packed_bytes = std::min(most_packed, 2 * kMaxPasswordTrialBytes);
+    const uint64_t size = is_whole ? entry_.size : kMaxPasswordTrialBytes;
+    // A trial must hold nothing while it waits for memory, so it starts again for a larger model.
+    for (uint64_t model_bytes = 0, wanted_bytes = 0;;
+         model_bytes = std::max(wanted_bytes, std::min(2 * model_bytes, kLargestModelBytes))) {
+      const auto allow_model = [&](uint64_t bytes) {
+        wanted_bytes = bytes;
+        return bytes <= model_bytes ? Status() : Status(GUNRAR_LIMIT_EXCEEDED);
+      };
+      Status outcome = memory_.run(packed_bytes + size + model_bytes + kMiB, [&]() -> Status {
+        const auto bytes =
+            rar29::decode_small_member(fetch(0, packed_bytes), size, interruption_, allow_model);
+        GUNRAR_TRY(bytes);
+        hasher_.update(*bytes, nullptr);
+        return {};
+      });
+      if (wanted_bytes <= model_bytes) {
+        return outcome.ok() && is_whole ? packed_.verify(hasher_.finish()) : outcome;
+      }
+    }
   }
 
   Status decode_legacy(legacy::Decoder& decoder) {
-    GUNRAR_TRY(decoder.decode({entry_.size, entry_.dictionary_size}, *this));
+    GUNRAR_TRY(memory_.run(legacy::kDecoderBytes, [&] {
+      return decoder.decode({entry_.size, entry_.dictionary_size}, *this);
+    }));
     return packed_.verify(hasher_.finish());
   }
 
@@ -166,6 +187,7 @@ class MemberTrial final : private legacy::MemberIo {
   const Entry& entry_;
   PackedReader& packed_;
   const Interruption& interruption_;
+  TrialMemory& memory_;
   const bool is_sequential_;
   Hasher hasher_;
   uint64_t offset_ = 0;
@@ -175,7 +197,7 @@ class MemberTrial final : private legacy::MemberIo {
 }  // namespace
 
 Status try_password(const ReaderContext& context, Keyring& keyring, size_t password, Effort effort,
-                    const KeyRequest& request) {
+                    const KeyRequest& request, TrialMemory& memory) {
   const Result<std::unique_ptr<PackedReader>> packed =
       open_member(context, keyring, password, request);
   GUNRAR_TRY(packed);
@@ -183,7 +205,7 @@ Status try_password(const ReaderContext& context, Keyring& keyring, size_t passw
   if (is_usable(context.member.header.encryption->check)) {
     return {};
   }
-  return MemberTrial(context, **packed, request.interruption).run(effort);
+  return MemberTrial(context, **packed, request.interruption, memory).run(effort);
 }
 
 }  // namespace gunrar::archive

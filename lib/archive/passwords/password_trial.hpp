@@ -2,12 +2,13 @@
 #pragma once
 
 #include "archive/member_reader.hpp"
+#include "archive/passwords/trial_memory.hpp"
 
 namespace gunrar::archive {
 
 // A Keyring::Trial for one member, which does not continue a solid run unless it stores a check.
 // Where it stores none, a damaged member may seem to have another password.
 Status try_password(const ReaderContext& context, Keyring& keyring, size_t password, Effort effort,
-                    const KeyRequest& request);
+                    const KeyRequest& request, TrialMemory& memory);
 
 }  // namespace gunrar::archive

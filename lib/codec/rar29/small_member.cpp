@@ -24,10 +24,11 @@ struct ByteSink {
 }  // namespace
 
 Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, size_t size,
-                                                 const Interruption& interruption) {
+                                                 const Interruption& interruption,
+                                                 std::function<Status(uint64_t)> allow_model) {
   const auto end_bit = static_cast<uint32_t>(packed.size() * 8);
   packed.resize(packed.size() + lz::kInputPadding);
-  const auto ppmd = std::make_unique<PpmdBlocks>([](uint64_t /*bytes*/) { return Status(); });
+  const auto ppmd = std::make_unique<PpmdBlocks>(std::move(allow_model));
   ppmd->start_stream();
   ppmd->start_member(size);
   Parser parser;
@@ -36,6 +37,8 @@ Result<std::vector<uint8_t>> decode_small_member(std::vector<uint8_t> packed, si
   Input input{packed.data(), 0, end_bit, true};
   auto recent = lz::RecentMatches<uint64_t>::at_stream_start();
   ByteSink sink;
+  // The last step may pass the end. Growing instead would hold the bytes three times over.
+  sink.bytes.reserve(size + 128 * kKiB);
   FilterPrograms programs;
   lz::FilterQueue queue;
   constexpr uint32_t kStepsBetweenChecks = 4096;

@@ -48,6 +48,7 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
       dispatcher_(context, *job_, *this, options_, plan_) {
   archive = job_->archive.get();
   workers = queue_.get();
+  budget = &context.budget();
   counters = &job_->counters;
   max_key_rounds = limits_.max_key_rounds();
   priority = options.priority;

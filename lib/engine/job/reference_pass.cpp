@@ -12,6 +12,7 @@ ReferencePass::ReferencePass(JobLink& job, size_t target_slot, Spool& spool,
   archive = job.archive;
   destination = this;
   workers = job.workers;
+  budget = job.budget;
   counters = job.counters;
   max_key_rounds = job.max_key_rounds;
   priority = job.priority;

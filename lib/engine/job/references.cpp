@@ -153,8 +153,8 @@ Result<bool> References::duplicate(size_t position, const Referent& referent) {
   if (!source_->holder) {
     return false;
   }
-  const auto reader =
-      job_.archive->open_packed(source_index_, job_.max_key_rounds, job_, job_.workers);
+  const auto reader = job_.archive->open_packed(source_index_, job_.max_key_rounds, job_,
+                                                job_.workers, job_.budget);
   GUNRAR_TRY(reader);
   if (file) {
     ChecksumCheck check(**reader, job_);

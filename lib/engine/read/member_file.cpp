@@ -202,8 +202,8 @@ Result<std::unique_ptr<MemberFile>> MemberFile::open(Context& context, Archive& 
   }
   const std::shared_ptr<WorkQueue> queue =
       entry.has(GUNRAR_ENTRY_ENCRYPTED) ? context.scheduler().make_queue(terms.priority) : nullptr;
-  Result<std::unique_ptr<PackedReader>> packed =
-      archive.open_packed(index, limits->max_key_rounds(), interruption, queue.get());
+  Result<std::unique_ptr<PackedReader>> packed = archive.open_packed(
+      index, limits->max_key_rounds(), interruption, queue.get(), &context.budget());
   GUNRAR_TRY(packed);
   if (!entry.is_compressed() && (*packed)->can_seek()) {
     return {std::make_unique<StoredFile>(std::move(*packed), entry, terms)};
