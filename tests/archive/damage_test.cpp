@@ -118,7 +118,10 @@ TEST(ShortListings, NoCutOrZeroedTailOfRar3OrLaterPasses) {
     const Names all = names_of(*must(open_bytes(whole)));
     for (size_t size = 0; size < whole.size(); ++size) {
       const std::string cut = whole.substr(0, size);
-      for (const std::string& bytes : {cut, cut + std::string(whole.size() - size, '\0')}) {
+      const std::string zeroed = cut + std::string(whole.size() - size, '\0');
+      // Its members are stored with version 20, as in a whole archive that has no end header.
+      const bool cut_may_pass = std::string_view(name) == "rar4-kinds.rar";
+      for (const std::string& bytes : cut_may_pass ? Names{zeroed} : Names{cut, zeroed}) {
         const Opened archive = open_bytes(bytes);
         ASSERT_TRUE(!archive.ok() || !(*archive)->damage().ok() || names_of(**archive) == all)
             << name << " is sound up to " << size << " of " << bytes.size();

@@ -129,19 +129,18 @@ TEST_P(VolumeSets, AMissingFirstVolumeIsNamed) {
 
 TEST_P(VolumeSets, NoVolumeCanBeCutOrReplacedUnnoticed) {
   for (size_t number = 0; number < contents.size(); ++number) {
-    const auto is_noticed = [&](const std::string& replacement) {
+    const auto loses_nothing_unnoticed = [&](const std::string& replacement) {
       std::vector<gunrar_source> sources(contents.size());
       std::ranges::transform(contents, sources.begin(), memory_source);
       sources[number] = memory_source(replacement);
       const Opened archive = Archive::open(sources, with_password(kPassword));
-      return !archive.ok() || !(*archive)->damage().ok();
+      return !archive.ok() || !(*archive)->damage().ok() || names_of(**archive) == three_members();
     };
     const auto alone = open(number, GUNRAR_OPEN_SINGLE_VOLUME);
-    // The last header is the end header, and spare zeros may follow it.
-    const size_t end = contents[number].find_last_not_of('\0') - 8;
     const bool is_slow = (alone->info().flags & GUNRAR_ARCHIVE_ENCRYPTED_HEADERS) != 0;
-    for (size_t size = 0; size < end; size += is_slow ? 499 : 1) {
-      ASSERT_TRUE(is_noticed(contents[number].substr(0, size))) << number << " cut at " << size;
+    for (size_t size = 0; size < contents[number].size(); size += is_slow ? 499 : 1) {
+      ASSERT_TRUE(loses_nothing_unnoticed(contents[number].substr(0, size)))
+          << number << " cut at " << size;
     }
   }
   write_text(folder, "set" + suffixes[2], contents[1]);

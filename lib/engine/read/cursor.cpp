@@ -13,6 +13,7 @@ Cursor::Cursor(const Setting& setting)
   archive = &setting.archive;
   destination = this;
   workers = queue_.get();
+  budget = &decoders_.budget();
   counters = &own_counters_;
   priority = setting.priority;
   is_interactive = true;
