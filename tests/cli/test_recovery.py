@@ -148,6 +148,15 @@ def test_volumes_are_rebuilt_while_there_are_enough_rev_files(name):
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("inserted", [b"", b"12345678" * 3])
+def test_a_volume_whose_later_headers_are_shifted_is_rebuilt(name, inserted):
+    volumes, _ = fetch(name)
+    data = volumes[3].read_bytes()
+    volumes[3].write_bytes(data[:400] + inserted + data[408:])
+    assert extract(volumes[0]).returncode == 0
+
+
 def test_too_few_rev_files_say_how_many_more_it_takes():
     volumes, _ = fetch("set5")
     for path in volumes[1:4]:

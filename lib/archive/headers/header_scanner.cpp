@@ -172,12 +172,18 @@ Block HeaderScanner::read_block(FileHeader& file) {
   return block;
 }
 
-// RAR 3's end header and some of its other blocks pass without their checksum.
+// Some blocks of RAR 3 pass without their checksum. Its end header has a number only if it is
+// intact, and may go on with spare bytes that no .rev file restores.
 void HeaderScanner::report_if_sound(const Block& block) const {
-  if (options_.on_sound_header && block.is_sound() &&
-      (facts().format == GUNRAR_FORMAT_RAR5 ||
-       (block.kind != Kind::kEnd && block.kind != Kind::kOther))) {
-    options_.on_sound_header({offset_, block.header_bytes}, !damage_.ok());
+  constexpr uint64_t kRar3EndBytes = 13;
+  if (!options_.on_sound_header || !block.is_sound()) {
+    return;
+  }
+  if (facts().format == GUNRAR_FORMAT_RAR5 ||
+      (block.kind != Kind::kEnd && block.kind != Kind::kOther)) {
+    options_.on_sound_header({offset_, block.header_bytes}, fault_count_);
+  } else if (block.volume_number) {
+    options_.on_sound_header({offset_, std::min(block.header_bytes, kRar3EndBytes)}, fault_count_);
   }
 }
 
@@ -193,13 +199,17 @@ bool HeaderScanner::is_worth_keeping(const Block& broken) {
   return next.is_sound() || next.is_broken_file;
 }
 
-// Some writers other than RAR give volumes no end header. In a set that has shown none, a volume
-// that ends with a whole block has lost nothing, unless it is the first and says nothing of a next.
+// Some writers other than RAR make no end header, and store no fine times either. In a set that has
+// shown none, a volume that ends with a whole block has lost nothing, unless it is the first and
+// says nothing of a next.
 void HeaderScanner::reach_end_of_source() {
   const Source& source = context_.window.source();
-  const bool may_lack_end = facts().format == GUNRAR_FORMAT_RAR4 &&
-                            facts().has(GUNRAR_ARCHIVE_VOLUME) && !options_.set_has_end_headers &&
-                            (last_member_continues_ || !facts().claims_to_be_first);
+  const bool may_lack_end =
+      facts().format == GUNRAR_FORMAT_RAR4 &&
+      (facts().has(GUNRAR_ARCHIVE_VOLUME)
+           ? !options_.set_has_end_headers &&
+                 (last_member_continues_ || !facts().claims_to_be_first)
+           : !has_fine_times_ && !facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS));
   if (offset_ > source.size() || !facts().has_main_header || !has_member_ ||
       (expects_end_header() && !may_lack_end)) {
     damage_.update(source.fault(GUNRAR_TRUNCATED, status_message(GUNRAR_TRUNCATED)));
@@ -237,6 +247,7 @@ void HeaderScanner::finish(const Block& end) {
 void HeaderScanner::handle_fault(const Block& block) {
   const Source& source = context_.window.source();
   ended_ = true;
+  ++fault_count_;
   if (!read_failure().ok()) {
     damage_.update(read_failure());
     return;

@@ -16,7 +16,7 @@ struct ScanOptions {
   // Whether an earlier volume of the set ended with an end header, so that this one must too.
   bool set_has_end_headers = false;
   // Told of each header that matters to the listing, and whose checksum in the volume is right.
-  std::function<void(const Extent& place, bool follows_damage)> on_sound_header = nullptr;
+  std::function<void(const Extent& place, uint32_t faults_before)> on_sound_header = nullptr;
 };
 
 class HeaderScanner {
@@ -85,7 +85,7 @@ class HeaderScanner {
   std::unique_ptr<HeaderParser> parser_;
   std::optional<HeaderGatherer> gatherer_;
   uint64_t offset_ = 0;
-  uint32_t block_count_ = 0, sound_block_count_ = 0;
+  uint32_t block_count_ = 0, sound_block_count_ = 0, fault_count_ = 0;
   bool ended_ = false;
   bool saw_end_header_ = false;
   bool announces_volume_ = false;

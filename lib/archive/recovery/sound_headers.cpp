@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "archive/headers/field_reader.hpp"
 
@@ -22,9 +22,9 @@ size_t hash_of_header(SourceWindow& window, const Extent& place) {
 Result<SoundHeaders> SoundHeaders::of(const Source& volume, Keyring& keyring) {
   SoundHeaders headers;
   ScanOptions options;
-  options.on_sound_header = [&](const Extent& place, bool follows_damage) {
-    headers.places.push_back(place);
-    headers.unshifted_count += follows_damage ? 0 : 1;
+  options.on_sound_header = [&](const Extent& place, uint32_t faults_before) {
+    headers.runs.resize(faults_before + 1);
+    headers.runs.back().push_back(place);
   };
   keyring.allow_for_another_volume();
   const auto started = HeaderScanner::start(volume, keyring, options);
@@ -47,28 +47,37 @@ Result<bool> overrules(const Source& repaired, const Source& volume, const Sound
                        Keyring& keyring) {
   SourceWindow before(volume, keyring.opening());
   SourceWindow after(repaired, keyring.opening());
-  std::unordered_set<size_t> shifted;
-  bool is_changed = false;
-  for (size_t index = 0; index < headers.places.size() && !is_changed; ++index) {
-    const Extent& place = headers.places[index];
-    if (!std::ranges::equal(before.at(place.offset, place.size),
-                            after.at(place.offset, place.size))) {
-      is_changed = index < headers.unshifted_count;
-      shifted.insert(hash_of_header(before, place));
+  const auto is_kept_at = [&](const SoundHeaders::Run& run, uint64_t start) {
+    return std::ranges::all_of(run, [&](const Extent& place) {
+      return std::ranges::equal(before.at(place.offset, place.size),
+                                after.at(place.offset - run[0].offset + start, place.size));
+    });
+  };
+  std::vector<const SoundHeaders::Run*> moved;
+  for (const SoundHeaders::Run& run : headers.runs) {
+    if (!run.empty() && !is_kept_at(run, run[0].offset)) {
+      moved.push_back(&run);
     }
   }
-  bool is_unlocked = false;
-  if (!is_changed && (!shifted.empty() || headers.is_locked)) {
+  bool is_overruled = !moved.empty() && moved[0] == headers.runs.data();
+  if (!is_overruled && (!moved.empty() || headers.is_locked)) {
     const Result<SoundHeaders> kept = SoundHeaders::of(repaired, keyring);
     GUNRAR_TRY(kept);
-    for (const Extent& place : kept->places) {
-      shifted.erase(hash_of_header(after, place));
+    std::unordered_map<size_t, uint64_t> offsets;  // by the header's hash
+    for (const SoundHeaders::Run& run : kept->runs) {
+      for (const Extent& place : run) {
+        offsets.emplace(hash_of_header(after, place), place.offset);
+      }
     }
-    is_unlocked = headers.is_locked && !kept->is_locked;
+    const auto is_lost = [&](const SoundHeaders::Run* run) {
+      const auto found = offsets.find(hash_of_header(before, run->front()));
+      return found == offsets.end() || !is_kept_at(*run, found->second);
+    };
+    is_overruled = (headers.is_locked && !kept->is_locked) || std::ranges::any_of(moved, is_lost);
   }
   GUNRAR_TRY(before.failure());
   GUNRAR_TRY(after.failure());
-  return !shifted.empty() || is_unlocked;
+  return is_overruled;
 }
 
 }  // namespace gunrar::archive

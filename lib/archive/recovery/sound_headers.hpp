@@ -12,10 +12,10 @@ struct SoundHeaders {
   // Fails only if the volume cannot be read, or the time for opening has run out.
   static Result<SoundHeaders> of(const Source& volume, Keyring& keyring);
 
-  std::vector<Extent> places;
-  // How many of `places` come before any damage. Bytes that were dropped or inserted may have
-  // shifted the others.
-  size_t unshifted_count = 0;
+  // Headers that follow each other with no damage between. Damage may drop or insert bytes, which
+  // shifts each later run as a whole. The first run comes before any, and may be empty.
+  using Run = std::vector<Extent>;
+  std::vector<Run> runs;
   VolumeFacts facts;
   bool is_whole = false;        // no header is damaged or missing
   bool announces_next = false;  // that another volume follows
