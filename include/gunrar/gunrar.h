@@ -357,7 +357,9 @@ typedef struct gunrar_context_options {
   uint64_t pinned_memory;     /* default 256 MiB; at least 64 MiB */
   /* For windows, PPMd models and queued output. Under it fewer streams run at once, and a member
    * that would not fit alone fails with GUNRAR_LIMIT_EXCEEDED. At least 16 MiB. The default is half
-   * of what the process may use, and refuses nothing: a larger stream runs alone. */
+   * of what the process may use, and under it a larger stream runs alone. Paused jobs give their
+   * windows up to a job that waits. That job fails with GUNRAR_LIMIT_EXCEEDED only if the memory is
+   * held for input from callbacks that has not moved for ten seconds. */
   uint64_t max_memory;
 } gunrar_context_options;
 
@@ -527,7 +529,9 @@ typedef struct gunrar_job_options {
    * job, and one that the filesystem knows by another spelling. */
   gunrar_overwrite (*on_exists)(void* user, const gunrar_entry* entry, const char* path);
 
-  /* From gunrar_submit on; default none. Members unfinished by then end as GUNRAR_TIMED_OUT. */
+  /* How long the job may take, not counting its waits behind other jobs: for room in the queue, for
+   * threads, memory or the GPU. Members unfinished by then end as GUNRAR_TIMED_OUT. Default none.
+   */
   uint64_t timeout_ms;
   /* Jobs of one priority take turns. One of a higher priority goes first whenever it can. */
   int64_t priority;
@@ -612,8 +616,9 @@ GUNRAR_API gunrar_status gunrar_job_get_descriptor(gunrar_job* job, int* descrip
 typedef struct gunrar_reader gunrar_reader;
 
 /* Opens a member for reading as a file, and checks its password. Of `options`, only the limits
- * count, for each pass over the member, and timeout_ms, for each call. An index past the last entry
- * gives GUNRAR_NOT_FOUND. On failure *reader is null.
+ * count, for each pass over the member, timeout_ms, for each call, and GUNRAR_JOB_UNVERIFIED_SEEKS.
+ * An index past the last entry gives the archive's damage, or else GUNRAR_NOT_FOUND. On failure
+ * *reader is null.
  *
  * A reader decodes on the CPU whatever the backend: on the calling thread, helped by the context's.
  * Any number may be open, each for one thread at a time. Within its memory budget the context keeps
@@ -623,15 +628,17 @@ GUNRAR_API gunrar_status gunrar_reader_open(gunrar_context* context, gunrar_arch
                                             uint64_t index, const gunrar_job_options* options,
                                             gunrar_reader** reader);
 
-/* Fills the buffer unless the member ends or fails first, and always sets *count. Bytes are
- * unverified until a call reaches the end of the member. That call, and each after it, gives the
- * verdict: GUNRAR_OK, a failure, or GUNRAR_UNVERIFIED if seeking has skipped part of a stored
- * member. After GUNRAR_TIMED_OUT the reader can go on. */
+/* Fills the buffer unless the member ends or fails first, and always sets *count. The call that
+ * reaches the end of the member, and each after it, gives the verdict on all the bytes that the
+ * reader has given. After a failure that is not the archive's, such as GUNRAR_TIMED_OUT or
+ * GUNRAR_IO, the reader can try again. */
 GUNRAR_API gunrar_status gunrar_reader_read(gunrar_reader* reader, void* buffer, size_t size,
                                             size_t* count);
 
-/* Sets where the next read starts, and reads nothing. A stored member then costs only the bytes
- * that are read. A compressed one is decoded up to there, from its start if that lies behind. */
+/* Sets where the next read starts, and reads nothing. If that is a new place, the read first goes
+ * through the rest of the member to verify it, unless a reader of this context has done so, and
+ * from then on gives only verified bytes. A stored member then costs only the 64 KiB ranges that
+ * are read. A compressed one is decoded up to there, from its start if that lies behind. */
 GUNRAR_API gunrar_status gunrar_reader_seek(gunrar_reader* reader, uint64_t offset);
 
 /* Null is ignored. */

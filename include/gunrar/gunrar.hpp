@@ -409,7 +409,7 @@ class Reader {
     offset_ = offset;
   }
   [[nodiscard]] uint64_t offset() const { return offset_; }
-  // Whether the latest read reached the end of a member that seeking has left unverified.
+  // Whether the latest read gave GUNRAR_UNVERIFIED, which takes GUNRAR_JOB_UNVERIFIED_SEEKS.
   [[nodiscard]] bool has_skipped() const { return has_skipped_; }
 
   [[nodiscard]] gunrar_reader* get() const { return handle_.get(); }
@@ -437,7 +437,7 @@ class Context {
     return {get(), archive, std::move(request)};
   }
 
-  // Of `limits`, only the limits and timeout_ms count. The reader may outlive both objects.
+  // Of `limits`, only what gunrar_reader_open names counts. The reader may outlive both objects.
   [[nodiscard]] Reader open(const Archive& archive, uint64_t index,
                             const Sized<gunrar_job_options>& limits = {}) const {
     gunrar_reader* handle = nullptr;

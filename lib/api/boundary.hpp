@@ -44,7 +44,7 @@ inline Status require(const void* pointer, const char* name) {
 // A member that is not listed may be one that damage has lost.
 inline Status no_such_member(const Archive& archive) {
   const Status damage = archive.damage();
-  return damage.ok() ? Status(GUNRAR_NOT_FOUND) : damage;
+  return (damage.ok() ? Status(GUNRAR_NOT_FOUND) : damage).or_at(archive.volume_path(0));
 }
 
 // A C caller can put any number in an enum, which C++ may not read as one.

@@ -27,11 +27,18 @@ struct gunrar_reader {  // NOLINT(readability-identifier-naming): the C interfac
     }
     gunrar::Context& here = context->of_this_process();
     const gunrar::MemberFile::Terms terms{
-        [this] { return std::make_shared<gunrar::Limits>(options, *archive); },
-        here.reader_counters(), options.priority};
+        .limits = [this] { return std::make_shared<gunrar::Limits>(options, *archive); },
+        .counters = here.reader_counters(),
+        .priority = options.priority,
+        .verifies_seeks = (options.flags & GUNRAR_JOB_UNVERIFIED_SEEKS) == 0};
     auto opened = gunrar::MemberFile::open(here, *archive, index, terms, interruption);
+    GUNRAR_TRY(name_archive(opened.status()));
     reader = std::move(*opened);
-    return opened.status();
+    return {};
+  }
+
+  Status name_archive(const Status& status) const {
+    return status.or_at(archive->volume_path(archive->entry(index).first_volume));
   }
 
   const std::shared_ptr<gunrar::Context> context;
@@ -75,7 +82,7 @@ gunrar_status gunrar_reader_read(gunrar_reader* reader, void* buffer, size_t siz
                                   deadline);
     });
     reader->offset += *count;
-    return outcome;
+    return outcome.ok() ? outcome : reader->name_archive(outcome);
   });
 }
 

@@ -48,7 +48,9 @@ uint64_t DecoderPool::bytes_for(const Stream& stream) const {
   }
 }
 
-bool DecoderPool::try_equip(Lease& lease, const Stream& stream, MemoryBudget::Waiter& waiter) {
+Result<bool> DecoderPool::try_equip(Lease& lease, const Stream& stream,
+                                    MemoryBudget::Waiter& waiter) {
+  GUNRAR_TRY(check_fits(stream));
   const Kind kind = kind_of(stream);
   const uint64_t bytes = bytes_for(stream);
   // While others wait for memory, a job of many streams gives its own back after each.
@@ -60,8 +62,12 @@ bool DecoderPool::try_equip(Lease& lease, const Stream& stream, MemoryBudget::Wa
     decoder = take(kind);
   }
   if (!budget_.try_reserve(decoder->reservation, bytes, &waiter)) {
+    if (const Status refusal = waiter.take_refusal(); !refusal.ok()) {
+      stream.job().interrupt(refusal);
+    }
     return false;
   }
+  decoder->reservation.note_use(stream.job().dependent_queue());
   lease = Lease(decoder.release(), {this, kind});
   return true;
 }
@@ -86,7 +92,7 @@ std::unique_ptr<StreamDecoder> DecoderPool::take(Kind kind) {
 
 void DecoderPool::keep(Kind kind, StreamDecoder* decoder) noexcept {
   std::unique_ptr<StreamDecoder> owned(decoder);
-  if (owned->reservation.bytes() > kMostKeptBytes || owned->reservation.is_overdraft()) {
+  if (owned->reservation.bytes() > kMostKeptBytes || owned->reservation.is_over_limit()) {
     return;
   }
   static_cast<void>(guarded([&] {

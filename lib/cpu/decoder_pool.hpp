@@ -28,11 +28,10 @@ class DecoderPool {
 
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
-  // Fails if the stream would not fit the budget even alone.
-  [[nodiscard]] Status check_fits(const Stream& stream) const;
   // Makes `lease` a decoder that suits `stream` and has the memory for it, keeping the one it has
   // if that will do. If the memory is not there, `lease` ends up empty and `waiter` in line.
-  bool try_equip(Lease& lease, const Stream& stream, MemoryBudget::Waiter& waiter);
+  // It fails if the stream would not fit the budget even alone.
+  Result<bool> try_equip(Lease& lease, const Stream& stream, MemoryBudget::Waiter& waiter);
 
   // Frees the decoders that have been idle since before `time_ns`, and says whether any are left.
   bool free_idle(uint64_t time_ns) noexcept;
@@ -43,6 +42,7 @@ class DecoderPool {
     uint64_t since_ns;
   };
 
+  [[nodiscard]] Status check_fits(const Stream& stream) const;
   static Kind kind_of(const Stream& stream);
   [[nodiscard]] uint64_t bytes_for(const Stream& stream) const;
   std::unique_ptr<StreamDecoder> take(Kind kind);

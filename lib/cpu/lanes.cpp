@@ -10,12 +10,13 @@ class Lanes::Lane final : public Actor {
       : Actor(*lanes.job_.workers),
         lanes_(lanes),
         job_(lanes.job_),
-        waiter_(*this, job_.priority, lanes.may_overdraw_) {}
+        waiter_(*this, job_.priority, lanes.may_exceed_limit_) {}
 
  private:
   // A lane either has no stream and claims one, or decodes its stream, or has failed and passes the
   // failure on to the stream's members. It does so for one turn, and then lets other jobs run.
   Step step() noexcept override {
+    const bool is_recalled = std::exchange(is_paused_, false) && decoder_->reservation.resume();
     const Advice advice = !lanes_.gives_way_ && lanes_.advise_ ? lanes_.advise_() : Advice::kGoOn;
     if (advice == Advice::kPause && job_.interruption().ok()) {
       return Step::kWait;
@@ -26,7 +27,8 @@ class Lanes::Lane final : public Actor {
       lanes_.wake();
     }
     Step step = Step::kMore;
-    const uint64_t end_ns = now_ns() + lanes_.decoders_.tuning().step_ns;
+    const uint64_t start_ns = now_ns();
+    const uint64_t end_ns = start_ns + lanes_.decoders_.tuning().step_ns;
     do {
       if (!job_.interruption().ok() || lanes_.gives_way_) {
         step = Step::kDone;
@@ -34,13 +36,14 @@ class Lanes::Lane final : public Actor {
         step = claim_stream();
       } else if (failure_.ok()) {
         failure_ = guarded([&] {
-          step = decode();
+          step = decode(is_recalled);
           return Status();
         });
       } else {
         step = fail_members();
       }
     } while (step == Step::kMore && now_ns() < end_ns);
+    stream_ns_ += now_ns() - start_ns;
     if (step == Step::kDone) {
       let_go();
       if (--lanes_.live_count_ == 0) {
@@ -54,28 +57,29 @@ class Lanes::Lane final : public Actor {
   // If another lane wins the claim, this one keeps its decoder and tries the next stream.
   Step claim_stream() noexcept {
     const auto [published, is_final] = lanes_.streams_.length();
-    const std::optional<size_t> index = lanes_.earliest_unclaimed(published);
-    if (!index && is_final) {
+    const std::optional<Unclaimed> next = lanes_.earliest_unclaimed(published);
+    if (!next && is_final) {
       return Step::kDone;
     }
-    Stream* stream = index ? &lanes_.streams_[*index] : nullptr;
-    if (stream == nullptr || !has_room((*stream)[0])) {
+    Stream* stream = next ? &lanes_.streams_[next->stream] : nullptr;
+    if (stream == nullptr || !can_go_on(*stream, next->member)) {
       let_go();
       return Step::kWait;
     }
     bool is_equipped = false;
     const Status refusal = guarded([&]() -> Status {
-      GUNRAR_TRY(lanes_.decoders_.check_fits(*stream));
-      is_equipped = lanes_.decoders_.try_equip(decoder_, *stream, waiter_);
-      return {};
+      const Result<bool> equipped = lanes_.decoders_.try_equip(decoder_, *stream, waiter_);
+      is_equipped = equipped.ok() && *equipped;
+      return equipped.status();
     });
     if (refusal.ok() && !is_equipped) {
       return Step::kWait;
     }
     // The GPU may have finished the stream before it failed.
-    if (lanes_.try_claim(*index) && !stream->is_finished()) {
+    if (lanes_.try_claim(next->stream) && !stream->is_finished()) {
       stream_ = stream;
-      index_ = *index;
+      index_ = next->stream;
+      stream_ns_ = 0;
       failed_count_ = 0;
       failure_ = refusal.ok() ? guarded([&] { return start_decoder(); }) : refusal;
     }
@@ -87,16 +91,17 @@ class Lanes::Lane final : public Actor {
     return {};
   }
 
-  Step decode() {
+  Step decode(bool is_recalled) {
     if (const Member* next = decoder_->current_member(); next != nullptr && !has_room(*next)) {
       decoder_->flush();
-      return lanes_.has_given_back_before(index_) ? start_again() : Step::kWait;
+      return is_recalled || lanes_.has_given_back_before(index_) ? start_again() : pause();
     }
     switch (decoder_->step()) {
       case Progress::kMore:
+        decoder_->reservation.note_use(job_.dependent_queue());
         break;
       case Progress::kNeedsMembers:
-        return Step::kWait;
+        return is_recalled ? start_again() : pause();
       case Progress::kNeedsMemory:
         return start_again();
       case Progress::kDone:
@@ -107,12 +112,21 @@ class Lanes::Lane final : public Actor {
     return Step::kMore;
   }
 
+  // Input that comes on demand may be gone when the stream starts again, so its window stays.
+  Step pause() {
+    if (!job_.archive->opens_volumes_on_demand()) {
+      decoder_->reservation.pause(*this, stream_ns_);
+      is_paused_ = true;
+    }
+    return Step::kWait;
+  }
+
   // This lane lives on until it finds no stream to claim, so one that is given back is never left.
   Step start_again() {
     decoder_->stop();
     decoder_.reset();
     stream_->rewind();
-    lanes_.give_back(index_);
+    lanes_.give_back({index_, stream_->finished_count()});
     stream_ = nullptr;
     return Step::kMore;
   }
@@ -129,6 +143,12 @@ class Lanes::Lane final : public Actor {
     }
     stream_ = nullptr;
     return Step::kMore;
+  }
+
+  // Whether decoding the stream would get beyond its first `done_count` members.
+  bool can_go_on(const Stream& stream, size_t done_count) const {
+    const auto [count, is_final] = stream.length();
+    return done_count < count ? has_room(stream[done_count]) : is_final;
   }
 
   bool has_room(const Member& member) const {
@@ -149,12 +169,14 @@ class Lanes::Lane final : public Actor {
   DecoderPool::Lease decoder_;
   Stream* stream_ = nullptr;
   size_t index_ = 0;
+  uint64_t stream_ns_ = 0;  // the time that `stream_` has taken so far
+  bool is_paused_ = false;  // whether the decoder's reservation is
   Status failure_;
   size_t failed_count_ = 0;
 };
 
-Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_overdraw)
-    : job_(job), streams_(streams), decoders_(decoders), may_overdraw_(may_overdraw) {}
+Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_exceed_limit)
+    : job_(job), streams_(streams), decoders_(decoders), may_exceed_limit_(may_exceed_limit) {}
 
 Lanes::~Lanes() = default;
 
@@ -174,14 +196,14 @@ void Lanes::wake() noexcept {
   }
 }
 
-std::optional<size_t> Lanes::earliest_unclaimed(size_t published) {
+std::optional<Lanes::Unclaimed> Lanes::earliest_unclaimed(size_t published) {
   if (has_given_back_) {
     if (const std::lock_guard lock(mutex_); !given_back_.empty()) {
-      return *given_back_.begin();
+      return Unclaimed{given_back_.begin()->first, given_back_.begin()->second};
     }
   }
   const size_t next = next_stream_;
-  return next < published ? std::optional(next) : std::nullopt;
+  return next < published ? std::optional(Unclaimed{next, 0}) : std::nullopt;
 }
 
 // A stream is either the next that nobody has had, or one that has been given back.
@@ -198,18 +220,18 @@ bool Lanes::try_claim(size_t index) {
   return was_there;
 }
 
-void Lanes::give_back(size_t index) {
+void Lanes::give_back(Unclaimed unclaimed) {
   {
     const std::lock_guard lock(mutex_);
-    given_back_.insert(index);
+    given_back_.emplace(unclaimed.stream, unclaimed.member);
     has_given_back_ = true;
   }
   wake();
 }
 
 bool Lanes::has_given_back_before(size_t index) {
-  const std::optional<size_t> earliest = earliest_unclaimed(0);
-  return earliest && *earliest < index;
+  const std::optional<Unclaimed> earliest = earliest_unclaimed(0);
+  return earliest && earliest->stream < index;
 }
 
 }  // namespace gunrar::cpu

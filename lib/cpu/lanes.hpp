@@ -1,10 +1,10 @@
 // The CPU backend: decodes a queue of streams on a job's share of the workers.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "cpu/decoder_pool.hpp"
 
@@ -16,11 +16,12 @@ namespace gunrar::cpu {
 // Streams are started in order, and each has its memory before it is claimed. So the earliest
 // unfinished stream, which ordered output waits for, never waits for memory that later ones hold.
 // The exception is a stream that has to start again with more. Later streams that cannot go on then
-// give their memory back, and start again too.
+// give their memory back, and start again too. So does a paused stream whose memory the budget
+// recalls for another job.
 class Lanes {
  public:
-  // `may_overdraw` is as for MemoryBudget::Waiter.
-  Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_overdraw = false);
+  // `may_exceed_limit` is as for MemoryBudget::Waiter.
+  Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_exceed_limit = false);
   ~Lanes();
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
@@ -44,16 +45,20 @@ class Lanes {
 
  private:
   class Lane;
+  struct Unclaimed {
+    size_t stream;
+    size_t member;  // its first that is not finished
+  };
 
-  std::optional<size_t> earliest_unclaimed(size_t published);
+  std::optional<Unclaimed> earliest_unclaimed(size_t published);
   bool try_claim(size_t index);
-  void give_back(size_t index);
+  void give_back(Unclaimed unclaimed);
   bool has_given_back_before(size_t index);
 
   JobLink& job_;
   StreamQueue& streams_;
   DecoderPool& decoders_;
-  const bool may_overdraw_;
+  const bool may_exceed_limit_;
   std::function<Advice()> advise_;
   std::atomic<bool> gives_way_ = false;
   StableVector<std::unique_ptr<Lane>> lanes_;
@@ -61,7 +66,8 @@ class Lanes {
   std::atomic<size_t> next_stream_ = 0;
 
   std::mutex mutex_;
-  std::set<size_t> given_back_;  // streams before `next_stream_` that have to start again
+  // Streams before `next_stream_` that have to start again, each with its Unclaimed::member.
+  std::map<size_t, size_t> given_back_;
   std::atomic<bool> has_given_back_ = false;
 };
 

@@ -16,7 +16,7 @@ struct Tuning {
 enum class Progress : uint8_t {
   kMore,
   kNeedsMembers,  // those so far are finished, and the stream is not sealed
-  kNeedsMemory,   // it has to start again, with room for Stream::model_bytes
+  kNeedsMemory,   // it has to start again, with room for Stream::model_bytes or a larger window
   kDone,
 };
 
@@ -37,6 +37,7 @@ class StreamDecoder {
   // Waits for the tasks and forgets the stream. Members that are unfinished stay so.
   virtual void stop() noexcept {}
 
+  [[nodiscard]] Stream& stream() const { return *stream_; }
   // The member whose bytes come next; null if the planner has not added it yet.
   [[nodiscard]] Member* current_member() const {
     return member_index_ < stream_->length().members ? &(*stream_)[member_index_] : nullptr;
@@ -46,7 +47,6 @@ class StreamDecoder {
   MemoryBudget::Reservation reservation;
 
  protected:
-  [[nodiscard]] Stream& stream() const { return *stream_; }
   void next_member() { ++member_index_; }
   [[nodiscard]] bool is_at_last_member() const {
     const auto [count, is_final] = stream_->length();

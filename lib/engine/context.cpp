@@ -171,13 +171,12 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
     return successor().submit(std::move(archive), options, counted_entries, handle);
   }
   const Submitter submitter(*this);
-  const Deadline deadline(options.timeout_ms);
   const auto job = std::make_shared<Job>(std::move(archive));
-  GUNRAR_TRY(enqueue(*job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0, deadline));
+  GUNRAR_TRY(enqueue(*job, (options.flags & GUNRAR_JOB_NO_BLOCK) == 0));
   std::shared_ptr<JobRun> run;
   Status prepared = guarded([&] {
     run = std::make_shared<JobRun>(*this, job, options, scheduler_.make_queue(options.priority));
-    return run->prepare(counted_entries, deadline);
+    return run->prepare(counted_entries);
   });
   if (!prepared.ok()) {
     remove(*job, false);
@@ -186,21 +185,17 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
   if (handle != nullptr) {
     *handle = job->make_handle();
   }
-  run->launch(deadline);
+  run->launch();
   return {};
 }
 
-Status Context::enqueue(Job& job, bool may_block, const Deadline& deadline) {
+Status Context::enqueue(Job& job, bool may_block) {
   std::unique_lock lock = lock_after_spinning(mutex_);
   const auto has_room = [this] { return is_closing() || jobs_.size() < config_.max_jobs; };
   if (!may_block && !has_room()) {
     return Status(GUNRAR_QUEUE_FULL);
   }
-  if (const std::optional<uint64_t> end_ns = deadline.end_ns(); !end_ns) {
-    room_changed_.wait(lock, has_room);
-  } else if (!room_changed_.wait_until(lock, time_point_of(*end_ns), has_room)) {
-    return Status(GUNRAR_TIMED_OUT);
-  }
+  room_changed_.wait(lock, has_room);
   if (is_closing()) {
     return {GUNRAR_CANCELLED, "the context is being destroyed"};
   }
@@ -221,26 +216,32 @@ void Context::remove(Job& job, bool has_run) noexcept {
   room_changed_.notify_all();
 }
 
-// An open reader keeps its memory while it is in use. If somebody still waits when it has been left
-// alone for a while, it gives way: it may belong to the very thread that is waiting.
+// An open reader that has been left alone for `idle_ns` loses its decoder, since it may belong to
+// the very thread that is waiting for the memory.
 void Context::reclaim_memory() noexcept {
-  const uint64_t time_ns = now_ns();
-  const bool has_readers = cursors_->reclaim(time_ns - config_.idle_ns);
+  cursors_->reclaim(now_ns() - config_.idle_ns);
   decoders_.free_idle(UINT64_MAX);
-  if (!has_readers || has_reclaim_timer_.exchange(true)) {
+  review_memory_later();
+}
+
+void Context::review_memory_later() noexcept {
+  if (!budget_.has_waiters() || has_review_timer_.exchange(true)) {
     return;
   }
+  const uint64_t interval_ns = config_.idle_ns / 4;
   const Status set = guarded([&] {
-    scheduler_.set_timer(time_ns + config_.idle_ns / 4, [this] {
-      has_reclaim_timer_ = false;
+    scheduler_.set_timer(now_ns() + interval_ns, [this, interval_ns] {
+      has_review_timer_ = false;
       if (budget_.has_waiters()) {
         reclaim_memory();
+        budget_.review(interval_ns, config_.idle_ns, config_.stall_ns);
       }
     });
     return Status();
   });
   if (!set.ok()) {
-    has_reclaim_timer_ = false;
+    has_review_timer_ = false;
+    budget_.refuse_waiters(set);  // without reviews, they might wait for ever
   }
 }
 

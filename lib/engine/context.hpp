@@ -28,8 +28,11 @@ struct ContextConfig {
   std::optional<uint64_t> max_memory;
   // The most that one job queues for on_data. Fewer threads or a small budget make it less.
   uint64_t output_queue_bytes = 64 * kMiB;
-  // Idle decoders are freed after this long.
+  // Idle decoders are freed after this long. So are those of readers and paused jobs, if another
+  // stream is waiting for their memory.
   uint64_t idle_ns = kSecond;
+  // As for MemoryBudget::review().
+  uint64_t stall_ns = 10 * kSecond;
   // A job with more members than this can start decoding when it has planned so many.
   size_t planned_batch = 2048;
   cpu::Tuning cpu;
@@ -79,6 +82,8 @@ class Context {
   JobCounters& reader_counters() { return reader_counters_; }
   gpu::Backend& gpu() { return *gpu_; }
   BackendChooser& chooser() { return chooser_; }
+  // How many jobs are on the GPU that can wait for nothing but their turns there.
+  std::atomic<size_t>& gpu_sharers() { return gpu_sharers_; }
   GpuStarter& gpu_starter() { return gpu_starter_; }
   // Frees the job's place in the queue.
   void retire(Job& job) noexcept { remove(job, true); }
@@ -96,9 +101,10 @@ class Context {
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
   [[nodiscard]] bool is_closing() const { return (submitters_ & kClosing) != 0; }
   Context& successor();
-  Status enqueue(Job& job, bool may_block, const Deadline& deadline);
+  Status enqueue(Job& job, bool may_block);
   void remove(Job& job, bool has_run) noexcept;
   void reclaim_memory() noexcept;
+  void review_memory_later() noexcept;
 
   const ContextConfig config_;
   const uint32_t generation_ = fork_generation();
@@ -110,7 +116,8 @@ class Context {
   std::vector<Job*> jobs_;
   // The count of submitters, and kClosing, which is set under the mutex.
   std::atomic<size_t> submitters_ = 0;
-  std::atomic<bool> has_idle_timer_ = false, has_reclaim_timer_ = false;
+  std::atomic<bool> has_idle_timer_ = false, has_review_timer_ = false;
+  std::atomic<size_t> gpu_sharers_ = 0;
   gunrar_context_stats retired_{};  // the sums over the finished jobs
   JobCounters reader_counters_{};
 

@@ -31,7 +31,9 @@ struct Team {
         body(index);
       }
     } catch (const std::exception&) {
-      has_thrown = true;
+      if (!has_thrown.exchange(true)) {
+        exception = std::current_exception();
+      }
     }
     for (std::thread& helper : helpers) {
       helper.join();
@@ -44,6 +46,7 @@ struct Team {
   Cores cores{};
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_thrown = false;
+  std::exception_ptr exception{};
 };
 
 }  // namespace
@@ -87,7 +90,7 @@ void side_by_side(const char* name, size_t count, const std::function<void(size_
   }
   team.work(size);
   if (team.has_thrown) {
-    throw std::bad_alloc();
+    std::rethrow_exception(team.exception);
   }
 }
 

@@ -15,12 +15,37 @@ constexpr uint64_t kSmallDivisor = 16;
 }  // namespace
 
 MemoryBudget::Reservation::~Reservation() {
-  if (budget_ != nullptr) {
+  if (grant_) {
     const std::lock_guard lock(budget_->mutex_);
-    budget_->reserved_bytes_ -= bytes_;
-    budget_->is_overdrawn_ &= !is_overdraft_;
+    budget_->reserved_bytes_ -= bytes();
+    budget_->is_limit_exceeded_ &= !is_over_limit();
+    budget_->grants_.erase(*grant_);
     budget_->wake_waiters();
   }
+}
+
+void MemoryBudget::Reservation::note_use(const WorkQueue* dependent_job) {
+  if (grant_) {
+    (*grant_)->unused_ns.store(0, std::memory_order_relaxed);
+    (*grant_)->dependent_job.store(dependent_job, std::memory_order_relaxed);
+  }
+}
+
+void MemoryBudget::Reservation::pause(Actor& holder, uint64_t restart_ns) {
+  if (grant_) {
+    const std::lock_guard lock(budget_->mutex_);
+    (*grant_)->paused_holder = &holder;
+    (*grant_)->restart_ns = restart_ns;
+  }
+}
+
+bool MemoryBudget::Reservation::resume() {
+  if (!grant_) {
+    return false;
+  }
+  const std::lock_guard lock(budget_->mutex_);
+  (*grant_)->paused_holder = nullptr;
+  return std::exchange((*grant_)->is_recalled, false);
 }
 
 uint64_t MemoryBudget::limit() const {
@@ -67,7 +92,7 @@ bool MemoryBudget::try_reserve(Reservation& held, uint64_t bytes, Waiter* waiter
     }
     return true;
   }
-  if (reclaim_ && !has_room_for(capped(bytes) - held.bytes_)) {
+  if (reclaim_ && !has_room_for(capped(bytes) - held.bytes())) {
     reclaim_();
   }
   if (try_grant(held, capped(bytes), waiter)) {
@@ -83,26 +108,84 @@ bool MemoryBudget::try_reserve(Reservation& held, uint64_t bytes, Waiter* waiter
 bool MemoryBudget::try_grant(Reservation& held, uint64_t bytes, Waiter* waiter) {
   const std::lock_guard lock(mutex_);
   // Queued output may be waiting for this very stream, so it cannot keep the only stream out.
-  const bool fits = has_room_for(bytes - held.bytes_) || reserved_bytes_ == held.bytes_;
+  const bool fits = has_room_for(bytes - held.bytes()) || reserved_bytes_ == held.bytes();
   const bool is_next = waiter == nullptr || line_.empty() || line_.front() == waiter ||
-                       waiter->priority_ > line_.front()->priority_ || waiter->may_overdraw_ ||
+                       waiter->priority_ > line_.front()->priority_ || waiter->may_exceed_limit_ ||
                        bytes <= limit() / kSmallDivisor;
-  const bool overdraws = !fits && waiter != nullptr && waiter->may_overdraw_ && !is_overdrawn_;
-  if (!(fits && is_next) && !overdraws) {
-    if (waiter != nullptr && !waiter->place_) {
+  const bool exceeds =
+      !fits && waiter != nullptr && waiter->may_exceed_limit_ && !is_limit_exceeded_;
+  if (!(fits && is_next) && !exceeds) {
+    if (waiter == nullptr) {
+      return false;
+    }
+    waiter->wanted_bytes_ = bytes;
+    if (!waiter->place_) {
       join_line(*waiter);
+    } else if (!waiter->refusal_.ok()) {
+      remove_from_line(*waiter);
     }
     return false;
   }
-  reserved_bytes_ += bytes - held.bytes_;
-  is_overdrawn_ |= overdraws;
-  held.budget_ = this;
-  held.bytes_ = bytes;
-  held.is_overdraft_ |= overdraws;
+  if (!held.grant_) {
+    held.grant_ = grants_.emplace(grants_.end());
+    held.budget_ = this;
+  }
+  Grant& grant = **held.grant_;
+  reserved_bytes_ += bytes - std::exchange(grant.bytes, bytes);
+  grant.is_over_limit |= exceeds;
+  is_limit_exceeded_ |= exceeds;
   if (waiter != nullptr) {
     remove_from_line(*waiter);
   }
   return true;
+}
+
+void MemoryBudget::review(uint64_t interval_ns, uint64_t idle_ns, uint64_t stall_ns) noexcept {
+  const std::lock_guard lock(mutex_);
+  bool has_stalled = false;
+  for (Grant& grant : grants_) {
+    const uint64_t unused_ns = grant.unused_ns += interval_ns;
+    has_stalled |= unused_ns >= stall_ns;
+    if (grant.paused_holder != nullptr && unused_ns >= std::max(idle_ns, 2 * grant.restart_ns)) {
+      grant.is_recalled = true;
+      grant.paused_holder->wake();
+    }
+  }
+  for (Waiter* waiter : line_) {
+    const uint64_t stalled = has_stalled ? stalled_bytes(waiter->actor_.queue(), stall_ns) : 0;
+    if (stalled != 0 && stalled + output_bytes_ + waiter->wanted_bytes_ > limit()) {
+      waiter->refusal_ = guarded([&]() -> Status {
+        return {GUNRAR_LIMIT_EXCEEDED,
+                "a stream needs " + std::to_string(divide_up(waiter->wanted_bytes_, kMiB)) +
+                    " MiB, but " + std::to_string(divide_up(stalled, kMiB)) +
+                    " MiB of the memory limit of " + std::to_string(limit() / kMiB) +
+                    " MiB are held for other archives, whose input or output has stalled"};
+      });
+    }
+    // One whose own job has paused since it joined the line leaves it now.
+    waiter->actor_.wake();
+  }
+}
+
+// A job's own streams are no reason to refuse it, since it could not end without them either.
+uint64_t MemoryBudget::stalled_bytes(const WorkQueue& beside, uint64_t stall_ns) const {
+  uint64_t bytes = 0;
+  for (const Grant& grant : grants_) {
+    const WorkQueue* job = grant.dependent_job;
+    if (job != nullptr && job != &beside && grant.paused_holder == nullptr &&
+        grant.unused_ns >= stall_ns) {
+      bytes += grant.bytes;
+    }
+  }
+  return bytes;
+}
+
+void MemoryBudget::refuse_waiters(const Status& cause) noexcept {
+  const std::lock_guard lock(mutex_);
+  for (Waiter* waiter : line_) {
+    waiter->refusal_ = cause;
+    waiter->actor_.wake();
+  }
 }
 
 void MemoryBudget::join_line(Waiter& waiter) {
@@ -110,8 +193,10 @@ void MemoryBudget::join_line(Waiter& waiter) {
     return other->priority_ >= waiter.priority_;
   });
   waiter.place_ = line_.insert(last_before.base(), &waiter);
-  overdrawing_waiter_count_ += waiter.may_overdraw_ ? 1 : 0;
+  exceeding_waiter_count_ += waiter.may_exceed_limit_ ? 1 : 0;
   ++waiter_count_;
+  waiter.refusal_ = {};
+  waiter.actor_.queue().note_waiting_for_memory(true);
   // Output is removed without the lock while nobody waits, so some may have gone unnoticed since
   // this waiter looked.
   if (line_.size() == 1) {
@@ -130,8 +215,9 @@ void MemoryBudget::remove_from_line(Waiter& waiter) noexcept {
   if (waiter.place_) {
     line_.erase(*waiter.place_);
     waiter.place_.reset();
-    overdrawing_waiter_count_ -= waiter.may_overdraw_ ? 1 : 0;
+    exceeding_waiter_count_ -= waiter.may_exceed_limit_ ? 1 : 0;
     --waiter_count_;
+    waiter.actor_.queue().note_waiting_for_memory(false);
     wake_waiters();
   }
 }
@@ -147,10 +233,10 @@ void MemoryBudget::remove_output(uint64_t bytes) noexcept {
 // The first in line wakes the next when it leaves.
 void MemoryBudget::wake_waiters() noexcept {
   for (Waiter* waiter : line_) {
-    if (waiter == line_.front() || waiter->may_overdraw_) {
+    if (waiter == line_.front() || waiter->may_exceed_limit_) {
       waiter->actor_.wake();
     }
-    if (overdrawing_waiter_count_ == 0) {
+    if (exceeding_waiter_count_ == 0) {
       break;
     }
   }

@@ -142,8 +142,10 @@ void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urg
   // While every worker is busy, waiters run their own tasks, whose entries would pile up here.
   auto& tasks = urgency == Urgency::kUrgent ? queue.urgent_tasks_ : queue.tasks_;
   tasks.push_back(std::move(task));
-  for (++queued_count_; tasks.size() > 1 && !Task::is_queued(*tasks.front()); --queued_count_) {
+  count_queued(queue, 1);
+  while (tasks.size() > 1 && !Task::is_queued(*tasks.front())) {
     tasks.pop_front();
+    count_queued(queue, -1);
   }
   if (!queue.seat.is_taken()) {
     rotation_.add(queue.shared_from_this());
@@ -156,6 +158,12 @@ void Scheduler::hurry(WorkQueue& queue) noexcept {
   rotation_.put_first(queue);
 }
 
+void Scheduler::count_queued(WorkQueue& queue, int change) {
+  queue.advance_clock();
+  queue.queued_count_ += change;
+  queued_count_ += change;
+}
+
 void Scheduler::push(Actor& actor) {
   WorkQueue& queue = actor.queue_;
   actor.next_ = nullptr;
@@ -165,7 +173,7 @@ void Scheduler::push(Actor& actor) {
     queue.last_actor_->next_ = &actor;
   }
   queue.last_actor_ = &actor;
-  ++queued_count_;
+  count_queued(queue, 1);
   if (!queue.seat.is_taken()) {
     rotation_.add(queue.shared_from_this());
   }
@@ -281,7 +289,8 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
     task = std::move(tasks.front());
     tasks.pop_front();
   }
-  --queued_count_;
+  count_queued(*queue, -1);
+  ++queue->running_count_;
   if (queue->first_actor_ == nullptr && queue->urgent_tasks_.empty() && queue->tasks_.empty()) {
     rotation_.remove(*queue);
   }
@@ -305,6 +314,8 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   lock.lock();
   permits_in_use_ -= self.state == Worker::State::kHasPermit ? 1 : 0;
   self.state = Worker::State::kBetweenSteps;
+  queue->advance_clock();
+  --queue->running_count_;
   queue->turn_ns_ += used_ns;
   if (queue->turn_ns_ >= (queue->seat.is_short() ? kShortJobTurnNs : kTurnNs)) {
     queue->turn_ns_ = 0;

@@ -91,6 +91,7 @@ class Scheduler {
   void recruit_now() noexcept;
 
   // The rest need the mutex.
+  void count_queued(WorkQueue& queue, int change);
   void push(Actor& actor);
   [[nodiscard]] Worker* recruit() noexcept;
   void recruit_and_signal() noexcept;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
+#include <utility>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "scheduling/scheduler.hpp"
 
 namespace gunrar {
@@ -65,7 +68,7 @@ struct Task::State {
 
   std::function<void()> work;
   std::atomic<Phase> phase = kQueued;
-  bool threw = false;
+  std::exception_ptr exception;
   std::mutex mutex;
   std::condition_variable finished;
 };
@@ -77,7 +80,7 @@ bool Task::try_run(State& state) {
   try {
     state.work();
   } catch (const std::exception&) {
-    state.threw = true;
+    state.exception = std::current_exception();
   }
   {
     const std::lock_guard lock(state.mutex);
@@ -110,8 +113,8 @@ void Task::wait() {
     if (!try_run(*state)) {
       state->wait();
     }
-    if (state->threw) {
-      throw std::bad_alloc();
+    if (state->exception) {
+      std::rethrow_exception(std::exchange(state->exception, nullptr));
     }
   }
 }
@@ -157,6 +160,37 @@ void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body,
 
 void WorkQueue::hurry() noexcept {
   scheduler_.hurry(*this);
+}
+
+void WorkQueue::start_clock() noexcept {
+  const Scheduler::Lock lock(scheduler_.mutex_);
+  clock_read_ns_ = now_ns();
+}
+
+uint64_t WorkQueue::served_ns() noexcept {
+  const Scheduler::Lock lock(scheduler_.mutex_);
+  advance_clock();
+  return served_ns_;
+}
+
+void WorkQueue::note_waiting_for_memory(bool is_waiting) noexcept {
+  const Scheduler::Lock lock(scheduler_.mutex_);
+  advance_clock();
+  memory_waiter_count_ = is_waiting ? memory_waiter_count_ + 1 : memory_waiter_count_ - 1;
+}
+
+void WorkQueue::advance_clock() noexcept {
+  if (!clock_read_ns_) {
+    return;
+  }
+  const uint64_t time_ns = now_ns();
+  const uint64_t elapsed_ns = time_ns - std::exchange(*clock_read_ns_, time_ns);
+  const size_t wanted = std::min<size_t>(threads(), running_count_ + queued_count_);
+  if (running_count_ < wanted) {
+    served_ns_ += elapsed_ns / wanted * running_count_;
+  } else if (running_count_ != 0 || memory_waiter_count_ == 0) {
+    served_ns_ += elapsed_ns;
+  }
 }
 
 }  // namespace gunrar

@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 
 #include "scheduling/rotation.hpp"
 
@@ -41,6 +42,8 @@ class Actor {
   // The same, but if the actor is asleep, that step runs on this thread. It saves waking a worker,
   // which takes longer than a short step does. The caller holds no lock, and keeps the actor alive.
   void wake_here() noexcept;
+
+  [[nodiscard]] WorkQueue& queue() const { return queue_; }
 
  protected:
   // It should take about a millisecond, except inside a Blocking region.
@@ -78,7 +81,7 @@ class Task {
   [[nodiscard]] bool done() const;
   // Runs the work here unless it has started already, and says whether it did.
   bool try_run();
-  // Returns once the work has run, and throws std::bad_alloc if the work did.
+  // Returns once the work has run, and throws what the work threw.
   void wait();
   // Drops the work if it has not started, and otherwise waits for it.
   void abandon() noexcept;
@@ -111,11 +114,19 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
 
   Task start(std::function<void()> work, Urgency urgency = Urgency::kNormal);
   // Calls body(0) to body(count - 1), starting them in order, on this thread and any idle workers.
-  // Throws std::bad_alloc afterwards if a call did.
+  // If a call throws, so does this.
   void for_each(size_t count, const std::function<void(size_t)>& body,
                 size_t most_threads = SIZE_MAX);
   // From now on the queue goes before all others, as that of a cancelled job must to end promptly.
   void hurry() noexcept;
+
+  // served_ns() is the time since start_clock(), less what other queues have cost this one. While
+  // it has k of the n threads that it could use, the clock runs at k/n. It stands still while the
+  // queue only waits for memory, and runs while it waits for anything else, such as its caller.
+  void start_clock() noexcept;
+  [[nodiscard]] uint64_t served_ns() noexcept;
+  // For MemoryBudget, when one of the queue's actors begins or ends such a wait.
+  void note_waiting_for_memory(bool is_waiting) noexcept;
 
   Rotation<WorkQueue>::Seat seat;
 
@@ -123,13 +134,20 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   friend class Actor;
   friend class Scheduler;
 
+  // With the scheduler's mutex held, before any of the three counts changes.
+  void advance_clock() noexcept;
+
   Scheduler& scheduler_;
   // The scheduler's mutex guards the rest.
   Actor* first_actor_ = nullptr;
   Actor* last_actor_ = nullptr;
   // Unlike a deque, a list is free while it is empty.
   std::list<std::shared_ptr<Task::State>> urgent_tasks_, tasks_;
-  uint64_t turn_ns_ = 0;  // how much of its turn it has used
+  uint64_t turn_ns_ = 0;                         // how much of its turn it has used
+  size_t queued_count_ = 0, running_count_ = 0;  // actors and tasks
+  size_t memory_waiter_count_ = 0;
+  std::optional<uint64_t> clock_read_ns_;  // when `served_ns_` was last brought up to date
+  uint64_t served_ns_ = 0;
 };
 
 // Marks a region in which a worker may wait for something that the library does not control, such

@@ -163,12 +163,16 @@ Step InputStager::copy_some(Member& member) {
     const bool is_all_known = job_.archive->unread() == Archive::Unread::kNothing;
     const uint64_t most = is_all_known ? job_.archive->stored_bytes() : UINT64_MAX;
     if (!budget_.try_reserve(reservation_, std::min(most, kCapacity + kReadBytes), &waiter_)) {
+      if (const Status refusal = waiter_.take_refusal(); !refusal.ok()) {
+        job_.interrupt(refusal);
+      }
       return Step::kWait;
     }
   }
   if (const std::lock_guard lock(mutex_); held_bytes_ >= kCapacity) {
     return Step::kWait;
   }
+  reservation_.note_use(job_.dependent_queue());
   // The GPU stops at a member's last block, and may have finished one that has more bytes.
   size_t count = 0;
   Buffer buffer{member.entry_index(), offset_, {}, {}};

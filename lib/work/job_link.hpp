@@ -35,7 +35,9 @@ class StageTimer {
 
 class Member;
 
-// Any thread may call any of this, and none of it blocks or runs the caller's code.
+// Any thread may call these functions, and none runs the caller's code. member_finished() and
+// backend_finished() may run a brief step of the job on the calling thread, which must hold no
+// lock.
 class JobLink : public Interruption {
  public:
   virtual void interrupt(const Status& cause) noexcept = 0;
@@ -47,6 +49,11 @@ class JobLink : public Interruption {
   virtual void member_finished(Member& member, Status outcome) noexcept = 0;
   // Tells the job that a backend has done all that it is going to do for it.
   virtual void backend_finished() noexcept = 0;
+
+  // As MemoryBudget::Reservation::note_use() wants it.
+  [[nodiscard]] const WorkQueue* dependent_queue() const {
+    return archive->may_wait_for_caller() ? workers : nullptr;
+  }
 
   Archive* archive = nullptr;
   Destination* destination = nullptr;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "work/stream.hpp"
 
 namespace gunrar {
 
@@ -21,6 +22,27 @@ Status refers_to_nothing() {
   return {GUNRAR_CORRUPT, "it refers to a file that is not in the archive"};
 }
 
+bool is_fault_of_data(const Status& failure) {
+  switch (failure.code()) {
+    case GUNRAR_TRUNCATED:
+    case GUNRAR_CORRUPT:
+    case GUNRAR_CHECKSUM:
+    case GUNRAR_PASSWORD_NEEDED:
+    case GUNRAR_WRONG_PASSWORD:
+    case GUNRAR_MISSING_VOLUME:
+      return true;
+    default:
+      return false;
+  }
+}
+
+void Member::note_fault(Status& first, const Status& cause) {
+  first.update(cause);
+  if (!cause.ok() && !is_fault_of_data(cause)) {
+    stream_->note_gap(entry_index_, cause);
+  }
+}
+
 void Member::open() {
   if (reader_ || !input_fault_.ok()) {
     return;
@@ -28,8 +50,7 @@ void Member::open() {
   auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_, job_->workers,
                                            job_->budget);
   if (!reader.ok()) {
-    input_fault_ = reader.status();
-    return;
+    return fail_input(reader.status());
   }
   reader_ = std::move(*reader);
   // After a rewind, the hasher goes on from where it was.
@@ -44,7 +65,7 @@ void Member::open() {
 size_t Member::read(uint64_t offset, MutableBytes into) {
   const Result<size_t> count = try_read(offset, into);
   if (!count.ok()) {
-    input_fault_.update(count.status());
+    fail_input(count.status());
     return 0;
   }
   return *count;
@@ -183,6 +204,10 @@ Status Member::verify() {
     }
   }
   const bool explicable = damage.code() == GUNRAR_CORRUPT || damage.code() == GUNRAR_CHECKSUM;
+  // After a gap, only a checksum that matches says anything about the archive.
+  if (explicable || (damage.ok() && digest_kind_ == DigestKind::kNone)) {
+    GUNRAR_TRY(stream_->gap_before(entry_index_ + (explicable ? 1 : 0)));
+  }
   return explicable && reader_ ? reader_->explain(damage) : damage;
 }
 

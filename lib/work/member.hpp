@@ -12,6 +12,11 @@ namespace gunrar {
 Status invalid_data();
 Status data_is_short();
 Status refers_to_nothing();
+// Whether a failure lies in the archive or its password, and so would come again. A failed read or
+// a limit does not.
+bool is_fault_of_data(const Status& failure);
+
+class Stream;
 
 // Three stages use a member, perhaps on different threads at once: input, decoding and output. Each
 // touches only its own fields, and finish() comes after all three.
@@ -24,8 +29,9 @@ class Member {
     bool is_wanted;
   };
 
-  Member(JobLink& job, size_t entry_index, const Entry& entry, Place place)
+  Member(JobLink& job, Stream& stream, size_t entry_index, const Entry& entry, Place place)
       : job_(&job),
+        stream_(&stream),
         entry_(&entry),
         entry_index_(entry_index),
         slot_(place.slot),
@@ -59,15 +65,15 @@ class Member {
   [[nodiscard]] bool read_encrypted(uint64_t offset, MutableBytes into) const {
     return reader_->read_encrypted(offset, into);
   }
-  void fail_input(const Status& cause) { input_fault_.update(cause); }
+  void fail_input(const Status& cause) { note_fault(input_fault_, cause); }
   // The packed bytes are not a sequence of whole blocks.
   void fail_split();
   // The packed bytes gave out, or made no more sense. That is the member's fault only if some of
   // its output is then missing.
-  void note_early_end(const Status& cause) { early_end_ = cause; }
+  void note_early_end(const Status& cause) { note_fault(early_end_, cause); }
 
   // Decoding.
-  void fail_decoding(const Status& cause) { decoding_fault_.update(cause); }
+  void fail_decoding(const Status& cause) { note_fault(decoding_fault_, cause); }
   void fail_decoding();
 
   // The share of delivering some bytes that needs no order: their CRC32, and their copy to a buffer
@@ -106,12 +112,14 @@ class Member {
   [[nodiscard]] uint64_t resumes_at() const { return resumes_at_; }
 
  private:
+  void note_fault(Status& first, const Status& cause);
   void write(Bytes bytes);
   void count(uint64_t size);
   void charge_until(uint64_t end);
   Status verify();
 
   JobLink* job_;
+  Stream* stream_;
   const Entry* entry_;
   size_t entry_index_;
   size_t slot_;

@@ -8,19 +8,71 @@
 
 namespace gunrar {
 
-bool Stream::is_finished() const {
-  const auto [count, is_final] = length();
+namespace {
+
+uint64_t dictionary_of(Codec codec, const Entry& entry) {
+  if (is_rar5(codec)) {
+    return std::clamp(entry.dictionary_size, rar5::kMinDictionary, lz::kMaxDictionary);
+  }
+  return codec == Codec::kRar29 ? rar29::kDictionaryBytes : entry.dictionary_size;
+}
+
+}  // namespace
+
+size_t Stream::finished_count() const {
+  const size_t count = length().members;
   size_t index = 0;
   while (index < count && (*this)[index].is_finished()) {
     ++index;
   }
-  return is_final && index == count;
+  return index;
 }
 
-void Stream::rewind() const {
+bool Stream::is_finished() const {
+  const auto [count, is_final] = length();
+  return is_final && finished_count() == count;
+}
+
+void Stream::rewind() {
   for (size_t index = 0, count = length().members; index < count; ++index) {
     (*this)[index].rewind();
   }
+  first_gap_ = SIZE_MAX;
+}
+
+void Stream::note_gap(size_t entry_index, const Status& cause) {
+  const std::lock_guard lock(gap_mutex_);
+  if (entry_index < first_gap_) {
+    first_gap_ = entry_index;
+    gap_cause_ = cause;
+  }
+}
+
+Status Stream::gap_before(size_t entry_index) const {
+  if (entry_index <= first_gap_) {
+    return {};
+  }
+  const std::lock_guard lock(gap_mutex_);
+  return gap_cause_;
+}
+
+Stream::Sizes Stream::sizes() const {
+  const uint64_t grown = grown_dictionary_;
+  return grown != 0 ? Sizes{grown, UINT64_MAX, UINT64_MAX}
+                    : Sizes{dictionary_size, packed_bytes, unpacked_bytes};
+}
+
+bool Stream::has_room_for(size_t index) const {
+  if (index < sized_count_) {
+    return true;
+  }
+  const Sizes room = sizes();
+  return room.packed == UINT64_MAX && room.unpacked == UINT64_MAX &&
+         dictionary_of(codec, (*this)[index].entry()) <= room.dictionary;
+}
+
+void Stream::grow_for(size_t index) {
+  grown_dictionary_ = std::max(sizes().dictionary, dictionary_of(codec, (*this)[index].entry()));
 }
 
 void StreamQueue::start_stream(Codec codec) {
@@ -32,16 +84,11 @@ void StreamQueue::add_member(JobLink& job, size_t entry_index, const Entry& entr
                              Member::Place place) {
   Stream& stream = streams_.back();
   GUNRAR_ASSERT(!stream.is_sealed_);
-  const Member& member = members_.emplace_back(job, entry_index, entry, place);
+  const Member& member = members_.emplace_back(job, stream, entry_index, entry, place);
   member_flags_ |= entry.flags;
   if (streams_.size() > published_.load(std::memory_order_relaxed)) {
-    stream.dictionary_size = std::max(stream.dictionary_size, entry.dictionary_size);
-    if (is_rar5(stream.codec)) {
-      stream.dictionary_size =
-          std::clamp(stream.dictionary_size, rar5::kMinDictionary, lz::kMaxDictionary);
-    } else if (stream.codec == Codec::kRar29) {
-      stream.dictionary_size = rar29::kDictionaryBytes;
-    }
+    ++stream.sized_count_;
+    stream.dictionary_size = std::max(stream.dictionary_size, dictionary_of(stream.codec, entry));
     // Of a member that goes on in a volume not yet opened, only the first part's size is known.
     const bool is_whole =
         !entry.has(GUNRAR_ENTRY_SPLIT_AFTER) || !job.archive->opens_volumes_on_demand();
@@ -58,13 +105,13 @@ void StreamQueue::seal_stream() {
   }
 }
 
-void StreamQueue::publish(bool is_complete) {
+void StreamQueue::publish(bool is_complete, bool keeps_sizes) {
   // Running out of memory may have left a stream without its first member.
   const bool ends_empty = streams_.size() != 0 && streams_.back().count_ == 0;
   if (is_complete) {
     seal_stream();
   }
-  if (streams_.size() > published_ && !streams_.back().is_sealed_) {
+  if (streams_.size() > published_ && !streams_.back().is_sealed_ && !keeps_sizes) {
     streams_.back().packed_bytes = UINT64_MAX;
     streams_.back().unpacked_bytes = UINT64_MAX;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "base/stable_vector.hpp"
 #include "work/member.hpp"
@@ -32,9 +33,25 @@ class Stream {
   [[nodiscard]] uint64_t reach() const { return std::min(dictionary_size, unpacked_bytes); }
 
   // For the one thread that has the stream to itself.
+  [[nodiscard]] size_t finished_count() const;
   [[nodiscard]] bool is_finished() const;
   // Prepares for decoding again from the start; what was delivered will not be repeated.
-  void rewind() const;
+  void rewind();
+
+  // A member has not been decoded whole, for a `cause` that does not lie in the archive, such as a
+  // failed read. Any thread may call these two.
+  void note_gap(size_t entry_index, const Status& cause);
+  // That cause, if there is a gap before the entry, whose matches may then have copied wrong bytes.
+  [[nodiscard]] Status gap_before(size_t entry_index) const;
+
+  // Whether a decoder that was set up for sizes() can take the member too. It may not, if that was
+  // added after the stream was published. grow_for() then makes the next decoder large enough.
+  [[nodiscard]] bool has_room_for(size_t index) const;
+  void grow_for(size_t index);
+  struct Sizes {
+    uint64_t dictionary, packed, unpacked;
+  };
+  [[nodiscard]] Sizes sizes() const;
 
   // These are fixed once the stream is published.
   Codec codec;  // RAR5 and RAR 7 members can share a stream
@@ -51,6 +68,12 @@ class Stream {
   size_t first_;
   std::atomic<size_t> count_ = 0;
   std::atomic<bool> is_sealed_ = false;
+  size_t sized_count_ = 0;                      // the members that were added before publishing
+  std::atomic<uint64_t> grown_dictionary_ = 0;  // set by grow_for()
+
+  mutable std::mutex gap_mutex_;  // guards `gap_cause_`, and writes to `first_gap_`
+  std::atomic<size_t> first_gap_ = SIZE_MAX;
+  Status gap_cause_;
 };
 
 // The planner adds to it while a backend reads it. Streams and members are in archive order.
@@ -61,7 +84,9 @@ class StreamQueue {
   void add_member(JobLink& job, size_t entry_index, const Entry& entry, Member::Place place);
   void seal_stream();
   // Shows the backend what has been added. If `is_complete`, nothing more will be.
-  void publish(bool is_complete);
+  // A last stream that is not sealed gets unknown sizes, unless `keeps_sizes`, which is for a
+  // stream that is not expected to grow and will be on the CPU.
+  void publish(bool is_complete, bool keeps_sizes = false);
   // Whether the entry is one of the members.
   [[nodiscard]] bool contains(size_t entry_index) const;
   // Whether any member so far has one of these GUNRAR_ENTRY_* flags.

@@ -47,6 +47,7 @@ class Stored : public BackendTest {
       }
     }
     gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
+    options.flags = GUNRAR_OPEN_ALLOW_INCOMPLETE;
     options.password = "secret";
     gunrar_archive* opened = nullptr;
     EXPECT_EQ(gunrar_archive_open(sources.data(), sources.size(), &options, &opened), GUNRAR_OK);

@@ -1,5 +1,3 @@
-#include <poll.h>
-
 #include <filesystem>
 #include <fstream>
 
@@ -16,42 +14,6 @@ JobHandle submit(gunrar_context& context, gunrar_archive& archive, gunrar_destin
   gunrar_job* job = nullptr;
   EXPECT_EQ(gunrar_submit(&context, &archive, &options, &job), GUNRAR_OK);
   return {job, gunrar_job_release};
-}
-
-bool is_readable(gunrar_job& job, int timeout_ms) {
-  pollfd wanted{-1, POLLIN, 0};
-  EXPECT_EQ(gunrar_job_get_descriptor(&job, &wanted.fd), GUNRAR_OK);
-  return poll(&wanted, 1, timeout_ms) == 1;
-}
-
-// As an event loop would: it sleeps only in poll, so a lost wake-up would leave it there.
-Outcome take_events(gunrar_job& job) {
-  Outcome outcome;
-  bool is_inside = false;
-  while (outcome.status == GUNRAR_PENDING) {
-    gunrar_event event = GUNRAR_INIT(gunrar_event);
-    if (gunrar_job_next_event(&job, 0, &event) == GUNRAR_PENDING) {
-      if (!is_readable(job, kPatienceMs)) {
-        ADD_FAILURE() << "a wake-up was lost";
-        break;
-      }
-    } else if (event.type == GUNRAR_EVENT_DONE) {
-      EXPECT_FALSE(is_inside);
-      outcome.status = event.status;
-    } else if (event.type == GUNRAR_EVENT_MEMBER_START) {
-      EXPECT_FALSE(std::exchange(is_inside, true));
-      outcome.members.emplace_back().index = event.index;
-    } else {
-      Extracted& member = outcome.members.back();
-      EXPECT_TRUE(is_inside && event.index == member.index);
-      const auto* data = static_cast<const uint8_t*>(event.data);
-      member.bytes.insert(member.bytes.end(), data, data + event.size);
-      member.size = member.bytes.size();
-      member.status = event.status;
-      is_inside = event.type == GUNRAR_EVENT_DATA;
-    }
-  }
-  return outcome;
 }
 
 class Events : public BackendTest {};

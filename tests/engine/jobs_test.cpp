@@ -59,9 +59,6 @@ TEST_P(Jobs, FullQueuePushesBack) {
   gunrar_job* refused = held.job;
   EXPECT_EQ(gunrar_submit(small.get(), archive.get(), &options, &refused), GUNRAR_QUEUE_FULL);
   EXPECT_EQ(refused, nullptr);
-  options.flags = 0;
-  options.timeout_ms = 20;
-  EXPECT_EQ(gunrar_submit(small.get(), archive.get(), &options, nullptr), GUNRAR_TIMED_OUT);
 
   std::atomic<bool> was_submitted = false;
   auto blocked = std::async(std::launch::async, [&] {

@@ -1,6 +1,7 @@
 #include <deque>
 #include <numeric>
 
+#include "engine/read/cursor_pool.hpp"
 #include "harness/specimens.hpp"
 #include "support/child_process.hpp"
 
@@ -54,8 +55,7 @@ TEST(Readers, RandomReadsAndSeeksAgreeWithWholeExtraction) {
         const ByteVector expected = slice(whole, offset, size);
         ASSERT_TRUE(reader->read(size) == expected) << "member " << index << " at " << offset;
         offset += expected.size();
-        ASSERT_TRUE(reader->status == GUNRAR_OK ||
-                    (reader->status == GUNRAR_UNVERIFIED && offset >= whole.size()));
+        ASSERT_EQ(reader->status, GUNRAR_OK);
       }
     }
   }
@@ -81,22 +81,88 @@ TEST(Readers, TheReadThatTakesTheLastByteGivesTheVerdict) {
   EXPECT_EQ(TestReader(*context, *archive, 2).status, GUNRAR_NOT_FOUND);
 }
 
-TEST(Readers, AStoredMemberSeeksWithoutReadingAndIsThenUnverified) {
-  const std::string data(20 * kMiB, 'd');
+TEST(Readers, ASeekVerifiesTheMemberOnceUnlessTheCallerOptsOut) {
+  const std::string data(4 * kMiB, 'd');
   Server server({archive_with({{.name = "big", .data = data}})});
   std::atomic<uint64_t> read_bytes = 0;
   server.before_read = [&](uint32_t, uint64_t, size_t size) { return (read_bytes += size) != 0; };
   const ArchiveHandle archive = server.open();
   const auto context = make_context(cpu_config());
-  TestReader reader(*context, *archive, 0);
-  reader.seek(data.size() - 10);
-  EXPECT_EQ(reader.read(100).size(), 10U);
-  EXPECT_EQ(reader.status, GUNRAR_UNVERIFIED);
-  EXPECT_LT(read_bytes, 100 * kKiB);
+  const auto bytes_read_for_tail = [&](uint32_t flags, gunrar_status expected) {
+    gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+    options.flags = flags;
+    archive->archive->rest();
+    read_bytes = 0;
+    TestReader reader(*context, *archive, 0, &options);
+    reader.seek(data.size() - 10);
+    EXPECT_EQ(reader.read(100).size(), 10U);
+    EXPECT_EQ(reader.status, expected);
+    return read_bytes.load();
+  };
+  EXPECT_LT(bytes_read_for_tail(GUNRAR_JOB_UNVERIFIED_SEEKS, GUNRAR_UNVERIFIED), 200 * kKiB);
+  EXPECT_GE(bytes_read_for_tail(0, GUNRAR_OK), data.size());
+  EXPECT_LT(bytes_read_for_tail(0, GUNRAR_OK), 200 * kKiB);
+}
 
-  reader.seek(0);
-  EXPECT_EQ(reader.read_rest().size(), data.size());
-  EXPECT_EQ(reader.status, GUNRAR_OK);
+TEST(Readers, ASeekInADamagedMemberGivesNoBytes) {
+  Sample sample = solid_run(1, 300);
+  sample.streams[0].members[0].crc32 ^= 1;
+  std::vector<TestMember> members = members_of(sample.streams);
+  members.push_back({.name = "stored", .data = std::string(300'000, 's'), .crc = 1});
+  const std::string bytes = archive_with(members);
+  const auto context = make_context(cpu_config());
+  for (const uint64_t index : {0, 1}) {
+    TestReader reader(*context, *open_in_memory(bytes), index);
+    EXPECT_EQ(reader.read(10).size(), 10U);
+    for (const uint64_t offset : {5000, 0}) {
+      reader.seek(offset);
+      EXPECT_TRUE(reader.read(10).empty());
+      EXPECT_EQ(reader.status, GUNRAR_CHECKSUM);
+    }
+  }
+}
+
+TEST(Readers, TheVerdictCoversBytesThatChangeBetweenTwoReads) {
+  std::string bytes = archive_with({{.name = "stored", .data = std::string(300'000, 's')}});
+  const auto context = make_context(cpu_config());
+  const auto flip = [&] { bytes[1000] ^= 1; };
+  for (const size_t first_read : {4096, 300'000}) {
+    TestReader reader(*context, *open_in_memory(bytes), 0);
+    reader.read(first_read);
+    flip();
+    reader.seek(0);
+    EXPECT_TRUE(reader.read(4096).empty());
+    EXPECT_EQ(reader.status, GUNRAR_CHECKSUM);
+    flip();
+  }
+  // The bytes were wrong when they were given, and are right again by the time of the seek.
+  flip();
+  TestReader reader(*context, *open_in_memory(bytes), 0);
+  reader.read(4096);
+  flip();
+  reader.seek(200'000);
+  reader.read(1);
+  EXPECT_EQ(reader.status, GUNRAR_CHECKSUM);
+}
+
+TEST(Readers, TheVerdictCoversWhatALostDecoderGave) {
+  StreamScript script{{{{{Symbol::literal('a'), Symbol::match(4000, 1)}, CodeShape::kFlat}}}};
+  script.members[0][0].symbols.insert(script.members[0][0].symbols.end(), 100, Symbol::repeat());
+  Sample sound, wrong;
+  sound.add(script);
+  script.members[0][0].symbols[0] = Symbol::literal('b');
+  wrong.add(script);
+  wrong.streams[0].members[0].crc32 = sound.streams[0].members[0].crc32;
+  const std::string mended = sound.archive();
+  std::string bytes = wrong.archive();
+  ASSERT_EQ(bytes.size(), mended.size());
+  const auto context = make_context(cpu_config(1));
+  TestReader reader(*context, *open_in_memory(bytes), 0);
+  EXPECT_EQ(reader.read(1), ByteVector{'b'});
+  std::ranges::copy(mended, bytes.begin());
+  context->context->cursors().reclaim(UINT64_MAX);
+  reader.read_rest();
+  EXPECT_EQ(reader.status, GUNRAR_CHECKSUM);
 }
 
 TEST(Readers, TheFirstBytesOfAHugeMemberCostLittleDecoding) {
@@ -205,6 +271,7 @@ TEST(Readers, AfterATimeoutOneCanGoOn) {
   const ArchiveHandle archive = open_in_memory(bytes);
   const auto context = make_context(cpu_config());
   gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
+  options.flags = GUNRAR_JOB_UNVERIFIED_SEEKS;
   options.timeout_ms = 20;
   TestReader reader(*context, *archive, 0, &options);
   reader.seek(400 * kGiB);

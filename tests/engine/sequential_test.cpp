@@ -48,6 +48,46 @@ TEST(SequentialInput, ReadersTakeTheMembersInOrder) {
   }
 }
 
+TEST(SequentialInput, ALaterMemberMayHaveALargerDictionaryAtAnySpeed) {
+  BlockScript first{{Symbol::literal(1), Symbol::match(1023, 1)}};
+  BlockScript second{{Symbol::literal(2)}};
+  second.symbols.insert(second.symbols.end(), 300, Symbol::match(1024, 1));
+  second.symbols.push_back(Symbol::match(100, 300 * kKiB + 500));
+  Sample sample;
+  sample.add({{{first}, {second}}});
+  std::vector<TestMember> members = members_of(sample.streams);
+  sample.streams[0].dictionary_log2 = 17;
+  members[0] = members_of(sample.streams)[0];
+  const auto context = make_context(cpu_config());
+  for (const size_t longest_piece : {size_t{1}, kMiB}) {
+    Pipe pipe{archive_with(members), longest_piece};
+    EXPECT_TRUE(holds(Extraction(*context, *pipe.open(), Sink::kCallback).wait(), sample.contents));
+  }
+  const std::string bytes = archive_with(members);
+  const ArchiveHandle archive = open_in_memory(bytes);
+  for (size_t index = 0; index < 2; ++index) {
+    EXPECT_TRUE(TestReader(*context, *archive, index).read_rest() == sample.contents[index]);
+  }
+}
+
+TEST(SequentialInput, TheMemoryLimitGivesOneVerdictAtAnySpeed) {
+  Sample sample = solid_run(1, 3);
+  sample.streams[0].dictionary_log2 = 26;
+  sample.streams.push_back(sample.streams[0]);
+  ContextConfig config = cpu_config();
+  config.max_memory = kMinMemory;
+  const auto context = make_context(config);
+  for (const size_t longest_piece : {size_t{1}, kMiB}) {
+    const auto status_of = [&](const std::string& bytes) {
+      Pipe pipe{bytes, longest_piece};
+      return Extraction(*context, *pipe.open(), Sink::kCallback).wait().members.at(0).status;
+    };
+    EXPECT_EQ(status_of(sample.archive()), GUNRAR_OK);
+    // A solid stream may go on for any length, and so needs its whole dictionary.
+    EXPECT_EQ(status_of(solid_archive_of(sample)), GUNRAR_LIMIT_EXCEEDED);
+  }
+}
+
 TEST(SequentialInput, DamageAndCutsGiveTheVerdictsOfAFile) {
   const auto context = make_context(cpu_config());
   std::mt19937 random(9);
@@ -63,7 +103,9 @@ TEST(SequentialInput, DamageAndCutsGiveTheVerdictsOfAFile) {
           static_cast<char>(1 << random() % 8);
     }
     const ArchiveHandle whole = open_in_memory(pipe.bytes);
-    const ArchiveHandle piped = pipe.open();
+    gunrar_open_options options = GUNRAR_INIT(gunrar_open_options);
+    options.flags = GUNRAR_OPEN_ALLOW_INCOMPLETE;
+    const ArchiveHandle piped = pipe.open(options);
     ASSERT_EQ(whole == nullptr, piped == nullptr);
     if (whole) {
       const Outcome expected = Extraction(*context, *whole, Sink::kCallback).wait();

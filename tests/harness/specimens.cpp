@@ -1,5 +1,7 @@
 #include "harness/specimens.hpp"
 
+#include <poll.h>
+
 #include "streams/rar29.hpp"
 
 namespace gunrar::test {
@@ -91,6 +93,41 @@ std::vector<ByteVector> contents_of(gunrar_archive& archive) {
     contents.push_back(std::move(member.bytes));
   }
   return contents;
+}
+
+bool is_readable(gunrar_job& job, int timeout_ms) {
+  pollfd wanted{-1, POLLIN, 0};
+  EXPECT_EQ(gunrar_job_get_descriptor(&job, &wanted.fd), GUNRAR_OK);
+  return poll(&wanted, 1, timeout_ms) == 1;
+}
+
+Outcome take_events(gunrar_job& job) {
+  Outcome outcome;
+  bool is_inside = false;
+  while (outcome.status == GUNRAR_PENDING) {
+    gunrar_event event = GUNRAR_INIT(gunrar_event);
+    if (gunrar_job_next_event(&job, 0, &event) == GUNRAR_PENDING) {
+      if (!is_readable(job, kPatienceMs)) {
+        ADD_FAILURE() << "a wake-up was lost";
+        break;
+      }
+    } else if (event.type == GUNRAR_EVENT_DONE) {
+      EXPECT_FALSE(is_inside);
+      outcome.status = event.status;
+    } else if (event.type == GUNRAR_EVENT_MEMBER_START) {
+      EXPECT_FALSE(std::exchange(is_inside, true));
+      outcome.members.emplace_back().index = event.index;
+    } else {
+      Extracted& member = outcome.members.back();
+      EXPECT_TRUE(is_inside && event.index == member.index);
+      const auto* data = static_cast<const uint8_t*>(event.data);
+      member.bytes.insert(member.bytes.end(), data, data + event.size);
+      member.size = member.bytes.size();
+      member.status = event.status;
+      is_inside = event.type == GUNRAR_EVENT_DATA;
+    }
+  }
+  return outcome;
 }
 
 ByteVector TestReader::read(size_t size) {

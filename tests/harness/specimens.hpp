@@ -24,6 +24,11 @@ std::string text_of_file(const std::string& path);
 // What a job for all the members gives, each of which has to be sound.
 std::vector<ByteVector> contents_of(gunrar_archive& archive);
 
+// Whether the job's descriptor becomes readable in time.
+bool is_readable(gunrar_job& job, int timeout_ms);
+// As an event loop would: it sleeps only in poll, so a lost wake-up would leave it there.
+Outcome take_events(gunrar_job& job);
+
 // Owns what gunrar_reader_open gives.
 class TestReader {
  public:

@@ -84,7 +84,7 @@ TEST_F(Budget, QueuedOutputCountsButNeverKeepsTheOnlyStreamOut) {
   EXPECT_TRUE(budget.try_reserve(second, 500, nullptr));
 }
 
-TEST_F(Budget, AllowsOneOverdraftAtATime) {
+TEST_F(Budget, LetsOneWaiterAtATimeExceedTheLimit) {
   MemoryBudget::Waiter first(actor, 0, true), second(actor, 0, true);
   Reservation held, for_first, for_second;
   ASSERT_TRUE(budget.try_reserve(held, 1600, nullptr));

@@ -37,15 +37,15 @@ size_t chunks_ahead(unsigned threads) {
 // What the packed bytes could yield at most keeps a header's claim from reserving anything. PPMd
 // has no such bound worth knowing, but then its dictionary is small.
 uint64_t most_output(const Stream& stream) {
+  const Stream::Sizes sizes = stream.sizes();
   if (stream.codec == Codec::kRar29) {
-    return stream.unpacked_bytes;
+    return sizes.unpacked;
   }
-  return std::min(stream.unpacked_bytes,
-                  saturating_multiply(stream.packed_bytes, 8 * lz::kMaxMatchLength));
+  return std::min(sizes.unpacked, saturating_multiply(sizes.packed, 8 * lz::kMaxMatchLength));
 }
 
 Window::Needs needs_of(const Stream& stream) {
-  return {.dictionary_size = stream.dictionary_size,
+  return {.dictionary_size = stream.sizes().dictionary,
           .longest_filter = is_rar5(stream.codec) ? lz::kMaxFilterLength : rar29::kMaxFilterBytes,
           .max_output = most_output(stream)};
 }
@@ -68,8 +68,9 @@ uint64_t LzDecoder::buffer_bytes(const Stream& stream, unsigned threads) {
   constexpr uint64_t kFullChunkBytes =
       kTuning.chunk_bytes + Chunk::kMaxSequences * sizeof(Sequence) + Chunk::kMaxLiterals;
   // Only the pages that are written count, and a sequence rarely takes less than a packed byte.
-  const uint64_t chunks = std::min(chunks_ahead(threads) * kFullChunkBytes,
-                                   saturating_multiply(stream.packed_bytes, 2 + sizeof(Sequence)));
+  const uint64_t chunks =
+      std::min(chunks_ahead(threads) * kFullChunkBytes,
+               saturating_multiply(stream.sizes().packed, 2 + sizeof(Sequence)));
   return chunks + std::min<uint64_t>(most_output(stream), 2 * kTuning.batch_bytes);
 }
 
@@ -122,15 +123,23 @@ void LzDecoder::stop() noexcept {
 Progress LzDecoder::step() {
   if (replayed_chunk_ == nullptr && fed_all_ && chunks_.empty()) {
     const auto [count, is_final] = stream().length();
-    if (count == known_members_) {
+    size_t end = known_members_;
+    while (end < count && stream().has_room_for(end)) {
+      ++end;
+    }
+    if (end == known_members_) {
       if (output_.wait_for_oldest()) {
         return Progress::kMore;
       }
       flush();
+      if (end != count) {
+        stream().grow_for(end);
+        return Progress::kNeedsMemory;
+      }
       return is_final ? Progress::kDone : Progress::kNeedsMembers;
     }
-    known_members_ = count;
-    feed_->extend_to(count);
+    known_members_ = end;
+    feed_->extend_to(end);
     fed_all_ = false;
   }
   if (replayed_chunk_ == nullptr) {

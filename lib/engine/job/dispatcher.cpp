@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/job/destinations.hpp"
 #include "engine/job/job.hpp"
 
 namespace gunrar {
@@ -158,6 +159,10 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
   feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
   feed_->cursor.stream = first_stream;
   feed_->seat.set_weight(weight_);
+  if (!may_block && !is_queued(options_.destination)) {
+    ++context_.gpu_sharers();
+    job_.shares_gpu = true;
+  }
   feed_->wake();
   if (stager_) {
     has_stager_ = true;
@@ -208,6 +213,7 @@ void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
 // again from the start of their streams, and deliver only the bytes that are still missing.
 void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
   ended_feed_ = std::move(feed_);
+  context_.gpu_sharers() -= job_.shares_gpu.exchange(false) ? 1 : 0;
   const Status failure = ended_feed_->failure();
   const bool is_interrupted = !job_.interruption().ok();
   if (failure.ok() && !is_interrupted) {

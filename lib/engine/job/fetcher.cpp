@@ -26,7 +26,7 @@ Result<Step> Fetcher::copy_piece(size_t position, const std::shared_ptr<void>& o
   if (!reader_) {
     const MemberFile::Terms terms{
         [limits = std::shared_ptr<Limits>(owner, &limits_)] { return limits; }, *job_.counters,
-        job_.priority, true, may_overdraw_};
+        job_.priority, true, may_exceed_limit_};
     Result<std::unique_ptr<MemberFile>> opened =
         MemberFile::open(context_, *job_.archive, index, terms, job_);
     GUNRAR_TRY(opened);

@@ -11,12 +11,12 @@ namespace gunrar {
 // the context's readers.
 class Fetcher {
  public:
-  Fetcher(Context& context, JobLink& job, Results& results, Limits& limits, bool may_overdraw)
+  Fetcher(Context& context, JobLink& job, Results& results, Limits& limits, bool may_exceed_limit)
       : context_(context),
         job_(job),
         results_(results),
         limits_(limits),
-        may_overdraw_(may_overdraw) {}
+        may_exceed_limit_(may_exceed_limit) {}
 
   // Passes on one piece of the member whose turn it is. After kDone its slot is ready. `owner`
   // keeps the job alive.
@@ -29,7 +29,7 @@ class Fetcher {
   JobLink& job_;
   Results& results_;
   Limits& limits_;
-  const bool may_overdraw_;
+  const bool may_exceed_limit_;
   std::unique_ptr<MemberFile> reader_;
   uint64_t offset_ = 0;
   std::vector<uint8_t> piece_;

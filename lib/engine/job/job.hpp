@@ -70,6 +70,7 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   std::vector<size_t> slots_of_list;
   size_t place_in_context = 0;  // the context's mutex guards it
   JobCounters counters{};
+  std::atomic<bool> shares_gpu = false;  // whether Context::gpu_sharers() counts it
 
  private:
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }

@@ -41,7 +41,7 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
                    .limits = limits_,
                    .decoders = context.decoders(),
                    .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
-                   .may_overdraw = is_queued(options.destination) || is_incremental_}),
+                   .may_exceed_limit = is_queued(options.destination) || is_incremental_}),
       fetcher_(context, *this, job_->results, limits_, is_queued(options.destination)),
       planner_({*this, job_->results, plan_, limits_, references_},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
@@ -55,17 +55,24 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
   is_interactive = archive->is_sequential();
 }
 
-// Running out of memory interrupts the job.
+JobRun::~JobRun() {
+  if (timeout_) {
+    timeout_->cancel();  // prepare() has failed
+  }
+}
+
+// An exception, as when memory or a thread is refused, interrupts the job.
 template <class Work>
 void JobRun::attempt(Work work) noexcept {
   try {
     work();
-  } catch (const std::exception&) {
-    interrupt(Status(GUNRAR_OUT_OF_MEMORY));
+  } catch (const std::exception& error) {
+    interrupt(Status::of_exception(error));
   }
 }
 
-Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
+Status JobRun::prepare(uint64_t counted_entries) {
+  timeout_ = Timeout::start(context_, job_, queue_, options_.timeout_ms);
   GUNRAR_TRY(check_destination(options_, *archive));
   GUNRAR_TRY(Selection::check(options_, *archive));
   if (is_incremental_) {
@@ -73,7 +80,6 @@ Status JobRun::prepare(uint64_t counted_entries, const Deadline& deadline) {
   }
   while (archive->unread() != Archive::Unread::kNothing) {
     GUNRAR_TRY(interruption());
-    GUNRAR_TRY(deadline.interruption());
     archive->read_more();
   }
   GUNRAR_TRY(selection_.check_range());
@@ -200,7 +206,7 @@ void JobRun::wake_for_backend() noexcept {
   }
 }
 
-void JobRun::launch(const Deadline& deadline) noexcept {
+void JobRun::launch() noexcept {
   are_steps_brief_ = has_only_brief_steps();
   // Workers that freed what the submitting thread has allocated would hold that thread up in
   // malloc, and halve the speed at which it submits. Once it is over, such a run refers only to its
@@ -215,13 +221,6 @@ void JobRun::launch(const Deadline& deadline) noexcept {
       queue_->hurry();
       wake();
     });
-    if (const std::optional<uint64_t> end_ns = deadline.end_ns()) {
-      deadline_timer_ = context_.scheduler().set_timer(*end_ns, [job = std::weak_ptr(job_)] {
-        if (const std::shared_ptr<Job> alive = job.lock()) {
-          alive->interrupt(Status(GUNRAR_TIMED_OUT));
-        }
-      });
-    }
     if (starts_early_) {
       return plan_while_decoding();
     }
@@ -371,12 +370,17 @@ void JobRun::finish() noexcept {
     outcome.update(interruption());  // members that were never reached have no result to say so
   }
   outcome.update(archive->damage());
+  // Where headers come on demand, prepare() could not yet tell that a listed member is not there.
+  outcome.update(guarded([this] {
+    return archive->unread() == Archive::Unread::kNothing ? selection_.check_range() : Status();
+  }));
   outcome.update(guarded([this] { return destination->finish(); }));
+  outcome = outcome.or_at(archive->volume_path(0));
   device_memory_.reset();
   archive->rest();
   dispatcher_.release_backend();
-  if (deadline_timer_) {
-    context_.scheduler().cancel_timer(*deadline_timer_);
+  if (timeout_) {
+    std::exchange(timeout_, nullptr)->cancel();
   }
   job_->on_interrupt(nullptr);
   job_->stop_clock();

@@ -9,6 +9,7 @@
 
 #include "engine/job/dispatcher.hpp"
 #include "engine/job/reporter.hpp"
+#include "engine/job/timeout.hpp"
 #include "engine/plan/planner.hpp"
 
 namespace gunrar {
@@ -17,16 +18,15 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
  public:
   JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
          std::shared_ptr<WorkQueue> queue);
-  // The members are freed one by one, and would each wait for a cache miss of their own.
-  ~JobRun() override { prefetch_object(*this); }
+  ~JobRun() override;
 
   // On the submitting thread. It reads everything that the options point to, and plans all that can
   // be planned without waiting, unless the caller must not be held up. After a failure there is no
   // job, and nothing else may be called.
-  Status prepare(uint64_t counted_entries, const Deadline& deadline);
+  Status prepare(uint64_t counted_entries);
   // From here on every failure is a result, and the job ends by retiring from its context. No
   // callback runs on this thread, which may hold the locks that they take.
-  void launch(const Deadline& deadline) noexcept;
+  void launch() noexcept;
 
   [[nodiscard]] Status interruption() const override { return job_->interruption(); }
   void interrupt(const Status& cause) noexcept override { job_->interrupt(cause); }
@@ -61,7 +61,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   const std::shared_ptr<WorkQueue> queue_;
   // Whether it is planned step by step, as the archive's headers arrive.
   const bool is_incremental_;
-  std::optional<Scheduler::TimerId> deadline_timer_;
+  std::shared_ptr<Timeout> timeout_;
 
   Selection selection_;
   std::optional<std::vector<Selected>> selected_;  // between select_all() and plan_all()

@@ -3,11 +3,11 @@
 namespace gunrar {
 
 ReferencePass::ReferencePass(JobLink& job, size_t target_slot, Spool& spool,
-                             cpu::DecoderPool& decoders, bool may_overdraw)
+                             cpu::DecoderPool& decoders, bool may_exceed_limit)
     : job_(job),
       target_slot_(target_slot),
       spool_(spool),
-      compressed_lanes_(*this, plan.compressed, decoders, may_overdraw),
+      compressed_lanes_(*this, plan.compressed, decoders, may_exceed_limit),
       stored_lanes_(*this, plan.stored, decoders) {
   archive = job.archive;
   destination = this;

@@ -31,7 +31,7 @@ class ReferencePass final : public JobLink, public Destination {
   };
 
   ReferencePass(JobLink& job, size_t target_slot, Spool& spool, cpu::DecoderPool& decoders,
-                bool may_overdraw);
+                bool may_exceed_limit);
 
   // Takes the entry that `plan` has just approached.
   void add(Source source);

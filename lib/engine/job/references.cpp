@@ -9,21 +9,6 @@ namespace {
 // The spool's memory is beside the budget, so it is kept to a small part of that.
 constexpr uint64_t kSpoolDivisor = 8;
 
-// Whether the failure lies in the archive, and so would come again.
-bool is_fault_of_data(const Status& outcome) {
-  switch (outcome.code()) {
-    case GUNRAR_TRUNCATED:
-    case GUNRAR_CORRUPT:
-    case GUNRAR_CHECKSUM:
-    case GUNRAR_PASSWORD_NEEDED:
-    case GUNRAR_WRONG_PASSWORD:
-    case GUNRAR_MISSING_VOLUME:
-      return true;
-    default:
-      return false;
-  }
-}
-
 // Whether decoding the entry can take much longer than its size accounts for.
 bool is_costly(const Entry& entry) {
   return entry.has(GUNRAR_ENTRY_SOLID | GUNRAR_ENTRY_SIZE_UNKNOWN) ||
@@ -196,7 +181,7 @@ Status References::start_pass(size_t position, const std::shared_ptr<void>& owne
         std::min(Spool::kMaxMemoryBytes, setting_.decoders.budget().limit() / kSpoolDivisor));
   }
   auto pass = std::make_shared<ReferencePass>(job_, position, *known_->spool, setting_.decoders,
-                                              setting_.may_overdraw);
+                                              setting_.may_exceed_limit);
   size_t first = source_index_;
   size_t end = source_index_ + 1;
   if (const Entry& entry = archive.entry(source_index_);

@@ -25,7 +25,7 @@ class References {
     cpu::DecoderPool& decoders;
     bool writes_files;
     // Whether the job's own streams may hold memory until a reference has been made.
-    bool may_overdraw;
+    bool may_exceed_limit;
   };
 
   explicit References(const Setting& setting) : setting_(setting), job_(setting.job) {}

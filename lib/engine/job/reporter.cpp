@@ -86,6 +86,11 @@ void Reporter::report(size_t position) noexcept {
   if (slot.offered) {
     slot.path = destination.final_path(position);
   }
+  if (!slot.outcome.ok() && slot.outcome.code() != GUNRAR_SKIPPED && !job_.is_abandoned()) {
+    const Archive& archive = *job_.archive;
+    slot.outcome =
+        slot.outcome.or_at(archive.volume_path(archive.entry(slot.entry_index).first_volume));
+  }
   job_.results.end_turn();
   if (options_.on_member != nullptr) {
     const gunrar_result result = job_.describe(position);

@@ -140,6 +140,12 @@ void Planner::add_slot(const Selected& selected) {
     slot.is_made_in_turn = true;
   } else if (slot.outcome.ok() && entry.has_data) {
     parts_.plan.take({.slot = parts_.results.size() - 1, .is_wanted = true});
+    // A stream's sizes decide whether it fits the memory limit. They must not depend on how many of
+    // the following headers happen to have arrived, so they are fixed here.
+    if (archive.is_sequential()) {
+      const bool is_solid = (archive.info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
+      parts_.plan.publish(false, !is_solid && forced_gpu_ == nullptr);
+    }
   } else {
     slot.is_ready.store(true, std::memory_order_relaxed);
   }

@@ -72,6 +72,7 @@ std::optional<Selected> Selection::decide() {
 
 Status Selection::check_range() const {
   if (listed_ && !listed_->empty() && listed_->back() >= archive_.entry_count()) {
+    GUNRAR_TRY(archive_.damage());
     return {GUNRAR_INVALID_ARGUMENT, "a selected member is past the archive's last"};
   }
   return {};

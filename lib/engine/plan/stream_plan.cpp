@@ -80,8 +80,8 @@ void StreamPlan::take(Member::Place place) {
   run_.untaken_bytes = 0;
 }
 
-void StreamPlan::publish(bool is_complete) {
-  compressed.publish(is_complete);
+void StreamPlan::publish(bool is_complete, bool keeps_sizes) {
+  compressed.publish(is_complete, keeps_sizes);
   stored.publish(is_complete);
 }
 

@@ -32,7 +32,8 @@ class StreamPlan {
   [[nodiscard]] size_t next_index() const { return next_index_; }
   [[nodiscard]] size_t member_count() const { return member_count_; }
 
-  void publish(bool is_complete);
+  // As StreamQueue::publish().
+  void publish(bool is_complete, bool keeps_sizes = false);
   void interrupt(const Status& cause) noexcept;
 
   // Stored members have a queue of their own, since they may lie in the middle of a solid run.

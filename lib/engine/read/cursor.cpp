@@ -9,7 +9,7 @@ Cursor::Cursor(const Setting& setting)
     : decoders_(setting.decoders),
       cache_(setting.cache),
       queue_(setting.queue),
-      waiter_(sleeper_, setting.priority, setting.may_overdraw) {
+      waiter_(sleeper_, setting.priority, setting.may_exceed_limit) {
   archive = &setting.archive;
   destination = this;
   workers = queue_.get();
@@ -37,7 +37,7 @@ bool Cursor::leads_to(size_t index) const {
 }
 
 bool Cursor::is_reusable() const {
-  return is_solid_ && !is_spoiled_ && decoder_ && !decoder_->reservation.is_overdraft();
+  return is_solid_ && !is_spoiled_ && decoder_ && !decoder_->reservation.is_over_limit();
 }
 
 Status Cursor::aim(Aim aim) {
@@ -83,6 +83,7 @@ Status Cursor::aim(Aim aim) {
   ready_.clear();
   arriving_outcome_ = outcome_ = std::nullopt;
   taken_ = offset_ = 0;
+  skipped_ = {};
   return {};
 }
 
@@ -91,6 +92,8 @@ size_t Cursor::take(uint64_t offset, MutableBytes into) {
   while (true) {
     const size_t skipped = std::min<uint64_t>(ready_.size() - taken_, offset + count - offset_);
     const size_t copied = std::min(ready_.size() - taken_ - skipped, into.size() - count);
+    skipped_.crc32 = update_crc32(skipped_.crc32, Bytes(ready_).subspan(taken_, skipped));
+    skipped_.bytes += skipped;
     std::copy_n(ready_.begin() + taken_ + skipped, copied, into.begin() + count);
     taken_ += skipped + copied;
     offset_ += skipped + copied;
@@ -128,7 +131,17 @@ bool Cursor::step(const Interruption& interruption) {
     return Status();
   });
   interruption_ = nullptr;
-  if (!stepped.ok()) {
+  decoder_->reservation.note_use(dependent_queue());
+  if (const Status gap = stream.gap_before(SIZE_MAX); !gap.ok()) {
+    // The window is of no use to later members, and what has arrived since the gap is wrong.
+    end_stream(stream, gap);
+    interrupt(gap);
+    const std::lock_guard lock(mutex_);
+    if (!stream.gap_before(target_).ok()) {
+      arriving_.clear();
+      arriving_outcome_ = gap;
+    }
+  } else if (!stepped.ok()) {
     is_spoiled_ = true;
     end_stream(stream, stepped);
   } else if (progress == cpu::Progress::kNeedsMemory) {
@@ -144,14 +157,16 @@ bool Cursor::step(const Interruption& interruption) {
 bool Cursor::start_stream(Stream& stream) {
   bool is_equipped = true;
   const Status refusal = guarded([&]() -> Status {
-    GUNRAR_TRY(decoders_.check_fits(stream));
-    is_equipped = decoders_.try_equip(decoder_, stream, waiter_);
+    const Result<bool> equipped = decoders_.try_equip(decoder_, stream, waiter_);
+    GUNRAR_TRY(equipped);
+    is_equipped = *equipped;
     if (is_equipped) {
       decoder_->start(stream);
     }
     return {};
   });
   if (!refusal.ok()) {
+    is_spoiled_ = true;
     end_stream(stream, refusal);
   }
   return is_equipped;
@@ -171,7 +186,7 @@ void Cursor::settle() {
   if (decoder_) {
     is_spoiled_ = is_spoiled_ || !guarded([this] {
                                     decoder_->flush();
-                                    return Status();
+                                    return decoder_->stream().gap_before(SIZE_MAX);
                                   }).ok();
   }
   const std::lock_guard lock(mutex_);

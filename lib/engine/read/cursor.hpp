@@ -12,6 +12,12 @@
 
 namespace gunrar {
 
+// Bytes that were decoded only to get past them.
+struct Skipped {
+  uint64_t bytes = 0;
+  uint32_t crc32 = 0;
+};
+
 // A small job of its own, with no actor: whoever wants bytes steps the decoder, and the context's
 // workers help with its tasks. It is aimed at one member after another, and only goes forward. A
 // member's slot is its entry index.
@@ -25,7 +31,7 @@ class Cursor final : private JobLink, private Destination {
     MemberCache& cache;
     std::shared_ptr<WorkQueue> queue;
     int64_t priority;
-    bool may_overdraw;  // as for MemoryBudget::Waiter
+    bool may_exceed_limit;  // as for MemoryBudget::Waiter
   };
 
   explicit Cursor(const Setting& setting);
@@ -53,6 +59,8 @@ class Cursor final : private JobLink, private Destination {
   [[nodiscard]] uint64_t offset() const { return offset_; }
   // Copies what has been decoded from `offset` on, and drops all before that.
   size_t take(uint64_t offset, MutableBytes into);
+  // All that take() has dropped of the member.
+  [[nodiscard]] Skipped skipped() const { return skipped_; }
   // Absent until the member has ended and all its bytes are taken or dropped.
   [[nodiscard]] std::optional<Status> outcome() const { return outcome_; }
 
@@ -106,6 +114,7 @@ class Cursor final : private JobLink, private Destination {
   std::vector<uint8_t> ready_;
   size_t taken_ = 0;
   uint64_t offset_ = 0;
+  Skipped skipped_;
   std::optional<Status> outcome_;
 
   std::mutex mutex_;  // for what the decoder's tasks touch

@@ -10,8 +10,7 @@ constexpr size_t kMostSparesPerArchive = 4;
 
 }  // namespace
 
-CursorPool::Claim CursorPool::claim(Archive& archive) {
-  const std::lock_guard lock(mutex_);
+CursorPool::History& CursorPool::history_of(Archive& archive) {
   if (!histories_.contains(&archive)) {
     // The archive may outlive the context, or be freed in a child that must leave this pool alone.
     struct Tie {
@@ -27,8 +26,30 @@ CursorPool::Claim CursorPool::claim(Archive& archive) {
     auto tie = std::make_shared<Tie>(std::weak_ptr<CursorPool>(), archive);
     archive.attach(tie);
     tie->pool = weak_from_this();
-    histories_.try_emplace(&archive);
   }
+  return histories_[&archive];
+}
+
+void CursorPool::keep_checksums(Archive& archive, size_t index,
+                                std::shared_ptr<const RangeChecksums> checksums) {
+  const std::lock_guard lock(mutex_);
+  history_of(archive).checksums[index] = std::move(checksums);
+}
+
+std::shared_ptr<const RangeChecksums> CursorPool::find_checksums(const Archive& archive,
+                                                                 size_t index) {
+  const std::lock_guard lock(mutex_);
+  const auto history = histories_.find(&archive);
+  if (history == histories_.end()) {
+    return nullptr;
+  }
+  const auto found = history->second.checksums.find(index);
+  return found != history->second.checksums.end() ? found->second : nullptr;
+}
+
+CursorPool::Claim CursorPool::claim(Archive& archive) {
+  const std::lock_guard lock(mutex_);
+  history_of(archive);
   return claimed_.insert(claimed_.end(), {&archive, nullptr, 0, {}});
 }
 
@@ -91,7 +112,7 @@ bool CursorPool::is_shuffled(const Archive& archive) {
 }
 
 // Sequential input cannot be decoded anew, so its cursors are never taken.
-bool CursorPool::reclaim(uint64_t time_ns) noexcept {
+void CursorPool::reclaim(uint64_t time_ns) noexcept {
   members_.clear();
   const std::lock_guard lock(mutex_);
   spare_.remove_if([](const Parked& parked) { return !parked.archive->is_sequential(); });
@@ -100,7 +121,6 @@ bool CursorPool::reclaim(uint64_t time_ns) noexcept {
       parked.cursor.reset();
     }
   }
-  return !claimed_.empty();
 }
 
 bool CursorPool::reclaim_own() noexcept {

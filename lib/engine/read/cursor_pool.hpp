@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "engine/read/cursor.hpp"
+#include "engine/read/range_checksums.hpp"
 #include "os/fork.hpp"
 
 namespace gunrar {
@@ -47,9 +48,16 @@ class CursorPool : public std::enable_shared_from_this<CursorPool> {
   // Whether any has been started twice. Until then, keeping members would only cost memory.
   bool is_shuffled(const Archive& archive);
 
+  // The checksums of a member that a reader has verified in order to seek, so that the next reader
+  // need not. They stay as long as the archive does.
+  void keep_checksums(Archive& archive, size_t index,
+                      std::shared_ptr<const RangeChecksums> checksums);
+  // Null if there are none.
+  std::shared_ptr<const RangeChecksums> find_checksums(const Archive& archive, size_t index);
+
   // Frees what is kept only for speed, and the cursors that open readers have left alone since
-  // `time_ns`. Says whether any reader is open.
-  bool reclaim(uint64_t time_ns) noexcept;
+  // `time_ns`.
+  void reclaim(uint64_t time_ns) noexcept;
   // Frees one cursor that this thread has parked, since it would wait for itself in vain.
   bool reclaim_own() noexcept;
   void clear() noexcept;
@@ -58,8 +66,11 @@ class CursorPool : public std::enable_shared_from_this<CursorPool> {
   struct History {
     std::set<size_t> started_runs;
     bool is_shuffled = false;
+    std::map<size_t, std::shared_ptr<const RangeChecksums>> checksums;
   };
 
+  // With `mutex_` held.
+  History& history_of(Archive& archive);
   void forget(const Archive& archive) noexcept;
 
   MemoryBudget& budget_;

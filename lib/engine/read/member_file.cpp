@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "engine/read/cursor_pool.hpp"
+#include "engine/read/verified_file.hpp"
 
 namespace gunrar {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 constexpr std::chrono::microseconds kMemoryPollInterval{500};
 // Small enough to be hashed while it is in the cache, and for a deadline to be noticed.
 constexpr size_t kStoredStepBytes = kMiB;
-
-uint64_t room_of(const Entry& entry) {
-  return entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry.size;
-}
 
 // The bytes have been verified.
 class CachedFile final : public MemberFile {
@@ -34,7 +31,7 @@ class CachedFile final : public MemberFile {
   const MemberCache::Contents contents_;
 };
 
-// The checksum follows the reads for as long as they leave no gap after the start.
+// A checksum other than CRC32 follows the reads for as long as they leave no gap after the start.
 class StoredFile final : public MemberFile {
  public:
   StoredFile(std::unique_ptr<PackedReader> packed, const Entry& entry, const Terms& terms)
@@ -53,38 +50,39 @@ class StoredFile final : public MemberFile {
       const Result<size_t> got = packed_->read(offset, space);
       GUNRAR_TRY(got.ok() ? Status() : packed_->explain(got.status()));
       if (*got == 0) {
-        return room_ == UINT64_MAX ? verdict(offset) : packed_->explain(data_is_short());
+        return room_ == UINT64_MAX ? Status(GUNRAR_UNVERIFIED) : packed_->explain(data_is_short());
       }
       GUNRAR_TRY(account_for(offset, space.first(*got)));
       offset += *got;
       count += *got;
       into = into.subspan(*got);
     }
-    return offset >= room_ ? verdict(room_) : Status();
+    return Status(offset >= room_ ? GUNRAR_UNVERIFIED : GUNRAR_OK);
+  }
+
+  Status verify(uint32_t crc32) override {
+    if (!digest_) {
+      digest_ = has_crc32() ? Digest{crc32} : hasher_.finish();
+    }
+    const Status verified = packed_->verify(*digest_);
+    return verified.ok() ? verified : packed_->explain(verified);
   }
 
  private:
+  [[nodiscard]] bool has_crc32() const { return packed_->digest_kind() == DigestKind::kCrc32; }
+
   Status account_for(uint64_t offset, Bytes bytes) {
     const uint64_t end = offset + bytes.size();
     if (room_ == UINT64_MAX && end > charged_) {
       GUNRAR_TRY(limits_->charge(end - charged_));
       charged_ = end;
     }
-    if (offset <= hashed_ && hashed_ < end) {
+    if (!has_crc32() && offset <= hashed_ && hashed_ < end) {
       hasher_.update(bytes.subspan(hashed_ - offset), nullptr);
       hashed_ = end;
     }
     counters_.stored_bytes += bytes.size();
     return {};
-  }
-
-  // The member ends at `end`, or before it.
-  Status verdict(uint64_t end) {
-    if (!verdict_ && hashed_ == end) {
-      const Status verified = packed_->verify(hasher_.finish());
-      verdict_ = verified.ok() ? verified : packed_->explain(verified);
-    }
-    return verdict_.value_or(Status(GUNRAR_UNVERIFIED));
   }
 
   const std::unique_ptr<PackedReader> packed_;
@@ -93,7 +91,7 @@ class StoredFile final : public MemberFile {
   JobCounters& counters_;
   Hasher hasher_;
   uint64_t hashed_ = 0, charged_ = 0;
-  std::optional<Status> verdict_;
+  std::optional<Digest> digest_;
 };
 
 class DecodedFile final : public MemberFile {
@@ -123,6 +121,7 @@ class DecodedFile final : public MemberFile {
     }
     Status outcome = decode(*cursor, offset, into, count, interruption);
     cursor->stop_waiting();
+    skipped_ = cursor->skipped();
     terms_.counters.cpu_bytes += cursor->take_decoded_bytes();
     if (!cursor->is_spoiled()) {
       pool_.park(claim_, std::move(cursor));
@@ -130,14 +129,17 @@ class DecodedFile final : public MemberFile {
     return outcome;
   }
 
+  [[nodiscard]] Skipped skipped() const override { return skipped_; }
+
  private:
   Result<std::unique_ptr<Cursor>> aim_cursor() {
     const bool is_compressed = archive_.entry(index_).is_compressed();
     std::unique_ptr<Cursor> cursor = is_compressed ? pool_.find(archive_, index_) : nullptr;
     if (!cursor) {
-      cursor = std::make_unique<Cursor>(Cursor::Setting{
-          archive_, context_.decoders(), pool_.members(),
-          context_.scheduler().make_queue(terms_.priority), terms_.priority, terms_.may_overdraw});
+      cursor =
+          std::make_unique<Cursor>(Cursor::Setting{archive_, context_.decoders(), pool_.members(),
+                                                   context_.scheduler().make_queue(terms_.priority),
+                                                   terms_.priority, terms_.may_exceed_limit});
       if (is_compressed && (archive_.info().flags & GUNRAR_ARCHIVE_SOLID) != 0) {
         pool_.note_start(archive_, start_of_solid_run(archive_, index_, 0));
       }
@@ -175,6 +177,7 @@ class DecodedFile final : public MemberFile {
   const size_t index_;
   const Terms terms_;
   const CursorPool::Claim claim_;
+  Skipped skipped_;
 };
 
 }  // namespace
@@ -205,10 +208,14 @@ Result<std::unique_ptr<MemberFile>> MemberFile::open(Context& context, Archive& 
   Result<std::unique_ptr<PackedReader>> packed = archive.open_packed(
       index, limits->max_key_rounds(), interruption, queue.get(), &context.budget());
   GUNRAR_TRY(packed);
+  std::unique_ptr<MemberFile> file;
   if (!entry.is_compressed() && (*packed)->can_seek()) {
-    return {std::make_unique<StoredFile>(std::move(*packed), entry, terms)};
+    file = std::make_unique<StoredFile>(std::move(*packed), entry, terms);
+  } else {
+    file = std::make_unique<DecodedFile>(context, archive, index, terms);
   }
-  return {std::make_unique<DecodedFile>(context, archive, index, terms)};
+  return {std::make_unique<VerifiedFile>(std::move(file), context.cursors(), archive, index,
+                                         terms.verifies_seeks)};
 }
 
 }  // namespace gunrar

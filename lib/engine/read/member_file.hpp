@@ -5,11 +5,17 @@
 
 #include "engine/context.hpp"
 #include "engine/plan/limits.hpp"
+#include "engine/read/cursor.hpp"
 
 namespace gunrar {
 
+// The offset at which a member ends, at the latest.
+inline uint64_t room_of(const Entry& entry) {
+  return entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? UINT64_MAX : entry.size;
+}
+
 // The bytes come from the context's cache, straight from the archive if they are stored, or else
-// from a cursor. One thread at a time.
+// from a cursor. verified_file.hpp wraps the last two. One thread at a time.
 class MemberFile {
  public:
   struct Terms {
@@ -19,7 +25,8 @@ class MemberFile {
     int64_t priority;
     // For a job: it has charged the member's announced size, and its paused streams may be holding
     // the memory that this reader needs.
-    bool is_prepaid = false, may_overdraw = false;
+    bool is_prepaid = false, may_exceed_limit = false;
+    bool verifies_seeks = true;  // false under GUNRAR_JOB_UNVERIFIED_SEEKS
   };
 
   // The context and the archive outlive the reader.
@@ -31,6 +38,11 @@ class MemberFile {
   // As gunrar_reader_read, from `offset`. It adds to `count`, also when it fails.
   virtual Status read(uint64_t offset, MutableBytes into, size_t& count,
                       const Interruption& interruption) = 0;
+  // read() may end with GUNRAR_UNVERIFIED, and leave the verdict to this call. `crc32` is that of a
+  // first pass over the whole member, which saves computing it twice.
+  virtual Status verify(uint32_t /*crc32*/) { return {}; }
+  // What the latest pass over the member has checksummed, but not given.
+  [[nodiscard]] virtual Skipped skipped() const { return {}; }
 };
 
 }  // namespace gunrar
