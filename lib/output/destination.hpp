@@ -74,7 +74,8 @@ class Destination {
 
   virtual ~Destination() = default;
 
-  // Called in slot order, one at a time, while earlier slots are being written.
+  // Called in slot order, while earlier slots are being written, but never during another admit()
+  // or a commit().
   // `entry` outlives the destination.
   // `path` is the entry's name or the caller's replacement. GUNRAR_SKIPPED is a possible result.
   virtual Status admit(size_t /*slot*/, const Entry& /*entry*/, std::string_view /*path*/) {

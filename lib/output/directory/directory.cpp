@@ -1,6 +1,7 @@
 // The result on disk is what extracting one member after another would leave. An ordinary file
 // cannot affect any earlier member, so the thread that wrote it also names it, in close(). Whatever
-// depends on order waits for commit(): directories, links, and files whose name is in conflict.
+// depends on order waits for commit(): directories, links, and files whose name is in conflict or
+// refused. A file that replaces another waits in the Backlog until it has been synced.
 #include "output/directory/directory.hpp"
 
 #include <cerrno>
@@ -54,8 +55,10 @@ class DirectoryDestination final : public Destination {
   // A member is touched by one thread at a time.
   StableVector<Output> outputs_;
   NameClaims claims_;
+  SubstituteNames substitutes_{claims_};
   FileStager stager_{options_, tree_};
-  Publisher publisher_{options_, tree_, stager_};
+  Backlog backlog_{options_, stager_};
+  Publisher publisher_{options_, tree_, stager_, backlog_, substitutes_};
 };
 
 Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_view path) {
@@ -81,6 +84,9 @@ Status DirectoryDestination::admit(size_t slot, const Entry& entry, std::string_
   }
   if (output.path.size() > kMaxPathBytes) {
     return stager_.check(GUNRAR_IO_CREATE, ENAMETOOLONG, output);
+  }
+  if (substitutes_.has_taken(output.path, is_directory)) {
+    output.path = substitutes_.substitute(output.path, is_directory, Substitution::kAsUnrar);
   }
   if (options_.always(GUNRAR_OVERWRITE_SKIP) && !is_directory && stager_.exists(output.path)) {
     return Status(GUNRAR_SKIPPED);
@@ -114,7 +120,11 @@ Status DirectoryDestination::close(size_t slot, const Status& outcome) {
                        is_worth_keeping(outcome, output.file != nullptr))) {
     status = stager_.end_file(output, outcome.ok());
   }
-  if (output.stage == Stage::kUnfinished) {
+  if (output.stage == Stage::kSealed || output.stage == Stage::kSealedBroken) {
+    status = guarded([&] { return backlog_.add(slot, output); });
+    output.is_in_backlog = status.ok();
+  }
+  if (!output.is_in_backlog && output.stage != Stage::kPlaced) {
     stager_.discard(output);
   }
   return status;
@@ -141,7 +151,11 @@ Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) 
       }
     }
     source.is_rechecked = output.is_rechecked = true;
-    return stager_.link_to(output, *original);
+    Result<bool> is_linked = stager_.link_to(output, *original);
+    if (output.file && source.is_synced) {
+      output.file->skip_sync();
+    }
+    return is_linked;
   }
   if (!original->is_readable()) {
     return false;
@@ -158,6 +172,7 @@ Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) 
 
 Status DirectoryDestination::commit(size_t slot, const Status& outcome) {
   Output& output = outputs_[slot];
+  GUNRAR_TRY(output.is_in_backlog ? backlog_.take(slot, output) : Status());
   if (output.stage == Stage::kPlaced) {
     return output.owner_failure;
   }
@@ -170,6 +185,7 @@ Status DirectoryDestination::commit(size_t slot, const Status& outcome) {
 }
 
 void DirectoryDestination::discard_unfinished() noexcept {
+  backlog_.clear();
   for (size_t slot = 0; slot < outputs_.size(); ++slot) {
     if (outputs_[slot].file) {
       stager_.discard(outputs_[slot]);

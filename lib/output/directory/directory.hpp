@@ -25,6 +25,9 @@ struct DirectoryOptions {
   [[nodiscard]] bool always(gunrar_overwrite policy) const {
     return !on_exists && overwrite == policy;
   }
+  [[nodiscard]] bool may_replace() const {
+    return on_exists || overwrite == GUNRAR_OVERWRITE_REPLACE;
+  }
 };
 
 // Touches the disk only once there is something to put there. commit too can return GUNRAR_SKIPPED.

@@ -1,5 +1,5 @@
-// Takes a member's file from its first byte to a name: the final one if nothing is in the way and
-// order does not matter, and otherwise a hidden one, under which it waits for the Publisher.
+// Takes a member's file from its first byte to its final name, if nothing is in the way and order
+// does not matter. Otherwise the file is left sealed, for the Backlog and the Publisher.
 #pragma once
 
 #include <atomic>
@@ -17,8 +17,8 @@ namespace gunrar::output {
 
 enum class Stage : uint8_t {
   kUnfinished,
-  kParked,        // complete, under a hidden name
-  kParkedBroken,  // damaged, and to be kept
+  kSealed,        // verified, and not yet under its final name
+  kSealedBroken,  // damaged, and to be kept
   kPlaced,        // verified, under its final name
   kEnded,         // in any other way
 };
@@ -33,7 +33,12 @@ struct Output {
   Stage stage = Stage::kUnfinished;
   // Whether the file on disk was read back and found right, which is done once for all its links.
   bool is_rechecked = false;
+  bool is_synced = false;  // once it is placed
   bool waits_for_turn = false;
+  // Whether it will probably replace a file, and so joins the Backlog's next group.
+  bool awaits_sync = false;
+  // Set by its writer. Until Backlog::take(), no other field may then be looked at.
+  bool is_in_backlog = false;
   // Its own folder may not be made before its turn.
   bool staged_in_root = false;
 
@@ -48,14 +53,22 @@ inline bool is_file_in_the_way(const Status& failure) {
 }
 
 // Threads may work on different members at once. Only discard() of a parked member and finish() are
-// for the thread that goes through the slots in order.
+// for the thread that commits.
 class FileStager {
  public:
   FileStager(const DirectoryOptions& options, FolderTree& tree) : options_(options), tree_(tree) {}
 
   Status append(Output& output, Bytes bytes);
+  Status seal(Output& output);
+  // Seals the file, and places it if it can.
   Status end_file(Output& output, bool verified);
-  // Parks a hard link. Says no if the filesystem has none, or the file has too many.
+  Status park(Output& output);
+  // Opens the folder of the member's file again, if that is parked.
+  Status resume(Output& output);
+  // Syncs the member's file, and with `replaces` then puts it in place of the old one.
+  Status sync(Output& output, bool replaces);
+  // Makes a hard link under a hidden name. Says no if the filesystem has none, or the file has too
+  // many.
   Result<bool> link_to(Output& output, const Original& original);
   // Makes a symlink under a hidden name in `folder`.
   Status stage_symlink(Output& output, const Folder& folder, const std::string& target);
@@ -75,8 +88,9 @@ class FileStager {
  private:
   template <class Make>
   int make_beside_old(const Output& output, const Folder& folder, Make make);
+  Result<Folder> open_staging_folder(Output& output);
   Status begin_file(Output& output);
-  Status park(Output& output, Stage stage);
+  Status note_placed(int error, Output& output);
 
   const DirectoryOptions& options_;
   FolderTree& tree_;

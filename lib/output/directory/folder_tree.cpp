@@ -4,6 +4,7 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +45,13 @@ Descriptor open_at_once(const Descriptor& parent, const std::string& path) {
 
 }  // namespace
 
+uint32_t OpenFolder::filesystem_type() const {
+  if (struct statfs facts{}; filesystem_type_ == 0 && fstatfs(number(), &facts) == 0) {
+    filesystem_type_ = static_cast<uint32_t>(facts.f_type);
+  }
+  return filesystem_type_;
+}
+
 Result<Folder> FolderTree::open(std::string_view path, bool create) {
   Folder folder;
   size_t reached = 0;
@@ -65,7 +73,7 @@ Result<Folder> FolderTree::open(std::string_view path, bool create) {
   if (reached < parent_size) {
     const std::string rest(path.substr(reached == 0 ? 0 : reached + 1));
     if (Descriptor found = open_at_once(*folder, rest); found.is_open()) {
-      folder = std::make_shared<const Descriptor>(std::move(found));
+      folder = std::make_shared<const OpenFolder>(std::move(found));
       remember(path, folder);
       return folder;
     }
@@ -104,7 +112,7 @@ Result<Folder> FolderTree::open_child(const Descriptor& parent, std::string_view
         made && !owner_is_known_.exchange(true) && fstat(number, &facts) == 0) {
       has_owners_ = facts.st_uid == geteuid();
     }
-    return std::make_shared<const Descriptor>(std::move(child));
+    return std::make_shared<const OpenFolder>(std::move(child));
   }
   struct stat found {};
   if (error != ENOENT && fstatat(parent.number(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -133,7 +141,7 @@ Status FolderTree::open_root(bool create) {
     return Status::io(GUNRAR_IO_CREATE, error, path);
   }
   Descriptor root(number);
-  root_ = std::make_shared<const Descriptor>(std::move(root));
+  root_ = std::make_shared<const OpenFolder>(std::move(root));
   return {};
 }
 

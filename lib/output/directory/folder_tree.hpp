@@ -13,8 +13,19 @@
 
 namespace gunrar::output {
 
-// An open directory, shared so that the cache may drop it while a writer still needs it.
-using Folder = std::shared_ptr<const Descriptor>;
+class OpenFolder : public Descriptor {
+ public:
+  explicit OpenFolder(Descriptor folder) : Descriptor(std::move(folder)) {}
+
+  // As statfs() gives it, or 0. Any folder may be a mount point, so each asks for itself, once.
+  [[nodiscard]] uint32_t filesystem_type() const;
+
+ private:
+  mutable std::atomic<uint32_t> filesystem_type_ = 0;
+};
+
+// Shared, so that the cache may drop it while a writer still needs it.
+using Folder = std::shared_ptr<const OpenFolder>;
 
 // All paths are clean (member_path.hpp). Every method is thread-safe. The descriptors serve only as
 // the base of *at() calls.

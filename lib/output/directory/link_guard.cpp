@@ -105,7 +105,9 @@ Result<LinkGuard::Obstacle> LinkGuard::find_obstacle(const std::string& path) {
             : error == ENOENT && place_of(name).value() == place_of(newest.path).value()) {
       return Obstacle{end, newest.leads_to, true};
     }
-    if (error != 0 && error != ENOENT && error != ENAMETOOLONG) {
+    // Nothing can have a name that is too long, or that the filesystem refuses.
+    if (error != 0 && error != ENOENT && error != ENAMETOOLONG && error != EINVAL &&
+        error != EILSEQ) {
       return unchecked(std::string(Status::io(GUNRAR_IO_OPEN, error, name).message()));
     }
     if (S_ISLNK(found.st_mode)) {

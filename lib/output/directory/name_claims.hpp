@@ -20,6 +20,12 @@ enum class Conflict : uint8_t {
 class NameClaims {
  public:
   Conflict claim(std::string_view clean_path, bool is_directory);
+  // Whether a member so far needs the path with this case-folded hash, so that a new file or folder
+  // cannot have it. Folders can share one.
+  [[nodiscard]] bool excludes(const PathHash& path, bool is_folder) const {
+    const auto claim = claimed_by_file_.find(path.value());
+    return claim != claimed_by_file_.end() && (claim->second || !is_folder);
+  }
 
  private:
   void enter(std::string_view folder);

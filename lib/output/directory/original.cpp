@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <vector>
 
 #include "output/directory/member_path.hpp"
 
@@ -44,17 +42,16 @@ std::optional<Original> Original::open(FolderTree& tree, const std::string& path
 
 Result<bool> Original::read(ContentCheck& check,
                             const std::function<Status(Bytes)>& receive) const {
-  std::vector<uint8_t> buffer(std::min(size_, kMiB));
-  for (uint64_t offset = 0; offset < size_; offset += buffer.size()) {
-    buffer.resize(std::min(buffer.size(), size_ - offset));
-    const Result<size_t> count = file_.read_at(offset, buffer, {});
-    if (!count.ok() || *count != buffer.size()) {
-      return false;
+  Status failure;
+  const Status outcome = read_in_pieces(file_, 0, size_, {}, [&](Bytes bytes) {
+    failure = check.update(bytes);
+    if (failure.ok() && receive) {
+      failure = receive(bytes);
     }
-    GUNRAR_TRY(check.update(buffer));
-    GUNRAR_TRY(receive ? receive(buffer) : Status());
-  }
-  return check.matches();
+    return failure;
+  });
+  GUNRAR_TRY(failure);
+  return outcome.ok() && check.matches();
 }
 
 }  // namespace gunrar::output

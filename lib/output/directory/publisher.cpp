@@ -17,38 +17,54 @@ Status Publisher::collect_link_target(size_t slot, const Output& output, Bytes b
 }
 
 Status Publisher::take_turn(size_t slot, Output& output, const Status& outcome) {
-  if (output.stage == Stage::kParkedBroken) {
-    return publish(slot, output, {});
-  }
-  if (!outcome.ok()) {
+  if (!outcome.ok() && output.stage != Stage::kSealedBroken) {
     return {};
+  }
+  const std::string link_target =
+      output.is(GUNRAR_ENTRY_SYMLINK) ? take_link_target(slot, *output.entry) : "";
+  Status status = place(slot, output, link_target);
+  for (const Substitution rule : {Substitution::kAsUnrar, Substitution::kThorough}) {
+    if (!is_refused_name(status)) {
+      break;
+    }
+    std::string path =
+        substitutes_.substitute(output.path, output.is(GUNRAR_ENTRY_DIRECTORY), rule);
+    if (path != output.path) {
+      output.path = std::move(path);
+      status = place(slot, output, link_target);
+    }
+  }
+  return status;
+}
+
+Status Publisher::place(size_t slot, Output& output, const std::string& link_target) {
+  if (output.stage == Stage::kSealedBroken) {
+    return publish(slot, output, {});
   }
   if (output.is(GUNRAR_ENTRY_DIRECTORY)) {
     return make_directory(slot, output);
   }
-  Result<std::string> link_target = std::string();
   if (output.is(GUNRAR_ENTRY_SYMLINK)) {
-    link_target = make_symlink(slot, output);
-    GUNRAR_TRY(link_target);
-  } else if (output.stage != Stage::kParked) {
+    GUNRAR_TRY(make_symlink(output, link_target));
+  } else if (output.stage != Stage::kSealed) {
     return {GUNRAR_CORRUPT, "the member has no contents"};
   }
-  GUNRAR_TRY(publish(slot, output, *link_target));
+  GUNRAR_TRY(publish(slot, output, link_target));
   output.stage = Stage::kPlaced;
   return {};
 }
 
-// Returns the link's target.
-Result<std::string> Publisher::make_symlink(size_t slot, Output& output) {
-  std::string target = output.entry->link_target;
-  if (output.entry->has_data) {
+std::string Publisher::take_link_target(size_t slot, const Entry& entry) {
+  std::string target = entry.link_target;
+  if (entry.has_data) {
     const std::lock_guard lock(link_targets_mutex_);
     target = std::move(link_targets_[slot]);
     link_targets_.erase(slot);
   }
-  if (!output.entry->has(GUNRAR_ENTRY_UNIX_ATTRIBUTES)) {
-    target = from_windows_target(std::move(target));
-  }
+  return entry.has(GUNRAR_ENTRY_UNIX_ATTRIBUTES) ? target : from_windows_target(target);
+}
+
+Status Publisher::make_symlink(Output& output, const std::string& target) {
   // A target that is empty or has a NUL byte is refused in any case.
   const bool is_guarded = !options_.asked(GUNRAR_JOB_UNSAFE_SYMLINKS);
   if (is_guarded || target.empty() || target.find('\0') != std::string::npos) {
@@ -59,8 +75,7 @@ Result<std::string> Publisher::make_symlink(size_t slot, Output& output) {
   Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   GUNRAR_TRY(folder);
   GUNRAR_TRY(is_guarded ? links_.admit(output.path, target) : Status());
-  GUNRAR_TRY(stager_.stage_symlink(output, *folder, target));
-  return target;
+  return stager_.stage_symlink(output, *folder, target);
 }
 
 Status Publisher::make_directory(size_t slot, Output& output) {
@@ -84,17 +99,15 @@ Status Publisher::make_directory(size_t slot, Output& output) {
   return {};
 }
 
-// Names a parked file, or a symlink to `link_target`. Whether the name is taken is learnt by trying
+// Names a sealed file, or a symlink to `link_target`. Whether the name is taken is learnt by trying
 // to take it, so that nothing can come between looking and deciding.
 Status Publisher::publish(size_t slot, Output& output, std::string_view link_target) {
-  Result<Folder> staging = tree_.find(output.staging_folder());
-  GUNRAR_TRY(staging);
-  output.file->resume(std::move(*staging));
+  GUNRAR_TRY(stager_.resume(output));
   const Result<Folder> folder = tree_.find_or_create(parent_of(output.path));
   GUNRAR_TRY(folder);
 
   // A damaged file never replaces another.
-  const bool is_broken = output.stage == Stage::kParkedBroken;
+  const bool is_broken = output.stage == Stage::kSealedBroken;
   std::string path = output.path;
   int error = output.file->publish(**folder, leaf_of(path),
                                    options_.always(GUNRAR_OVERWRITE_REPLACE) && !is_broken);
@@ -104,7 +117,8 @@ Status Publisher::publish(size_t slot, Output& output, std::string_view link_tar
                                            ? GUNRAR_OVERWRITE_SKIP
                                            : GUNRAR_OVERWRITE_RENAME;
     if (overwrite == GUNRAR_OVERWRITE_REPLACE) {
-      error = output.file->publish(**folder, leaf_of(path), true);
+      backlog_.sync(slot, output);
+      error = output.file->replace(**folder, leaf_of(path));
     } else if (overwrite != GUNRAR_OVERWRITE_RENAME) {
       return Status(GUNRAR_SKIPPED);
     }

@@ -1,0 +1,116 @@
+#include "output/directory/substitute_names.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "common/utf8.hpp"
+#include "output/directory/member_path.hpp"
+
+namespace gunrar::output {
+namespace {
+
+bool is_device_name(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find('.'));
+  const auto starts_as = [&](const char* device) {
+    return strncasecmp(stem.data(), device, 3) == 0;
+  };
+  if (stem.size() == 4 && stem[3] >= '1' && stem[3] <= '9') {
+    return starts_as("com") || starts_as("lpt");
+  }
+  return stem.size() == 3 &&
+         (starts_as("con") || starts_as("prn") || starts_as("aux") || starts_as("nul"));
+}
+
+std::string usable_component(std::string_view component, bool is_folder, Substitution rule) {
+  constexpr std::string_view kRefused = "?*<>|\":";
+  const bool is_thorough = rule == Substitution::kThorough;
+  std::string name(component);
+  for (size_t at = 0; at < name.size();) {
+    const Utf8Character next = decode_utf8(component.substr(at));
+    const bool is_valid = next.size != 0 && !next.is_surrogate();
+    if (static_cast<uint8_t>(name[at]) < ' ' || kRefused.find(name[at]) != std::string::npos ||
+        (is_thorough && (!is_valid || name[at] == '\\'))) {
+      name[at] = '_';
+    }
+    at += is_valid ? next.size : 1;
+  }
+  if ((is_folder || is_thorough) && (name.back() == '.' || name.back() == ' ')) {
+    name.back() = '_';
+  }
+  return is_thorough && is_device_name(name) ? '_' + name : name;
+}
+
+PathHash extended(PathHash hash, std::string_view more) {
+  hash.extend(more);
+  return hash;
+}
+
+}  // namespace
+
+bool is_refused_name(const Status& failure) {
+  if (failure.code() != GUNRAR_IO || failure.error()->operation != GUNRAR_IO_CREATE) {
+    return false;
+  }
+  // exfat-fuse and SMB say ENOENT, and a filesystem that takes only UTF-8 says EILSEQ.
+  const int error = failure.error()->system_error;
+  return error == EINVAL || error == ENOENT || error == EILSEQ;
+}
+
+bool SubstituteNames::is_given(const PathHash& path, bool is_folder) const {
+  const auto given = given_to_file_.find(path.value());
+  return given != given_to_file_.end() && (given->second || !is_folder);
+}
+
+std::string SubstituteNames::substitute(std::string_view path, bool is_directory,
+                                        Substitution rule) {
+  std::string result;
+  PathHash old_hash(rule == Substitution::kThorough ? "/" : "");
+  PathHash new_hash({}, PathHash::Case::kIsFolded);
+  bool has_changed = false;
+  for (size_t start = 0; start < path.size();) {
+    const size_t end = std::min(path.find('/', start), path.size());
+    const std::string_view component = path.substr(start, end - start);
+    const bool is_folder = is_directory || end < path.size();
+    old_hash.extend(component);
+    old_hash.extend(is_folder ? "/" : "");
+    const auto [known, is_new] = components_.try_emplace(old_hash.value());
+    std::string& name = known->second;
+    if (is_new) {
+      const std::string wanted = usable_component(component, is_folder, rule);
+      // A member's own claim on its unchanged path is no obstacle.
+      const auto is_changed = [&] { return has_changed || name != component; };
+      const auto is_taken = [&](const PathHash& hash) {
+        return is_given(hash, is_folder) || (is_changed() && claims_.excludes(hash, is_folder));
+      };
+      for (name = wanted; is_taken(extended(new_hash, name));) {
+        name = numbered_path(wanted, ++latest_number_[extended(new_hash, wanted).value()]);
+      }
+      if (is_changed()) {
+        given_to_file_.emplace(extended(new_hash, name).value(), !is_folder);
+      }
+    }
+    has_changed |= name != component;
+    result += start == 0 ? name : '/' + name;
+    new_hash.extend(name + '/');
+    start = end + 1;
+  }
+  return result;
+}
+
+bool SubstituteNames::has_taken(std::string_view path, bool is_directory) const {
+  if (given_to_file_.empty()) {
+    return false;
+  }
+  PathHash hash({}, PathHash::Case::kIsFolded);
+  for (const char next : path) {
+    if (next == '/' && is_given(hash, true)) {
+      return true;
+    }
+    hash.extend(next);
+  }
+  return is_given(hash, is_directory);
+}
+
+}  // namespace gunrar::output
