@@ -14,8 +14,8 @@ class RefusedNames : public DirectoryFixture {
 
 TEST_P(RefusedNames, AreKeptWhereTheDiskTakesThem) {
   disk.refused_characters = "";
-  extract({file("a:/b?")});
-  EXPECT_EQ(tree_of(root), (Tree{{"a:", "/"}, {"a:/b?", "x"}}));
+  extract({file("a:/b?"), link_to("l", "a:/b?")});
+  EXPECT_EQ(tree_of(root), (Tree{{"a:", "/"}, {"a:/b?", "x"}, {"l", "-> a:/b?"}}));
 }
 
 TEST_P(RefusedNames, EveryKindOfMemberGetsASubstitute) {
@@ -45,6 +45,21 @@ TEST_P(RefusedNames, EveryKindOfMemberGetsASubstitute) {
     EXPECT_EQ(stat_of("h_/link_").st_ino, stat_of("d_ 1_/e/f").st_ino);
     EXPECT_EQ(mode_of("d_ 1_"), 0700U);
   }
+}
+
+TEST_P(RefusedNames, ASymlinkLeadsToItsTargetsSubstitute) {
+  EXPECT_EQ(extract({link_to("early", "d?/a?"), file("d?/a*", "1"), file("d?/a?", "2"),
+                     link_to("d?/beside", "a*"), link_to("e/folder", "../d?"),
+                     link_to("dangling", "none?")}),
+            Statuses(6, GUNRAR_OK));
+  EXPECT_EQ(tree_of(root), (Tree{{"early", "-> d_/a_"},
+                                 {"d_", "/"},
+                                 {"d_/a_", "2"},
+                                 {"d_/a_(1)", "1"},
+                                 {"d_/beside", "-> a_(1)"},
+                                 {"e", "/"},
+                                 {"e/folder", "-> ../d_"},
+                                 {"dangling", "-> none?"}}));
 }
 
 TEST_P(RefusedNames, MoreIsChangedOnlyIfTheFirstSubstituteIsRefusedToo) {

@@ -55,7 +55,7 @@ class DirectoryDestination final : public Destination {
   // A member is touched by one thread at a time.
   StableVector<Output> outputs_;
   NameClaims claims_;
-  SubstituteNames substitutes_{claims_};
+  SubstituteNames substitutes_{claims_, tree_};
   FileStager stager_{options_, tree_};
   Backlog backlog_{options_, stager_};
   Publisher publisher_{options_, tree_, stager_, backlog_, substitutes_};

@@ -69,6 +69,16 @@ std::string numbered_path(const std::string& path, uint64_t number) {
   return path.substr(0, stem_end) + '(' + std::to_string(number) + ')' + path.substr(stem_end);
 }
 
+std::string link_target_for(std::string_view link_path, std::string_view path) {
+  std::string target;
+  std::string_view folder = parent_of(link_path);
+  for (; !folder.empty() && !path.starts_with(std::string(folder) + '/');
+       folder = parent_of(folder)) {
+    target += "../";
+  }
+  return target.append(path.substr(folder.empty() ? 0 : folder.size() + 1));
+}
+
 std::string from_windows_target(std::string target) {
   std::replace(target.begin(), target.end(), '\\', '/');
   return target.size() >= 2 && target[1] == ':' ? '/' + target : target;

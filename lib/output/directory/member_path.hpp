@@ -24,6 +24,9 @@ const char* leaf_of(const std::string& path);
 // "d/a.txt" and 2 give "d/a(2).txt".
 std::string numbered_path(const std::string& path, uint64_t number);
 
+// The target with which a symlink at `link_path` leads to the clean path `path`.
+std::string link_target_for(std::string_view link_path, std::string_view path);
+
 // Turns a target written on Windows into the form used here. A drive becomes an absolute path.
 std::string from_windows_target(std::string target);
 

@@ -20,9 +20,21 @@ Status Publisher::take_turn(size_t slot, Output& output, const Status& outcome) 
   if (!outcome.ok() && output.stage != Stage::kSealedBroken) {
     return {};
   }
-  const std::string link_target =
-      output.is(GUNRAR_ENTRY_SYMLINK) ? take_link_target(slot, *output.entry) : "";
-  Status status = place(slot, output, link_target);
+  std::string link_target;
+  std::optional<std::string> substituted_target;
+  if (output.is(GUNRAR_ENTRY_SYMLINK)) {
+    link_target = take_link_target(slot, *output.entry);
+    if (const Result<std::string> leads_to = resolve_link_target(output.path, link_target);
+        leads_to.ok()) {
+      substituted_target = substitutes_.foresee(*leads_to);
+    }
+  }
+  const auto try_place = [&] {
+    return place(
+        slot, output,
+        substituted_target ? link_target_for(output.path, *substituted_target) : link_target);
+  };
+  Status status = try_place();
   for (const Substitution rule : {Substitution::kAsUnrar, Substitution::kThorough}) {
     if (!is_refused_name(status)) {
       break;
@@ -31,7 +43,7 @@ Status Publisher::take_turn(size_t slot, Output& output, const Status& outcome) 
         substitutes_.substitute(output.path, output.is(GUNRAR_ENTRY_DIRECTORY), rule);
     if (path != output.path) {
       output.path = std::move(path);
-      status = place(slot, output, link_target);
+      status = try_place();
     }
   }
   return status;

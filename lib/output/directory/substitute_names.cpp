@@ -1,15 +1,23 @@
 #include "output/directory/substitute_names.hpp"
 
+#include <fcntl.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "common/utf8.hpp"
 #include "output/directory/member_path.hpp"
+#include "output/directory/staged_file.hpp"
 
 namespace gunrar::output {
 namespace {
+
+bool is_reserved_character(char character) {
+  return static_cast<uint8_t>(character) < ' ' ||
+         std::string_view("?*<>|\":").find(character) != std::string_view::npos;
+}
 
 bool is_device_name(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find('.'));
@@ -24,14 +32,12 @@ bool is_device_name(std::string_view name) {
 }
 
 std::string usable_component(std::string_view component, bool is_folder, Substitution rule) {
-  constexpr std::string_view kRefused = "?*<>|\":";
   const bool is_thorough = rule == Substitution::kThorough;
   std::string name(component);
   for (size_t at = 0; at < name.size();) {
     const Utf8Character next = decode_utf8(component.substr(at));
     const bool is_valid = next.size != 0 && !next.is_surrogate();
-    if (static_cast<uint8_t>(name[at]) < ' ' || kRefused.find(name[at]) != std::string::npos ||
-        (is_thorough && (!is_valid || name[at] == '\\'))) {
+    if (is_reserved_character(name[at]) || (is_thorough && (!is_valid || name[at] == '\\'))) {
       name[at] = '_';
     }
     at += is_valid ? next.size : 1;
@@ -97,6 +103,33 @@ std::string SubstituteNames::substitute(std::string_view path, bool is_directory
     start = end + 1;
   }
   return result;
+}
+
+// The member may come after the link, so the disk is asked with a hidden folder.
+bool SubstituteNames::disk_refuses(char character) {
+  const auto [known, is_new] = refused_characters_.try_emplace(character, false);
+  if (const Result<Folder> root = is_new ? tree_.find_or_create("") : Folder();
+      root.ok() && *root) {
+    const std::string name = new_hidden_name() + character;
+    if (mkdirat((*root)->number(), name.c_str(), S_IRWXU) == 0) {
+      unlinkat((*root)->number(), name.c_str(), AT_REMOVEDIR);
+    } else {
+      known->second = is_refused_name(Status::io(GUNRAR_IO_CREATE, errno, {}));
+    }
+  }
+  return known->second;
+}
+
+std::optional<std::string> SubstituteNames::foresee(const std::string& path) {
+  const PathHash hash(path, PathHash::Case::kIsFolded);
+  const auto is_refused = [&](char each) {
+    return is_reserved_character(each) && disk_refuses(each);
+  };
+  if (!claims_.excludes(hash, false) || !std::ranges::any_of(path, is_refused)) {
+    return std::nullopt;
+  }
+  const bool is_file = claims_.excludes(hash, true);
+  return substitute(path, !is_file, Substitution::kAsUnrar);
 }
 
 bool SubstituteNames::has_taken(std::string_view path, bool is_directory) const {

@@ -1,11 +1,13 @@
 // Other names for the members whose own the disk refuses, as NTFS, exFAT and SMB shares do.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include "base/status.hpp"
+#include "output/directory/folder_tree.hpp"
 #include "output/directory/name_claims.hpp"
 
 namespace gunrar::output {
@@ -26,18 +28,24 @@ enum class Substitution : uint8_t {
 // "a_(1).txt". Two folders that come to share a name are merged. All paths are clean.
 class SubstituteNames {
  public:
-  explicit SubstituteNames(const NameClaims& claims) : claims_(claims) {}
+  SubstituteNames(const NameClaims& claims, FolderTree& tree) : claims_(claims), tree_(tree) {}
 
   // The same arguments give the same path again, which is `path` if there is nothing to change.
   std::string substitute(std::string_view path, bool is_directory, Substitution rule);
   // Whether a substitute has taken `path` or one of its folders. That can happen to a member whose
   // header is read late.
   [[nodiscard]] bool has_taken(std::string_view path, bool is_directory) const;
+  // For a symlink that leads to `path`: the substitute of the member that has that path, if it has
+  // or will get one for the characters in it.
+  std::optional<std::string> foresee(const std::string& path);
 
  private:
+  bool disk_refuses(char character);
   [[nodiscard]] bool is_given(const PathHash& path, bool is_folder) const;
 
   const NameClaims& claims_;
+  FolderTree& tree_;
+  std::unordered_map<char, bool> refused_characters_;  // those that have been tried
   // The last component of each substitute, by the hash of the arguments that gave it.
   std::unordered_map<uint64_t, std::string> components_;
   // These two are by the hash of a substitute, with its case folded.
