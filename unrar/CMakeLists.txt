@@ -1,7 +1,7 @@
 # libunrar.so.5 lies in a folder of its own, here and when it is installed, so that no program
 # finds it by accident in place of the system's.
-add_library(gunrar_unrar SHARED callbacks.cpp exports.cpp headers.cpp session.cpp tester.cpp
-                                wide_text.cpp)
+add_library(gunrar_unrar SHARED callbacks.cpp existing_file.cpp exports.cpp headers.cpp session.cpp
+                                tester.cpp unfinished_volumes.cpp wide_text.cpp)
 set_target_properties(gunrar_unrar PROPERTIES
   OUTPUT_NAME unrar SOVERSION 5 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/unrar"
   INSTALL_RPATH "$ORIGIN/.." LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -34,6 +34,7 @@ int code_of(const gunrar::Error& error, bool is_rar5) {
              : error.operation() == GUNRAR_IO_WRITE  ? ERAR_EWRITE
                                                      : ERAR_EREAD;
     default:
+      // The interface has no code for GUNRAR_SYSTEM_LIMIT or GUNRAR_INTERNAL_ERROR.
       return ERAR_UNKNOWN;
   }
 }
@@ -48,8 +49,10 @@ int attempt(const Session* session, Work work) noexcept {
     return failure.code;
   } catch (const gunrar::Error& error) {
     return code_of(error, session == nullptr || session->is_rar5());
-  } catch (const std::exception&) {
+  } catch (const std::bad_alloc&) {
     return ERAR_NO_MEMORY;
+  } catch (const std::exception&) {
+    return ERAR_UNKNOWN;
   }
 }
 

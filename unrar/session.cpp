@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "existing_file.hpp"
+#include "unfinished_volumes.hpp"
 #include "wide_text.hpp"
 
 namespace gunrar::unrar {
@@ -28,6 +30,21 @@ bool starts_as_rar4(const std::string& path) {
   std::string start(7, ' ');
   std::ifstream(path, std::ios::binary).read(start.data(), static_cast<int>(start.size()));
   return start == std::string_view("Rar!\x1A\x07\x00", 7);
+}
+
+// Whether the member is to be written into what has the name `path`. A folder or a symlink takes
+// the place of a regular file, but never that of a device or a pipe.
+bool is_written_into(const Entry& entry, const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::file_status target = fs::status(path, ignored);
+  if (entry.type != GUNRAR_ENTRY_DIRECTORY && entry.type != GUNRAR_ENTRY_SYMLINK) {
+    return fs::exists(fs::symlink_status(path, ignored)) && !fs::is_directory(target);
+  }
+  if (fs::is_other(target)) {
+    throw Failure{ERAR_ECREATE};
+  }
+  return false;
 }
 
 }  // namespace
@@ -172,7 +189,8 @@ Part Session::read_header() {
     const gunrar_error* damage = archive().info().damage;
     // A member that is cut short has had its own failure.
     const bool is_sound = damage == nullptr || damage->status == GUNRAR_MISSING_VOLUME ||
-                          damage->status == GUNRAR_TRUNCATED;
+                          damage->status == GUNRAR_TRUNCATED ||
+                          has_only_unfinished_volumes(archive(), password_);
     throw Failure{is_sound ? ERAR_END_ARCHIVE : ERAR_BAD_DATA};
   }
   const Entry entry = archive()[*index_];
@@ -223,6 +241,9 @@ void Session::process(int operation, const std::string& folder, const std::strin
 // solid member goes on where the last one ended.
 void Session::extract(const Entry& entry, const std::string& folder, const std::string& path) {
   tester_.reset();
+  if (!path.empty() && is_written_into(entry, path)) {
+    return extract_into(entry, path);
+  }
   const size_t leaf = path.rfind('/') + 1;
   const std::string root = path.empty() ? folder : path.substr(0, leaf);
   Request request = Request::to_directory(root.empty() ? "." : root);
@@ -236,6 +257,13 @@ void Session::extract(const Entry& entry, const std::string& folder, const std::
     return true;
   };
   const std::string directory = request.directory;
+  // Where the disk refuses names, two members can have one substitute. No job sees both.
+  request.on_exists = [&](const gunrar_entry& /*entry*/, std::string_view taken) {
+    const auto earlier = names_by_path_.find(directory + '/' + std::string(taken));
+    return path.empty() && earlier != names_by_path_.end() && earlier->second != entry.name
+               ? GUNRAR_OVERWRITE_RENAME
+               : GUNRAR_OVERWRITE_REPLACE;
+  };
   Job job = context().submit(archive(), std::move(request));
   const gunrar_status outcome = job.wait();
   if (const MemberResult result = job[0]; result.error != nullptr) {
@@ -246,8 +274,34 @@ void Session::extract(const Entry& entry, const std::string& folder, const std::
       damage == nullptr || damage->status != outcome) {
     job.check();
   }
+  if (path.empty()) {
+    names_by_path_[directory + '/' + job[0].path] = entry.name;
+  }
   if (callbacks.wants_data() && entry.type == GUNRAR_ENTRY_FILE) {
     pass_on_file(directory + '/' + job[0].path);
+  }
+}
+
+void Session::extract_into(const Entry& entry, const std::string& path) {
+  Request request = Request::to_events();
+  request.options.flags = GUNRAR_JOB_RANDOM_ACCESS;
+  request.members = std::span(&entry.index, 1);
+  ExistingFile file(path);
+  Job job = context().submit(archive(), std::move(request));
+  Event event = job.next_event();
+  for (; event.type != GUNRAR_EVENT_MEMBER_END && event.type != GUNRAR_EVENT_DONE;
+       event = job.next_event()) {
+    const std::span bytes(static_cast<const std::byte*>(event.data), event.size);
+    file.write(bytes);
+    if (!bytes.empty() && entry.type == GUNRAR_ENTRY_FILE) {
+      callbacks.pass_data(bytes);
+    }
+  }
+  if (event.error == nullptr || (keeps_broken_ && file.has_new_bytes())) {
+    file.keep(entry);
+  }
+  if (event.error != nullptr) {
+    throw Error(*event.error);
   }
 }
 

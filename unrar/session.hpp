@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <unordered_map>
 
 #include "headers.hpp"
 #include "tester.hpp"
@@ -35,6 +36,7 @@ class Session {
   void reach_volume(uint32_t volume);
   Part part_in(const Entry& entry, uint32_t volume);
   void extract(const Entry& entry, const std::string& folder, const std::string& path);
+  void extract_into(const Entry& entry, const std::string& path);
   void pass_on_file(const std::string& path) const;
 
   const std::string path_;
@@ -50,6 +52,8 @@ class Session {
   bool has_read_header_ = false;
   std::optional<Archive> lone_volume_;  // that the latest Part points into
   Tester tester_;
+  // For each path that was made from a member's name, that name.
+  std::unordered_map<std::string, std::string> names_by_path_;
 };
 
 }  // namespace gunrar::unrar

@@ -19,6 +19,7 @@ PEERS = Path(os.environ.get("GUNRAR_PEERS", "/nonexistent"))
 THEIRS = PEERS / "lib/libunrar.so.5"
 RECIPE = runpy.run_path(str(PROJECT / "testdata/cli/make_fixtures.py"))
 WRITER = runpy.run_path(str(PROJECT / "tests/cli/rar5_writer.py"))
+END_ARCHIVE, BAD_DATA = 10, 12
 PASSWORD = RECIPE["PASSWORD"]
 # PyPI's binding cannot pass on the other fixtures' password, which is not ASCII.
 LOCKED = [
@@ -30,6 +31,7 @@ CASES = [
     *[(name, "") for name in ("plain.rar", "solid.rar", "stored.rar", "old.rar", "comment.rar")],
     *[(name, "") for name in ("set.part1.rar", "old-set.rar", "absent.rar", "text.rar")],
     *[(name, "") for name in ("damaged.rar", "moved.part1.rar", "lost.part1.rar")],
+    *[(f"{name}.part1.rar", "") for name in ("unfinished4", "unfinished5")],
     *[
         (name, password)
         for name in ("secret.rar", "hidden.rar", "old-secret.rar", "old-hidden.rar")
@@ -54,6 +56,12 @@ def folder(tmp_path_factory):
         shutil.copy(volume, made / ("" if number == 1 else "elsewhere") / f"moved.part{number}.rar")
         if number != 2:
             shutil.copy(volume, made / f"lost.part{number}.rar")
+    for container in "45":
+        for volume in made.glob(f"rar{container}-volumes.part*.rar"):
+            data = volume.read_bytes()
+            if ".part2." in volume.name:
+                data = data[: len(data) // 2].ljust(len(data), b"\0")
+            (made / f"unfinished{container}.{volume.name.partition('.')[2]}").write_bytes(data)
     return made
 
 
@@ -104,6 +112,22 @@ def test_a_binding_gets_through_with_a_password(folder, case):
     failure, tree = result["extract"]
     assert (failure, result["test"]) == (None, None)
     assert tree["numbers.txt"][0] == result["read"]["numbers.txt"]
+
+
+@pytest.mark.parametrize("name", ["unfinished4.part1.rar", "unfinished5.part1.rar"])
+def test_a_set_with_an_unfinished_volume_is_listed_and_its_damage_is_reported(folder, name):
+    result = drive(OURS, "raw", folder)[name, ""]
+    assert result["mode 0, operation 0"][-2] == result["mode 2, operation 0"][-2] == END_ARCHIVE
+    assert [BAD_DATA, None] in result["mode 1, operation 1"]
+
+
+def test_an_unfinished_volume_does_not_hide_a_later_lost_header(folder, tmp_path):
+    for volume in folder.glob("unfinished5.part*.rar"):
+        shutil.copy(volume, tmp_path)
+    last = max(tmp_path.iterdir())
+    last.write_bytes(last.read_bytes()[:-30] + bytes(30))
+    case = ("unfinished5.part1.rar", "")
+    assert drive(OURS, "raw", tmp_path, (case,))[case]["mode 0, operation 0"][-2] == BAD_DATA
 
 
 def test_the_path_guards_hold(folder):
