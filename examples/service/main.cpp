@@ -47,7 +47,10 @@ unsigned http_status(gunrar_status status) {
       return 429;
     case GUNRAR_OUT_OF_MEMORY:
     case GUNRAR_DEVICE_FAILURE:
+    case GUNRAR_INTERNAL_ERROR:
       return 500;
+    case GUNRAR_SYSTEM_LIMIT:
+      return 503;
     default:
       return 422;
   }
@@ -66,6 +69,8 @@ class Service {
       client.answer(200, metrics());
     } else if (client.request().target() != "/extract") {
       client.answer(404, "upload to /extract\n");
+    } else if (client.request().version() < 11) {
+      client.answer(505, "only HTTP/1.1 can tell a whole answer from one that is cut short\n");
     } else {
       const gunrar_status outcome = extract(client);
       const std::lock_guard lock(mutex_);
@@ -92,6 +97,7 @@ class Service {
     const Budget budget{setting("depth"), setting("members"), setting("bytes"),
                         setting("dictionary"), client.wire.deadline};
     Unpacker unpacker{context_, tar.get(), budget, {}, [&] { client.wire.is_reading = false; }};
+    unpacker.skips_symlinks = client.request()["X-Symlinks"] == "skip";
     std::list<std::string> passwords;
     for (auto [each, end] = client.request().equal_range("X-Password"); each != end; ++each) {
       unpacker.passwords.push_back(passwords.emplace_back(each->value()).c_str());

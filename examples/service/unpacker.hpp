@@ -21,6 +21,25 @@ using Input = std::function<int64_t(void* into, size_t size)>;
   throw gunrar::Error({status, GUNRAR_IO_NONE, 0, why, ""});
 }
 
+// The entry's name as a relative path with no empty or "." component. A tar reader would take a
+// file whose name ends in '/' for a folder, and its bytes for further headers.
+inline std::string path_of(const gunrar::Entry& entry) {
+  std::string path;
+  for (const std::filesystem::path& part : std::filesystem::path(entry.name)) {
+    if (part.is_absolute() || part == "..") {
+      refuse(GUNRAR_UNSAFE_PATH, "a name leads outside the archive");
+    }
+    if (!part.empty() && part != ".") {
+      path += (path.empty() ? "" : "/") + part.string();
+    }
+  }
+  if (path.empty() && entry.type != GUNRAR_ENTRY_DIRECTORY) {
+    refuse(GUNRAR_UNSAFE_PATH, "a member has no name");
+  }
+  // Under the same name, an older version could replace the current one.
+  return entry.file_version != 0 ? path + ';' + std::to_string(entry.file_version) : path;
+}
+
 // The bytes of the member whose start a job has just announced.
 class MemberBytes {
  public:
@@ -42,6 +61,10 @@ class MemberBytes {
     const std::string_view taken = peek().substr(0, most);
     piece_.remove_prefix(taken.size());
     return taken;
+  }
+  void skip_rest() {
+    while (!take().empty()) {
+    }
   }
 
  private:
@@ -76,6 +99,7 @@ struct Unpacker {
   std::vector<const char*> passwords;
   // Ends a wait for the upload, since a job cannot end while its `read` is running.
   std::function<void()> stop_input;
+  bool skips_symlinks = false;  // rather than refusing the archive
 
  private:
   [[nodiscard]] uint64_t milliseconds_left() const {
@@ -98,6 +122,9 @@ struct Unpacker {
   }
 
   void unpack_members(const gunrar::Archive& archive, const std::string& folder, uint64_t depth) {
+    if (archive.info().first_volume_number != 0) {
+      refuse(GUNRAR_MISSING_VOLUME, "the archive is a later volume of a set");
+    }
     gunrar::Request request = gunrar::Request::to_events();
     request.options.flags = GUNRAR_JOB_NO_BLOCK;
     request.options.timeout_ms = milliseconds_left();
@@ -119,10 +146,7 @@ struct Unpacker {
 
   void unpack_member(const gunrar::Entry& entry, MemberBytes& bytes, const std::string& folder,
                      uint64_t depth) {
-    const std::filesystem::path name(entry.name);
-    if (name.is_absolute() || std::ranges::count(name, "..") != 0) {
-      refuse(GUNRAR_UNSAFE_PATH, "a name leads outside the archive");
-    }
+    const std::string path = folder + path_of(entry);
     if ((entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0) {
       refuse(GUNRAR_UNSUPPORTED, "a member does not state its size, which tar needs first");
     }
@@ -130,34 +154,56 @@ struct Unpacker {
       refuse(GUNRAR_LIMIT_EXCEEDED, "the archive holds too much");
     }
     budget.bytes -= entry.size;
-    // Symlinks are left out, since whoever unpacks the tar might follow them.
-    const bool is_wanted = entry.type != GUNRAR_ENTRY_SYMLINK;
-    const bool is_nested = is_wanted && bytes.peek().starts_with("Rar!\x1a\x07");
-    if (is_nested && depth == budget.depth) {
-      refuse(GUNRAR_LIMIT_EXCEEDED, "the archives are nested too deeply");
-    }
-    if (is_nested) {
+    if (entry.type == GUNRAR_ENTRY_SYMLINK) {
+      // Whoever unpacks the tar might follow it.
+      if (!skips_symlinks) {
+        refuse(GUNRAR_UNSUPPORTED, "the archive has symlinks; X-Symlinks: skip leaves them out");
+      }
+    } else if (entry.type == GUNRAR_ENTRY_DIRECTORY) {
+      write_header(entry, path.empty() ? "." : path, AE_IFDIR | 0755);
+    } else if (bytes.peek().starts_with("Rar!\x1a\x07")) {
+      if (depth == budget.depth) {
+        refuse(GUNRAR_LIMIT_EXCEEDED, "the archives are nested too deeply");
+      }
+      write_header(entry, path, AE_IFDIR | 0755);
       const Input inner = [&](void* into, size_t size) {
         return static_cast<int64_t>(bytes.take(size).copy(static_cast<char*>(into), size));
       };
-      unpack(inner, folder + entry.name + '/', depth + 1);
-    } else if (is_wanted) {
-      write_header(entry, folder + entry.name);
+      unpack(inner, path + '/', depth + 1);
+    } else {
+      write_header(entry, path, AE_IFREG | 0644);
+      write_file(bytes, entry.size);
     }
-    for (std::string_view piece; !(piece = bytes.take()).empty();) {
-      if (is_wanted && !is_nested && archive_write_data(tar, piece.data(), piece.size()) < 0) {
-        refuse(GUNRAR_CANCELLED, "the client has gone");
-      }
+    bytes.skip_rest();
+  }
+
+  // libarchive would silently cut or pad a file to the size in its header. The last byte waits for
+  // the checksum, so that a damaged file is never whole in the tar.
+  void write_file(MemberBytes& bytes, uint64_t size) const {
+    uint64_t left = size;
+    for (std::string_view piece; left > 1 && !(piece = bytes.take(left - 1)).empty();) {
+      write_data(piece);
+      left -= piece.size();
+    }
+    const std::string last(bytes.take(1));
+    if (last.size() != left || !bytes.peek().empty()) {
+      refuse(GUNRAR_CORRUPT, "a member does not have the size that it states");
+    }
+    write_data(last);
+  }
+
+  void write_data(std::string_view data) const {
+    if (!data.empty() && archive_write_data(tar, data.data(), data.size()) < 0) {
+      refuse(GUNRAR_CANCELLED, "the client has gone");
     }
   }
 
-  void write_header(const gunrar::Entry& entry, const std::string& path) const {
+  void write_header(const gunrar::Entry& entry, const std::string& path, mode_t mode) const {
     const std::unique_ptr<archive_entry, void (*)(archive_entry*)> header(archive_entry_new(),
                                                                           archive_entry_free);
     archive_entry_set_pathname(header.get(), path.c_str());
-    archive_entry_set_mode(
-        header.get(), entry.type == GUNRAR_ENTRY_DIRECTORY ? AE_IFDIR | 0755 : AE_IFREG | 0644);
-    archive_entry_set_size(header.get(), static_cast<int64_t>(entry.size));
+    archive_entry_set_mode(header.get(), mode);
+    archive_entry_set_size(header.get(), S_ISREG(mode) ? static_cast<int64_t>(entry.size) : 0);
     archive_entry_set_mtime(header.get(), entry.modified.seconds, 0);
     if (archive_write_header(tar, header.get()) < ARCHIVE_WARN) {
       refuse(GUNRAR_CANCELLED, "the client has gone");

@@ -75,9 +75,9 @@ def serving(*settings):
 
 @pytest.fixture
 def pack(tmp_path):
-    def archive_of(files):
+    def archive_of(files, *further_members):
         members = [WRITER["member"](name, data) for name, data in files.items()]
-        WRITER["write_archive"](tmp_path / "a.rar", *members)
+        WRITER["write_archive"](tmp_path / "a.rar", *members, *further_members)
         return (tmp_path / "a.rar").read_bytes()
 
     return archive_of
@@ -107,6 +107,71 @@ def test_damage_gets_a_status_or_an_answer_that_never_ends(pack):
         for damaged in (pack({"a": NOISE}).replace(NOISE[-9:], bytes(9)), pack({"a": NOISE})[:-99]):
             code, status, _ = service.upload(damaged)
             assert (code != 0, status) == (True, 200)
+
+
+def test_no_name_makes_a_link_or_an_absolute_path(pack):
+    header = tarfile.TarInfo("link")
+    header.type, header.linkname = tarfile.SYMTYPE, "/outside"
+    data, inner = header.tobuf(), pack({"etc/f": b"1"})
+    with serving() as service:
+        for name in ("x/", "x//", "./x/."):
+            assert service.files(pack({name: data})) == {"x": data}
+            assert service.files(pack({name: inner})) == {"x/etc/f": b"1"}
+        for name in ("", ".", "./", "/", "//a", "/a", "a/../../b"):
+            for members in ({name: data}, {name: inner}, {"a.rar": pack({name: data})}):
+                assert service.upload(pack(members))[1] == 422, name
+
+
+def test_symlinks_are_left_out_only_on_request(pack):
+    linked = pack({"a": b"1"}, WRITER["link"]("b", "a"))
+    with serving() as service:
+        for data in (linked, pack({"a.rar": linked})):
+            _, status, text = service.upload(data)
+            assert (status, b"symlinks" in text) == (422, True)
+        body = service.upload(linked, "-H", "X-Symlinks: skip")[2]
+        with tarfile.open(fileobj=io.BytesIO(body)) as tar:
+            assert tar.getnames() == ["a"]
+
+
+@pytest.mark.parametrize("kind", ["HARD_LINK", "FILE_COPY"])
+def test_a_reference_is_never_cut_to_the_size_that_it_states(pack, kind):
+    # The writer states 0.
+    data = pack({"a": b"source"}, WRITER["link"]("b", "a", WRITER[kind]))
+    with serving() as service:
+        code, status, body = service.upload(data)
+        if (code, status) != (0, 422):
+            with tarfile.open(fileobj=io.BytesIO(body)) as tar:
+                assert tar.extractfile("b").read() == b"source"
+
+
+def test_a_damaged_file_is_never_whole_in_the_tar(pack):
+    # With its header, it ends exactly where a chunk does.
+    size = 4 * 65536 - 512
+    with serving() as service:
+        code, status, body = service.upload(pack({}, WRITER["member"]("a", NOISE[:size], crc=1)))
+        assert (code != 0, status) == (True, 200)
+        assert len(body) < 512 + size
+
+
+def test_an_incomplete_archive_is_refused(pack):
+    whole = pack({"a": b"1", "second": b"2"})
+    parts = sorted(PROJECT.glob("testdata/containers/rar[45]-volumes.part*.rar"))
+    assert parts
+    with serving() as service:
+        for data in (
+            whole[:-8],
+            whole[:-40].ljust(len(whole), b"\0"),
+            whole.replace(b"second", b"Second"),
+            *(part.read_bytes() for part in parts),
+        ):
+            for upload in (data, pack({"a.rar": data})):
+                code, status, _ = service.upload(upload)
+                assert status == 422 or (code != 0 and status == 200)
+
+
+def test_a_client_that_could_not_see_a_cut_is_refused():
+    with serving() as service:
+        assert service.curl("/extract", "--http1.0", "-T", FIXTURES / "solid.rar")[1] == 505
 
 
 @pytest.mark.parametrize("name", ["secret.rar", "hidden.rar", "old-secret.rar", "old-hidden.rar"])
