@@ -61,13 +61,15 @@ bool has_only_unfinished_volumes(const Archive& archive, const std::string& pass
   bool explains_damage = false;
   for (uint32_t volume = 0; volume < archive.info().volume_count; ++volume) {
     VolumeStart start{archive, volume, archive.volume(volume).size};
+    const bool is_at_fault = archive.volume_path(volume) == archive.info().damage->path;
     try {
-      if (!has_corrupt_header(start.open(password))) {
+      // Alone, a RAR4 volume can seem sound where the set shows that its end header is lost.
+      if (!is_at_fault && !has_corrupt_header(start.open(password))) {
         continue;
       }
       start.drop_final_zeros();
       const Archive cut = start.open(password);
-      if (has_corrupt_header(cut) || cut.size() == 0 ||
+      if (start.size == archive.volume(volume).size || has_corrupt_header(cut) || cut.size() == 0 ||
           (cut[cut.size() - 1].flags & GUNRAR_ENTRY_SPLIT_AFTER) == 0) {
         return false;
       }
@@ -77,7 +79,7 @@ bool has_only_unfinished_volumes(const Archive& archive, const std::string& pass
       }
       return false;
     }
-    explains_damage |= archive.volume_path(volume) == archive.info().damage->path;
+    explains_damage |= is_at_fault;
   }
   return explains_damage;
 }
