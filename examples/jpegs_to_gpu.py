@@ -19,13 +19,15 @@ import gunrar
 
 
 def batches_of_images(archive: gunrar.Archive, size: int = 64) -> Iterator[list[Any]]:
-    names = [name for name in archive.names() if name.lower().endswith((".jpg", ".jpeg"))]
-    random.shuffle(names)
-    job = archive.load_async(names[:size])
-    for start in range(0, len(names), size):
+    files = (member for member in archive if member.is_file() and member.version == 0)
+    # Indices, since several members may have one name.
+    photos = [file.index for file in files if file.name.lower().endswith((".jpg", ".jpeg"))]
+    random.shuffle(photos)
+    job = archive.load_async(photos[:size])
+    for start in range(0, len(photos), size):
         batch = job.result()
         # The next batch is unpacked while this one is decoded.
-        job = archive.load_async(names[start + size : start + 2 * size])
+        job = archive.load_async(photos[start + size : start + 2 * size])
         yield decode_jpeg([torch.from_dlpack(file) for file in batch], device="cuda")
 
 

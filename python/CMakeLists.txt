@@ -17,7 +17,7 @@ nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS
                     native/archive.cpp native/boundary.cpp native/job.cpp native/memory.cpp
                     native/module.cpp native/reader.cpp)
 target_compile_options(_native PRIVATE ${warnings})
-target_link_libraries(_native PRIVATE gunrar::gunrar)
+target_link_libraries(_native PRIVATE gunrar::gunrar ${CMAKE_DL_LIBS})
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/gunrar")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")

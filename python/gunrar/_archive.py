@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import io
+import copy
+import errno
+import operator
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from . import _native
-from ._batch import HOST, Batch, device_number, memory_of
+from ._batch import HOST, Batch, device_number, indices_of
 from ._context import Context, Limits, native_limits, shared_context
-from ._errors import BufferTooSmallError, Error, NotFoundError
+from ._errors import BufferTooSmallError, DamageError, Error, NotFoundError, error_of
 from ._job import POLL_MS, Job, Progress
-from ._members import Entry, Member, Result, member_of
-from ._reader import MemberIO
+from ._members import SIZE_UNKNOWN, Entry, Member, Result, can_be_verified, member_of
+from ._out import memory_of
+from ._passwords import Password, Passwords
+from ._reader import MemberFile, MemberIO
 from ._sources import Source, Sources
 
 if TYPE_CHECKING:
@@ -22,17 +27,27 @@ if TYPE_CHECKING:
 
 Key = str | int | Member
 Keys = Key | Iterable[Key] | None
-Password = str | bytes | Sequence[str | bytes] | None
 Overwrite = Literal["replace", "skip", "rename"]
+
+# Going through bytes would give numbers, and those would pass for indices.
+_ONE_KEY = Key | bytes | bytearray
 
 # From gunrar.h.
 _TO_NOTHING, _TO_DIRECTORY, _TO_EVENTS = 0, 1, 5
 _OVERWRITE = ("replace", "skip", "rename")
 _OPEN_WITH_RECOVERY = 32 | 64
+_OPEN_ALLOW_INCOMPLETE = 256
 
 # JAX takes no array that is aligned to less without copying it.
 _DEFAULT_ALIGNMENT = 64
-_BUFFER_BYTES = 128 << 10
+
+
+class _Listing(NamedTuple):
+    """What stays known of an archive once it is closed."""
+
+    member_count: int
+    volumes: list[str]
+    damage: Error | None
 
 
 class Archive:
@@ -42,8 +57,14 @@ class Archive:
     encoding of old names, as iconv calls it. `repair` reads through the archive's recovery data.
     The limits, `timeout` among them, bound the opening and are the defaults of every later call.
 
+    An archive that is cut short, or has lost a header or a volume, opens only with
+    `allow_incomplete`. Its damage is then raised by a call on all members and for a member that is
+    not listed, and is the last result of every call without `check`.
+
     A member is given by its name, its index or its Member. Any number of threads may use an
-    archive, and so may a forked child. It pickles as what it was opened with, password and all.
+    archive, and so may a forked child. A pickle opens the source again when it is first used, and
+    fails if the members have changed. It holds the password only on its way to a worker of
+    multiprocessing or Ray.
     """
 
     # GUNRAR_OPEN_* flags that a subclass adds.
@@ -56,40 +77,64 @@ class Archive:
         password: Password = None,
         charset: str | None = None,
         repair: bool = False,
+        allow_incomplete: bool = False,
         context: Context | None = None,
         **limits: Unpack[Limits],
     ) -> None:
-        self._options = dict(
-            password=password, charset=charset, repair=repair, context=context, **limits
-        )
+        self._sources, self._passwords = Sources(source), Passwords(password)
+        self._charset, self._repair, self._allow_incomplete = charset, repair, allow_incomplete
         self._context = context or shared_context({})
         self._limits = native_limits(limits)
-        self._sources = Sources(source)
-        passwords = [password] if isinstance(password, str | bytes) else list(password or ())
-        flags = self._flags | (_OPEN_WITH_RECOVERY if repair else 0)
-        try:
-            self._opened: _native.Archive | None = _native.Archive(
-                self._sources.native, flags, passwords, charset, self._limits
+        self._is_closed = False
+        self._known_fingerprint: int | None = None
+        self._lock = threading.Lock()
+        self._opened: _native.Archive | None = None
+        self._listing: _Listing | None = None
+        self._open()
+
+    def _open(self) -> None:
+        # The library's own refusal of an incomplete archive would name its flag.
+        flags = self._flags | _OPEN_ALLOW_INCOMPLETE | (_OPEN_WITH_RECOVERY if self._repair else 0)
+        with self._sources.explaining():
+            handle = _native.Archive(
+                self._sources.to_native(), flags, list(self._passwords), self._charset, self._limits
             )
-        except Error as error:
-            self._sources.explain(error)
-            raise
-        self._count, *_, volumes, damage = self._opened.facts()
-        #: The paths of the volumes, in order; none if the archive was not opened by path.
-        self.volumes: list[str] = [path for path, _ in volumes if path]
-        #: The first fault in the headers or the volumes. The members that are listed may be sound.
-        self.damage: Error | None = damage
+            count, *_, volumes, damage = handle.facts()
+            if damage and not self._allow_incomplete:
+                if isinstance(damage, DamageError):
+                    damage.message += "; to read what is left, pass allow_incomplete=True"
+                raise damage
+            if self._known_fingerprint is not None:
+                _require_same(handle.fingerprint(), self._known_fingerprint)
+        paths = [path for path, _ in volumes if path]
+        self._listing = _Listing(count, paths, damage and self._sources.explain(damage))
+        self._opened = handle
 
     @property
     def _handle(self) -> _native.Archive:
-        if self._opened is None:
-            raise ValueError("the archive is closed")
-        return self._opened
+        while (handle := self._opened) is None:
+            if self._is_closed:
+                raise ValueError("the archive is closed")
+            with self._lock:
+                if self._opened is None:
+                    self._open()
+        return handle
+
+    @property
+    def _fingerprint(self) -> int:
+        """Equal for two archives in which every index stands for the same member."""
+        if self._known_fingerprint is None:
+            self._known_fingerprint = self._handle.fingerprint()
+        return self._known_fingerprint
+
+    def _require_fingerprint(self, expected: int) -> None:
+        """Raises unless indices that were chosen under `expected` hold for this archive."""
+        with self._sources.explaining():
+            _require_same(self._fingerprint, expected)
 
     def close(self) -> None:
         """Lets go of the source. Jobs and open members keep it for as long as they need it."""
-        self._opened = None
-        self._sources.native = []
+        self._is_closed, self._opened = True, None
 
     def __enter__(self) -> Archive:
         return self
@@ -97,23 +142,47 @@ class Archive:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        volumes = [bytes(v) if isinstance(v, memoryview) else v for v in self._sources.volumes]
-        return _reopen, (volumes, self._options)
+    def __getstate__(self) -> dict[str, Any]:
+        # Opening is left to the first use: a checkpoint must load where the archive or its password
+        # is absent, and a pool of multiprocessing hangs if a task raises while it is unpickled.
+        fingerprint = None if self._is_closed else self._fingerprint
+        state = vars(self) | {"_known_fingerprint": fingerprint, "_opened": None, "_listing": None}
+        return {name: value for name, value in state.items() if name not in ("_lock", "comment")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __repr__(self) -> str:
-        return f"<gunrar.Archive {' '.join(self.volumes[:1])!r} of {len(self)} members>"
+        count = f" of {self._listing.member_count} members" if self._listing else ""
+        return f"<gunrar.Archive {self._sources.name or ''!r}{count}>"
 
     # Listing
 
+    def _listed(self) -> _Listing:
+        while self._listing is None:
+            _ = self._handle
+        return self._listing
+
+    @property
+    def volumes(self) -> list[str]:
+        """The paths of the volumes, in order; none if the archive was not opened by path."""
+        return self._listed().volumes
+
+    @property
+    def damage(self) -> Error | None:
+        """The first fault in the headers or the volumes, under `allow_incomplete`, or else None."""
+        # An exception that is raised again and again would collect all those tracebacks.
+        damage = self._listed().damage
+        return damage and copy.copy(damage)
+
     def __len__(self) -> int:
-        return self._count
+        return self._listed().member_count
 
     def __iter__(self) -> Iterator[Member]:
-        return (self[index] for index in range(self._count))
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, member: Key) -> Member:
-        index = self._handle.index_of(member)
+        index = self._index_of(member)
         return member_of(index, Entry(*self._handle.entry(index)))
 
     def __contains__(self, name: str) -> bool:
@@ -124,45 +193,77 @@ class Archive:
 
     def names(self) -> list[str]:
         """The names of the files, in archive order: what `load` takes by default."""
-        return _names_of(self._handle, self._handle.select(None))
+        handle = self._handle
+        return [handle.entry(index)[0] for index in indices_of(self._select(None))]
 
     @cached_property
     def comment(self) -> str:
         """The archive's comment; empty if it has none."""
-        return self._handle.comment()
+        with self._sources.explaining():
+            return self._handle.comment()
+
+    def _index_of(self, member: Key) -> int:
+        try:
+            return self._handle.index_of(self._key(member))
+        except Error as error:
+            self._sources.explain(error)
+            raise
+
+    def _key(self, member: Any) -> str | int:
+        """The name or the index."""
+        if type(member) is int or isinstance(member, str):
+            return member
+        if isinstance(member, Member):
+            if self[member.index] != member:
+                raise NotFoundError("this Member is of another archive", member=member.name)
+            return member.index
+        # The items of a mask would pass for the indices 0 and 1.
+        is_bool = isinstance(member, bool) or "bool" in str(getattr(member, "dtype", ""))
+        if is_bool or not hasattr(member, "__index__"):
+            raise TypeError("a member is given by its name, its index from 0 or its Member")
+        return operator.index(member)
+
+    def _select(self, members: Keys, wants_bytes: bool = True) -> _native.Selection:
+        """None stands for all files. Symbolic links are refused if their bytes are wanted."""
+        is_one = isinstance(members, _ONE_KEY)
+        keys = None if members is None else map(self._key, [members] if is_one else members)  # type: ignore[arg-type]
+        with self._sources.explaining():
+            return self._handle.select(keys, wants_bytes)
 
     # One member
 
     def read(self, member: Key, **limits: Unpack[Limits]) -> bytes:
         """A member's verified bytes."""
+        handle, index = self._handle, self._index_of(member)
         try:
-            data = _native.read_whole(
-                self._context._handle, self._handle, member, self._with(limits)
-            )
-        except NotFoundError:
-            raise
+            data = _native.read_whole(self._context._handle, handle, index, self._with(limits))
         except Error as error:
-            self._sources.explain(error, self[member].name)
+            self._blame(handle, index, error)
             raise
-        return self._open_raw(member, limits, has_size=False).readall() if data is None else data
+        return self._open_raw(index, limits, has_size=False).readall() if data is None else data
 
-    def open(self, member: Key, **limits: Unpack[Limits]) -> io.BufferedReader:
+    def open(
+        self, member: Key, *, unverified_seeks: bool = False, **limits: Unpack[Limits]
+    ) -> MemberFile:
         """A member as a binary file that can seek, and is decoded as it is read.
 
-        Its bytes are verified only once a read reaches its end, which raises if they are wrong.
+        While it is read straight on, the read that reaches its end verifies it. A seek has it
+        verified before any bytes are given from the new place. `unverified_seeks` saves that pass,
+        as for a few ranges of a large remote member, and those bytes may then be wrong.
         """
-        return io.BufferedReader(self._open_raw(member, limits), _BUFFER_BYTES)
+        with self._sources.explaining():
+            [index] = indices_of(self._handle.select([self._key(member)], wants_bytes=True))
+        return MemberFile(self._open_raw(index, limits, unverified_seeks=unverified_seeks))
 
-    def _open_raw(self, key: Key, limits: Limits, has_size: bool = True) -> MemberIO:
-        member = self[key]
-        try:
-            reader = _native.Reader(
-                self._context._handle, self._handle, member.index, self._with(limits)
-            )
-        except Error as error:
-            self._sources.explain(error, member.name)
-            raise
-        return MemberIO(reader, member.name, member.size if has_size else None, self._sources)
+    def _open_raw(
+        self, index: int, limits: Limits, has_size: bool = True, unverified_seeks: bool = False
+    ) -> MemberIO:
+        handle, bounds = self._handle, self._with(limits)
+        entry = Entry._make(handle.entry(index))
+        with self._sources.explaining(entry.name):
+            reader = _native.Reader(self._context._handle, handle, index, bounds, unverified_seeks)
+        size = entry.size if has_size and not entry.flags & SIZE_UNKNOWN else None
+        return MemberIO(reader, entry.name, size, self._sources, unverified_seeks)
 
     # Many members
 
@@ -171,25 +272,27 @@ class Archive:
     ) -> Iterator[tuple[str, bytes | Error]]:
         """The name and the bytes of one file after another, in archive order and in one pass.
 
-        It decodes ahead in bounded memory. Without `check`, a failure takes the place of the bytes.
+        It decodes ahead in bounded memory. Without `check`, a failure takes the place of the bytes,
+        and the damage of an incomplete archive comes last, with an empty name.
         """
         handle = self._handle
-        selection = handle.select(_listed(members))
-        job = Job(self._submit(selection, limits, _TO_EVENTS), lambda _: None)
+        job = Job(self._submit(self._select(members), limits, _TO_EVENTS), lambda _: None)
+        errors: list[Error] = []
         try:
             while True:
                 if arrived := job._handle.next_member(POLL_MS):
                     index, data, error = arrived
                     if error:
-                        error = self._blame(handle, index, error)
+                        errors = [self._blame(handle, index, error)]
                         if check:
                             raise error
                     yield handle.entry(index)[0], error or data
         except StopIteration:
-            if check and members is None and self.damage:
-                raise self.damage from None
+            job.result()
         finally:
             job.cancel()
+        if damage := self._check(job._handle, errors, check, members is None):
+            yield "", damage
 
     def extract(
         self,
@@ -257,9 +360,10 @@ class Archive:
     ) -> Batch:
         """Decodes members into one buffer, in the order given and with any repeats.
 
-        `device` is "cpu", "cuda" or "cuda:N". `out` is an array or buffer of the caller's to fill
-        in its place, after the work that is queued on it. Each member starts at a multiple of
-        `align`: by default 64, or 1 in `out`. Without `check`, failures go to `Batch.errors`.
+        `device` is "cpu", "cuda:N", or "cuda" for the caller's current GPU. `out` is an array or
+        buffer of the caller's to fill in its place, after the work that is queued on it. Each
+        member starts at a multiple of `align`: by default 64, or 1 in `out`. Without `check`,
+        failures go to `Batch.errors`.
         """
         job = self.load_async(members, device=device, out=out, align=align, check=check, **limits)
         return job.result(progress)
@@ -280,20 +384,11 @@ class Archive:
         if align not in (1 << power for power in range(31)):
             raise ValueError("align must be a power of two, up to 2**30")
         handle, bounds = self._handle, self._with(limits)
-        selection = handle.select(_listed(members))
+        selection = self._select(members)
         if selection.has_unknown_size:
             self._measure(selection, limits)
-        offsets = memoryview(_native.lay_out(selection, align)).cast("q")
-        if out is None:
-            # A header may claim any size, and what is over the limit will not be decoded.
-            most = bounds.get("max_output_bytes") or offsets[-1]
-            size = min(offsets[-1], most + len(offsets) * align)
-            memory = _native.Memory(size, device_number(device, self._context._device))
-        elif (memory := memory_of(out)).size < offsets[-1]:
-            raise BufferTooSmallError(f"out has {memory.size} bytes, and needs {offsets[-1]}")
-        context = self._context
-        if memory.device not in (HOST, context._device):
-            context = shared_context(context._options | {"device": memory.device})
+        layout = _native.lay_out(selection, align)
+        offsets = memoryview(layout).cast("q")
 
         def conclude(job: _native.Job) -> Batch:
             errors = {
@@ -301,22 +396,32 @@ class Archive:
                 for position, index, _, _, error in job.results(True)
                 if error
             }
-            self._check(job, list(errors.values()), check, members is None)
-            sizes = memoryview(selection.sizes()).cast("q")
-            return Batch(memory, offsets, sizes, errors, lambda: _names_of(handle, selection))
+            if damage := self._check(job, list(errors.values()), check, members is None):
+                errors[len(offsets) - 1] = damage
+            with self._sources.explaining():
+                sizes = memoryview(job.settle(selection, layout, memory)).cast("q")
+            return Batch(memory, offsets, sizes, errors, handle, selection)
 
-        return Job(
-            _native.submit_load(
-                context._handle, handle, selection, bounds, memory, align, members is not None
-            ),
-            conclude,
-        )
+        with self._sources.explaining():
+            if out is None:
+                # A header may claim any size, and what is over the limit will not be decoded.
+                most = bounds.get("max_output_bytes") or offsets[-1]
+                size = min(offsets[-1], most + len(offsets) * align)
+                memory = _native.Memory(size, device_number(device))
+            elif (memory := memory_of(out)).size < offsets[-1]:
+                raise BufferTooSmallError(f"out has {memory.size} bytes, and needs {offsets[-1]}")
+            is_host = memory.device == HOST
+            context = self._context._for_host_job() if is_host else self._context._on(memory.device)
+            job = _native.submit_load(
+                context, handle, selection, bounds, memory, align, members is not None
+            )
+        return Job(job, conclude)
 
     def _measure(self, selection: _native.Selection, limits: Limits) -> None:
         """Decodes the members whose headers have no size, as RAR writes them from a pipe."""
-        indices = memoryview(selection.indices()).cast("q")
+        indices = indices_of(selection)
         unknown = sorted({index for index in indices if self[index].size is None})
-        results = dict(zip(unknown, self.test(unknown, check=False, **limits), strict=True))
+        results = dict(zip(unknown, self.test(unknown, check=False, **limits), strict=False))
         for position, index in enumerate(indices):
             if index in results:
                 selection.set_size(position, results[index].size)
@@ -336,51 +441,51 @@ class Archive:
         directory: bytes = b"",
         overwrite: int = 0,
     ) -> _native.Job:
-        context, bounds = self._context._handle, self._with(limits)
-        return _native.submit(
-            context, self._handle, selection, bounds, destination, directory, overwrite
-        )
+        with self._sources.explaining():
+            context, bounds = self._context._for_host_job(), self._with(limits)
+            return _native.submit(
+                context, self._handle, selection, bounds, destination, directory, overwrite
+            )
 
     def _start(self, members: Keys, check: bool, limits: Limits, *where: Any) -> Job[list[Result]]:
         handle = self._handle
 
         def conclude(job: _native.Job) -> list[Result]:
-            results = [
-                Result(
-                    handle.entry(index)[0],
-                    size,
-                    path or None,
-                    error and self._blame(handle, index, error),
-                )
-                for _, index, size, path, error in job.results(False)
-            ]
-            self._check(job, [each.error for each in results if each.error], check, members is None)
+            results = []
+            for _, index, size, path, error in job.results(False):
+                entry = Entry._make(handle.entry(index))
+                failure = error and self._sources.explain(error, entry.name)
+                results.append(result := Result(entry.name, size, path or None, failure))
+                # `path` is None for a member that has failed or was skipped, and else a string.
+                result.verified = path is not None and can_be_verified(handle, index, entry)
+            errors = [each.error for each in results if each.error]
+            if damage := self._check(job, errors, check, members is None):
+                results.append(Result("", 0, None, damage))
             return results
 
-        selection = None if members is None else handle.select(_listed(members))
+        selection = None if members is None else self._select(members, wants_bytes=False)
         return Job(self._submit(selection, limits, *where), conclude)
 
     def _blame(self, handle: _native.Archive, index: int, error: Error) -> Error:
         return self._sources.explain(error, handle.entry(index)[0])
 
-    def _check(self, job: _native.Job, errors: list[Error], check: bool, is_all: bool) -> None:
-        """Damage to the headers may have cost members, so it counts only if all were asked for."""
+    def _check(
+        self, job: _native.Job, errors: list[Error], check: bool, is_all: bool
+    ) -> Error | None:
+        """Raises what an ended job must, and returns the damage that its results must show."""
         if check and errors:
             raise errors[0]
-        if check and is_all and self.damage:
-            raise self.damage
+        damage = self.damage
         # No member's result would tell of this, such as a folder's mode that could not be set.
-        if not errors and not self.damage and (error := job.error()):
-            raise error
+        if not errors and (error := job.error()) and not (damage and damage.status == error.status):
+            raise self._sources.explain(error)
+        # Damage may have lost members, but none of those that the caller has named and got.
+        if check and is_all and damage:
+            raise damage
+        return None if check else damage
 
 
-def _listed(members: Keys) -> Iterable[Key] | None:
-    return [members] if isinstance(members, str | int | Member) else members
-
-
-def _names_of(handle: _native.Archive, selection: _native.Selection) -> list[str]:
-    return [handle.entry(index)[0] for index in memoryview(selection.indices()).cast("q")]
-
-
-def _reopen(source: Source, options: dict[str, Any]) -> Archive:
-    return Archive(source, **options)
+def _require_same(fingerprint: int, expected: int) -> None:
+    if fingerprint != expected:
+        message = "the archive's members are not those that it had when it was first opened"
+        raise error_of("io", message, None, errno.ESTALE)

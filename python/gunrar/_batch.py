@@ -1,16 +1,16 @@
 """Members in memory, as arrays."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
 from . import _native
+from ._context import current_device
 from ._errors import Error
+from ._members import Entry, can_be_verified
 
 HOST = -1
-_DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
-_DLPACK_DEFAULT_STREAM = 1
 
 
 class Array(Protocol):
@@ -27,7 +27,9 @@ class Batch:
     The batch is an array of all its bytes, and `batch[i]` or `batch[name]` one of a member's. Both
     speak DLPack, are complete for every CUDA stream, and keep the memory alive. Member i has
     `sizes[i]` bytes from `offsets[i]` on, and the last offset is where the buffer ends. `errors`
-    has the failures by position; indexing such a member raises its error.
+    has the failures by position; indexing such a member raises its error. The damage of an
+    incomplete archive is there too, at the position after the last. Unless the buffer is the
+    caller's, the gaps and the places of failed members hold zeros.
     """
 
     def __init__(
@@ -36,16 +38,26 @@ class Batch:
         offsets: Sequence[int],
         sizes: Sequence[int],
         errors: dict[int, Error],
-        get_names: Callable[[], list[str]],
+        archive: _native.Archive,
+        selection: _native.Selection,
     ) -> None:
-        self._memory, self._get_names = memory, get_names
+        self._memory, self._archive, self._selection = memory, archive, selection
         self.offsets, self.sizes, self.errors = offsets, sizes, errors
         self.device = "cpu" if memory.device == HOST else f"cuda:{memory.device}"
 
     @cached_property
     def names(self) -> list[str]:
         """The members' names, by position."""
-        return self._get_names()
+        return [self._archive.entry(index)[0] for index in indices_of(self._selection)]
+
+    @cached_property
+    def unverified(self) -> list[int]:
+        """The positions of the members that have no checksum in the archive."""
+        return [
+            position
+            for position, index in enumerate(indices_of(self._selection))
+            if not can_be_verified(self._archive, index, Entry(*self._archive.entry(index)))
+        ]
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -55,6 +67,8 @@ class Batch:
         return len(self.sizes)
 
     def __getitem__(self, member: int | str) -> Array:
+        if isinstance(member, str) and member not in self._positions and len(self) in self.errors:
+            raise self.errors[len(self)]
         position = self._positions[member] if isinstance(member, str) else range(len(self))[member]
         if position in self.errors:
             raise self.errors[position]
@@ -76,21 +90,13 @@ class Batch:
         return f"<gunrar.Batch of {len(self)} members, {self.offsets[-1]} bytes on {self.device}>"
 
 
-def device_number(device: object, default: int) -> int:
+def indices_of(selection: _native.Selection) -> Sequence[int]:
+    return memoryview(selection.indices()).cast("q")
+
+
+def device_number(device: object) -> int:
     """Of "cpu", "cuda" or "cuda:N", or of anything that prints so, such as a torch.device."""
     match = re.fullmatch(r"cpu|(cuda)(?::(\d{1,6}))?", str(device))
     if not match:
         raise ValueError(f'device must be "cpu", "cuda" or "cuda:N", not {device!r}')
-    return HOST if not match[1] else int(match[2] or default)
-
-
-def memory_of(array: Any) -> _native.Memory:
-    """A caller's array, once the work that its library has queued on it is ordered before a job."""
-    get_device = getattr(array, "__dlpack_device__", None)
-    if get_device and get_device()[0] in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
-        # The producer makes this stream wait for its own, and the job follows this one.
-        array = array.__dlpack__(stream=_DLPACK_DEFAULT_STREAM)
-    try:
-        return _native.Memory(array)
-    except TypeError:
-        raise TypeError("out must be a contiguous, writable array or buffer") from None
+    return HOST if not match[1] else int(match[2] or current_device())

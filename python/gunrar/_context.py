@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+import sys
 import threading
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -11,6 +12,15 @@ from . import _native
 
 _BACKENDS = ("auto", "cpu", "gpu")
 _MOST = 2**64 - 1
+
+
+def current_device() -> int:
+    """The calling thread's CUDA device, as PyTorch, CuPy or cudaSetDevice have set it."""
+    # When PyTorch switches back to a device that has no context yet, it does not tell CUDA.
+    torch_cuda = sys.modules.get("torch.cuda")
+    if torch_cuda and hasattr(torch_cuda, "is_initialized") and torch_cuda.is_initialized():
+        return int(torch_cuda.current_device())
+    return _native.current_device()
 
 
 class Statistics(NamedTuple):
@@ -30,13 +40,16 @@ class Context:
     Archives that are given none share a default one. Under "auto" the GPU is used where it is the
     faster, under "cpu" never, and under "gpu" compressed members decode there or fail. Sizes are in
     bytes, and None means the library's default. A context pickles as its options.
+
+    `device` is the GPU that decodes; by default it is the caller's current one when a job starts. A
+    load to a GPU always decodes on that GPU. The budgets hold for each device that is used.
     """
 
     def __init__(
         self,
         backend: Literal["auto", "cpu", "gpu"] = "auto",
         *,
-        device: int = 0,
+        device: int | None = None,
         threads: int | None = None,
         max_memory: int | None = None,
         device_workspace: int | None = None,
@@ -54,15 +67,27 @@ class Context:
         }
         given = {name: value for name, value in sizes.items() if value is not None}
         self._options: dict[str, Any] = {"backend": backend, "device": device, **given}
-        self._device = device
-        numbers = {name: positive(name, value) for name, value in sizes.items()}
-        self._handle = _native.Context(
-            {"backend": _BACKENDS.index(backend), "device": device, **numbers}
-        )
+        self._numbers = {name: positive(name, value) for name, value in sizes.items()}
+        # A context of the library has one device.
+        self._by_device: dict[int, _native.Context] = {}
+        #: For readers, which decode on the CPU.
+        self._handle = self._on(current_device() if device is None else device)
+
+    def _on(self, device: int) -> _native.Context:
+        if device not in self._by_device:
+            backend = _BACKENDS.index(self._options["backend"])
+            made = _native.Context({"backend": backend, "device": device, **self._numbers})
+            self._by_device.setdefault(device, made)
+        return self._by_device[device]
+
+    def _for_host_job(self) -> _native.Context:
+        is_fixed = self._options["backend"] == "cpu" or self._options["device"] is not None
+        return self._handle if is_fixed else self._on(current_device())
 
     def statistics(self) -> Statistics:
         """The figures at this moment."""
-        return Statistics(*self._handle.stats())
+        figures = [handle.stats() for handle in list(self._by_device.values())]
+        return Statistics(*map(sum, zip(*figures, strict=True)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_context, (self._options,)
@@ -82,7 +107,7 @@ os.register_at_fork(after_in_child=_renew_lock)
 
 def shared_context(options: Mapping[str, Any]) -> Context:
     """One context for these options, which stays warm for the life of the process."""
-    key = frozenset({"backend": "auto", "device": 0, **options}.items())
+    key = frozenset({"backend": "auto", "device": None, **options}.items())
     with _shared_lock:
         if key not in _shared:
             _shared[key] = Context(**options)

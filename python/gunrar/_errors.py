@@ -7,11 +7,13 @@ from typing import Any
 class Error(Exception):
     """Any failure of gunrar's.
 
-    `status` is the library's stable name for it, such as "wrong_password". `path` is the volume or
-    output file at fault and `member` the member's name, each None where there is none.
+    `status` is the library's stable name for it, such as "wrong_password". `archive` is the path,
+    URL or name of what was opened. `path` is the volume or output file at fault, or else the
+    archive, and `member` the member's name. Each of these three is None where there is none.
     """
 
     status = "error"
+    archive: str | None = None
 
     def __init__(self, message: str, path: str | None = None, member: str | None = None) -> None:
         Exception.__init__(self, message)
@@ -19,7 +21,11 @@ class Error(Exception):
 
     def __str__(self) -> str:
         path = None if self.path and self.path in self.message else self.path
-        return ": ".join(part for part in (path, self.member, self.message) if part)
+        archive = None if self.archive == self.path else self.archive
+        return ": ".join(part for part in (archive, path, self.member, self.message) if part)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         number = getattr(self, "errno", None) or 0
@@ -148,6 +154,18 @@ class NotFoundError(Error, KeyError):
     """The archive has no such member."""
 
     status = "not_found"
+
+
+class SystemLimitError(Error):
+    """The system refused a thread."""
+
+    status = "system_limit"
+
+
+class InternalError(Error):
+    """A fault in gunrar itself."""
+
+    status = "internal_error"
 
 
 _BY_STATUS = {

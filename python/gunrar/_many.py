@@ -12,6 +12,7 @@ from ._batch import Batch
 from ._errors import Error
 from ._job import Job
 from ._members import Result
+from ._passwords import Passwords
 from ._sources import Source
 
 T = TypeVar("T")
@@ -25,7 +26,8 @@ class Outcome(Generic[T]):
     """What came of one archive.
 
     `error` is its first failure, or None. `value` is None only if it could not be opened or begun,
-    and otherwise tells which members are sound.
+    and otherwise tells which members are sound. An incomplete archive is opened only under
+    `allow_incomplete`, and has an `error` either way.
     """
 
     source: Source
@@ -40,6 +42,13 @@ def _size_of(source: Source) -> int:
     return os.path.getsize(source) if is_file else 0  # type: ignore[arg-type]
 
 
+def _each_of(sources: Iterable[Source]) -> list[Source]:
+    # Going through one of these would give its characters, bytes or lines.
+    if isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read"):
+        raise TypeError("sources must be a list of archives, not one archive")
+    return list(sources)
+
+
 def _first_error(value: Batch | list[Result]) -> Error | None:
     errors = value.errors.values() if isinstance(value, Batch) else (each.error for each in value)
     return next(filter(None, errors), None)
@@ -49,13 +58,15 @@ def _run(
     sources: list[Source], options: dict[str, Any], start: Callable[[int, Archive], Job[Any]]
 ) -> list[Outcome[Any]]:
     outcomes: dict[int, Outcome[Any]] = {}
-    running: deque[tuple[int, Error | None, Job[Any]]] = deque()
+    running: deque[tuple[int, Job[Any]]] = deque()
+    # An iterator would be used up by the first archive.
+    options = options | {"password": Passwords(options.get("password"))}
 
     def finish_oldest() -> None:
-        position, damage, job = running.popleft()
+        position, job = running.popleft()
         try:
             value = job.result()
-            outcomes[position] = Outcome(sources[position], value, _first_error(value) or damage)
+            outcomes[position] = Outcome(sources[position], value, _first_error(value))
         except Error as error:
             outcomes[position] = Outcome(sources[position], None, error)
 
@@ -65,7 +76,7 @@ def _run(
             try:
                 with Archive(source, **options) as archive:
                     archive._expect_more(ends[-1] - ends[position])
-                    running.append((position, archive.damage, start(position, archive)))
+                    running.append((position, start(position, archive)))
             except Error as error:
                 outcomes[position] = Outcome(source, None, error)
             if len(running) == _MOST_JOBS:
@@ -73,7 +84,7 @@ def _run(
         while running:
             finish_oldest()
     finally:
-        for *_, job in running:
+        for _, job in running:
             job.cancel()
     return [outcomes[position] for position in range(len(sources))]
 
@@ -83,13 +94,15 @@ def load_many(
 ) -> list[Outcome[Batch]]:
     """Loads the files of each archive, side by side. `options` are those of Archive."""
     return _run(
-        list(sources), options, lambda _, archive: archive.load_async(device=device, check=False)
+        _each_of(sources),
+        options,
+        lambda _, archive: archive.load_async(device=device, check=False),
     )
 
 
 def test_many(sources: Iterable[Source], **options: Any) -> list[Outcome[list[Result]]]:
     """Verifies each archive, side by side. `options` are those of Archive."""
-    return _run(list(sources), options, lambda _, archive: archive.test_async(check=False))
+    return _run(_each_of(sources), options, lambda _, archive: archive.test_async(check=False))
 
 
 # Otherwise pytest would take it for a test wherever it is imported by name.
@@ -104,7 +117,7 @@ def extract_many(
     **options: Any,
 ) -> list[Outcome[list[Result]]]:
     """Extracts each archive into its own directory, side by side. `options` are Archive's."""
-    given, places = list(sources), list(directories)
+    given, places = _each_of(sources), list(directories)
     if isinstance(directories, str) or len(places) != len(given):
         raise ValueError("there must be one directory for each archive")
     return _run(

@@ -1,8 +1,9 @@
 """What is known of members, before and after a job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from . import _native
 from ._errors import Error
 
 # gunrar_entry_type, and GUNRAR_ENTRY_*.
@@ -47,6 +48,7 @@ class Member:
     `name` comes from the archive, with "/" between folders, and may be an unsafe path. `size` is
     None if the archive does not say. `modified` is in seconds since 1970. `version` is 0 but for an
     older version of a file. A `solid` member needs the compressed ones before it to be decoded.
+    `checksum` is its CRC-32 or BLAKE2sp in hexadecimal, or None if the archive has none for it.
     """
 
     index: int
@@ -54,16 +56,38 @@ class Member:
     kind: Literal["file", "directory", "symlink", "hard_link", "copy"]
     size: int | None
     packed_size: int
-    modified: float | None
+    # The older formats have local times, so this depends on the reader's time zone.
+    modified: float | None = field(compare=False)
     link_target: str | None
     version: int
     encrypted: bool
     stored: bool
     solid: bool
+    checksum: str | None
 
     def is_file(self) -> bool:
         """Whether it has bytes to read, as hard links and copies do too."""
         return self.kind not in ("directory", "symlink")
+
+
+def _checksum_of(entry: Entry) -> str | None:
+    if entry.flags & HAS_BLAKE2:
+        return entry.blake2.hex()
+    return f"{entry.crc32:08x}" if entry.flags & HAS_CRC32 else None
+
+
+def can_be_verified(archive: _native.Archive, index: int, entry: Entry) -> bool:
+    """Whether a checksum covers the member's bytes. Its header's covers one that has no bytes."""
+    while KINDS[entry.type] in ("hard_link", "copy"):
+        try:
+            target = archive.index_of(entry.link_target)
+        except Error:
+            return False
+        if target >= index:
+            return False
+        index, entry = target, Entry(*archive.entry(target))
+    has_no_bytes = entry.size == 0 and not entry.flags & SIZE_UNKNOWN
+    return has_no_bytes or bool(entry.flags & (HAS_CRC32 | HAS_BLAKE2))
 
 
 def member_of(index: int, entry: Entry) -> Member:
@@ -79,13 +103,26 @@ def member_of(index: int, entry: Entry) -> Member:
         encrypted=bool(entry.flags & ENCRYPTED),
         stored=entry.level == 0 or entry.type != 0,
         solid=bool(entry.flags & SOLID),
+        checksum=_checksum_of(entry),
     )
 
 
-class Result(NamedTuple):
-    """What came of one member. `path` is where it went within the directory, if it was written."""
-
+class _ResultTuple(NamedTuple):
     name: str
     size: int
     path: str | None
     error: Error | None
+
+
+class Result(_ResultTuple):
+    """What came of one member, or with an empty `name`, the damage of an incomplete archive.
+
+    It is a tuple of `name`, `size`, `path` and `error`. `path` is where the member went within the
+    directory, if it was written. The further attribute `verified` is False if the member failed or
+    was skipped, and also if the archive has no checksum for it.
+    """
+
+    verified = False
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, verified={self.verified})"

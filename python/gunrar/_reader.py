@@ -10,20 +10,33 @@ from ._errors import Error
 from ._sources import Sources
 
 _CHUNK_BYTES = 1 << 20
+_BUFFER_BYTES = 128 << 10
+_PAST_ANY_END = 1 << 62
 
 
 class MemberIO(io.RawIOBase):
-    """Reads and seeks in one member. The read that reaches its end raises if it does not verify."""
+    """Reads and seeks in one member.
+
+    A read after a seek verifies the member first, unless `unverified_seeks` is set. Otherwise the
+    read that reaches the end does.
+    """
 
     mode = "rb"
 
     def __init__(
-        self, reader: _native.Reader, name: str, size: int | None, sources: Sources
+        self,
+        reader: _native.Reader,
+        name: str,
+        size: int | None,
+        sources: Sources,
+        unverified_seeks: bool,
     ) -> None:
         self.name = name
         self._reader: _native.Reader | None = reader
         self._size, self._sources = size, sources
         self._position = 0
+        self._needs_verifying = not unverified_seeks
+        self._has_given_bytes = False
         # The library's reader is for one thread at a time.
         self._lock = threading.Lock()
 
@@ -46,13 +59,27 @@ class MemberIO(io.RawIOBase):
                 self._sources.explain(error, self.name)
                 raise
             self._position += count
+            self._has_given_bytes |= count > 0
             return count
+
+    def verify(self) -> None:
+        """Raises if the bytes that have been read are of a damaged member."""
+        if self._needs_verifying and self._has_given_bytes:
+            with self._lock, self._sources.explaining(self.name):
+                self._open_reader().read_into(_PAST_ANY_END, memoryview(bytearray(1)))
+            self._needs_verifying = False
 
     def readall(self) -> bytes:
         chunks = []
         left = _CHUNK_BYTES if self._size is None else max(1, self._size - self._position)
-        while chunk := self.read(min(left, _CHUNK_BYTES)):
-            chunks.append(chunk)
+        start = self._position
+        try:
+            while chunk := self.read(min(left, _CHUNK_BYTES)):
+                chunks.append(chunk)
+        except BaseException:
+            # The caller has none of the chunks, and may try again.
+            self._position = start
+            raise
         return b"".join(chunks)
 
     def tell(self) -> int:
@@ -75,11 +102,31 @@ class MemberIO(io.RawIOBase):
     def _measure(self) -> int:
         if self._size is None:
             position, self._position = self._position, 0
-            while self.read(_CHUNK_BYTES):
-                pass
-            self._size, self._position = self._position, position
+            try:
+                while self.read(_CHUNK_BYTES):
+                    pass
+                self._size = self._position
+            finally:
+                self._position = position
         return self._size
 
     def close(self) -> None:
         self._reader = None
         super().close()
+
+
+class MemberFile(io.BufferedReader):
+    """A MemberIO with a buffer."""
+
+    raw: MemberIO
+    #: fsspec's callers look for this.
+    size: int
+
+    def __init__(self, raw: MemberIO) -> None:
+        super().__init__(raw, _BUFFER_BYTES)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        # The library would never hear of a seek that ends within the buffer, or at its end.
+        if (whence, offset) not in ((os.SEEK_CUR, 0), (os.SEEK_SET, self.tell())):
+            self.raw.verify()
+        return super().seek(offset, whence)

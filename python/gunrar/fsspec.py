@@ -1,8 +1,13 @@
 """The "rar" protocol of fsspec, as in "rar://a.csv::data.rar"."""
 
 import errno
-import io
+import itertools
 import os
+import pathlib
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import fsspec
@@ -10,6 +15,9 @@ from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from ._archive import Archive
+from ._members import Member
+from ._reader import MemberFile
+from ._sources import NamedFile
 
 __all__ = ["RarFileSystem"]
 
@@ -25,14 +33,71 @@ def _volume(location: Any, protocol: str | None, options: dict[str, Any]) -> Any
     if isinstance(system, LocalFileSystem):
         return system._strip_protocol(path)
     # The library reads ahead by itself, in ranges that grow only while reading goes straight on.
-    return system.open(path, "rb", cache_type="none")
+    file = system.open(path, "rb", cache_type="none")
+    return NamedFile(system.unstrip_protocol(path), file)
+
+
+def _safe_path(name: str) -> str:
+    """fsspec joins paths to local ones when it copies a tree, and cannot walk to an empty part."""
+    path = "/".join(
+        "__" if part == ".." else part for part in name.split("/") if part not in ("", ".")
+    )
+    # fsspec would take this for the protocol, and strip it.
+    return "_" + path if path.startswith("rar::") else path
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _info_of(path: str, member: Member) -> dict[str, Any]:
+    kind = {"symlink": "link", "directory": "directory"}.get(member.kind, "file")
+    return {
+        "name": path,
+        "size": member.size,
+        "type": kind,
+        "mtime": member.modified,
+        "index": member.index,
+    }
+
+
+def _listing_of(members: Iterable[Member]) -> dict[str, dict[str, Any]]:
+    """Gives each file a path of its own. Where several want one, the others become "a(1).txt"."""
+    listing: dict[str, dict[str, Any]] = {}
+    files = []
+    for member in members:
+        path = _safe_path(member.name)
+        for parent in itertools.takewhile(lambda each: each not in listing, _parents(path)):
+            listing[parent] = {"name": parent, "size": 0, "type": "directory"}
+        if member.kind != "directory":
+            files.append((path or "_", member))
+        elif path:
+            listing[path] = _info_of(path, member)
+
+    # A name stands for the last member that has exactly that name, as it does in Archive.
+    files.sort(key=lambda file: (file[0] != file[1].name, -file[1].index))
+    displaced = []
+    for path, member in files:
+        if path in listing:
+            displaced.append((path, member))
+        else:
+            listing[path] = _info_of(path, member)
+    numbers: dict[str, Iterator[int]] = {}
+    for path, member in displaced:
+        stem, suffix = os.path.splitext(path)
+        others = (f"{stem}({n}){suffix}" for n in numbers.setdefault(path, itertools.count(1)))
+        free = next(other for other in others if other not in listing)
+        listing[free] = _info_of(free, member)
+    return listing
 
 
 class RarFileSystem(AbstractArchiveFileSystem):
     """A RAR archive as a file system that can only be read.
 
-    `fo` is a path, a URL, a file object or a list of volumes. Further keyword arguments, such as
-    `password`, are those of gunrar.Archive.
+    `fo` is a path, a URL, a file object or a list of volumes. `unverified_seeks` is as for
+    gunrar.Archive.open, and may be given to `open` and `cat_file` too. Further keyword arguments,
+    such as `password` and `allow_incomplete`, are those of gunrar.Archive.
     """
 
     protocol = "rar"
@@ -45,9 +110,11 @@ class RarFileSystem(AbstractArchiveFileSystem):
         fo: Any = "",
         target_protocol: str | None = None,
         target_options: dict[str, Any] | None = None,
+        unverified_seeks: bool = False,
         **options: Any,
     ) -> None:
         super().__init__()
+        self._unverified_seeks = unverified_seeks
         given = fo if isinstance(fo, list | tuple) else [fo]
         volumes = [_volume(each, target_protocol, target_options or {}) for each in given]
         self.archive = Archive(volumes, **options)
@@ -60,38 +127,84 @@ class RarFileSystem(AbstractArchiveFileSystem):
 
     def _get_dirs(self) -> dict[str, dict[str, Any]]:
         if self.dir_cache is None:
-            # fsspec joins these names to local paths when it copies a tree.
-            members = {
-                name: member
-                for member in self.archive
-                if (name := member.name.strip("/"))
-                and ".." not in name.split("/")
-                and member.version == 0
-            }
-            listing = {
-                name: {"name": name, "size": 0, "type": "directory"}
-                for name in self._all_dirnames(list(members))
-            }
-            for name, member in members.items():
-                kind = "link" if member.kind == "symlink" else "directory"
-                listing[name] = {
-                    "name": name,
-                    "size": member.size,
-                    "type": "file" if member.is_file() else kind,
-                    "mtime": member.modified,
-                    "index": member.index,
-                }
-            self.dir_cache = listing
+            self.dir_cache = _listing_of(member for member in self.archive if member.version == 0)
         return self.dir_cache
 
-    def _open(self, path: str, mode: str = "rb", **_: Any) -> io.BufferedReader:
+    def info(self, path: str, **options: Any) -> Any:
+        try:
+            return super().info(path, **options)
+        except FileNotFoundError:
+            # It may be a member's own name, such as "./a". An incomplete archive raises its damage.
+            if (name := self._strip_protocol(path)) not in self.archive:
+                raise
+            member = self.archive[name]
+            return self._by_index.get(member.index) or _info_of(name, member)
+
+    @cached_property
+    def _by_index(self) -> dict[int, dict[str, Any]]:
+        return {info["index"]: info for info in self._get_dirs().values() if "index" in info}
+
+    def _open(
+        self, path: str, mode: str = "rb", unverified_seeks: bool | None = None, **_: Any
+    ) -> MemberFile:
         if mode != "rb":
             raise OSError(errno.EROFS, "gunrar makes no archives", path)
         info = self.info(path)
         if info["type"] == "directory":
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
-        file = self.archive.open(info["index"])
-        # fsspec's own callers look for this.
-        file.size = info["size"] if info["size"] is not None else file.raw.seek(0, os.SEEK_END)  # type: ignore[attr-defined]
+        if unverified_seeks is None:
+            unverified_seeks = self._unverified_seeks
+        file = self.archive.open(info["index"], unverified_seeks=unverified_seeks)
+        file.size = info["size"] if info["size"] is not None else file.raw.seek(0, os.SEEK_END)
         file.raw.seek(0, os.SEEK_SET)
         return file
+
+    # The three calls that follow give a range, and no later read would verify one from the start.
+
+    def cat_file(
+        self, path: str, start: int | None = None, end: int | None = None, **options: Any
+    ) -> bytes:
+        with self._open(path, **options) as file:
+            first, last, _ = slice(start, end).indices(file.size)
+            file.seek(first)
+            data = file.read(-1 if end is None else max(0, last - first))
+            file.raw.verify()
+            return data
+
+    def head(self, path: str, size: int = 1024) -> bytes:
+        return self.cat_file(path, 0, size)
+
+    def read_block(
+        self, fn: str, offset: int, length: int | None, delimiter: bytes | None = None
+    ) -> bytes:
+        with self._open(fn) as file:
+            left = max(0, file.size - offset)
+            length = left if length is None else min(length, left)
+            data: bytes = fsspec.utils.read_block(file, offset, length, delimiter)
+            file.raw.verify()
+            return data
+
+    def get_file(self, rpath: str, lpath: Any = None, *arguments: Any, **options: Any) -> None:
+        """A copy gets its name only once it is verified, since caches trust whatever is there."""
+        is_path = isinstance(lpath, str | os.PathLike) and options.get("outfile") is None
+        if (
+            not is_path
+            or self.isdir(rpath)
+            or (os.path.exists(lpath) and not os.path.isfile(lpath))
+        ):
+            super().get_file(rpath, lpath, *arguments, **options)
+            return
+        target = os.path.realpath(lpath)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        partial = os.path.join(os.path.dirname(target), f".gunrar-{uuid.uuid4().hex}")
+        try:
+            super().get_file(rpath, partial, *arguments, **options)
+            if os.path.exists(target):
+                # A power cut must leave the old file or the new one.
+                with open(partial, "rb") as written:
+                    os.fsync(written.fileno())
+                shutil.copymode(target, partial)
+            os.replace(partial, target)
+        except BaseException:
+            pathlib.Path(partial).unlink(missing_ok=True)
+            raise

@@ -15,6 +15,7 @@ from . import _errors, _members
 from ._archive import Archive
 from ._nsdatetime import nsdatetime as nsdatetime
 from ._nsdatetime import to_nsdatetime as to_nsdatetime
+from ._passwords import Passwords
 from ._rarfile_errors import BadRarFile as BadRarFile
 from ._rarfile_errors import BadRarName as BadRarName
 from ._rarfile_errors import BadSymLinkError as BadSymLinkError
@@ -160,6 +161,7 @@ class RarInfo:
     type: int | None = None
     _kind = ""
     _index = -1
+    _entry: _members.Entry | None = None
     _link_target = ""
 
     def is_dir(self) -> bool:
@@ -202,6 +204,7 @@ def _link_of(entry: _members.Entry) -> tuple[int, int, str] | None:
 def _info_of(index: int, entry: _members.Entry, is_rar5: bool) -> RarInfo:
     info = RarInfo()
     info.type, info._index, info._kind = RAR_BLOCK_FILE, index, _members.KINDS[entry.type]
+    info._entry = entry
     info.filename = entry.name + ("/" if info.is_dir() else "")
     info.orig_filename = entry.name.encode("utf-8", "surrogateescape")
     info.file_size, info.compress_size = entry.size, entry.packed_size
@@ -296,9 +299,11 @@ class RarFile:
         self.comment: str | None = None
         self._charset, self._info_callback = charset, info_callback
         self._is_strict, self._part_only = errors == "strict", part_only
-        self._password: _Password = None
+        self._password = Passwords()
         # The library takes its passwords when an archive is opened, so there is one for each.
-        self._archives: dict[_Password, Archive] = {}
+        self._archives: dict[Passwords, Archive] = {}
+        self._fingerprint: int | None = None
+        self._entries: list[_members.Entry] = []
         self._infos: list[RarInfo] = []
         self._by_name: dict[str, RarInfo] = {}
         self._volumes: list[Any] = [self._file]
@@ -307,11 +312,15 @@ class RarFile:
         self._list()
 
     def _archive(self, password: _Password = None) -> Archive:
-        password = self._password if password is None else password
-        if password not in self._archives:
+        key = self._password if password is None else Passwords(password)
+        if (archive := self._archives.get(key)) is None:
             kind = _SingleVolume if self._part_only else Archive
-            self._archives[password] = kind(self._file, password=password, charset=self._charset)
-        return self._archives[password]
+            archive = kind(self._file, password=key, charset=self._charset, allow_incomplete=True)
+            # The file may have been replaced since it was listed.
+            if self._fingerprint is not None:
+                archive._require_fingerprint(self._fingerprint)
+            self._archives[key] = archive
+        return archive
 
     def _list(self) -> None:
         with _translated():
@@ -327,6 +336,7 @@ class RarFile:
             if not self._part_only and (first_number or not self._is_first_volume()):
                 raise NeedFirstVolume("need to start from the first volume", first_number or None)
             entries = [_members.Entry(*archive._handle.entry(index)) for index in range(count)]
+            self._entries, self._fingerprint = entries, archive._fingerprint
             infos = [_info_of(*each, format_number == _FORMAT_RAR5) for each in enumerate(entries)]
             for info in infos:
                 info.volume_file = self._volumes[min(info.volume or 0, len(self._volumes) - 1)]
@@ -369,7 +379,7 @@ class RarFile:
 
     def setpassword(self, pwd: _Password) -> None:
         """Sets the password for later calls, and lists an archive whose headers need one."""
-        self._password = pwd
+        self._password = Passwords(pwd)
         if not self._infos:
             self._list()
 
@@ -399,8 +409,10 @@ class RarFile:
         return list(self._volumes)
 
     def getinfo(self, name: str | os.PathLike[str] | RarInfo) -> RarInfo:
-        """The entry of that name."""
+        """The entry of that name. A RarInfo must be one of this archive's."""
         if isinstance(name, RarInfo):
+            if self._entries[name._index : name._index + 1] != [name._entry]:
+                raise NoRarEntry(f"This RarInfo is of another archive: {name.filename}")
             return name
         if info := self._by_name.get(os.fspath(name).rstrip("/")):
             return info
@@ -438,6 +450,9 @@ class RarFile:
         if info.is_symlink() and info.file_redir:
             return info._link_target.encode("utf-8", "surrogateescape")
         with _translated():
+            if info.is_symlink():
+                # In the older formats the target is the member's data, which Archive.read refuses.
+                return self._archive(pwd)._open_raw(info._index, {}).readall()
             return self._archive(pwd).read(info._index)
 
     def extract(self, member: Any, path: Any = None, pwd: _Password = None) -> str | None:

@@ -12,6 +12,8 @@ import ray
 from ._archive import Archive
 from ._context import shared_context
 from ._errors import Error
+from ._members import Entry, can_be_verified
+from ._passwords import Passwords
 
 __all__ = ["read_rar"]
 
@@ -37,23 +39,45 @@ def _printable(text: str) -> str:
     return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
+def _archives_under(folder: str) -> list[str]:
+    """A folder that cannot be listed is among them, so that it gets a row with that failure."""
+    found: list[str] = []
+    for parent, folders, files in os.walk(
+        folder, onerror=lambda error: found.append(error.filename), followlinks=True
+    ):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        names = (name for name in files if name.lower().endswith(".rar") and name[0] != ".")
+        found.extend(os.path.join(parent, name) for name in names)
+    return sorted(found)
+
+
 def _expand(paths: Path | Iterable[Path]) -> list[str]:
     found = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = os.path.abspath(given)
         if os.path.isdir(path):
-            found += sorted(glob.glob(os.path.join(glob.escape(path), "**/*.rar"), recursive=True))
+            found += _archives_under(path)
         else:
             found += [path] if os.path.exists(path) else sorted(glob.glob(path)) or [path]
     return list(dict.fromkeys(found))
 
 
+def _failed_split(path: str, error: Error) -> dict[str, Any]:
+    """A worker only reports it: it might open the archive, but nothing has been planned for it."""
+    split = {"archive": os.fsencode(path), "first": 0, "end": 0}
+    return split | {"fingerprint": "", "failure": error.status}
+
+
 def _split(path: str, options: dict[str, Any], split_bytes: int) -> list[dict[str, Any]]:
     """Ranges of entries that decode without each other. An archive is named by its first volume."""
+    # The volumes of an incomplete set are one archive too.
+    lenient: dict[str, Any] = {**options, "allow_incomplete": True}
     try:
-        archive = Archive(path, **options)
-    except Error:
-        return [{"archive": os.fsencode(path), "first": 0, "end": 0}]
+        archive = Archive(path, **lenient)
+    except Error as error:
+        return [_failed_split(path, error)]
+    if archive.damage and not options.get("allow_incomplete"):
+        return [_failed_split(archive.volumes[0], archive.damage)]
     starts, size = [0], 0
     # A stored member in the middle of a solid run is independent, but those after it are not.
     is_solid = any(member.solid for member in archive)
@@ -63,7 +87,11 @@ def _split(path: str, options: dict[str, Any], split_bytes: int) -> list[dict[st
             size = 0
         size += (member.packed_size if member.size is None else member.size) + _ROW_BYTES
     name, ends = os.fsencode(archive.volumes[0]), [*starts[1:], len(archive)]
-    return [{"archive": name, "first": a, "end": b} for a, b in zip(starts, ends, strict=True)]
+    fingerprint = str(archive._fingerprint)
+    return [
+        {"archive": name, "first": first, "end": end, "fingerprint": fingerprint, "failure": ""}
+        for first, end in zip(starts, ends, strict=True)
+    ]
 
 
 def _plan(paths: list[str], options: dict[str, Any], split_bytes: int) -> list[dict[str, Any]]:
@@ -87,8 +115,7 @@ class _Reader:
         size = 0
         for split in splits.to_pylist():
             path = os.fsdecode(split["archive"])
-            for name, data in self._read(path, split["first"], split["end"]):
-                content, status = (None, data.status) if isinstance(data, Error) else (data, "ok")
+            for name, content, status in self._read(path, split):
                 rows.append((_printable(path), name and _printable(name), content, status))
                 size += len(content or b"") + _ROW_BYTES
                 if size >= _BLOCK_BYTES:
@@ -101,19 +128,33 @@ class _Reader:
         columns = [[row[column] for row in rows] for column in range(len(_SCHEMA))]
         return pyarrow.table(columns, schema=_SCHEMA)
 
-    def _read(self, path: str, first: int, end: int) -> Iterator[tuple[str | None, bytes | Error]]:
+    def _read(
+        self, path: str, split: dict[str, Any]
+    ) -> Iterator[tuple[str | None, bytes | None, str]]:
+        """The name, the bytes and the status of each row."""
+        if split["failure"]:
+            yield None, None, split["failure"]
+            return
         try:
             if path not in self._opened:
                 self._opened = {path: Archive(path, **self._options)}
                 self._opened[path]._expect_more(_PLENTY_BYTES)
             archive = self._opened[path]
-            members = (archive[index] for index in range(first, end))
-            files = [member for member in members if member.is_file() and member.version == 0]
-            yield from archive.read_each(files, check=False)
-            if first == 0 and archive.damage:
-                yield None, archive.damage
+            archive._require_fingerprint(int(split["fingerprint"]))
+            members = (archive[index] for index in range(split["first"], split["end"]))
+            files = [member.index for member in members if member.is_file() and member.version == 0]
+            for position, (name, data) in enumerate(archive.read_each(files, check=False)):
+                if not isinstance(data, Error):
+                    index, handle = files[position], archive._handle
+                    is_verified = can_be_verified(handle, index, Entry(*handle.entry(index)))
+                    yield name, data, "ok" if is_verified else "unverified"
+                elif position < len(files):
+                    yield name, None, data.status
+                elif split["first"] == 0:
+                    # Every split ends with an incomplete archive's damage, and one row tells it.
+                    yield None, None, data.status
         except Error as error:
-            yield None, error
+            yield None, None, error.status
 
 
 def read_rar(
@@ -133,9 +174,11 @@ def read_rar(
     splits of about `split_bytes`. Each worker gets `num_gpus` and `num_cpus`, and by default uses
     the GPU if it has one. `options` are those of gunrar.Archive.
 
-    The status is "ok" or that of a gunrar.Error, and then the row has no bytes. A fault of an
-    archive as a whole is a row with no name.
+    The status is "ok", or "unverified" if the archive has no checksum for the file. Otherwise it is
+    that of a gunrar.Error, and the row has no bytes. A fault of an archive as a whole is a row with
+    no name. An incomplete archive has only that row, unless `allow_incomplete` is set.
     """
+    options["password"] = Passwords(options.get("password"))
     splits = _plan(_expand(paths), options, split_bytes)
     if not splits:
         return ray.data.from_arrow(_SCHEMA.empty_table())

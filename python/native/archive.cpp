@@ -7,6 +7,8 @@
 #include <future>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <system_error>
 #include <thread>
 
 #include "handles.hpp"
@@ -70,7 +72,12 @@ gunrar_archive* open_interruptibly(std::shared_ptr<Opening> opening) {
   std::packaged_task<Owner()> task(
       [opening = std::move(opening)] { return Owner(opening->open(), gunrar_archive_close); });
   std::future<Owner> opened = task.get_future();
-  std::thread(std::move(task)).detach();
+  try {
+    std::thread(std::move(task)).detach();
+  } catch (const std::system_error& refusal) {
+    throw Failure({GUNRAR_SYSTEM_LIMIT, GUNRAR_IO_NONE, refusal.code().value(),
+                   gunrar_status_message(GUNRAR_SYSTEM_LIMIT), ""});
+  }
   while (without_gil([&] { return opened.wait_for(std::chrono::milliseconds(50)); }) !=
          std::future_status::ready) {
     check_signals();
@@ -84,7 +91,7 @@ nb::object nanoseconds_of(const gunrar_entry& entry, const gunrar_time& time, ui
              : nb::int_(time.seconds) * nb::int_(1'000'000'000) + nb::int_(time.nanoseconds);
 }
 
-// In the order of _archive.Entry.
+// In the order of _members.Entry.
 nb::tuple describe(const Archive& archive, uint64_t index) {
   const gunrar_entry entry = archive.entry(index);
   return nb::make_tuple(
@@ -116,7 +123,29 @@ nb::str comment_of(const Archive& archive) {
   return text_of(comment);
 }
 
+// FNV-1a over what tells one member from another, and so one listing from another. Times are left
+// out, because those of the older formats depend on the reader's time zone.
+uint64_t fingerprint_of(const Archive& archive) {
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto mix = [&](uint64_t value) { hash = (hash ^ value) * 0x100000001b3; };
+  const uint64_t count = archive.info().entry_count;
+  for (uint64_t index = 0; index < count; ++index) {
+    const gunrar_entry entry = archive.entry(index);
+    for (const std::string_view text : {entry.name, entry.link_target}) {
+      mix(text.size());
+      std::ranges::for_each(text, [&](char byte) { mix(static_cast<uint8_t>(byte)); });
+    }
+    std::ranges::for_each(entry.blake2, mix);
+    for (const uint64_t number : {uint64_t{entry.type}, uint64_t{entry.crc32}, entry.size,
+                                  entry.packed_size, entry.file_version}) {
+      mix(number);
+    }
+  }
+  return hash;
+}
+
 void add(Selection& selection, const gunrar_entry& entry) {
+  selection.has_reference |= is_reference(entry);
   selection.indices.push_back(entry.index);
   selection.sizes.push_back(entry.size);
   selection.has_unknown_size |= (entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0;
@@ -159,12 +188,13 @@ Selection all_files(gunrar_archive* archive, uint64_t known_count) {
     all.indices.insert(all.indices.end(), files.indices.begin(), files.indices.end());
     all.sizes.insert(all.sizes.end(), files.sizes.begin(), files.sizes.end());
     all.has_unknown_size |= files.has_unknown_size;
+    all.has_reference |= files.has_reference;
   }
   return all;
 }
 
-// None stands for all files.
-Selection select(const Archive& archive, nb::handle members) {
+// None stands for all files. `wants_bytes` is false if members are only extracted or tested.
+Selection select(const Archive& archive, nb::handle members, bool wants_bytes) {
   if (members.is_none()) {
     const uint64_t known_count = archive.info().entry_count;
     const WithoutGil released;
@@ -172,7 +202,11 @@ Selection select(const Archive& archive, nb::handle members) {
   }
   Selection selection;
   for (const nb::handle member : members) {
-    add(selection, archive.entry(archive.index_of(member)));
+    const gunrar_entry entry = archive.find(member);
+    if (wants_bytes) {
+      refuse_symlink(entry);
+    }
+    add(selection, entry);
   }
   return selection;
 }
@@ -235,37 +269,53 @@ gunrar_archive_info Archive::info() const {
   return info;
 }
 
+// A member that is not listed may be one that damage has lost.
+void Archive::throw_absent(const std::string& description) const {
+  const gunrar_error* damage = info().damage;
+  if (damage == nullptr) {
+    const std::string message = "the archive has no member " + description;
+    throw Failure({GUNRAR_NOT_FOUND, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+  }
+  const std::string message =
+      std::string(damage->message) + ", and what is left has no member " + description;
+  throw Failure(
+      {damage->status, damage->operation, damage->system_error, message.c_str(), damage->path});
+}
+
 gunrar_entry Archive::entry(uint64_t index) const {
   gunrar_entry entry = GUNRAR_INIT(gunrar_entry);
   if (gunrar_archive_get_entry(handle, index, &entry) != GUNRAR_OK) {
-    const std::string message = "the archive has no member number " + std::to_string(index);
-    throw Failure({GUNRAR_NOT_FOUND, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+    throw_absent("number " + std::to_string(index));
   }
   return entry;
 }
 
-uint64_t Archive::index_of(nb::handle member) const {
+gunrar_entry Archive::find(nb::handle member) const {
   uint64_t index = 0;
   if (nb::isinstance<nb::str>(member)) {
     const std::string name = bytes_of(member);
-    if (gunrar_archive_find(handle, name.c_str(), &index) != GUNRAR_OK) {
-      const std::string message = "the archive has no member named " + name;
-      throw Failure({GUNRAR_NOT_FOUND, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+    const gunrar_status status = gunrar_archive_find(handle, name.c_str(), &index);
+    check(status == GUNRAR_OUT_OF_MEMORY ? status : GUNRAR_OK);
+    if (status != GUNRAR_OK) {
+      throw_absent("named " + name);
     }
-  } else if (!nb::try_cast(member, index) &&
-             !nb::try_cast(nb::getattr(member, "index", nb::none()), index)) {
+  } else if (!nb::try_cast(member, index)) {
     throw nb::type_error("a member is given by its name, its index from 0 or its Member");
   }
-  return index;
+  return entry(index);
+}
+
+void refuse_symlink(const gunrar_entry& entry) {
+  if (entry.type == GUNRAR_ENTRY_SYMLINK) {
+    const std::string message =
+        std::string(entry.name) + " is a symbolic link, and has no bytes to read";
+    throw Failure({GUNRAR_INVALID_ARGUMENT, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+  }
 }
 
 void bind_archive(nb::module_& module) {
-  const auto numbers = [](const Indices& values) {
-    return nb::bytes(values.data(), values.size() * sizeof(uint64_t));
-  };
   nb::class_<Selection>(module, "Selection")
-      .def("indices", [=](const Selection& selection) { return numbers(selection.indices); })
-      .def("sizes", [=](const Selection& selection) { return numbers(selection.sizes); })
+      .def("indices", [](const Selection& selection) { return to_bytes(selection.indices); })
       .def("set_size", [](Selection& selection, size_t position,
                           uint64_t size) { selection.sizes.at(position) = size; })
       .def_ro("has_unknown_size", &Selection::has_unknown_size);
@@ -275,8 +325,10 @@ void bind_archive(nb::module_& module) {
       .def("facts", facts_of)
       .def("comment", comment_of)
       .def("entry", describe)
-      .def("index_of", &Archive::index_of)
-      .def("select", select, "members"_a.none());
+      .def("fingerprint", fingerprint_of)
+      .def("index_of",
+           [](const Archive& archive, nb::handle member) { return archive.find(member).index; })
+      .def("select", select, "members"_a.none(), "wants_bytes"_a);
 }
 
 }  // namespace gunrar::python

@@ -35,6 +35,11 @@ WithoutGil::~WithoutGil() {
   }
 }
 
+Failure no_room_for(uint64_t bytes) {
+  const std::string message = "there is no room for " + std::to_string(bytes) + " bytes";
+  return Failure({GUNRAR_OUT_OF_MEMORY, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+}
+
 nb::object exception_of(const Failure& failure) {
   return nb::module_::import_("gunrar._errors")
       .attr("error_of")(gunrar_status_name(failure.status), text_of(failure.message.c_str()),

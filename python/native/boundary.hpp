@@ -51,6 +51,8 @@ struct Failure {
   std::string message, path;
 };
 
+Failure no_room_for(uint64_t bytes);
+
 nb::object exception_of(const Failure& failure);
 // None for null.
 nb::object exception_of(const gunrar_error* error);

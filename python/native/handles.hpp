@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include <deque>
+#include <span>
 #include <vector>
 
 #include "boundary.hpp"
@@ -12,6 +13,11 @@
 namespace gunrar::python {
 
 using Indices = std::vector<uint64_t>;
+
+// For memoryview's cast to "q".
+inline nb::bytes to_bytes(const Indices& values) {
+  return nb::bytes(values.data(), values.size() * sizeof(uint64_t));
+}
 
 struct Context {
   explicit Context(const nb::dict& options);
@@ -34,13 +40,15 @@ class Archive {
 
   [[nodiscard]] gunrar_archive_info info() const;
   [[nodiscard]] gunrar_entry entry(uint64_t index) const;
-  // Of a name, a number, or anything with an index.
-  [[nodiscard]] uint64_t index_of(nb::handle member) const;
+  // Of a name or an index.
+  [[nodiscard]] gunrar_entry find(nb::handle member) const;
 
   gunrar_archive* handle = nullptr;
   bool has_passwords = false;
 
  private:
+  [[noreturn]] void throw_absent(const std::string& description) const;
+
   // What the library reads from.
   nb::list sources_;
   std::vector<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>> views_;
@@ -50,7 +58,16 @@ class Archive {
 struct Selection {
   Indices indices, sizes;
   bool has_unknown_size = false;
+  bool has_reference = false;  // a hard link or a file copy
 };
+
+// The size in the header of such an entry need not be that of the file that it refers to.
+inline bool is_reference(const gunrar_entry& entry) {
+  return entry.type == GUNRAR_ENTRY_HARD_LINK || entry.type == GUNRAR_ENTRY_FILE_COPY;
+}
+
+// Throws for a symbolic link, of which the library would give no bytes, or its target's name.
+void refuse_symlink(const gunrar_entry& entry);
 
 // Where members are loaded to: memory of its own, or an array of the caller's.
 class Memory {
@@ -66,9 +83,16 @@ class Memory {
   [[nodiscard]] uint8_t* data() const { return data_; }
   [[nodiscard]] uint64_t size() const { return size_; }
   [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] bool is_the_caller_s() const { return array_.is_valid(); }
+  // Whether it held only zeros when it was allocated.
+  [[nodiscard]] bool started_zeroed() const { return device_ != kHost || mapping_ != nullptr; }
+
+  // Fills ranges of memory of its own with zeros.
+  void zero(std::span<const gunrar_buffer> ranges) const;
 
  private:
   nb::ndarray<nb::c_contig> array_;
+  void* mapping_ = nullptr;  // which data_ lies in, if it is large and on the host
   uint8_t* data_ = nullptr;
   uint64_t size_;
   int device_;

@@ -1,6 +1,7 @@
 // Jobs. No call here waits for longer than it is told to, so Python sees to signals in between.
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -79,12 +80,52 @@ class Job {
       check(gunrar_job_get_result(handle_, position, &result));
       const gunrar_error* failure = result.status == GUNRAR_SKIPPED ? nullptr : result.error;
       if (failure != nullptr || !only_failures) {
-        list.append(nb::make_tuple(position, result.index, result.size,
-                                   text_of(result.error == nullptr ? result.path : ""),
-                                   exception_of(failure)));
+        list.append(
+            nb::make_tuple(position, result.index, result.size,
+                           result.error == nullptr ? nb::object(text_of(result.path)) : nb::none(),
+                           exception_of(failure)));
       }
     }
     return list;
+  }
+
+  // Once a load has ended: clears the gaps and the places of failed members in memory that is not
+  // the caller's, and returns each member's size. `offsets` are those that lay_out gave.
+  nb::bytes settle(const Selection& selection, const nb::bytes& offsets, const Memory& memory) {
+    const gunrar_job_stats now = stats();
+    const size_t count = selection.sizes.size();
+    const bool is_as_laid_out = now.members_done == count && now.members_failed == 0 &&
+                                !selection.has_reference && !selection.has_unknown_size;
+    const bool may_be_dirty = !is_settled_ && !memory.is_the_caller_s();
+    if (is_as_laid_out && (!may_be_dirty || memory.started_zeroed())) {
+      return to_bytes(selection.sizes);
+    }
+
+    Indices sizes = selection.sizes;
+    std::vector<gunrar_buffer> dirty;
+    const auto* starts = static_cast<const uint64_t*>(offsets.data());
+    for (size_t position = 0; position < count; ++position) {
+      const std::optional<uint64_t> verified =
+          is_as_laid_out ? sizes[position] : size_if_sound(position);
+      const bool is_filled = verified == sizes[position];
+      sizes[position] = verified.value_or(sizes[position]);
+      const uint64_t start = std::min(starts[position] + verified.value_or(0), memory.size());
+      const uint64_t end = std::min(starts[position + 1], memory.size());
+      if (start >= end || (is_filled && memory.started_zeroed())) {
+        continue;
+      }
+      uint8_t* address = memory.data() + start;
+      if (dirty.empty() ||
+          static_cast<uint8_t*>(dirty.back().data) + dirty.back().size != address) {
+        dirty.push_back({address, 0});
+      }
+      dirty.back().size += end - start;
+    }
+    if (may_be_dirty && !dirty.empty()) {
+      memory.zero(dirty);
+    }
+    is_settled_ = true;
+    return to_bytes(sizes);
   }
 
   // The next whole member of a job with events, or None if none is complete yet. After the last it
@@ -121,9 +162,17 @@ class Job {
     return stats;
   }
 
+  [[nodiscard]] std::optional<uint64_t> size_if_sound(uint64_t position) const {
+    gunrar_result result = GUNRAR_INIT(gunrar_result);
+    const bool is_sound =
+        gunrar_job_get_result(handle_, position, &result) == GUNRAR_OK && result.error == nullptr;
+    return is_sound ? std::optional(result.size) : std::nullopt;
+  }
+
   nb::tuple kept_;
   gunrar_job* handle_ = nullptr;
-  std::string bytes_;  // of the member that is arriving
+  std::string bytes_;        // of the member that is arriving
+  bool is_settled_ = false;  // the memory has been cleared, and may since have been written to
 };
 
 // A null list would stand for every member.
@@ -204,13 +253,13 @@ void bind_job(nb::module_& module) {
       .def("descriptor", &Job::descriptor)
       .def("progress", &Job::progress)
       .def("results", &Job::results)
+      .def("settle", &Job::settle)
       .def("next_member", &Job::next_member);
   module.def("submit", submit, "context"_a, "archive"_a, "selection"_a.none(), "limits"_a,
              "destination"_a, "directory"_a, "overwrite"_a);
   module.def("submit_load", submit_load);
   module.def("lay_out", [](const Selection& selection, uint64_t alignment) {
-    const Indices offsets = lay_out(selection, alignment);
-    return nb::bytes(offsets.data(), offsets.size() * sizeof(uint64_t));
+    return to_bytes(lay_out(selection, alignment));
   });
 }
 

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <cstring>
 
 #include "handles.hpp"
 
@@ -10,6 +11,24 @@ namespace {
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr size_t kAlignment = 256;  // as DLPack asks
+// From this size on malloc maps fresh pages too. Below it, reusing its memory saves page faults.
+constexpr size_t kLeastMappedBytes = size_t{32} << 20;
+
+uint8_t* next_huge_page(void* address) {
+  return static_cast<uint8_t*>(address) + (-reinterpret_cast<uintptr_t>(address) % kHugePageBytes);
+}
+
+// A header may claim any size, and writing zeros would bring all those pages into memory. Pages of
+// a private mapping that are given back read as zeros.
+void zero_mapped(uint8_t* start, size_t size) {
+  const size_t head = std::min<size_t>(next_huge_page(start) - start, size);
+  size_t dropped = (size - head) / kHugePageBytes * kHugePageBytes;
+  if (dropped != 0 && madvise(start + head, dropped, MADV_DONTNEED) != 0) {
+    dropped = 0;
+  }
+  std::memset(start, 0, head);
+  std::memset(start + head + dropped, 0, size - head - dropped);
+}
 
 // It speaks DLPack, and on the host the buffer protocol too.
 using View = nb::ndarray<nb::array_api, uint8_t, nb::ndim<1>, nb::c_contig>;
@@ -35,11 +54,19 @@ Memory::Memory(uint64_t size, int device) : size_(size), device_(device) {
   const bool is_large = size >= 2 * kHugePageBytes;
   if (device != kHost) {
     check(without_gil([&] { return gunrar_device_allocate(device, size, &memory); }));
+  } else if (size >= kLeastMappedBytes) {
+    void* mapped = mmap(nullptr, size + kHugePageBytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) {
+      throw no_room_for(size);
+    }
+    mapping_ = mapped;
+    memory = next_huge_page(mapped);
   } else if (posix_memalign(&memory, is_large ? kHugePageBytes : kAlignment,
                             std::max<uint64_t>(size, 1)) != 0) {
-    const std::string message = "there is no room for " + std::to_string(size) + " bytes";
-    throw Failure({GUNRAR_OUT_OF_MEMORY, GUNRAR_IO_NONE, 0, message.c_str(), ""});
-  } else if (is_large) {
+    throw no_room_for(size);
+  }
+  if (device == kHost && is_large) {
     // Faulting small pages in would take longer than decoding into them.
     madvise(memory, size, MADV_HUGEPAGE);
   }
@@ -62,8 +89,29 @@ Memory::Memory(nb::ndarray<nb::c_contig> array)
 // Freeing device memory waits for the kernels that may still be reading it.
 Memory::~Memory() {
   if (!array_.is_valid() && !is_exiting()) {
-    without_gil(
-        [this] { device_ == kHost ? std::free(data_) : gunrar_device_free(device_, data_); });
+    without_gil([this] {
+      if (device_ != kHost) {
+        gunrar_device_free(device_, data_);
+      } else if (mapping_ != nullptr) {
+        munmap(mapping_, size_ + kHugePageBytes);
+      } else {
+        std::free(data_);
+      }
+    });
+  }
+}
+
+void Memory::zero(std::span<const gunrar_buffer> ranges) const {
+  if (device_ != kHost) {
+    check(without_gil([&] { return gunrar_device_zero(device_, ranges.data(), ranges.size()); }));
+    return;
+  }
+  for (const auto [start, size] : ranges) {
+    if (mapping_ != nullptr) {
+      zero_mapped(static_cast<uint8_t*>(start), size);
+    } else {
+      std::memset(start, 0, size);
+    }
   }
 }
 
@@ -74,6 +122,9 @@ void bind_memory(nb::module_& module) {
       .def_prop_ro("size", &Memory::size)
       .def_prop_ro("device", &Memory::device)
       .def("view", view_of);
+  module.def("is_versioned_capsule", [](nb::handle capsule) {
+    return PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0;
+  });
 }
 
 }  // namespace gunrar::python

@@ -1,4 +1,9 @@
 // The module itself, and contexts.
+#include <dlfcn.h>
+#include <link.h>
+
+#include <utility>
+
 #include "handles.hpp"
 
 namespace gunrar::python {
@@ -34,6 +39,39 @@ void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+// How many shared libraries the process has loaded so far.
+uint64_t count_of_loads() {
+  uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* out) {
+        *static_cast<uint64_t*>(out) = info->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+// The device of this thread's CUDA context, which is what cudaSetDevice sets in any copy of the
+// runtime. Without a context it is 0, as for cudaGetDevice. This never loads or starts the driver.
+int current_device() {
+  // The GIL guards these. Looking for an absent driver takes as long as a whole small load, so it
+  // is repeated only once another library has been loaded.
+  static int (*get_device)(int*) = nullptr;
+  static uint64_t loads_at_last_look = 0;
+  if (get_device == nullptr) {
+    const uint64_t loads = count_of_loads();
+    void* driver = std::exchange(loads_at_last_look, loads) != loads
+                       ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)
+                       : nullptr;
+    if (driver == nullptr) {
+      return 0;
+    }
+    get_device = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuCtxGetDevice"));
+  }
+  int device = 0;
+  return get_device != nullptr && get_device(&device) == 0 ? device : 0;
+}
+
 nb::tuple stats_of(const Context& context) {
   gunrar_context_stats stats = GUNRAR_INIT(gunrar_context_stats);
   check(gunrar_context_get_stats(context.handle, &stats));
@@ -51,6 +89,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(raise_failure);
   module.def("version", gunrar_version);
   module.def("note_exit", note_exit);
+  module.def("current_device", current_device);
   nb::class_<Context>(module, "Context").def(nb::init<const nb::dict&>()).def("stats", stats_of);
   bind_archive(module);
   bind_memory(module);

@@ -17,9 +17,10 @@ constexpr size_t kSliceBytes = size_t{32} << 20;
 class Reader {
  public:
   Reader(const Context& context, const Archive& archive, const gunrar_entry& entry,
-         const nb::dict& limits)
-      : archive_(nb::find(archive)) {
+         const nb::dict& limits, bool has_unverified_seeks)
+      : archive_(nb::find(archive)), has_unverified_seeks_(has_unverified_seeks) {
     gunrar_job_options options = job_options(limits);
+    options.flags = has_unverified_seeks ? GUNRAR_JOB_UNVERIFIED_SEEKS : 0;
     timeout_ms_ = options.timeout_ms;
     const Clock::time_point start = Clock::now();
     for (uint64_t slice_ms = kSliceMs;; slice_ms *= 2) {
@@ -81,11 +82,12 @@ class Reader {
       check_signals();
       return true;
     }
-    check(status == GUNRAR_UNVERIFIED ? GUNRAR_OK : status);
+    check(status == GUNRAR_UNVERIFIED && has_unverified_seeks_ ? GUNRAR_OK : status);
     return false;
   }
 
   nb::object archive_;
+  bool has_unverified_seeks_;
   gunrar_reader* handle_ = nullptr;
   uint64_t timeout_ms_ = 0;
   bool is_sliced_ = true;
@@ -94,25 +96,22 @@ class Reader {
 // None if the member's size is not known in advance.
 nb::object read_whole(const Context& context, const Archive& archive, nb::handle member,
                       const nb::dict& limits) {
-  const gunrar_entry entry = archive.entry(archive.index_of(member));
+  const gunrar_entry entry = archive.find(member);
+  refuse_symlink(entry);
   if ((entry.flags & GUNRAR_ENTRY_SIZE_UNKNOWN) != 0) {
     return nb::none();
   }
-  Reader reader(context, archive, entry, limits);
+  Reader reader(context, archive, entry, limits, false);
   const auto size = static_cast<Py_ssize_t>(std::min<uint64_t>(entry.size, PY_SSIZE_T_MAX / 2));
   nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, size));
   if (!bytes.is_valid()) {
     PyErr_Clear();
-    const std::string message = "there is no room for " + std::to_string(entry.size) + " bytes";
-    throw Failure({GUNRAR_OUT_OF_MEMORY, GUNRAR_IO_NONE, 0, message.c_str(), ""});
+    throw no_room_for(entry.size);
   }
   char* buffer = PyBytes_AsString(bytes.ptr());
-  // The size in the header of a link or a copy need not be that of its source.
   char more = 0;
-  const bool is_reference =
-      entry.type == GUNRAR_ENTRY_HARD_LINK || entry.type == GUNRAR_ENTRY_FILE_COPY;
   const bool is_whole = reader.read(0, buffer, size) == entry.size &&
-                        (!is_reference || reader.read(size, &more, 1) == 0);
+                        (!is_reference(entry) || reader.read(size, &more, 1) == 0);
   return is_whole ? bytes : nb::none();
 }
 
@@ -123,8 +122,9 @@ void bind_reader(nb::module_& module) {
   nb::class_<Reader>(module, "Reader")
       .def("__init__",
            [](Reader* reader, const Context& context, const Archive& archive, uint64_t index,
-              const nb::dict& limits) {
-             new (reader) Reader(context, archive, archive.entry(index), limits);
+              const nb::dict& limits, bool has_unverified_seeks) {
+             new (reader)
+                 Reader(context, archive, archive.entry(index), limits, has_unverified_seeks);
            })
       .def(
           "read_into",

@@ -21,10 +21,10 @@ folder, gpus = Path(sys.argv[1]), int(sys.argv[2])
 
 
 class Reader(gunrar.ray._Reader):
-    def _read(self, path, first, end):
+    def _read(self, path, split):
         with (folder / "nodes").open("a") as log:
             print(ray.get_runtime_context().get_node_id(), file=log)
-        for count, row in enumerate(super()._read(path, first, end)):
+        for count, row in enumerate(super()._read(path, split)):
             if not gpus and count == 1 and not (folder / "killed").exists():
                 (folder / "killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -53,6 +53,8 @@ try:
         ]
         for row in dataset.take_all()
     ]
+    locked = gunrar.Archive(folder / "in/encrypted.rar", password="secret")
+    assert ray.get(ray.remote(num_cpus=0)(lambda archive: archive.read(0)).remote(locked))
     (folder / "rows.json").write_text(json.dumps(rows))
 finally:
     ray.shutdown()

@@ -2,6 +2,7 @@
 
 import hashlib
 import runpy
+import struct
 import subprocess
 import sys
 import textwrap
@@ -31,6 +32,31 @@ def with_one_bad_member(path):
     members = [writer.member("a", b"one"), writer.member("bad", b"two", crc=1)]
     writer.write_archive(path, *members, writer.member("c", b"three"))
     return path
+
+
+def unchecked_member(name, data):
+    """A file of Unix that has a time and no checksum."""
+    fields = writer._numbers(2, 2, len(data), 2, len(data), 0o100644) + struct.pack("<I", 0)
+    return writer._header(fields + writer._numbers(0, 1) + writer._counted(name)) + data
+
+
+def with_a_lost_member(path):
+    """It lists "a" and "c". The header of "lost" is damaged."""
+    lost = writer.member("lost", b"two").replace(b"lost", b"LOST")
+    writer.write_archive(path, writer.member("a", b"one"), lost, writer.member("c", b"three"))
+    return path
+
+
+def rows_of(paths, between=lambda: None, **options):
+    """The name, bytes and status that Ray's reader gives, with no cluster."""
+    import pyarrow
+
+    import gunrar.ray
+
+    splits = gunrar.ray._plan(gunrar.ray._expand(paths), options, 1)
+    between()
+    tables = gunrar.ray._Reader(options, "cpu")(pyarrow.Table.from_pylist(splits))
+    return [tuple(row.values())[1:] for table in tables for row in table.to_pylist()]
 
 
 def slow_archive(path):

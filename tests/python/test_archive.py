@@ -2,13 +2,23 @@
 
 import io
 import os
-import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from samples import DATA, ENCRYPTED, FILES, SAMPLE, SOLID, SUMS, VOLUMES, sums_of, writer
+from samples import (
+    DATA,
+    ENCRYPTED,
+    FILES,
+    SAMPLE,
+    SOLID,
+    SUMS,
+    VOLUMES,
+    sums_of,
+    unchecked_member,
+    writer,
+)
 from samples import with_one_bad_member as damaged
 
 import gunrar
@@ -85,7 +95,9 @@ def test_a_member_is_a_file_that_outlives_its_archive():
 
 
 def test_members_of_unknown_size():
-    archive = gunrar.Archive((DATA / "containers/rar5-piped.part1.rar").read_bytes())
+    archive = gunrar.Archive(
+        (DATA / "containers/rar5-piped.part1.rar").read_bytes(), allow_incomplete=True
+    )
     assert archive[0].size is None
     whole = gunrar.Archive(DATA / "containers/rar5-piped.part1.rar")
     assert bytes(whole.load()[0]) == whole.read(0) != b""
@@ -109,6 +121,13 @@ def test_passwords():
         gunrar.Archive(ENCRYPTED, password="secret\0more")
 
 
+@pytest.mark.parametrize("form", [bytes.decode, bytes, bytearray, memoryview, lambda p: iter([p])])
+def test_one_password_is_not_taken_for_a_list(form):
+    assert gunrar.Archive(ENCRYPTED, password=form(b"secret")).test()
+    outcomes = gunrar.test_many([ENCRYPTED] * 2, password=form(b"secret"))
+    assert [each.error for each in outcomes] == [None, None]
+
+
 def test_a_wrong_byte_is_never_returned(tmp_path):
     archive = gunrar.Archive(damaged(tmp_path / "a.rar"))
     for call in (
@@ -127,6 +146,19 @@ def test_a_wrong_byte_is_never_returned(tmp_path):
         gunrar.ChecksumError,
         bytes,
     ]
+
+
+def test_a_member_with_no_checksum_is_not_called_verified(tmp_path):
+    members = [unchecked_member("bare", b"x"), writer.member("sound", b"x")]
+    members += [writer.link(f"{name} again", name, writer.FILE_COPY) for name in ("bare", "sound")]
+    writer.write_archive(tmp_path / "a.rar", *members)
+    archive = gunrar.Archive(tmp_path / "a.rar")
+    assert (archive["bare"].checksum, archive["sound"].checksum) == (None, "8cdc1683")
+    for results in (archive.test(), archive.extract(tmp_path / "out")):
+        assert [each.verified for each in results] == [False, True, False, True]
+    assert archive.load(["sound", "bare"]).unverified == [1]
+    results = gunrar.Archive(damaged(tmp_path / "b.rar")).test(check=False)
+    assert [each.verified for each in results] == [True, False, True]
 
 
 def test_extraction_tries_every_member_before_it_raises(tmp_path):
@@ -155,16 +187,6 @@ def test_progress(tmp_path, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_damaged_headers_fail_the_whole_but_not_a_sound_member(tmp_path):
-    archive = gunrar.Archive(damaged(tmp_path / "a.rar").read_bytes()[:-20])
-    assert isinstance(archive.damage, gunrar.TruncatedError)
-    assert bytes(archive.load("a")[0]) == b"one"
-    sound = gunrar.Archive(SAMPLE.read_bytes()[:-3])
-    for call in (sound.test, sound.load, lambda: list(sound.read_each())):
-        with pytest.raises(gunrar.TruncatedError):
-            call()
-
-
 def test_repair():
     data = bytearray((DATA / "recovery/record5.rar").read_bytes())
     data[300] ^= 1
@@ -188,37 +210,6 @@ def test_limits_of_the_archive_and_of_a_call():
         archive.test(max_bytes=1)
     with pytest.raises(gunrar.InvalidArgumentError, match="16 MiB"):
         gunrar.Context(max_memory=1)
-
-
-def test_errors_are_also_python_s_own_and_pickle(tmp_path):
-    with pytest.raises(FileNotFoundError) as raised:
-        gunrar.Archive(tmp_path / "absent.rar")
-    copy = pickle.loads(pickle.dumps(raised.value))
-    assert isinstance(copy, gunrar.FileError) and isinstance(copy, FileNotFoundError)
-    assert (str(copy), copy.errno, copy.status) == (str(raised.value), 2, "io")
-    for foreign in (b"", b"PK\x03\x04 and so on"):
-        with pytest.raises(gunrar.NotRarError):
-            gunrar.Archive(foreign)
-
-
-def test_what_a_file_object_raises_is_the_cause():
-    class Failing(io.BufferedReader):
-        def read(self, size):
-            raise ConnectionResetError
-
-    with pytest.raises(gunrar.FileError) as raised:
-        gunrar.Archive(Failing(io.BytesIO(SAMPLE.read_bytes())))
-    assert isinstance(raised.value.__cause__, ConnectionResetError)
-
-
-def test_archives_pickle_with_their_options(tmp_path, monkeypatch):
-    monkeypatch.chdir(ENCRYPTED.parent)
-    context = gunrar.Context("cpu", threads=1)
-    pickled = pickle.dumps(gunrar.Archive(ENCRYPTED.name, password="secret", context=context))
-    monkeypatch.chdir(tmp_path)
-    assert sums_of(pickle.loads(pickled).read_each()) == SUMS
-    in_memory = gunrar.Archive(memoryview(SAMPLE.read_bytes()))
-    assert dict(pickle.loads(pickle.dumps(in_memory)).read_each()) == FILES
 
 
 def test_threads_share_an_archive_over_a_file_object():

@@ -6,8 +6,9 @@ import pyarrow.csv
 import pyarrow.fs
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from samples import ENCRYPTED, FILES, SAMPLE, SUMS, VOLUMES, writer
+from samples import ENCRYPTED, FILES, SAMPLE, SUMS, VOLUMES, with_one_bad_member, writer
 
+import gunrar
 from gunrar.fsspec import RarFileSystem
 
 # An installed package does this through its entry point.
@@ -40,9 +41,45 @@ def test_passwords_and_volumes():
     assert all(len(system.cat(name)) == system.size(name) for name in system.find(""))
 
 
-def test_names_that_lead_outside_are_not_listed(tmp_path):
-    writer.write_archive(tmp_path / "a.rar", writer.member("../evil"), writer.member("/a", b"x"))
-    assert RarFileSystem(tmp_path / "a.rar").cat("*") == {"a": b"x"}
+def test_every_file_has_a_path_of_its_own_that_stays_inside(tmp_path):
+    paths = {
+        "../up.csv": "__/up.csv",
+        "d/../back.csv": "d/__/back.csv",
+        "d//twice.csv": "d/twice.csv",
+        "./here.csv": "here.csv",
+        "/root.csv": "root.csv",
+        "same.csv": "same.csv",
+        "/same.csv": "same(3).csv",
+        "same(1).csv": "same(1).csv",
+        "d": "d(1)",
+        "rar::same.csv": "_rar::same.csv",
+        "/": "_",
+    }
+    members = [writer.member(name, name.encode()) for name in paths]
+    writer.write_archive(tmp_path / "a.rar", writer.member("same.csv", b"earlier"), *members)
+    system = RarFileSystem(tmp_path / "a.rar")
+    expected = {path: name.encode() for name, path in paths.items()} | {"same(2).csv": b"earlier"}
+    assert {path: system.cat_file(path) for path in system.find("")} == expected
+    assert system.cat_file("./here.csv") == b"./here.csv"
+    system.get("__", str(tmp_path / "out/in"), recursive=True)
+    assert [path.name for path in tmp_path.rglob("*.csv")] == ["up.csv"]
+    assert (tmp_path / "out/in/up.csv").exists()
+
+
+def test_a_copy_that_fails_leaves_what_was_there(tmp_path):
+    writer.write_archive(tmp_path / "a.rar", writer.member("bad", bytes(5 << 20), crc=1))
+    (tmp_path / "copy").write_text("mine")
+    with pytest.raises(gunrar.ChecksumError):
+        RarFileSystem(tmp_path / "a.rar").get_file("bad", str(tmp_path / "copy"))
+    assert (tmp_path / "copy").read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
+    RarFileSystem(SAMPLE).get_file("hello.txt", str(tmp_path / "copy"))
+    assert (tmp_path / "copy").read_bytes() == FILES["hello.txt"]
+
+
+def test_errors_name_the_url(tmp_path):
+    MemoryFileSystem().pipe("/drop/a.rar", with_one_bad_member(tmp_path / "a.rar").read_bytes())
+    with pytest.raises(gunrar.ChecksumError, match="memory:///drop/a.rar: bad"):
+        RarFileSystem("memory://drop/a.rar").cat("bad")
 
 
 class Remote(fsspec.AbstractFileSystem):

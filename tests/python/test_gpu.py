@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from samples import DATA, FILES, MIXED, PROJECT, SAMPLE, SOLID, SUMS, sums_of, writer
+from samples import DATA, ENCRYPTED, FILES, MIXED, PROJECT, SAMPLE, SOLID, SUMS, sums_of, writer
 
 import gunrar
 
@@ -81,6 +81,47 @@ def test_cupy_s_and_pinned_arrays_are_filled():
     assert on_device.tobytes() == pinned.numpy().tobytes() == FILES["data/table.txt"]
 
 
+def test_an_immutable_or_scattered_array_is_refused_and_unchanged():
+    archive = gunrar.Archive(SAMPLE)
+    for out in (
+        jax.numpy.zeros(100, "uint8"),
+        jax.device_put(jax.numpy.zeros(100, "uint8"), jax.devices("cpu")[0]),
+        torch.zeros(200, dtype=torch.uint8, device="cuda")[::2],
+        cupy.zeros(200, "uint8")[::2],
+    ):
+        with pytest.raises(TypeError, match="contiguous, writable"):
+            archive.load("hello.txt", out=out)
+        assert not out.any()
+
+
+@pytest.mark.parametrize("backend", ["gpu", "cpu"])
+def test_gaps_and_the_places_of_failed_members_hold_zeros(tmp_path, backend):
+    members = [writer.member("a", b"1"), writer.member("bad", b"?" * 50_000, crc=1)]
+    writer.write_archive(tmp_path / "a.rar", *members, writer.member("c", b"3"))
+    archive = gunrar.Archive(tmp_path / "a.rar", context=gunrar.Context(backend))
+    # This keeps the block that CUDA carves small allocations from.
+    neighbour = archive.load("a", device="cuda")
+    for _ in range(4):
+        batch = archive.load(device="cuda", check=False)
+        whole = torch.from_dlpack(batch)
+        assert list(batch.errors) == [1]
+        assert whole.cpu().numpy().tobytes() == b"1" + bytes(batch.offsets[2] - 1) + b"3"
+        whole.fill_(0xAA)
+        del batch, whole
+    assert torch.from_dlpack(neighbour).tolist() == list(b"1")
+
+
+def test_cuda_means_the_current_device():
+    archive, last = gunrar.Archive(SAMPLE), torch.cuda.device_count() - 1
+    for choose in (torch.cuda.device, cupy.cuda.Device):
+        with choose(last):
+            torch.zeros(1, device="cuda")
+            assert gunrar._native.current_device() == last
+            assert archive.load(device="cuda").device == f"cuda:{last}"
+            assert gunrar.load_many([SAMPLE], device="cuda")[0].value.device == f"cuda:{last}"
+    assert archive.load(device="cuda").device == f"cuda:{torch.cuda.current_device()}"
+
+
 def test_memory_outlasts_the_kernels_that_read_it_and_is_then_freed():
     archive = gunrar.Archive(SAMPLE)
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -109,6 +150,27 @@ def test_data_loader(start_method, path):
     )
     assert sums_of(pair for batch in loader for pair in zip(*batch, strict=True)) == SUMS
     assert sums_of(dataset[index] for index in range(len(dataset))) == SUMS
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("start_method", ["fork", "spawn", "forkserver"])
+def test_workers_get_the_password_and_a_checkpoint_does_not(start_method):
+    dataset = RarDataset(ENCRYPTED, password="secret")
+    loader = torch.utils.data.DataLoader(
+        dataset, batch_size=2, num_workers=1, multiprocessing_context=start_method
+    )
+    assert sums_of(pair for batch in loader for pair in zip(*batch, strict=True)) == SUMS
+    torch.save({"dataset": dataset}, checkpoint := io.BytesIO())
+    assert b"secret" not in checkpoint.getvalue()
+
+
+def test_a_data_loader_does_not_bypass_a_subclass():
+    class Sizes(RarDataset):
+        def __getitem__(self, position):
+            return len(super().__getitem__(position)[1])
+
+    loader = torch.utils.data.DataLoader(Sizes(SAMPLE, list(FILES)), batch_size=len(FILES))
+    assert next(iter(loader)).tolist() == list(map(len, FILES.values()))
 
 
 def test_the_jpeg_example(tmp_path):

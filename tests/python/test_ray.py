@@ -8,7 +8,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from samples import ENCRYPTED, MIXED, SOLID, SUMS, VOLUMES, sums_of, with_one_bad_member
+from samples import (
+    ENCRYPTED,
+    MIXED,
+    SOLID,
+    SUMS,
+    VOLUMES,
+    rows_of,
+    sums_of,
+    unchecked_member,
+    with_a_lost_member,
+    with_one_bad_member,
+    writer,
+)
 
 import gunrar
 import gunrar.ray
@@ -34,6 +46,33 @@ def splits_of(path, split_bytes):
 def test_an_archive_is_cut_only_between_independent_streams():
     assert splits_of(MIXED, 1) == [(index, index + 1) for index in range(len(SUMS))]
     assert splits_of(MIXED, 1 << 30) == splits_of(SOLID, 1) == [(0, len(SUMS))]
+
+
+def test_an_archive_that_only_the_driver_could_not_open_has_a_row(tmp_path):
+    path = tmp_path / "late.rar"
+    assert rows_of(path, between=lambda: shutil.copy(MIXED, path)) == [(None, None, "io")]
+
+
+def test_an_archive_that_is_replaced_after_planning_gives_no_other_files(tmp_path):
+    path, members = tmp_path / "a.rar", [writer.member(name, b"x") for name in "ab"]
+    writer.write_archive(path, *members)
+    rows = rows_of(path, between=lambda: writer.write_archive(path, writer.member("c"), *members))
+    assert rows == [(None, None, "io")] * 2
+
+
+def test_an_incomplete_archive_has_one_row_for_its_damage(tmp_path):
+    path, damage = with_a_lost_member(tmp_path / "a.rar"), (None, None, "corrupt")
+    assert rows_of(path) == [damage]
+    rows = rows_of(path, allow_incomplete=True)
+    assert rows == [("a", b"one", "ok"), damage, ("c", b"three", "ok")]
+    assert rows_of([shutil.copy(each, tmp_path) for each in VOLUMES[:2]]) == [
+        (None, None, "missing_volume")
+    ]
+
+
+def test_a_file_with_no_checksum_is_not_called_ok(tmp_path):
+    writer.write_archive(tmp_path / "A.RAR", unchecked_member("a", b"x"), writer.member("b", b"y"))
+    assert rows_of(tmp_path) == [("a", b"x", "unverified"), ("b", b"y", "ok")]
 
 
 @pytest.mark.parametrize("gpus", [0, 1])
