@@ -21,11 +21,14 @@ SWITCHES = """-y -o+ -o- -or -o -f -u -kb -x*.log -x@names -n*.txt -n@names -sl1
     --backend=auto --backend=cpu --batch --device=0 --threads=2 --stats --keep-setuid --help -h
     --version --password-file=names --max-output=1G --max-members=99 --max-ratio=9999
     --max-dictionary=1G --max-key-rounds=99999 --gpu-workspace=256M --gpu-dictionary=1G
-    --pinned-memory=64M"""
-COMMANDS = "x e t p l v lb vb lt vt lta vta"
+    --pinned-memory=64M -ta20200101 -tb20990101 -tn1d -to1d -ep2 -ep3 -ola -ow -hpany -r0 -ag -me
+    -ilog -m5 -s -qo -w --password-list=names --repair --charset=CP932 --max-memory=64M
+    --max-spool=1M --timeout=100"""
+COMMANDS = "x e t p r l v lb vb lt vt lta vta"
 JSON_CASES = """x stored.rar o/; l comment.rar; t --stats solid.rar; x links.rar o/; l old.rar;
     x set.part1.rar o/; t -p- secret.rar; t -pwrong hidden.rar; t cut.rar; t text.rar; t absent.rar;
-    t damaged.rar; x -o- stored.rar used/; t --max-output=1 plain.rar; t lone.part1.rar"""
+    t damaged.rar; x -o- stored.rar used/; t --max-output=1 plain.rar; t lone.part1.rar;
+    t --password-list=passwords hidden.rar; t --repair mendable.rar; r mendable.rar"""
 CASES = [
     *(f"x {switch} stored.rar" for switch in SWITCHES.split()),
     *(f"{command} plain.rar" for command in COMMANDS.split()),
@@ -51,6 +54,10 @@ def prepare(folder: Path) -> None:
     (folder / "damaged.rar").write_bytes(stored[:middle] + b"\xff\xfe" + stored[middle + 2 :])
     (folder / "text.rar").write_text("This is no archive.\n")
     (folder / "names").write_text("a.txt\n")
+    (folder / "passwords").write_text("wrong\nsésame\n", "utf-8")
+    mendable = bytearray((FIXTURES.parent / "recovery/record5.rar").read_bytes())
+    mendable[300] ^= 1
+    (folder / "mendable.rar").write_bytes(mendable)
     (folder / "folder.rar").mkdir()
     (folder / "used").mkdir()
     (folder / "used/a.txt").write_text("mine")

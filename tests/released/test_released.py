@@ -1,32 +1,28 @@
 """The current build, in build/ or $GUNRAR_BUILD, against what the release promised."""
 
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
-from command_cases import CASES, HERE, RECORD, observe
+from command_cases import CASES, RECORD, observe
+from release import BUILD, COMMIT, PROJECT, check_out, run
 
-PROJECT = HERE.parents[1]
-BUILD = Path(os.environ.get("GUNRAR_BUILD", PROJECT / "build")).resolve()
-RELEASED_HEADER = (HERE / "include/gunrar/gunrar.h").read_text()
+RELEASED_HEADER = run("git", "show", f"{COMMIT}:include/gunrar/gunrar.h")
 CURRENT_HEADER = (PROJECT / "include/gunrar/gunrar.h").read_text()
+SIZED_STRUCTS = re.findall(r"typedef struct (\w+) \{\s*size_t struct_size;", RELEASED_HEADER)
 
 # libabigail then passes over every other change to a struct that has grown, which is why the
 # layouts are also compared field by field.
-MAY_GROW = """[suppress_type]
+MAY_GROW = f"""[suppress_type]
   type_kind = struct
-  name_regexp = ^gunrar_(source|open_options|archive_info|entry|context_options|device_info|result|job_options|job_stats)$
+  name_regexp = ^({"|".join(SIZED_STRUCTS)})$
   has_data_member_inserted_at = end
-"""  # noqa: E501
+"""
 
-
-def run(*command: str | Path) -> str:
-    done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-    return done.stdout
+# A deliberate break: an incomplete archive fails to open, so batch_worker has no job to report on.
+OLD_VERDICT, NEW_VERDICT = "cut.rar: truncated, ", "cut.rar: .*GUNRAR_OPEN_ALLOW_INCOMPLETE"
 
 
 def without_comments(header: str) -> str:
@@ -82,7 +78,7 @@ def test_the_abi_has_only_grown(tmp_path: Path) -> None:
     [
         ("uint64_t timeout_ms);", "uint32_t timeout_ms);"),
         ("GUNRAR_API void gunrar_job_cancel(gunrar_job* job);", ""),
-        ("GUNRAR_JOB_KEEP_SETUID = 16", "GUNRAR_JOB_KEEP_SETUID = 128"),
+        ("GUNRAR_JOB_KEEP_SETUID = 16", "GUNRAR_JOB_KEEP_SETUID = 2048"),
         ("  uint64_t max_dictionary; ", "  uint64_t inserted, max_dictionary; "),
         ("} gunrar_buffer;", "int added; } gunrar_buffer;"),
     ],
@@ -92,16 +88,19 @@ def test_the_comparison_sees_a_break(tmp_path: Path, before: str, after: str) ->
     assert not is_compatible(CURRENT_HEADER.replace(before, after), tmp_path)
 
 
-@pytest.mark.parametrize("headers", [HERE / "include", PROJECT / "include"], ids=["old", "new"])
-def test_the_released_examples_run_on_this_library(tmp_path: Path, headers: Path) -> None:
-    linking = (f"-I{headers}", f"-L{BUILD}", "-lgunrar", f"-Wl,-rpath,{BUILD}")
-    run("cc", HERE / "examples/extract.c", "-o", tmp_path / "extract", *linking)
-    worker = HERE / "examples/batch_worker.cpp"
+@pytest.mark.parametrize("headers", ["old", "new"])
+def test_the_released_examples_run_on_this_library(tmp_path: Path, headers: str) -> None:
+    check_out(tmp_path, "include", "examples", "tests/examples", "testdata/rar5")
+    include = (tmp_path if headers == "old" else PROJECT) / "include"
+    linking = (f"-I{include}", f"-L{BUILD}", "-lgunrar", f"-Wl,-rpath,{BUILD}")
+    for name in ("extract", "cat_member"):
+        run("cc", tmp_path / f"examples/{name}.c", "-o", tmp_path / name, *linking)
+    worker = tmp_path / "examples/batch_worker.cpp"
     run("c++", "-std=c++20", worker, "-o", tmp_path / "batch_worker", *linking)
-    # The script also runs an example that is newer than the release, and so needs today's headers.
-    newer = PROJECT / "examples/cat_member.c"
-    run("cc", newer, "-o", tmp_path / "cat_member", f"-I{PROJECT / 'include'}", *linking)
-    run(PROJECT / "tests/examples/run", tmp_path)
+    script = (tmp_path / "tests/examples/run").read_text()
+    assert OLD_VERDICT in script
+    checks = script.replace(OLD_VERDICT, NEW_VERDICT)
+    run("env", "-C", tmp_path, "bash", "-c", checks, "run", tmp_path)
 
 
 @pytest.mark.parametrize("case", CASES)
