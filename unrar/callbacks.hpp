@@ -1,4 +1,4 @@
-// The caller's callbacks, of which the interface has two generations and two widths.
+// The caller's callbacks: UNRARCALLBACK with its narrow and wide messages, and the two older ones.
 #pragma once
 
 #include <optional>

@@ -79,7 +79,8 @@ void Session::set_password(std::string password) {
   }
 }
 
-// The volumes after one that the caller has found elsewhere are looked for there first.
+// Once the caller has given another path for a volume, later volumes are first looked for in that
+// path's folder.
 const char* Session::path_of_volume(uint32_t number, const char* expected) {
   const auto after = renamed_volumes_.upper_bound(number);
   if (after == renamed_volumes_.begin()) {
@@ -139,7 +140,8 @@ const Archive& Session::archive() {
   return *archive_;
 }
 
-// Says whether there is a reason to look at the archive again.
+// Asks the caller for the missing volume, and opens the set again if the answer exists. Returns
+// false if no volume is missing.
 bool Session::ask_for_missing_volume() {
   if (!lacks_volume(archive())) {
     return false;
@@ -163,8 +165,8 @@ void Session::reach_volume(uint32_t volume) {
   }
 }
 
-// The fields of one part are those of its own volume, read alone. A volume that has been rebuilt
-// has no file, and there the whole member's have to do.
+// A part's sizes and checksum come from its own volume, opened alone. A rebuilt volume has no file
+// to open, so its part gets those of the whole member.
 Part Session::part_in(const Entry& entry, uint32_t volume) {
   Part part{entry, std::string(archive().volume_path(volume)), archive().info().format};
   if (entry.first_volume == entry.last_volume || archive().volume(volume).flags != 0) {
@@ -237,8 +239,8 @@ void Session::process(int operation, const std::string& folder, const std::strin
   }
 }
 
-// Each member may go somewhere else, so each is a job of its own. With random access, that of a
-// solid member goes on where the last one ended.
+// Each member may go somewhere else, so each is a job of its own. GUNRAR_JOB_RANDOM_ACCESS lets the
+// job of a solid member continue from the decoder state that the previous job left.
 void Session::extract(const Entry& entry, const std::string& folder, const std::string& path) {
   tester_.reset();
   if (!path.empty() && is_written_into(entry, path)) {

@@ -31,7 +31,7 @@ class Wire {
   size_t write_some(const auto& buffers, ErrorCode& error) {
     return retry(POLLOUT, error, [&] { return socket_.write_some(buffers, error); });
   }
-  // Beast asks for the forms that throw, but is never told to use them.
+  // Beast's stream concepts require these overloads, which are never called.
   size_t read_some(const auto& buffers);
   size_t write_some(const auto& buffers);
 
@@ -104,7 +104,7 @@ class Connection {
   }
   bool end_chunks() { return send(http::make_chunk_last()); }
 
-  // Once chunks have gone out, all that can be done is never to end them, which clients notice.
+  // After send_chunk() this sends nothing. The client then sees that the last chunk is missing.
   void answer(unsigned status, const std::string& text) {
     http::response<http::string_body> response(static_cast<http::status>(status), 11, text);
     response.set(http::field::content_type, "text/plain");

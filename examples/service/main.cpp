@@ -81,7 +81,7 @@ class Service {
 
  private:
   gunrar_status extract(Connection& client) const {
-    // Failing first keeps libarchive from ending a tar that is not whole.
+    // archive_write_fail() keeps libarchive from writing the end marker of a tar that is not whole.
     const std::unique_ptr<archive, void (*)(archive*)> tar(archive_write_new(), [](archive* open) {
       archive_write_fail(open);
       archive_write_free(open);
@@ -166,7 +166,7 @@ void run() {
     connections.remove_if([](const std::future<void>& connection) {
       return connection.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    // Beyond the queue of jobs a request gets 429. Far beyond it, it does not even get a thread.
+    // Past `max_jobs` a request gets 429. Past this bound its connection is closed unanswered.
     if (!error && connections.size() < 4 * options.max_jobs + 64) {
       connections.push_back(
           std::async(std::launch::async, &Service::serve, &service, std::move(socket)));

@@ -9,7 +9,7 @@
 namespace gunrar::output {
 namespace {
 
-// The jobs of a process share kMostParked places, but each may always have kLeastParked.
+// The jobs of a process may park kMostParked files together, but each may always park kLeastParked.
 constexpr size_t kMostParked = 48;
 constexpr size_t kLeastParked = 8;
 // For this many slots after the one whose turn it is, overflowed files join its group.
@@ -21,7 +21,7 @@ std::atomic<size_t> parked_in_process = 0;
 
 Status Backlog::add(size_t slot, Output& output) {
   Lock lock(mutex_);
-  if (!make_place(lock)) {
+  if (!make_room(lock)) {
     lock.unlock();
     const std::optional<OverflowFile::Range> range = overflow_.append(*output.file);
     if (range) {
@@ -37,9 +37,10 @@ Status Backlog::add(size_t slot, Output& output) {
   return park(slot, output, lock);
 }
 
-// Syncing frees the places of the files that need no turn. It also keeps writers from running so
+// Says whether another file may be parked. sync_group() names the files that need no turn, and
+// also keeps writers from running so
 // far ahead of the disk that everything overflows.
-bool Backlog::make_place(Lock& lock) {
+bool Backlog::make_room(Lock& lock) {
   const auto needs_sync = [](const auto& parked) { return parked.second.sync == Sync::kNeeded; };
   while (parked_.size() >= kLeastParked && parked_in_process >= kMostParked) {
     if (is_syncing_) {
@@ -53,18 +54,18 @@ bool Backlog::make_place(Lock& lock) {
   return true;
 }
 
-// The place is taken first, as one that sync_group() passes over, so that the lock is not held
+// The entry starts as kNotNeeded, which sync_group() passes over, so that the lock need not be held
 // during the system calls.
 Status Backlog::park(size_t slot, Output& output, Lock& lock) {
-  const auto place = parked_.emplace(slot, Parked{&output, Sync::kNotNeeded}).first;
+  const auto parked = parked_.emplace(slot, Parked{&output, Sync::kNotNeeded}).first;
   ++parked_in_process;
   lock.unlock();
   Status status = guarded([&] { return stager_.park(output); });
   lock.lock();
   if (!status.ok()) {
-    forget(place);
+    forget(parked);
   } else if (output.awaits_sync) {
-    place->second.sync = Sync::kNeeded;
+    parked->second.sync = Sync::kNeeded;
   }
   return status;
 }

@@ -12,11 +12,11 @@
 namespace gunrar::output {
 
 // A few are parked under hidden names, which SIGKILL would leave behind. The bytes of any further
-// ones go to an OverflowFile. A writer cannot wait for a place instead, since the member whose turn
+// ones go to an OverflowFile. A writer cannot wait for room instead, since the member whose turn
 // it is may need that writer's thread or memory.
 //
 // Parked files are synced as a group, so that they share the filesystem's journal commits. A group
-// is whatever has gathered when the reporter needs one of its files, or a writer needs a place.
+// is whatever has gathered when the reporter needs one of its files, or a writer needs room.
 class Backlog {
  public:
   Backlog(const DirectoryOptions& options, FileStager& stager)
@@ -47,7 +47,7 @@ class Backlog {
     OverflowFile::Range range;
   };
 
-  bool make_place(Lock& lock);
+  bool make_room(Lock& lock);
   Status park(size_t slot, Output& output, Lock& lock);
   void forget(std::map<size_t, Parked>::iterator parked);
   Status restore(const Overflowed& overflowed);

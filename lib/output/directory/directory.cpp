@@ -21,8 +21,8 @@ bool is_damage(const Status& outcome) {
          outcome.code() == GUNRAR_TRUNCATED || outcome.code() == GUNRAR_MISSING_VOLUME;
 }
 
-// A file that is cut short because the job was stopped, or because the disk would not take it,
-// belongs to a member that may well be sound. Keeping it would pass it off as the best to be had.
+// For GUNRAR_JOB_KEEP_BROKEN. If the job was stopped or a write failed, the member itself may be
+// sound, and a partial file would be mistaken for all that can be recovered of it.
 bool is_worth_keeping(const Status& outcome, bool has_bytes) {
   const gunrar_io_operation operation = outcome.error()->operation;
   return is_damage(outcome) ||
@@ -131,8 +131,8 @@ Status DirectoryDestination::close(size_t slot, const Status& outcome) {
 }
 
 Result<bool> DirectoryDestination::duplicate(size_t slot, const Duplicate& how) {
-  // Only a regular file that this job verified will do. A second link to a symlink would have its
-  // target judged from the wrong folder.
+  // The source must be a regular file that this job verified. A hard link to a symlink would
+  // resolve its target from another folder than the one that LinkGuard checked.
   Output& source = outputs_[how.source];
   if (source.stage != Stage::kPlaced || publisher_.has_replaced(how.source, source)) {
     return false;

@@ -15,13 +15,13 @@ enum class UnverifiedFiles : uint8_t { kNameless, kHiddenNames };
 struct DirectoryOptions {
   std::string root;
   gunrar_overwrite overwrite = GUNRAR_OVERWRITE_REPLACE;
-  // If set, it decides in place of `overwrite`, in the slot's turn, once its path proves taken.
+  // If set, it is asked in place of `overwrite`, during commit(), when `path` turns out to exist.
   std::function<gunrar_overwrite(size_t slot, const std::string& path)> on_exists{};
   uint32_t flags = 0;  // GUNRAR_JOB_*
   UnverifiedFiles unverified = UnverifiedFiles::kNameless;
 
   [[nodiscard]] bool asked(uint32_t flag) const { return (flags & flag) != 0; }
-  // Whether the policy is known without asking.
+  // Whether `policy` applies to every member, with no `on_exists` to ask.
   [[nodiscard]] bool always(gunrar_overwrite policy) const {
     return !on_exists && overwrite == policy;
   }
@@ -30,7 +30,8 @@ struct DirectoryOptions {
   }
 };
 
-// Touches the disk only once there is something to put there. commit too can return GUNRAR_SKIPPED.
+// It creates `options.root` only when there is something to put there. Its commit() can return
+// GUNRAR_SKIPPED, as its admit() can.
 std::unique_ptr<Destination> make_directory_destination(DirectoryOptions options);
 
 }  // namespace gunrar

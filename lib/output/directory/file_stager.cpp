@@ -33,7 +33,8 @@ Metadata FileStager::metadata_of(Output& output) {
   return metadata;
 }
 
-// `make` stages the member in `folder`, and returns 0 or an errno value.
+// Calls `make`, which stages the member in `folder` and returns 0 or an errno value. If `folder` is
+// read-only and the member is to overwrite a file in it, this unlocks it and calls `make` again.
 template <class Make>
 int FileStager::make_beside_old(const Output& output, const Folder& folder, Make make) {
   const int error = make();
@@ -44,7 +45,8 @@ int FileStager::make_beside_old(const Output& output, const Folder& folder, Make
 
 Result<Folder> FileStager::open_staging_folder(Output& output) {
   Result<Folder> folder = tree_.find_or_create(output.staging_folder());
-  // An earlier directory member may yet replace that file. Substitutes are chosen in turn.
+  // A file in the folder's way may yet be replaced by an earlier directory member, and a refused
+  // folder gets its substitute only in the member's turn.
   if (is_file_in_the_way(folder.status()) || is_refused_name(folder.status())) {
     output.waits_for_turn = output.staged_in_root = true;
     folder = tree_.find_or_create(output.staging_folder());

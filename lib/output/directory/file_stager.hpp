@@ -23,23 +23,24 @@ enum class Stage : uint8_t {
   kEnded,         // in any other way
 };
 
-// What is on the disk for one member.
+// The state of one member in the destination.
 struct Output {
   const Entry* entry = nullptr;
   std::string path;
   std::unique_ptr<StagedFile> file;
   FileIdentity identity;  // once it is placed
-  Status owner_failure;   // reported in its turn, though the member is there
+  Status owner_failure;   // commit() returns it, though the member is extracted
   Stage stage = Stage::kUnfinished;
   // Whether the file on disk was read back and found right, which is done once for all its links.
   bool is_rechecked = false;
   bool is_synced = false;  // once it is placed
+  // Whether only commit() may name it, because the result depends on earlier members.
   bool waits_for_turn = false;
   // Whether it will probably replace a file, and so joins the Backlog's next group.
   bool awaits_sync = false;
   // Set by its writer. Until Backlog::take(), no other field may then be looked at.
   bool is_in_backlog = false;
-  // Its own folder may not be made before its turn.
+  // Its file is made in the root, because its own folder cannot be made before its turn.
   bool staged_in_root = false;
 
   [[nodiscard]] bool is(gunrar_entry_type type) const { return entry->type == type; }
@@ -73,7 +74,7 @@ class FileStager {
   // Makes a symlink under a hidden name in `folder`.
   Status stage_symlink(Output& output, const Folder& folder, const std::string& target);
   void discard(Output& output) noexcept;
-  // Takes back the permissions that folders were lent, and reports what could not be removed.
+  // Restores the modes that FolderUnlocker changed, and reports hidden files that are left behind.
   Status finish();
 
   bool exists(const std::string& path);
@@ -82,7 +83,8 @@ class FileStager {
   Status check(gunrar_io_operation operation, int error, const Output& output) const {
     return error == 0 ? Status() : Status::io(operation, error, tree_.full_path(output.path));
   }
-  // Takes note of what giving the member's file a name, hidden or final, has shown.
+  // As check(), for the result of naming `output.file`. It also copies that file's identity, sync
+  // state and owner error to `output`.
   Status check_naming(int error, Output& output);
 
  private:

@@ -24,8 +24,8 @@ class FolderUnlocker {
   std::map<std::string, mode_t, std::less<>> modes_;  // as they were, by path
 };
 
-// This comes last of all, because filling a folder changes its time and its mode may forbid
-// filling it.
+// restore() is the last step of a job, because filling a folder changes its time and its mode may
+// forbid filling it.
 class FolderMetadata {
  public:
   // `path` is clean, and outlives this object. Of several with one path, the last counts.

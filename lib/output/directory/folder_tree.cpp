@@ -35,8 +35,8 @@ int make_directories(const std::string& path) {
   return 0;
 }
 
-// Several levels in one call, none of which may be a symlink. Kernels before 5.6 and some sandboxes
-// refuse it.
+// Opens several levels in one call, none of which may be a symlink. Kernels before 5.6 and some
+// sandboxes refuse openat2.
 Descriptor open_at_once(const Descriptor& parent, const std::string& path) {
   open_how how{.flags = kFolderFlags, .mode = 0, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
   return Descriptor(
@@ -68,8 +68,8 @@ Result<Folder> FolderTree::open(std::string_view path, bool create) {
     folder = *nearest;
   }
   const size_t parent_size = parent_of(path).size();
-  // A solid archive is sorted by the names of its files, so each may be in another folder. Whatever
-  // fails here, the walk below deals with.
+  // A solid archive is sorted by file name, so each member may miss the cache. If open_at_once()
+  // fails, the loop below finds the cause or creates the missing levels.
   if (reached < parent_size) {
     const std::string rest(path.substr(reached == 0 ? 0 : reached + 1));
     if (Descriptor found = open_at_once(*folder, rest); found.is_open()) {

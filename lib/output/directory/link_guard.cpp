@@ -17,8 +17,9 @@ constexpr uint64_t kStepsPerLink = 64;
 // The kernel gives up after 40 links, but programs that resolve paths themselves go on.
 constexpr size_t kMaxHops = 256;
 
-// Names that some filesystem could take for the same must give the same place, so all that is not
-// ASCII is left out. A false match costs only a second look at a link.
+// A "place" is the hash of a path. Names that some filesystem treats as equal must have the same
+// one, so case is folded and bytes outside ASCII are left out. A collision only makes follow() run
+// again for a link.
 void extend_place(PathHash& place, std::string_view more) {
   for (const char next : more) {
     if (static_cast<uint8_t>(next) < 0x80) {
@@ -132,8 +133,9 @@ Result<LinkGuard::Obstacle> LinkGuard::find_obstacle(const std::string& path) {
   return Obstacle{};
 }
 
-// Whatever stands at `from` may yet give way to a directory, so the places below it count too. The
-// path's last component does not: a link that is made there is followed in its own right.
+// Has `link` followed again if a symlink is later made at the component of `path` that ends at
+// `from`, or below it, since a directory may yet replace that component. The last component needs
+// no watch: admit() checks a symlink that is made there.
 Status LinkGuard::watch(std::string_view path, size_t from, size_t link) {
   PathHash place = place_of(path.substr(0, from));
   while (from < path.size()) {

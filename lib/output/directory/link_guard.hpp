@@ -44,9 +44,9 @@ class LinkGuard {
   FolderTree& tree_;
   // The last is the link being admitted, and counts as if it were on disk.
   std::vector<Link> links_;
-  // A place, and a link whose way passes through it.
+  // The hash of a path, and the index in `links_` of a link that is resolved through that path.
   std::set<std::pair<uint64_t, size_t>> watches_;
-  // Each link adds to this, which keeps the time linear in the archive's size.
+  // The budget of spend_step(). Each link adds to it, so the time is linear in the archive's size.
   uint64_t steps_left_ = uint64_t{1} << 20;
 };
 

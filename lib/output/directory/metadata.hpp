@@ -19,14 +19,14 @@ struct Metadata {
   // `facts` describe `file`. Returns 0 or an errno value. That the filesystem has no such thing as
   // modes or times is no failure.
   [[nodiscard]] int apply(const Descriptor& file, const struct stat& facts) const;
-  // This comes first, because a new owner clears the setuid bit. `name` is in the folder `file`, or
-  // empty for `file` itself. Returns 0 or an errno value.
+  // Call it before apply(), because a new owner clears the setuid bit. `name` is in the folder
+  // `file`, or empty for `file` itself. Returns 0 or an errno value.
   [[nodiscard]] int apply_owner(const Descriptor& file, const char* name = "") const;
 
   std::optional<OwnerIds> owner;
   // For open(), which subtracts the umask.
   mode_t creation_mode = 0666;
-  // Set as it stands, where the archive records one.
+  // For fchmod(), without the umask, where the archive records a Unix mode.
   std::optional<mode_t> exact_mode;
   // Accessed, then modified, as futimens() takes them.
   std::optional<std::array<timespec, 2>> times;

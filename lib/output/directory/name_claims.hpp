@@ -33,8 +33,8 @@ class NameClaims {
   // Whether any claimant of the path was something other than a directory.
   std::unordered_map<uint64_t, bool> claimed_by_file_;
 
-  // The latest member's folder, with its final slash. Only a member in another folder can change
-  // what is known of it.
+  // A cache for the latest member's folder, with its final slash. `folder_is_contested_` says that
+  // a file or link has claimed one of its components, which no member inside it can change.
   std::string folder_;
   PathHash folder_hash_{{}, PathHash::Case::kIsFolded};
   bool folder_is_contested_ = false;

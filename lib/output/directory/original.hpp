@@ -21,7 +21,7 @@ class Original {
   // Reads the file and says whether it still holds the verified bytes. If there is a `receive`, it
   // gets them on the way. Only its failures and those of `check` are errors.
   Result<bool> read(ContentCheck& check, const std::function<Status(Bytes)>& receive) const;
-  // Its mode may forbid that, and it can then only be linked to.
+  // The file's mode may forbid read(), which leaves only link_into().
   [[nodiscard]] bool is_readable() const { return is_readable_; }
 
   [[nodiscard]] int link_into(StagedFile& link) const {

@@ -1,4 +1,4 @@
-// One nameless file that holds the bytes of the members for which the Backlog has no place.
+// One nameless file that holds the bytes of the members for which the Backlog has no room.
 #pragma once
 
 #include <functional>

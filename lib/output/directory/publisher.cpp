@@ -82,7 +82,7 @@ Status Publisher::make_symlink(Output& output, const std::string& target) {
   if (is_guarded || target.empty() || target.find('\0') != std::string::npos) {
     GUNRAR_TRY(resolve_link_target(output.path, target));
   }
-  // Even under its hidden name, the link must stand in the folder that it was judged from.
+  // A relative target is safe only from the link's own folder, so the hidden link is made there.
   output.staged_in_root = false;
   Result<Folder> folder = tree_.find_or_create(output.staging_folder());
   GUNRAR_TRY(folder);

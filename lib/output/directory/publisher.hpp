@@ -28,7 +28,7 @@ class Publisher {
   Status take_turn(size_t slot, Output& output, const Status& outcome);
   // Whether a later member has been given the path of this one.
   [[nodiscard]] bool has_replaced(size_t slot, const Output& output) const;
-  // Gives the directories their modes and times, which nothing may be written after.
+  // Gives the directories their modes and times. Nothing may be written afterwards.
   Status finish();
 
  private:
