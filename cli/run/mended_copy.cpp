@@ -55,6 +55,9 @@ void write_volume(const Archive& archive, uint32_t volume, const std::string& pa
     archive.read_volume(volume, offset, buffer);
     require(std::fwrite(buffer.data(), buffer.size(), 1, hidden.file) == 1, GUNRAR_IO_WRITE, path);
   }
+  // A power cut must leave the old file or the new one.
+  require(!replace || (std::fflush(hidden.file) == 0 && fdatasync(fileno(hidden.file)) == 0),
+          GUNRAR_IO_WRITE, path);
   require(std::fclose(std::exchange(hidden.file, nullptr)) == 0, GUNRAR_IO_WRITE, path);
   const char* from = hidden_name.c_str();
   // Not every filesystem can rename without replacing, and a new link never replaces either.

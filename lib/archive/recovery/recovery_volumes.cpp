@@ -283,10 +283,11 @@ class SetRecovery {
     for (uint32_t number = 0; number < set_.data_count; ++number) {
       const bool is_vouched_for = set_.is_rar5 && data_[number].source != nullptr;
       const SoundHeaders headers = headers_of(is_vouched_for ? nullptr : on_disk_[number].get());
+      const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
       if (is_volume(headers, number) &&
           (headers.announces_next != (number + 1 < set_.data_count) ||
            (headers.facts.format == GUNRAR_FORMAT_RAR5) != set_.is_rar5 ||
-           headers.facts.end_header.value_or(Extent()).offset > set_.shard_bytes)) {
+           headers.facts.end_header.value_or(Extent()).offset > size)) {
         return true;
       }
     }
