@@ -17,6 +17,18 @@ bool was_begun(Fault fault) {
   return fault != Fault::kCreate && fault != Fault::kStartsInEarlierVolume;
 }
 
+// RAR5 makes the checksum optional. A hard link or copy is as good as the file that it stands for.
+bool lacks_checksum(const Archive& archive, const Entry& entry) {
+  if (entry.type == GUNRAR_ENTRY_HARD_LINK || entry.type == GUNRAR_ENTRY_FILE_COPY) {
+    uint64_t source = 0;
+    return gunrar_archive_find(archive.get(), entry.link_target, &source) == GUNRAR_OK &&
+           archive[source].type == GUNRAR_ENTRY_FILE && lacks_checksum(archive, archive[source]);
+  }
+  return entry.type == GUNRAR_ENTRY_FILE &&
+         (entry.flags & (GUNRAR_ENTRY_HAS_CRC32 | GUNRAR_ENTRY_HAS_BLAKE2)) == 0 &&
+         archive.info().format == GUNRAR_FORMAT_RAR5;
+}
+
 // Once the run is stopping, these only repeat why. Other failures are still told, since -kb may
 // have left a damaged file under the member's name.
 bool follows_from_stopping(const Failure& failure, const Options& options) {
@@ -103,7 +115,8 @@ void ArchiveReporter::report_result(const gunrar_result& result, const Choice& c
   report_start();
   const std::string planned_path = choice.path.empty() ? "" : root_ + choice.path;
   const std::string final_path = *result.path != '\0' ? root_ + result.path : planned_path;
-  const MemberInfo member{shown_path_, entry, final_path, result.password_number};
+  const MemberInfo member{shown_path_, entry, final_path, result.password_number,
+                          !failure && lacks_checksum(archive_, entry)};
   report_volumes_through(entry.first_volume);
   if (result.status == GUNRAR_SKIPPED) {
     run_.report.member_skipped(member);

@@ -117,6 +117,9 @@ class JsonReport final : public Report {
   void member_finished(const MemberInfo& member, const Failure* failure) override {
     Json record = member_record(member);
     add_status(record, failure);
+    if (member.is_unverified) {
+      record["status"] = gunrar_status_name(GUNRAR_UNVERIFIED);
+    }
     if (failure == nullptr && !member.path.empty()) {
       add_name(record, "path", member.path);
     }

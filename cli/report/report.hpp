@@ -17,6 +17,8 @@ struct MemberInfo {
   // With the destination in front. Empty unless the command extracts.
   std::string_view path;
   uint64_t password_number = 0;
+  // It was decoded, but the archive has no checksum to compare the bytes with.
+  bool is_unverified = false;
 };
 
 // Calls come one at a time, in the order of the archives and their members. A null `failure` is

@@ -216,7 +216,8 @@ class TextReport final : public Report {
       start_member(member);
     }
     progress(percent_);
-    console_.say(percentages_ ? "\b\b\b\b\b  OK \n" : "  OK \n");
+    console_.say(percentages_ ? "\b\b\b\b\b" : "");
+    console_.say(member.is_unverified ? "   ? \n" : "  OK \n");
   }
 
   const Options& options_;

@@ -40,6 +40,11 @@ def member(name, data=b"", *, mode=0o100644, extra=b"", crc=None, kind=_FILE, ho
     return _header(body + _numbers(0, host) + _counted(name) + extra) + data
 
 
+def member_without_checksum(name, data):
+    body = _numbers(_FILE, _HAS_DATA, len(data), 0, len(data), 0o100644, 0, _UNIX)
+    return _header(body + _counted(name)) + data
+
+
 def link(name, target, kind=SYMLINK):
     record = _counted(_numbers(_LINK_RECORD, kind, 0) + _counted(target))
     return member(name, mode=0o120777 if kind == SYMLINK else 0o100644, extra=record)
