@@ -6,7 +6,8 @@ add_executable(gunrar_command
   parse/arguments.cpp parse/configuration.cpp parse/dated_name.cpp parse/list_file.cpp
   parse/numbers.cpp parse/switches.cpp
   report/about.cpp report/archive_reporter.cpp report/complaints.cpp report/failure.cpp
-  report/hints.cpp report/json_report.cpp report/listing_format.cpp report/text_report.cpp
+  report/hints.cpp report/json_report.cpp report/listing_format.cpp report/misses.cpp
+  report/text_report.cpp
   run/archive_run.cpp run/extraction.cpp run/inputs.cpp run/listing.cpp run/mended_copy.cpp
   run/passwords.cpp run/standard_input.cpp run/stop.cpp
   select/batch_claims.cpp select/folder_survey.cpp select/masks.cpp select/selection.cpp

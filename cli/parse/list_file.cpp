@@ -9,10 +9,12 @@
 
 #include "common/to_utf8.hpp"
 #include "gunrar/gunrar.hpp"
-#include "terminal/text.hpp"
+#include "parse/options.hpp"
 
 namespace gunrar::cli {
 namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string read_bytes(const std::string& path) {
   const int file = path.empty() ? STDIN_FILENO : open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -32,26 +34,21 @@ std::string read_bytes(const std::string& path) {
   return bytes;
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  return utf16_to_utf8(bytes, big_endian ? std::endian::big : std::endian::little);
-}
-
-std::string decode(std::string bytes, bool assume_utf16) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return from_utf16(bytes, bytes[0] == '\xFE');
+// UTF-8 is left as it is, and so is any other encoding that nothing announces: such bytes may be
+// meant for an old archive, and whoever uses them names the encoding if they do not fit.
+std::optional<std::string> to_utf8(std::string bytes, bool assume_utf16) {
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
+    const std::unique_ptr<ToUtf8> converter = ToUtf8::open("UTF-32");
+    return converter != nullptr ? converter->convert(bytes) : std::nullopt;
   }
-  // Without a mark, the zero halves of ASCII characters give away UTF-16 and its byte order.
-  std::array<size_t, 2> zeros_by_parity{};
-  for (size_t offset = 0; offset < bytes.size(); ++offset) {
-    zeros_by_parity[offset % 2] += bytes[offset] == '\0' ? 1 : 0;
+  if (bytes.starts_with("\xFE\xFF")) {
+    return utf16_to_utf8(bytes, std::endian::big);
   }
-  const auto [even, odd] = zeros_by_parity;
-  return assume_utf16 || even + odd > 0 ? from_utf16(bytes, even > odd) : std::move(bytes);
-}
-
-std::string from_windows_1252(std::string_view bytes) {
-  const auto converter = ToUtf8::open("WINDOWS-1252");
-  return (converter ? converter->convert(bytes) : std::nullopt).value_or(std::string(bytes));
+  if (bytes.starts_with("\xFF\xFE") || (assume_utf16 && !bytes.starts_with(kByteOrderMark))) {
+    return utf16_to_utf8(bytes);
+  }
+  return bytes;
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -64,10 +61,15 @@ std::string_view trimmed(std::string_view text) {
 }  // namespace
 
 std::vector<std::string> read_lines(const std::string& path, bool assume_utf16) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string text = decode(read_bytes(path), assume_utf16);
+  const std::optional<std::string> text = to_utf8(read_bytes(path), assume_utf16);
+  // No name, password or switch has a NUL, which would cut it short without a word.
+  if (!text || text->find('\0') != std::string::npos) {
+    throw UsageError((path.empty() ? "standard input" : path) +
+                     " is not text in the expected encoding; save it as UTF-8, or as UTF-16 with "
+                     "a byte order mark");
+  }
   std::vector<std::string> lines;
-  for (std::string_view rest = text; !rest.empty();) {
+  for (std::string_view rest = *text; !rest.empty();) {
     // Files that were joined have a mark in the middle too.
     rest.remove_prefix(rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
     lines.emplace_back(rest.substr(0, rest.find_first_of("\r\n")));
@@ -84,13 +86,8 @@ std::vector<std::string> read_list_file(const std::string& path, bool assume_utf
     if (mask.size() >= 2 && mask.front() == '"' && mask.back() == '"') {
       mask = mask.substr(1, mask.size() - 2);
     }
-    if (mask.empty()) {
-      continue;
-    }
-    masks.emplace_back(mask);
-    // The bytes may be meant as they are, for an old archive, or come from a Windows editor.
-    if (!is_utf8(mask)) {
-      masks.push_back(from_windows_1252(mask));
+    if (!mask.empty()) {
+      masks.emplace_back(mask);
     }
   }
   return masks;

@@ -6,8 +6,9 @@
 
 namespace gunrar::cli {
 
-// The lines of a file as UTF-8, whichever editor saved it: a byte order mark is dropped, UTF-16 is
-// recognised, and any line ending will do. An empty path is standard input. Throws gunrar::Error.
+// The lines of a file, with any line ending. It is UTF-8 unless a byte order mark or `assume_utf16`
+// says otherwise. An empty path is standard input. Throws gunrar::Error, or UsageError if the file
+// is no text.
 std::vector<std::string> read_lines(const std::string& path, bool assume_utf16 = false);
 
 // One mask a line, without blank lines, // comments, or the blanks and quotes around a mask.

@@ -78,6 +78,7 @@ struct Options {
   // Passwords.
   std::optional<std::string> password;
   std::string password_file, password_list;
+  bool utf16_password_files = false;
   bool ask_password_first = false;
   bool never_ask_password = false;
 

@@ -101,7 +101,8 @@ bool set_messages(Options& options, std::string_view value) {
   return consists_of(letters, "cdnpqv,");
 }
 
-// Messages are always UTF-8, and list files nearly always reveal their encoding.
+// Messages are always UTF-8, which is also what "a" and "o" mean on Linux. With no letter for a
+// kind of file, the switch holds for all.
 bool set_charset(Options& options, std::string_view value) {
   const std::string letters = ascii_lower(value);
   if (letters.empty() || !consists_of(letters.substr(0, 1), "afou") ||
@@ -110,6 +111,9 @@ bool set_charset(Options& options, std::string_view value) {
   }
   if (letters.size() == 1 || letters.find('l') != std::string::npos) {
     options.utf16_list_files = letters[0] == 'u';
+  }
+  if (letters.size() == 1) {
+    options.utf16_password_files = letters[0] == 'u';
   }
   return letters[0] != 'u' || letters.find('r') == std::string::npos;
 }

@@ -173,6 +173,7 @@ void ArchiveReporter::count_failure(const Failure& failure) {
   if (!first_failure_) {
     first_failure_ = failure;
   }
+  run_.totals.note(failure);
   run_.totals.count_error(failure.exit_code());
   if (failure.fault == Fault::kWrite) {
     request_stop(Stop::kWriteFailed);

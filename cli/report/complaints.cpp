@@ -43,9 +43,7 @@ bool Complaints::print_common(const Failure& failure, const std::string& subject
 
 // UnRAR's lines do not tell a missing password from a wrong one.
 void Complaints::explain_password(const Failure& failure, std::string_view archive) {
-  const bool about_password =
-      failure.fault == Fault::kPassword || failure.fault == Fault::kPasswordOrDamage;
-  if (about_password && archive != last_password_explained_) {
+  if (failure.may_be_password() && archive != last_password_explained_) {
     last_password_explained_ = archive;
     console_.complain("Cause: " + printable(archive) + ": " + printable(failure.message));
   }

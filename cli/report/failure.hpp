@@ -54,6 +54,9 @@ struct Failure {
   static Failure of_stopped_run();
 
   [[nodiscard]] ExitCode exit_code() const;
+  [[nodiscard]] bool may_be_password() const {
+    return fault == Fault::kPassword || fault == Fault::kPasswordOrDamage;
+  }
 
   gunrar_status status;
   Fault fault;
@@ -67,16 +70,19 @@ class Totals {
  public:
   void count_member() { ++members_; }
   void count_error(ExitCode code);
+  void note(const Failure& failure) { has_password_failure_ |= failure.may_be_password(); }
   // Sets the exit code, unless one that says more is set already.
   void raise(ExitCode code);
 
   [[nodiscard]] uint64_t members() const { return members_; }
   [[nodiscard]] uint64_t errors() const { return errors_; }
   [[nodiscard]] ExitCode exit_code() const { return code_; }
+  [[nodiscard]] bool has_password_failure() const { return has_password_failure_; }
 
  private:
   uint64_t members_ = 0;
   uint64_t errors_ = 0;
+  bool has_password_failure_ = false;
   ExitCode code_ = ExitCode::kSuccess;
 };
 

@@ -158,6 +158,7 @@ void ArchiveRun::finish() {
 void ArchiveRun::report_failure_to_open(const Failure& failure) {
   if (!stopping()) {
     run_.report.archive_failed(input_.front(), failure);
+    run_.totals.note(failure);
     // A wildcard may match other files too, and only those that claim to be RAR are a problem.
     if (failure.fault != Fault::kNotRar || run_.options.json ||
         ascii_lower(input_.front()).ends_with(".rar")) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "report/misses.hpp"
 #include "run/stop.hpp"
 
 namespace gunrar::cli {
@@ -45,7 +46,8 @@ std::vector<uint64_t> bytes_after_each(const std::vector<Input>& inputs) {
 
 Extraction::Extraction(const Options& options, const MemberFilter& filter, Console& console,
                        Opener& opener, Totals& totals)
-    : context_(options.context),
+    : filter_(filter),
+      context_(options.context),
       selector_(options, filter, console, opener, context_, folders_, claims_,
                 [this] {
                   // On demand this runs on a worker, and there are no earlier archives left.
@@ -97,6 +99,7 @@ void Extraction::run(const std::vector<Input>& inputs) {
   if (run_.totals.members() == 0) {
     run_.totals.raise(ExitCode::kNoFiles);
   }
+  explain_misses(options, filter_, run_.opener.passwords(), run_.console, run_.totals);
   report_->run_finished(run_.totals);
 }
 

@@ -23,6 +23,7 @@ class Extraction {
   void finish_oldest();
   void finish_started();
 
+  const MemberFilter& filter_;
   Context context_;
   FolderSurvey folders_;
   BatchClaims claims_;

@@ -5,6 +5,7 @@
 #include "report/complaints.hpp"
 #include "report/hints.hpp"
 #include "report/listing_format.hpp"
+#include "report/misses.hpp"
 #include "report/report.hpp"
 #include "run/stop.hpp"
 
@@ -63,6 +64,7 @@ class Lister {
     } else if (volumes_listed_ > 0 && options_.list_style != ListStyle::kBare) {
       console_.say("\n");
     }
+    explain_misses(options_, filter_, opener_.passwords(), console_, run_totals_);
     hints_.give();
   }
 
@@ -72,6 +74,7 @@ class Lister {
   }
 
   void fail(const Failure& failure, std::string_view path) {
+    run_totals_.note(failure);
     if (json_) {
       json_->archive_finished(path, nullptr, &failure, nullptr);
       run_totals_.raise(failure.exit_code());

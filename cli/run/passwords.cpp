@@ -7,22 +7,28 @@
 #include "terminal/text.hpp"
 
 namespace gunrar::cli {
-namespace {
-
-std::vector<std::string> lines_of(const std::string& path) {
-  return read_lines(path == "-" ? "" : path);
-}
-
-}  // namespace
 
 Passwords::Passwords(const Options& options, Console& console)
     : console_(console), given_(options.password) {
+  const auto check_encoding = [this](const std::string& password, const std::string& origin) {
+    if (origin_not_utf8_.empty() && !is_utf8(password)) {
+      origin_not_utf8_ = origin;
+    }
+  };
+  const auto lines_of = [&](const std::string& path) {
+    return read_lines(path == "-" ? "" : path, options.utf16_password_files);
+  };
   if (!options.password_file.empty()) {
     const std::vector<std::string> lines = lines_of(options.password_file);
     given_ = lines.empty() ? "" : lines.front();
   }
+  check_encoding(given_.value_or(""), options.password_file.empty()
+                                          ? "what follows -p"
+                                          : "line 1 of " + options.password_file);
   if (!options.password_list.empty()) {
     for (std::string& line : lines_of(options.password_list)) {
+      check_encoding(
+          line, "line " + std::to_string(candidates_.size() + 1) + " of " + options.password_list);
       candidates_.push_back(std::move(line));
     }
   }
@@ -39,6 +45,13 @@ std::vector<const char*> Passwords::candidates() {
     texts.push_back(candidate.c_str());
   }
   return texts;
+}
+
+void Passwords::explain_misfit() const {
+  if (!origin_not_utf8_.empty()) {
+    console_.complain("Cause: " + printable(origin_not_utf8_) +
+                      " is not UTF-8, and a password in another encoding does not fit");
+  }
 }
 
 uint64_t Passwords::line_of(uint64_t number) const {

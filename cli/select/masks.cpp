@@ -1,5 +1,7 @@
 #include "select/masks.hpp"
 
+#include <array>
+
 #include "parse/list_file.hpp"
 #include "terminal/text.hpp"
 
@@ -41,16 +43,12 @@ bool matches_path(std::string_view mask, std::string_view name) {
   return in_folder && matches_wildcard(leaf_of(mask), leaf_of(name));
 }
 
-template <class Set>
-void add_all(Set& set, const MaskSources& sources, bool utf16) {
-  for (const std::string& mask : sources.masks) {
-    set.add(mask);
+// A mask of -n or -x may start with "./", and a leading "*/" also stands for no folder at all.
+std::array<std::string_view, 2> forms_of_filter(std::string_view mask) {
+  while (mask.starts_with("./")) {
+    mask.remove_prefix(2);
   }
-  for (const std::string& path : sources.list_files) {
-    for (const std::string& mask : read_list_file(path, utf16)) {
-      set.add(mask);
-    }
-  }
+  return {mask, mask.starts_with("*/") ? mask.substr(2) : mask};
 }
 
 }  // namespace
@@ -89,6 +87,11 @@ void MaskSet::add(std::string mask) {
   }
 }
 
+void MaskSet::remove(const std::string& mask) {
+  plain_.erase(mask);
+  std::erase(wild_, mask);
+}
+
 // A listing spells some bytes as \xNN, and what it shows has to work as a mask too.
 std::optional<std::string_view> MaskSet::find(std::string_view name, bool leaf_wildcards) const {
   const std::optional<std::string_view> found = find_as_spelled(name, leaf_wildcards);
@@ -114,12 +117,7 @@ std::optional<std::string_view> MaskSet::find_as_spelled(std::string_view name,
 }
 
 void FilterMasks::add(std::string_view mask) {
-  while (mask.starts_with("./")) {
-    mask.remove_prefix(2);
-  }
-  // A leading "*/" also stands for no folder at all.
-  const std::string_view at_top = mask.starts_with("*/") ? mask.substr(2) : mask;
-  for (const std::string_view form : {mask, at_top}) {
+  for (const std::string_view form : forms_of_filter(mask)) {
     if (mask.ends_with('/')) {
       directories_.add(std::string(form.substr(0, form.size() - 1)));
       contents_.add(std::string(form) + '*');
@@ -134,10 +132,64 @@ bool FilterMasks::matches(std::string_view name, bool is_directory) const {
          (is_directory ? directories_ : contents_).find(name);
 }
 
+void MaskAudit::add(GivenMask given, bool is_filter) {
+  const auto add_form = [&](std::string form) {
+    pending_forms_.add(form);
+    places_.emplace(std::move(form), unmatched_.size());
+  };
+  if (!is_filter) {
+    add_form(given.mask);
+  } else {
+    for (const std::string_view form : forms_of_filter(given.mask)) {
+      if (form.ends_with('/')) {
+        add_form(std::string(form.substr(0, form.size() - 1)));
+      }
+      add_form(std::string(form) + (form.ends_with('/') ? "*" : ""));
+    }
+  }
+  unmatched_.emplace_back(std::move(given));
+}
+
+void MaskAudit::note(std::string_view name) {
+  has_seen_name_ = true;
+  while (const auto found = pending_forms_.empty() ? std::nullopt : pending_forms_.find(name)) {
+    const std::string form(*found);
+    pending_forms_.remove(form);
+    for (auto [place, end] = places_.equal_range(form); place != end; ++place) {
+      unmatched_[place->second].reset();
+    }
+  }
+}
+
+std::vector<GivenMask> MaskAudit::unmatched() const {
+  std::vector<GivenMask> masks;
+  for (const std::optional<GivenMask>& given : unmatched_) {
+    if (given && has_seen_name_) {
+      masks.push_back(*given);
+    }
+  }
+  return masks;
+}
+
 MemberFilter::MemberFilter(const Options& options) : options_(options) {
-  add_all(wanted_, options.wanted, options.utf16_list_files);
-  add_all(required_, options.required, options.utf16_list_files);
-  add_all(excluded_, options.excluded, options.utf16_list_files);
+  const auto add_all = [&](auto& set, const MaskSources& sources) {
+    const auto add = [&](const std::string& mask, std::optional<std::string> list_file) {
+      set.add(mask);
+      audit_.add({mask, std::move(list_file), &sources == &options.excluded},
+                 &sources != &options.wanted);
+    };
+    for (const std::string& mask : sources.masks) {
+      add(mask, std::nullopt);
+    }
+    for (const std::string& path : sources.list_files) {
+      for (const std::string& mask : read_list_file(path, options.utf16_list_files)) {
+        add(mask, path);
+      }
+    }
+  };
+  add_all(wanted_, options.wanted);
+  add_all(required_, options.required);
+  add_all(excluded_, options.excluded);
 }
 
 std::string MemberFilter::name_of(const gunrar_entry& entry) const {
@@ -148,6 +200,7 @@ std::string MemberFilter::name_of(const gunrar_entry& entry) const {
 
 std::optional<std::string_view> MemberFilter::match(const gunrar_entry& entry,
                                                     std::string_view name) const {
+  audit_.note(name);
   const bool is_directory = entry.type == GUNRAR_ENTRY_DIRECTORY;
   const bool wrong_size = (options_.smaller_than && entry.size >= *options_.smaller_than) ||
                           (options_.larger_than && entry.size <= *options_.larger_than);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,6 +25,8 @@ std::string full_name(const gunrar_entry& entry);
 class MaskSet {
  public:
   void add(std::string mask);
+  void remove(const std::string& mask);
+  [[nodiscard]] bool empty() const { return plain_.empty(); }
   // The mask that matches, if any. A plain name also matches everything under it. With
   // `leaf_wildcards` false, masks whose last component matches some names but not all are passed
   // over.
@@ -53,6 +56,28 @@ class FilterMasks {
   MaskSet ordinary_, directories_, contents_;
 };
 
+struct GivenMask {
+  std::string mask;
+  std::optional<std::string> list_file;  // none if it was typed
+  bool excludes = false;
+};
+
+// Finds the masks that match no name at all. One that has matched costs nothing more.
+class MaskAudit {
+ public:
+  // `is_filter`: it is one of -n or -x, and has the further forms of FilterMasks.
+  void add(GivenMask given, bool is_filter);
+  void note(std::string_view name);
+  // In the order in which they were given. There are none before the first name.
+  [[nodiscard]] std::vector<GivenMask> unmatched() const;
+
+ private:
+  std::vector<std::optional<GivenMask>> unmatched_;
+  MaskSet pending_forms_;
+  std::multimap<std::string, size_t> places_;  // in `unmatched_`, by form
+  bool has_seen_name_ = false;
+};
+
 class MemberFilter {
  public:
   // Reads the list files, and throws gunrar::Error if one cannot be.
@@ -64,11 +89,14 @@ class MemberFilter {
   [[nodiscard]] std::optional<std::string_view> match(const gunrar_entry& entry,
                                                       std::string_view name) const;
   [[nodiscard]] const MaskSet& wanted() const { return wanted_; }
+  // The masks that fit none of the names that match() has seen. Both are for one thread at a time.
+  [[nodiscard]] std::vector<GivenMask> unmatched() const { return audit_.unmatched(); }
 
  private:
   const Options& options_;
   MaskSet wanted_;
   FilterMasks required_, excluded_;
+  mutable MaskAudit audit_;
 };
 
 }  // namespace gunrar::cli

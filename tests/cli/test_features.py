@@ -204,9 +204,7 @@ def test_a_password_does_not_stay_in_the_process_list():
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_list_files_as_editors_save_them(encoding, ending):
     lines = ['"ü ñ.txt"', "", "  ", "// a comment", "d/b.log  "]
     Path("names").write_bytes(ending.join(lines).encode(encoding))
