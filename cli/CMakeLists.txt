@@ -9,7 +9,7 @@ add_executable(gunrar_command
   report/hints.cpp report/json_report.cpp report/listing_format.cpp report/misses.cpp
   report/text_report.cpp
   run/archive_run.cpp run/extraction.cpp run/inputs.cpp run/listing.cpp run/mended_copy.cpp
-  run/passwords.cpp run/standard_input.cpp run/stop.cpp
+  run/passwords.cpp run/standard_input.cpp run/stop.cpp run/watchdog.cpp
   select/batch_claims.cpp select/folder_survey.cpp select/masks.cpp select/selection.cpp
   select/selector.cpp select/time_filter.cpp
   terminal/console.cpp terminal/overwrite_prompt.cpp terminal/progress_bar.cpp terminal/text.cpp)

@@ -11,6 +11,7 @@
 #include "run/extraction.hpp"
 #include "run/listing.hpp"
 #include "run/stop.hpp"
+#include "run/watchdog.hpp"
 #include "terminal/text.hpp"
 
 namespace gunrar::cli {
@@ -33,13 +34,18 @@ void occupy_closed_streams() {
     console.flush();
   }
   die_of_deferred_signal();
+  const bool has_timed_out = stop_reason() == Stop::kTimedOut;
+  if (has_timed_out) {
+    console.complain(timeout_message());
+  }
   if (stopping()) {
     totals.raise(stop_reason() == Stop::kWriteFailed ? ExitCode::kWrite : ExitCode::kUserBreak);
     console.end_line();
     console.say("Program aborted\n");
     console.flush();
   }
-  std::_Exit(static_cast<int>(totals.exit_code()));
+  // The failures that come of a timeout, such as an unanswered prompt, must not hide it.
+  std::_Exit(static_cast<int>(has_timed_out ? ExitCode::kFatal : totals.exit_code()));
 }
 
 // Otherwise each archive would fail for it.
@@ -50,6 +56,7 @@ void check_charset(const std::string& name) {
 }
 
 void process_archives(Options& options, Console& console, Totals& totals) {
+  start_watchdog(options);
   if (options.json || options.command == Command::kPrint || options.command == Command::kList) {
     console.insist_on_stdout();
   }
@@ -112,6 +119,9 @@ int main(int argc, char** argv) {
     console.complain("Hint: `gunrar --help` shows the commands and options.", true);
     totals.raise(ExitCode::kUsage);
   } catch (const gunrar::Error& error) {
+    if (stopping()) {
+      leave(console, totals);
+    }
     const Failure failure(error);
     Complaints(console).about_archive(failure, "");
     Hints hints(options, console);

@@ -1,6 +1,7 @@
 #include "report/archive_reporter.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "parse/numbers.hpp"
@@ -33,7 +34,10 @@ bool lacks_checksum(const Archive& archive, const Entry& entry) {
 // have left a damaged file under the member's name.
 bool follows_from_stopping(const Failure& failure, const Options& options) {
   const bool was_declined = failure.status == GUNRAR_MISSING_VOLUME && options.pause_before_volumes;
-  return failure.status == GUNRAR_CANCELLED || failure.fault == Fault::kWrite || was_declined;
+  return failure.status == GUNRAR_CANCELLED || failure.system_error == ECANCELED ||
+         failure.fault == Fault::kWrite || was_declined ||
+         (stop_reason() == Stop::kTimedOut &&
+          (failure.fault == Fault::kTimeout || failure.status == GUNRAR_PASSWORD_NEEDED));
 }
 
 }  // namespace
@@ -202,12 +206,14 @@ void ArchiveReporter::write_mended_copies() {
     const std::string path = run_.options.destination + "fixed." + std::string(leaf_of(name));
     try {
       write_volume(archive_, volume, path, run_.options.overwrite == Overwrite::kReplace);
-      run_.report.copy_written(path);
+      if (!stopping()) {
+        run_.report.copy_written(path);
+      }
     } catch (const Error& error) {
       report_archive_failure(Failure(error));
     }
   }
-  if (!has_any && !first_failure_) {
+  if (!has_any && !first_failure_ && !stopping()) {
     run_.console.say("Nothing to repair\n");
   }
 }
@@ -219,10 +225,7 @@ void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobSt
     if (!selection_.found_all_named()) {
       report_volumes_through(info.volume_count - 1);
     }
-    // A wait for input that ran out of time looks like a failed read.
-    const bool has_timed_out = job_failure && job_failure->status == GUNRAR_TIMED_OUT;
-    if (info.damage != nullptr && !selection_.found_all_named() &&
-        !(has_timed_out && info.damage->status == GUNRAR_IO)) {
+    if (info.damage != nullptr && !selection_.found_all_named()) {
       report_archive_failure(Failure(*info.damage, is_rar5()));
     }
     const bool is_the_damage =
@@ -234,7 +237,8 @@ void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobSt
     if (run_.options.writes_mended_copies && (!first_failure_ || run_.options.keeps_broken())) {
       write_mended_copies();
     }
-  } else if (!first_failure_) {
+  }
+  if (stopping() && !first_failure_) {
     first_failure_ = Failure::of_stopped_run();
   }
   run_.report.archive_finished(shown_path_, &archive_, first_failure_ ? &*first_failure_ : nullptr,

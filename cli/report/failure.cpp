@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "run/stop.hpp"
+
 namespace gunrar::cli {
 namespace {
 
@@ -53,6 +55,8 @@ Fault fault_of(const gunrar_error& error, bool is_rar5, const gunrar_entry* entr
       return is_disk_full(error) ? Fault::kWrite : io_fault(error.operation);
     case GUNRAR_OUT_OF_MEMORY:
       return Fault::kMemory;
+    case GUNRAR_SYSTEM_LIMIT:
+      return Fault::kSystemLimit;
     case GUNRAR_DEVICE_FAILURE:
       return Fault::kDevice;
     default:
@@ -97,6 +101,10 @@ Failure::Failure(const Error& error, bool is_rar5)
               is_rar5) {}
 
 Failure Failure::of_stopped_run() {
+  if (stop_reason() == Stop::kTimedOut) {
+    return {{GUNRAR_TIMED_OUT, GUNRAR_IO_NONE, 0, gunrar_status_message(GUNRAR_TIMED_OUT), ""},
+            true};
+  }
   return {{GUNRAR_CANCELLED, GUNRAR_IO_NONE, 0, "the run was stopped", ""}, true};
 }
 

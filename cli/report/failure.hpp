@@ -42,6 +42,7 @@ enum class Fault : uint8_t {
   kLimit,
   kTimeout,
   kMemory,
+  kSystemLimit,
   kDevice,
   kOther
 };

@@ -106,6 +106,8 @@ std::string Hints::for_fault(const Failure& failure, const Archive* archive) con
       return options_.context.max_memory != 0
                  ? "a lower --max-memory needs less memory."
                  : "--max-memory, or fewer --threads, needs less memory.";
+    case Fault::kSystemLimit:
+      return options_.context.threads != 1 ? "--threads=1 needs the fewest threads." : "";
     case Fault::kDevice:
       return "`gunrar info` says which GPUs are usable; --backend=cpu needs none.";
     default:

@@ -30,7 +30,8 @@ gunrar_overwrite policy_for(Overwrite overwrite) {
 bool ArchiveRun::open(uint64_t patience_ms) {
   const uint64_t timeout_ms = run_.options.job.timeout_ms;
   const bool may_give_up = patience_ms != 0 && (timeout_ms == 0 || patience_ms < timeout_ms);
-  const auto start = std::chrono::steady_clock::now();
+  time_.set_spent({});
+  const TimeAccount::Turn turn(time_);
   failure_.reset();
   archive_.reset();
   try {
@@ -42,8 +43,6 @@ bool ArchiveRun::open(uint64_t patience_ms) {
   } catch (const Error& error) {
     failure_ = Opener::failure_of(error, input_);
   }
-  time_to_open_ =
-      std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
   return !(may_give_up && failure_ && failure_->status == GUNRAR_TIMED_OUT);
 }
 
@@ -51,6 +50,7 @@ void ArchiveRun::start(bool among_others, uint64_t later_bytes) {
   if (!archive_) {
     return;
   }
+  const TimeAccount::Turn turn(time_);
   const Archive& archive = *archive_;
   const std::string_view first_volume = archive.volume_path(0);
   const std::string shown_path(first_volume.empty() ? input_.front() : first_volume);
@@ -93,7 +93,8 @@ void ArchiveRun::submit(uint64_t following_bytes) {
   // Archives are reported in order, so later ones get only what the earlier leave idle.
   request.options.priority = -static_cast<int64_t>(place_);
   if (uint64_t& timeout_ms = request.options.timeout_ms; timeout_ms != 0) {
-    timeout_ms -= std::min<uint64_t>(timeout_ms - 1, time_to_open_.count());
+    const auto spent = std::chrono::floor<std::chrono::milliseconds>(time_.spent());
+    timeout_ms -= std::min<uint64_t>(timeout_ms - 1, spent.count());
   }
   if (options.command == Command::kExtract) {
     handle_fatal_signals();
@@ -138,12 +139,13 @@ void ArchiveRun::cancel() {
   }
 }
 
-void ArchiveRun::finish() {
+void ArchiveRun::finish(size_t later_jobs) {
+  const TimeAccount::Turn turn(time_);
   if (!reporter_) {
     return report_failure_to_open(stopping() || !failure_ ? Failure::of_stopped_run() : *failure_);
   }
   while (job_) {
-    follow(*job_);
+    follow(*job_, later_jobs);
     std::deque<Choice> retries = reporter_->take_retries();
     if (retries.empty() || stopping()) {
       break;
@@ -171,12 +173,18 @@ void ArchiveRun::report_failure_to_open(const Failure& failure) {
   run_.report.archive_finished(input_.front(), nullptr, &failure, nullptr);
 }
 
-void ArchiveRun::follow(Job& job) {
+void ArchiveRun::follow(Job& job, size_t later_jobs) {
+  // The job may have to wait for memory that later ones hold, each for at most its own time. Only
+  // the library can tell that from work, so that much of the waiting is left to its clock.
+  auto uncharged =
+      std::chrono::duration<double, std::milli>(run_.options.job.timeout_ms) * later_jobs;
   for (bool running = true; running;) {
     if (stopping()) {
       job.cancel();
     }
+    const TimeAccount::Duration spent = time_.spent();
     running = job.wait_for(kTick) == GUNRAR_PENDING;
+    const TimeAccount::Duration waited = time_.spent() - spent;
     const JobStats stats = job.stats();
     std::unique_lock lock(reporting_, std::defer_lock);
     if (!running) {
@@ -184,6 +192,10 @@ void ArchiveRun::follow(Job& job) {
     } else if (!lock.try_lock()) {
       // A worker may be waiting for an answer, and this thread must stay free for signals.
       continue;
+    }
+    if (uncharged.count() > 0) {
+      uncharged -= waited;
+      time_.set_spent(time_.spent() - waited);
     }
     if (!stopping()) {
       reporter_->report_start();

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "report/archive_reporter.hpp"
+#include "run/watchdog.hpp"
 
 namespace gunrar::cli {
 
@@ -16,7 +17,7 @@ class ArchiveRun {
  public:
   // `place` counts the command's inputs from 0.
   ArchiveRun(const RunContext& run, Input input, size_t place)
-      : run_(run), input_(std::move(input)), place_(place) {}
+      : run_(run), input_(std::move(input)), place_(place), time_(input_.front()) {}
 
   // A failure is kept for finish() to report. With `patience_ms`, it gives up after that long and
   // returns false, and may be called again.
@@ -24,8 +25,8 @@ class ArchiveRun {
   // Chooses the members and submits the job. `later_bytes` is the size of the command's files after
   // this input's.
   void start(bool among_others, uint64_t later_bytes);
-  // Reports until the job is over.
-  void finish();
+  // Reports until the job is over. `later_jobs` have been started after this one.
+  void finish(size_t later_jobs);
   void cancel();
 
   // The question of -vp. Returns whether the volume is there to be opened.
@@ -39,14 +40,14 @@ class ArchiveRun {
 
   bool select(const gunrar_entry& entry, std::string& path);
   void submit(uint64_t following_bytes = 0);
-  void follow(Job& job);
+  void follow(Job& job, size_t later_jobs);
   void report_failure_to_open(const Failure& failure);
 
   const RunContext& run_;
   const Input input_;
   const size_t place_;
+  TimeAccount time_;
   std::optional<Archive> archive_;
-  std::chrono::milliseconds time_to_open_{};
   std::string root_;
   std::optional<Failure> failure_;  // of opening, or of the latest job
 

@@ -133,7 +133,7 @@ void Extraction::finish_oldest() {
   started_.pop_front();
   started_members_ -= members;
   bar_.begin_archive(place, input_count_);
-  run->finish();
+  run->finish(started_.size());
   if (run->archive() != nullptr) {
     claims_.release_oldest();
   }

@@ -54,7 +54,7 @@ class Opener {
   Console& console_;
   const bool is_piped_;
   Passwords passwords_;
-  std::optional<StandardInput> standard_input_;
+  StandardInput standard_input_;
   std::mutex mutex_;
   std::string being_opened_;
 };

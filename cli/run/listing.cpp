@@ -8,6 +8,7 @@
 #include "report/misses.hpp"
 #include "report/report.hpp"
 #include "run/stop.hpp"
+#include "run/watchdog.hpp"
 
 namespace gunrar::cli {
 namespace {
@@ -43,6 +44,8 @@ class Lister {
     if (visited_.contains(input.front())) {
       return;
     }
+    TimeAccount time(input.front());
+    const TimeAccount::Turn turn(time);
     try {
       if (json_) {
         list_as_json(input);
@@ -54,6 +57,8 @@ class Lister {
     } catch (const Error& error) {
       if (!stopping()) {
         fail(Opener::failure_of(error, input), input.front());
+      } else if (json_) {
+        fail(Failure::of_stopped_run(), input.front());
       }
     }
   }
@@ -94,7 +99,9 @@ class Lister {
       }
     }
     std::optional<Failure> damage;
-    if (const ArchiveInfo info = archive.info(); info.damage != nullptr) {
+    if (stopping()) {
+      damage = Failure::of_stopped_run();
+    } else if (const ArchiveInfo info = archive.info(); info.damage != nullptr) {
       run_totals_.raise(
           damage.emplace(*info.damage, info.format == GUNRAR_FORMAT_RAR5).exit_code());
     }
@@ -156,7 +163,7 @@ class Lister {
       console_.say(any ? table_rule(style) + table_totals(style, totals, note) : "  0 files\n");
     }
     ++volumes_listed_;
-    if (info.damage != nullptr && info.damage->status != GUNRAR_MISSING_VOLUME) {
+    if (info.damage != nullptr && info.damage->status != GUNRAR_MISSING_VOLUME && !stopping()) {
       fail(Failure(*info.damage, info.format == GUNRAR_FORMAT_RAR5), path);
     }
   }

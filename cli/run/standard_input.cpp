@@ -9,25 +9,16 @@
 #include <cerrno>
 
 #include "run/stop.hpp"
+#include "run/watchdog.hpp"
 
 namespace gunrar::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kPollMs = 20;
-// It is later than the library's deadline, which then reports the failed read as a timeout.
-constexpr std::chrono::milliseconds kGrace{50};
 // Small members are decoded side by side as far as they have arrived, so a larger pipe is faster.
 constexpr int kPipeBytes = 1 << 20;
 
 }  // namespace
-
-StandardInput::StandardInput(uint64_t timeout_ms) {
-  if (timeout_ms != 0) {
-    deadline_ = Clock::now() + std::chrono::milliseconds(timeout_ms) + kGrace;
-  }
-}
 
 bool StandardInput::can_seek() {
   struct stat facts {};
@@ -48,9 +39,8 @@ gunrar_source StandardInput::source() {
   return source;
 }
 
-int64_t StandardInput::read_next(void* user, void* buffer, size_t size) {
-  const std::optional<Clock::time_point>& deadline = static_cast<StandardInput*>(user)->deadline_;
-  while (!stopping() && (!deadline || Clock::now() < *deadline)) {
+int64_t StandardInput::read_next(void* /*user*/, void* buffer, size_t size) {
+  for (; !stopping(); stop_if_overdue()) {
     if (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, kPollMs) > 0) {
       if (const ssize_t count = read(STDIN_FILENO, buffer, size);
           count >= 0 || (errno != EINTR && errno != EAGAIN)) {
@@ -58,6 +48,7 @@ int64_t StandardInput::read_next(void* user, void* buffer, size_t size) {
       }
     }
   }
+  errno = ECANCELED;
   return -1;
 }
 

@@ -22,12 +22,6 @@ std::atomic<int> fatal_signal = 0;
 std::atomic<bool> typing_hidden = false;
 termios usual_terminal;
 
-void show_typing() {
-  if (typing_hidden.exchange(false)) {
-    tcsetattr(STDIN_FILENO, TCSANOW, &usual_terminal);
-  }
-}
-
 bool is_user_break(int number) {
   return std::ranges::count(kUserBreaks, number) != 0;
 }
@@ -71,6 +65,12 @@ void handle(int number) {
 }
 
 }  // namespace
+
+void show_typing() {
+  if (typing_hidden.exchange(false)) {
+    tcsetattr(STDIN_FILENO, TCSANOW, &usual_terminal);
+  }
+}
 
 void handle_signals() {
   std::ranges::for_each(kUserBreaks, handle);

@@ -1,9 +1,9 @@
-// Ending early: on a signal, a closed pipe or the user's word.
+// Ending early: on a signal, a closed pipe, the user's word or --timeout.
 #pragma once
 
 namespace gunrar::cli {
 
-enum class Stop : int { kNone, kUserBreak, kClosedPipe, kWriteFailed };
+enum class Stop : int { kNone, kUserBreak, kClosedPipe, kWriteFailed, kTimedOut };
 
 // From here on SIGINT, SIGTERM and SIGHUP end the process with the exit code for a user's break.
 void handle_signals();
@@ -25,6 +25,9 @@ inline bool stopping() {
 // If a closed pipe or a signal other than those three stopped the run, ends the way that it ends
 // any program.
 void die_of_deferred_signal();
+
+// Undoes HiddenTyping, for a process that is about to end. A signal handler may call it.
+void show_typing();
 
 // Hides typing on the terminal. A signal that ends the process shows it again.
 class HiddenTyping {

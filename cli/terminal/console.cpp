@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "run/stop.hpp"
+#include "run/watchdog.hpp"
 #include "terminal/text.hpp"
 
 namespace gunrar::cli {
@@ -24,6 +25,7 @@ bool wait_until_ready(int descriptor, short event) {
     if (poll(&wanted, 1, kStopCheckMilliseconds) > 0) {
       return true;
     }
+    stop_if_overdue();
   }
   return false;
 }
