@@ -111,10 +111,11 @@ std::string Hints::for_fault(const Failure& failure, const Archive* archive) con
     case Fault::kDevice:
       return "`gunrar info` says which GPUs are usable; --backend=cpu needs none.";
     default:
-      // Bytes of a pipe that have gone by have no status of their own, so the message must tell.
+      // Bytes of a pipe that have gone by have no status of their own.
       return failure.status == GUNRAR_UNSUPPORTED && options_.from_stdin &&
-                     failure.message.find("cannot seek") != std::string::npos
-                 ? "name /dev/stdin as the archive in place of -si, which first keeps all of it."
+                     !StandardInput::can_seek()
+                 ? "if it needs input that can seek, name /dev/stdin as the archive in place of "
+                   "-si."
                  : "";
   }
 }
