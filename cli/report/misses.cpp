@@ -43,9 +43,8 @@ void explain_misses(const Options& options, const MemberFilter& filter, const Pa
     }
     line += cause != nullptr ? std::string("; ") + cause : "";
     // Clients pass a standing set of -x masks, and some take any text on standard error for a
-    // failure. Where nothing at all was taken, "No files to extract" has said it.
-    if (is_listed || !is_utf8(given.mask) ||
-        (!given.excludes && (is_listing || totals.members() != 0))) {
+    // failure. Where nothing at all was taken, "No files to extract" or an empty listing says it.
+    if (is_listed || !is_utf8(given.mask) || (!given.excludes && totals.members() != 0)) {
       console.complain(line);
     } else if (given.excludes && !is_listing) {
       console.say(line + '\n');

@@ -95,6 +95,7 @@ class Lister {
     const std::string_view path = options_.from_stdin ? input.front() : archive.volume_path(0);
     for (const Entry& entry : archive) {
       if (!stopping() && filter_.match(entry, filter_.name_of(entry))) {
+        run_totals_.count_member();
         json_->member_finished({path, entry, {}}, nullptr);
       }
     }
@@ -151,6 +152,7 @@ class Lister {
         console_.list(member_lines(style, entry, name, info.format));
         hints_.note_name(entry);
       }
+      run_totals_.count_member();
       totals.add(entry);
       grand_totals_.add(entry);
     }

@@ -20,7 +20,7 @@ def test_a_member_with_no_checksum_is_not_called_ok():
 
 
 def test_the_short_checksum_of_rar_14_counts():
-    done = run(f"t --json -p{PASSWORD} {PROJECT}/testdata/containers/rar14-cipher.rar")
+    done = run(f"t --json -psecret {PROJECT}/testdata/containers/rar14-cipher.rar")
     assert {json.loads(line)["status"] for line in done.stdout.splitlines()} == {"ok"}
 
 
