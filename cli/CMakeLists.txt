@@ -19,16 +19,6 @@ target_include_directories(gunrar_command PRIVATE . "${PROJECT_SOURCE_DIR}/lib")
 target_link_libraries(gunrar_command PRIVATE nlohmann_json::nlohmann_json)
 # A wheel has the shared library anyway, and a second copy of the kernels would double its size.
 target_link_libraries(gunrar_command PRIVATE $<IF:$<BOOL:${SKBUILD}>,gunrar::gunrar,gunrar::static>)
-# Reading the relocations of libcrypto's tables is a twentieth of a small extraction, unless they
-# are packed. That takes glibc 2.36, which a wheel cannot count on.
-if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
-  include(CheckCXXSourceRuns)
-  set(CMAKE_REQUIRED_LINK_OPTIONS "LINKER:--fatal-warnings,-z,pack-relative-relocs")
-  check_cxx_source_runs("int main() {}" GUNRAR_HAS_PACKED_RELOCATIONS)
-  if(GUNRAR_HAS_PACKED_RELOCATIONS)
-    target_link_options(gunrar_command PRIVATE "LINKER:-z,pack-relative-relocs")
-  endif()
-endif()
 # Unused parts of the static libraries would only cost page faults.
 target_link_options(gunrar_command PRIVATE "LINKER:--gc-sections")
 gunrar_precompile(gunrar_command product)

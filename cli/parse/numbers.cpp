@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "terminal/text.hpp"
 
@@ -31,21 +32,14 @@ std::optional<uint64_t> parse_size(std::string_view text, uint64_t default_unit)
   return count && *count <= UINT64_MAX / unit ? std::optional(*count * unit) : std::nullopt;
 }
 
-// Parsing a double would make every run of the command load libm, which takes a tenth of its time
-// on a small archive.
 std::optional<uint64_t> parse_milliseconds(std::string_view text) {
-  constexpr size_t kDecimals = 3;
-  constexpr uint64_t kMostMs = 1'000'000'000'000;
-  const size_t point = std::min(text.find('.'), text.size());
-  std::string digits(text.substr(0, point));
-  digits += text.substr(std::min(point + 1, text.size()));
-  if (digits.empty() || digits.find_first_not_of("0123456789") != std::string::npos) {
-    return std::nullopt;
-  }
-  const bool has_more = digits.find_first_not_of('0', point + kDecimals) != std::string::npos;
-  digits.resize(point + kDecimals, '0');
-  const std::optional<uint64_t> whole = parse_count(digits);
-  return whole && *whole <= kMostMs ? std::optional(*whole + (has_more ? 1 : 0)) : std::nullopt;
+  constexpr double kMostSeconds = 1e9;
+  double seconds = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, seconds, std::chars_format::fixed);
+  const bool is_valid =
+      error == std::errc() && stop == end && seconds >= 0 && seconds <= kMostSeconds;
+  return is_valid ? std::optional(static_cast<uint64_t>(std::ceil(seconds * 1000))) : std::nullopt;
 }
 
 std::string readable_size(double bytes) {

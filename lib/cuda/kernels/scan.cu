@@ -1,13 +1,6 @@
 // Gives every stretch its true state. No segments are needed: a stream's first stretch inherits
 // nothing, so its effect replaces whatever came before.
 
-// CUB includes <iostream> but needs only <ostream>. Before GCC 13, that include alone makes every
-// program set up the standard streams and their locale, which is 3% of the time of a tiny archive.
-#include <ostream>
-#if __CUDACC_VER_MAJOR__ >= 13 && _GLIBCXX_RELEASE < 13
-#define _GLIBCXX_IOSTREAM
-#endif
-
 #include <cub/device/device_scan.cuh>
 
 #include "cuda/kernels/launch.cuh"
