@@ -8,11 +8,29 @@
 
 namespace gunrar::cli {
 
+namespace {
+
+// What an editor or another system may have done to a password unseen. Null if nothing shows.
+const char* hidden_flaw(std::string_view password) {
+  if (!is_utf8(password)) {
+    return "is not UTF-8, and a password in another encoding does not fit";
+  }
+  if (password.ends_with(' ') || password.ends_with('\t')) {
+    return "ends in a blank, which counts as part of the password";
+  }
+  // In UTF-8, the combining accents U+0300 to U+033F start with this byte.
+  return password.find('\xCC') != std::string_view::npos
+             ? "has decomposed accents (NFD), which differ from composed ones in UTF-8"
+             : nullptr;
+}
+
+}  // namespace
+
 Passwords::Passwords(const Options& options, Console& console)
     : console_(console), given_(options.password) {
-  const auto check_encoding = [this](const std::string& password, const std::string& origin) {
-    if (origin_not_utf8_.empty() && !is_utf8(password)) {
-      origin_not_utf8_ = origin;
+  const auto look_for_flaw = [this](const std::string& password, const std::string& origin) {
+    if (const char* flaw = hidden_flaw(password); flaw != nullptr && first_flaw_.empty()) {
+      first_flaw_ = printable(origin) + ' ' + flaw;
     }
   };
   const auto lines_of = [&](const std::string& path) {
@@ -22,12 +40,12 @@ Passwords::Passwords(const Options& options, Console& console)
     const std::vector<std::string> lines = lines_of(options.password_file);
     given_ = lines.empty() ? "" : lines.front();
   }
-  check_encoding(given_.value_or(""), options.password_file.empty()
-                                          ? "what follows -p"
-                                          : "line 1 of " + options.password_file);
+  look_for_flaw(given_.value_or(""), options.password_file.empty()
+                                         ? "what follows -p"
+                                         : "line 1 of " + options.password_file);
   if (!options.password_list.empty()) {
     for (std::string& line : lines_of(options.password_list)) {
-      check_encoding(
+      look_for_flaw(
           line, "line " + std::to_string(candidates_.size() + 1) + " of " + options.password_list);
       candidates_.push_back(std::move(line));
     }
@@ -48,9 +66,8 @@ std::vector<const char*> Passwords::candidates() {
 }
 
 void Passwords::explain_misfit() const {
-  if (!origin_not_utf8_.empty()) {
-    console_.complain("Cause: " + printable(origin_not_utf8_) +
-                      " is not UTF-8, and a password in another encoding does not fit");
+  if (!first_flaw_.empty()) {
+    console_.complain("Cause: " + first_flaw_);
   }
 }
 

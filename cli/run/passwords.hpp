@@ -28,7 +28,7 @@ class Passwords {
   // The line of the list that has the password of that number; 0 if it is not from the list.
   [[nodiscard]] uint64_t line_of(uint64_t number) const;
 
-  // For a run in which none fitted: names the encoding, if that may be why.
+  // For a run in which none fitted: names an encoding or a blank that may be why.
   void explain_misfit() const;
 
   // `subject` is a member, or an archive with encrypted headers.
@@ -39,7 +39,7 @@ class Passwords {
 
   Console& console_;
   std::optional<std::string> given_;
-  std::string origin_not_utf8_;  // of the first password that is not, in words
+  std::string first_flaw_;  // for explain_misfit()
   bool may_ask_ = false;
   std::mutex mutex_;
   std::deque<std::string> candidates_;

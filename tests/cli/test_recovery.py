@@ -243,7 +243,9 @@ def test_a_stale_record_does_not_undo_a_change():
         if zlib.crc32(data[at : at + 1 + data[at]]).to_bytes(4, "little") == data[at - 4 : at]
     )
     data[name : name + 5] = b"other"
-    data[start - 4 : start] = zlib.crc32(data[start : start + 1 + data[start]]).to_bytes(4, "little")
+    data[start - 4 : start] = zlib.crc32(data[start : start + 1 + data[start]]).to_bytes(
+        4, "little"
+    )
     archive.write_bytes(data)
     assert run(f"x --repair {archive} o/").returncode == 0
     assert files_in("o")["other.txt"] == FILES["small.txt"]

@@ -46,7 +46,10 @@ def test_output_that_is_never_read(command):
 @pytest.mark.parametrize("command", ["l", "t"])
 def test_json_does_not_call_an_unfinished_archive_ok(command):
     write_archive("a.rar", member("first", b"1"), member("second", b"2"))
-    with Dialogue(f"{command} --json -inul --timeout=0.3 -si -") as dialogue, open("a.rar", "rb") as start:
+    with (
+        Dialogue(f"{command} --json -inul --timeout=0.3 -si -") as dialogue,
+        open("a.rar", "rb") as start,
+    ):
         dialogue.process.stdin.write(start.read()[:-20])
         code, text = dialogue.finish()
     assert (code, json.loads(text.splitlines()[-1])["status"]) == (2, "timed_out")

@@ -20,7 +20,8 @@ def test_a_member_with_no_checksum_is_not_called_ok():
 
 
 def test_the_short_checksum_of_rar_14_counts():
-    done = run(f"t --json -psecret {PROJECT}/testdata/containers/rar14-cipher.rar")
+    archive = PROJECT / "testdata/containers/rar14-cipher.rar"
+    done = run(f"t --json '-pover a block long, odd size' {archive}")
     assert {json.loads(line)["status"] for line in done.stdout.splitlines()} == {"ok"}
 
 
@@ -77,3 +78,6 @@ def test_a_password_that_is_not_utf8_is_named_as_the_cause(option, command):
     done = run(f"{command} {option}=key hidden.rar")
     assert (done.returncode, b"line 1 of key is not UTF-8" in done.stderr) == (11, True)
     assert run(f"{command} {option}=key plain.rar").stderr == b""
+    for text, cause in [(PASSWORD + " ", b"a blank"), ("se\u0301same", b"NFD")]:
+        Path("key").write_text(text, encoding="utf-8")
+        assert cause in run(f"{command} {option}=key hidden.rar").stderr
