@@ -11,26 +11,10 @@
 #include <tuple>
 
 #include "base/status.hpp"
+#include "codec/codec.hpp"
 #include "gunrar/gunrar.h"
 
 namespace gunrar {
-
-enum class Codec : uint8_t { kStored, kRar15, kRar20, kRar29, kRar50, kRar70, kUnknown };
-
-// Whether one stream can use all cores, or the GPU.
-constexpr bool has_parallel_path(Codec codec) {
-  return codec == Codec::kRar29 || codec == Codec::kRar50 || codec == Codec::kRar70;
-}
-
-// Whether output that is out of bounds fails a member: a match from before the stream, bytes past
-// the member's size, or a filter that starts after its end. RAR 2.9 leaves it to the checksum.
-constexpr bool has_strict_bounds(Codec codec) {
-  return codec != Codec::kRar29;
-}
-
-constexpr bool is_rar5(Codec codec) {
-  return codec == Codec::kRar50 || codec == Codec::kRar70;
-}
 
 struct Owner {
   std::string user, group;

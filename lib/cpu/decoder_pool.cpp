@@ -19,13 +19,6 @@ constexpr uint64_t kGranuleBytes = kMiB;
 DecoderPool::DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& budget)
     : tuning_(tuning), threads_(threads), budget_(budget) {}
 
-DecoderPool::Kind DecoderPool::kind_of(const Stream& stream) {
-  if (has_parallel_path(stream.codec)) {
-    return is_rar5(stream.codec) ? kRar5 : kRar29;
-  }
-  return stream.codec == Codec::kStored ? kStored : kLegacy;
-}
-
 Status DecoderPool::check_fits(const Stream& stream) const {
   return has_parallel_path(stream.codec)
              ? budget_.check_fits("the dictionary", LzDecoder::window_bytes(stream))
@@ -35,31 +28,29 @@ Status DecoderPool::check_fits(const Stream& stream) const {
 // A stored member takes nothing of the budget. It may be the one that all others of its job wait
 // for, and so must always be able to run.
 uint64_t DecoderPool::bytes_for(const Stream& stream) const {
-  switch (kind_of(stream)) {
-    case kRar5:
-    case kRar29:
-      return round_up(LzDecoder::window_bytes(stream) + LzDecoder::buffer_bytes(stream, threads_) +
-                          stream.model_bytes,
-                      kGranuleBytes);
-    case kLegacy:
-      return legacy::kDecoderBytes;
-    default:
-      return 0;
+  if (stream.codec == Codec::kStored) {
+    return 0;
   }
+  if (!has_parallel_path(stream.codec)) {
+    return legacy::kDecoderBytes;
+  }
+  return round_up(LzDecoder::window_bytes(stream) + LzDecoder::buffer_bytes(stream, threads_) +
+                      stream.codec_state_bytes,
+                  kGranuleBytes);
 }
 
 Result<bool> DecoderPool::try_equip(Lease& lease, const Stream& stream,
                                     MemoryBudget::Waiter& waiter) {
   GUNRAR_TRY(check_fits(stream));
-  const Kind kind = kind_of(stream);
+  const Codec family = traits_of(stream.codec).family;
   const uint64_t bytes = bytes_for(stream);
   // While others wait for memory, a job of many streams gives its own back after each.
-  if (lease && (lease.get_deleter().kind != kind || budget_.has_waiters())) {
+  if (lease && (lease.get_deleter().family != family || budget_.has_waiters())) {
     lease.reset();
   }
   std::unique_ptr<StreamDecoder> decoder(lease.release());
   if (!decoder) {
-    decoder = take(kind);
+    decoder = take(family);
   }
   if (!budget_.try_reserve(decoder->reservation, bytes, &waiter)) {
     if (const Status refusal = waiter.take_refusal(); !refusal.ok()) {
@@ -68,41 +59,38 @@ Result<bool> DecoderPool::try_equip(Lease& lease, const Stream& stream,
     return false;
   }
   decoder->reservation.note_use(stream.job().dependent_queue());
-  lease = Lease(decoder.release(), {this, kind});
+  lease = Lease(decoder.release(), {this, family});
   return true;
 }
 
-std::unique_ptr<StreamDecoder> DecoderPool::take(Kind kind) {
-  if (const std::lock_guard lock(mutex_); !idle_[kind].empty()) {
-    std::unique_ptr<StreamDecoder> decoder = std::move(idle_[kind].back().decoder);
-    idle_[kind].pop_back();
+std::unique_ptr<StreamDecoder> DecoderPool::take(Codec family) {
+  if (const std::lock_guard lock(mutex_); !idle_of(family).empty()) {
+    std::unique_ptr<StreamDecoder> decoder = std::move(idle_of(family).back().decoder);
+    idle_of(family).pop_back();
     return decoder;
   }
-  switch (kind) {
-    case kRar5:
-      return std::make_unique<LzDecoder>(Codec::kRar50, tuning_, budget_);
-    case kRar29:
-      return std::make_unique<LzDecoder>(Codec::kRar29, tuning_, budget_);
-    case kLegacy:
-      return std::make_unique<LegacyDecoder>();
-    default:
-      return std::make_unique<StoredDecoder>(budget_);
+  if (family == Codec::kStored) {
+    return std::make_unique<StoredDecoder>(budget_);
   }
+  if (!has_parallel_path(family)) {
+    return std::make_unique<LegacyDecoder>();
+  }
+  return std::make_unique<LzDecoder>(family, tuning_, budget_);
 }
 
-void DecoderPool::keep(Kind kind, StreamDecoder* decoder) noexcept {
+void DecoderPool::keep(Codec family, StreamDecoder* decoder) noexcept {
   std::unique_ptr<StreamDecoder> owned(decoder);
   if (owned->reservation.bytes() > kMostKeptBytes || owned->reservation.is_over_limit()) {
     return;
   }
   static_cast<void>(guarded([&] {
     const std::lock_guard lock(mutex_);
-    idle_[kind].push_back({std::move(owned), now_ns()});
+    idle_of(family).push_back({std::move(owned), now_ns()});
     return Status();
   }));
   // A waiter joins the line before it has the idle decoders freed, so one of the two sees the
   // other.
-  if (kind != kStored && budget_.has_waiters()) {
+  if (family != Codec::kStored && budget_.has_waiters()) {
     free_idle(UINT64_MAX);
   }
 }

@@ -13,13 +13,11 @@ namespace gunrar::cpu {
 // Faulting a window in costs more than decoding a small stream, so idle decoders are kept. They go
 // when the budget runs short, or when nobody has wanted them for a while. Thread-safe.
 class DecoderPool {
-  enum Kind : uint8_t { kStored, kLegacy, kRar5, kRar29, kKinds };
-
  public:
   struct GiveBack {
     DecoderPool* pool = nullptr;
-    Kind kind = kStored;
-    void operator()(StreamDecoder* decoder) const noexcept { pool->keep(kind, decoder); }
+    Codec family = Codec::kStored;
+    void operator()(StreamDecoder* decoder) const noexcept { pool->keep(family, decoder); }
   };
   // The decoder must be stopped before it is let go.
   using Lease = std::unique_ptr<StreamDecoder, GiveBack>;
@@ -43,16 +41,16 @@ class DecoderPool {
   };
 
   [[nodiscard]] Status check_fits(const Stream& stream) const;
-  static Kind kind_of(const Stream& stream);
   [[nodiscard]] uint64_t bytes_for(const Stream& stream) const;
-  std::unique_ptr<StreamDecoder> take(Kind kind);
-  void keep(Kind kind, StreamDecoder* decoder) noexcept;
+  std::vector<Idle>& idle_of(Codec family) { return idle_[static_cast<size_t>(family)]; }
+  std::unique_ptr<StreamDecoder> take(Codec family);
+  void keep(Codec family, StreamDecoder* decoder) noexcept;
 
   const Tuning tuning_;
   const unsigned threads_;
   MemoryBudget& budget_;
   std::mutex mutex_;
-  std::array<std::vector<Idle>, kKinds> idle_;  // the oldest first
+  std::array<std::vector<Idle>, kCodecCount> idle_;  // by CodecTraits::family, the oldest first
 };
 
 }  // namespace gunrar::cpu

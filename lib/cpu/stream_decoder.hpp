@@ -16,7 +16,7 @@ struct Tuning {
 enum class Progress : uint8_t {
   kMore,
   kNeedsMembers,  // those so far are finished, and the stream is not sealed
-  kNeedsMemory,   // it has to start again, with room for Stream::model_bytes or a larger window
+  kNeedsMemory,   // start the stream again: its window or Stream::codec_state_bytes has grown
   kDone,
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codec/rar5/format.hpp"
+#include "codec/codec.hpp"
 
 namespace gunrar {
 namespace {
@@ -12,7 +12,7 @@ constexpr uint64_t kReadBytes = kMiB;
 // Counted for each buffer, so that a flood of empty members is bounded too.
 constexpr uint64_t kBufferOverhead = 128;
 // The GPU takes whole blocks, so the largest must fit, beside a buffer that is partly used up.
-constexpr uint64_t kCapacity = rar5::kMaxBlockBytes + 2 * kReadBytes;
+constexpr uint64_t kCapacity = largest_of_any_codec(&CodecTraits::max_block_bytes) + 2 * kReadBytes;
 constexpr uint64_t kStepNs = kMillisecond / 4;
 
 }  // namespace

@@ -3,21 +3,8 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
-#include "codec/rar29/format.hpp"
-#include "codec/rar5/format.hpp"
 
 namespace gunrar {
-
-namespace {
-
-uint64_t dictionary_of(Codec codec, const Entry& entry) {
-  if (is_rar5(codec)) {
-    return std::clamp(entry.dictionary_size, rar5::kMinDictionary, lz::kMaxDictionary);
-  }
-  return codec == Codec::kRar29 ? rar29::kDictionaryBytes : entry.dictionary_size;
-}
-
-}  // namespace
 
 size_t Stream::finished_count() const {
   const size_t count = length().members;
@@ -68,11 +55,12 @@ bool Stream::has_room_for(size_t index) const {
   }
   const Sizes room = sizes();
   return room.packed == UINT64_MAX && room.unpacked == UINT64_MAX &&
-         dictionary_of(codec, (*this)[index].entry()) <= room.dictionary;
+         dictionary_of(codec, (*this)[index].entry().dictionary_size) <= room.dictionary;
 }
 
 void Stream::grow_for(size_t index) {
-  grown_dictionary_ = std::max(sizes().dictionary, dictionary_of(codec, (*this)[index].entry()));
+  grown_dictionary_ =
+      std::max(sizes().dictionary, dictionary_of(codec, (*this)[index].entry().dictionary_size));
 }
 
 void StreamQueue::start_stream(Codec codec) {
@@ -88,7 +76,8 @@ void StreamQueue::add_member(JobLink& job, size_t entry_index, const Entry& entr
   member_flags_ |= entry.flags;
   if (streams_.size() > published_.load(std::memory_order_relaxed)) {
     ++stream.sized_count_;
-    stream.dictionary_size = std::max(stream.dictionary_size, dictionary_of(stream.codec, entry));
+    stream.dictionary_size =
+        std::max(stream.dictionary_size, dictionary_of(stream.codec, entry.dictionary_size));
     // Of a member that goes on in a volume not yet opened, only the first part's size is known.
     const bool is_whole =
         !entry.has(GUNRAR_ENTRY_SPLIT_AFTER) || !job.archive->opens_volumes_on_demand();

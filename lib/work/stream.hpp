@@ -54,12 +54,13 @@ class Stream {
   [[nodiscard]] Sizes sizes() const;
 
   // These are fixed once the stream is published.
-  Codec codec;  // RAR5 and RAR 7 members can share a stream
+  Codec codec;  // of the first member; the others have the same CodecTraits::family
   uint64_t dictionary_size = 0;
   uint64_t packed_bytes = 0, unpacked_bytes = 0;  // UINT64_MAX if unknown
 
-  // The largest PPMd model that the stream has been found to need.
-  std::atomic<uint64_t> model_bytes = 0;
+  // Memory that the stream's codec has been found to need beside the window, as for a statistical
+  // model. No header tells it, so it grows while the stream is decoded.
+  std::atomic<uint64_t> codec_state_bytes = 0;
 
  private:
   friend class StreamQueue;

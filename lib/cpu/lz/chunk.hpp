@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "codec/lz/filter_queue.hpp"
@@ -96,7 +98,7 @@ class Chunk {
   Chunk(const Chunk&) = delete;
   Chunk& operator=(const Chunk&) = delete;
 
-  // Filled by the feed. `input` has lz::kInputPadding bytes to spare.
+  // Filled by the splitter. `input` has lz::kInputPadding bytes to spare.
   Pages input;
   size_t input_bytes = 0;
 
@@ -109,7 +111,8 @@ class Chunk {
     decode_more();
   }
   [[nodiscard]] virtual bool decoded_all() const = 0;
-  // Once it has: whether it ended where the feed took it to, so that the chunks after it are right.
+  // Once it has: whether it ended where the splitter took it to, so that the chunks after it are
+  // right.
   [[nodiscard]] virtual bool confirms_next() const { return true; }
   // For a kFilter, in the order of replay. `position` is where it stands in its member's output.
   virtual Status declare_filter(const Event& event, uint64_t position, lz::FilterQueue& queue) = 0;
@@ -147,14 +150,19 @@ class Chunk {
   Pages sequences_, literals_;
 };
 
+// A front end asks this before it allocates `bytes` of state beside its chunks. `what` names that
+// state in a refusal. After a refusal the front end has to end the member with that status; the
+// stream may then be started again with more memory.
+using ReserveState = std::function<Status(std::string_view what, uint64_t bytes)>;
+
 // Reads a stream's members and cuts them into chunks. One thread at a time.
-class ChunkFeed {
+class Splitter {
  public:
-  virtual ~ChunkFeed() = default;
+  virtual ~Splitter() = default;
 
   [[nodiscard]] virtual std::unique_ptr<Chunk> make_chunk() = 0;
   virtual void start(const Stream& stream) = 0;
-  // Lets the feed go on until it has read this many of the stream's members.
+  // Lets the splitter go on until it has read this many of the stream's members.
   virtual void extend_to(size_t member_count) = 0;
   // Whether it has read those, or cannot tell how to go on until its last chunk is decoded.
   [[nodiscard]] virtual bool empty() const = 0;

@@ -1,10 +1,10 @@
 #include "cpu/lz/lz_decoder.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
-#include "cpu/rar29/rar29_chunk.hpp"
-#include "cpu/rar5/rar5_chunk.hpp"
+#include "cpu/front_ends.hpp"
 
 namespace gunrar::cpu {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxChunksAhead = 12;
 constexpr size_t kMaxBytesAhead = 16 * kMiB;
 // With fewer, reading on another thread would only take it from decoding.
-constexpr size_t kThreadsToFeedApart = 4;
+constexpr size_t kThreadsForHelpers = 4;
 constexpr size_t kMaxBatchParts = 1024;
 // A lone thread checks and delivers its own output, and does so while that is still in its cache.
 constexpr size_t kLoneBatchBytes = 128 * kKiB;
@@ -34,19 +34,18 @@ size_t chunks_ahead(unsigned threads) {
   return threads == 1 ? 1 : std::min<size_t>(2 * threads, kMaxChunksAhead);
 }
 
-// What the packed bytes could yield at most keeps a header's claim from reserving anything. PPMd
-// has no such bound worth knowing, but then its dictionary is small.
+// The size in a header is only a claim. It reserves no more than the packed bytes could yield.
 uint64_t most_output(const Stream& stream) {
   const Stream::Sizes sizes = stream.sizes();
-  if (stream.codec == Codec::kRar29) {
-    return sizes.unpacked;
-  }
-  return std::min(sizes.unpacked, saturating_multiply(sizes.packed, 8 * lz::kMaxMatchLength));
+  const uint64_t expansion = traits_of(stream.codec).max_expansion;
+  return expansion == UINT64_MAX
+             ? sizes.unpacked
+             : std::min(sizes.unpacked, saturating_multiply(sizes.packed, expansion));
 }
 
 Window::Needs needs_of(const Stream& stream) {
   return {.dictionary_size = stream.sizes().dictionary,
-          .longest_filter = is_rar5(stream.codec) ? lz::kMaxFilterLength : rar29::kMaxFilterBytes,
+          .longest_filter = traits_of(stream.codec).max_filter_bytes,
           .max_output = most_output(stream)};
 }
 
@@ -55,9 +54,7 @@ Window::Needs needs_of(const Stream& stream) {
 LzDecoder::LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget)
     : tuning_(tuning),
       budget_(budget),
-      feed_(is_rar5(codec) ? make_rar5_feed() : make_rar29_feed([this](uint64_t bytes) {
-        return allow_model(bytes);
-      })) {}
+      splitter_(make_splitter(codec, std::bind_front(&LzDecoder::reserve_state, this))) {}
 
 uint64_t LzDecoder::window_bytes(const Stream& stream) {
   return Window::bytes_for(needs_of(stream));
@@ -80,11 +77,11 @@ void LzDecoder::start(Stream& stream) {
   known_members_ = 0;
   needs_memory_ = false;
   const MutableBytes untouched = window_.start(needs_of(stream));
-  const bool has_helpers = job_->workers->threads() >= kThreadsToFeedApart && !job_->is_interactive;
+  const bool has_helpers = job_->workers->threads() >= kThreadsForHelpers && !job_->is_interactive;
   if (has_helpers) {
     prefaulter_.start(untouched, *job_->workers);
   }
-  feed_->start(stream);
+  splitter_->start(stream);
   recent_ = Recent::at_stream_start();
   // Creating files is the slower part where members are tiny, and replaying where they are not. So
   // the output may fall behind as far as the window keeps it, unless somebody is waiting for it.
@@ -106,10 +103,10 @@ void LzDecoder::set_slow_start(unsigned halvings) {
 void LzDecoder::stop() noexcept {
   prefaulter_.stop();
   output_.abandon();
-  feeding_.abandon();
-  being_fed_.clear();
+  splitting_.abandon();
+  being_filled_.clear();
   chunks_.clear();
-  fed_all_ = true;
+  has_split_all_ = true;
   replayed_chunk_ = nullptr;
   for (const auto& chunk : spare_chunks_) {
     if (chunk->input.capacity() > 4 * Tuning().chunk_bytes) {
@@ -121,7 +118,7 @@ void LzDecoder::stop() noexcept {
 }
 
 Progress LzDecoder::step() {
-  if (replayed_chunk_ == nullptr && fed_all_ && chunks_.empty()) {
+  if (replayed_chunk_ == nullptr && has_split_all_ && chunks_.empty()) {
     const auto [count, is_final] = stream().length();
     size_t end = known_members_;
     while (end < count && stream().has_room_for(end)) {
@@ -139,8 +136,8 @@ Progress LzDecoder::step() {
       return is_final ? Progress::kDone : Progress::kNeedsMembers;
     }
     known_members_ = end;
-    feed_->extend_to(end);
-    fed_all_ = false;
+    splitter_->extend_to(end);
+    has_split_all_ = false;
   }
   if (replayed_chunk_ == nullptr) {
     begin_replay(next_chunk());
@@ -158,32 +155,32 @@ Progress LzDecoder::step() {
 
 void LzDecoder::flush() {
   release_output(false);
-  job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
+  batch_bytes_ = 0;
   output_.drain(*job_->workers);
 }
 
-// Waiting here would hold the window, and streams that all did so could wait for each other. So the
-// stream gives everything back and starts again. That costs little, since nearly every stream that
-// uses PPMd does so from its first byte.
-Status LzDecoder::allow_model(uint64_t bytes) {
+// Waiting for memory here would hold the window, and streams that all did so could wait for each
+// other. So step() returns kNeedsMemory, and the stream gives everything back and starts again.
+// That costs little, since nearly every stream that needs such state does so from its first byte.
+Status LzDecoder::reserve_state(std::string_view what, uint64_t bytes) {
   const uint64_t needed = window_bytes(stream()) + bytes;
-  GUNRAR_TRY(budget_.check_fits("the PPMd model", needed));
+  GUNRAR_TRY(budget_.check_fits(what, needed));
   if (budget_.try_reserve(reservation, needed + buffer_bytes(stream(), 1), nullptr)) {
     return {};
   }
-  // Doubling bounds how often a stream with ever larger models starts again.
-  stream().model_bytes = std::max(bytes, 2 * stream().model_bytes);
+  // Doubling bounds how often a stream with ever larger state starts again.
+  stream().codec_state_bytes = std::max(bytes, 2 * stream().codec_state_bytes);
   needs_memory_ = true;
   return Status(GUNRAR_OUT_OF_MEMORY);
 }
 
 // Leaves at least one chunk in flight.
 void LzDecoder::read_ahead() {
-  if (!being_fed_.empty()) {
-    if (!feeding_.done() && !chunks_.empty()) {
+  if (!being_filled_.empty()) {
+    if (!splitting_.done() && !chunks_.empty()) {
       return;
     }
-    collect_fed();
+    collect_filled();
   }
   const unsigned threads = job_->workers->threads();
   const size_t depth = slow_start_ != 0 ? 1 : chunks_ahead(threads);
@@ -191,7 +188,7 @@ void LzDecoder::read_ahead() {
   for (const ChunkInFlight& ahead : chunks_) {
     bytes_ahead += ahead.chunk->input_bytes;
   }
-  if (fed_all_ || chunks_.size() >= depth || bytes_ahead >= kMaxBytesAhead) {
+  if (has_split_all_ || chunks_.size() >= depth || bytes_ahead >= kMaxBytesAhead) {
     return;
   }
   // Most streams end within their first chunk.
@@ -199,55 +196,56 @@ void LzDecoder::read_ahead() {
   const size_t count = alone ? 1 : depth - chunks_.size();
   for (size_t i = 0; i < count; ++i) {
     if (spare_chunks_.empty()) {
-      spare_chunks_.push_back(feed_->make_chunk());
+      spare_chunks_.push_back(splitter_->make_chunk());
     }
-    being_fed_.push_back({std::move(spare_chunks_.back()), {}});
+    being_filled_.push_back({std::move(spare_chunks_.back()), {}});
     spare_chunks_.pop_back();
   }
   const size_t room = kMaxBytesAhead - bytes_ahead;
   // A volume that is opened on demand is asked for by the stream's own step, and by no task.
-  if (alone || threads < kThreadsToFeedApart || job_->is_interactive ||
+  if (alone || threads < kThreadsForHelpers || job_->is_interactive ||
       job_->archive->opens_volumes_on_demand()) {
-    feed(room, divide_up(tuning_.chunk_bytes, size_t{1} << slow_start_), alone);
-    collect_fed();
+    fill_chunks(room, divide_up(tuning_.chunk_bytes, size_t{1} << slow_start_), alone);
+    collect_filled();
     if (alone) {
       read_ahead();
     }
   } else {
-    feeding_ = job_->workers->start([this, room] { feed(room, tuning_.chunk_bytes, false); },
-                                    Urgency::kUrgent);
+    splitting_ = job_->workers->start(
+        [this, room] { fill_chunks(room, tuning_.chunk_bytes, false); }, Urgency::kUrgent);
   }
 }
 
 // Fills chunks until they hold `room` bytes, and has each decoded.
-void LzDecoder::feed(size_t room, size_t chunk_bytes, bool alone) {
+void LzDecoder::fill_chunks(size_t room, size_t chunk_bytes, bool alone) {
   JobLink& job = *job_;
   size_t bytes = 0;
-  for (fed_count_ = 0; fed_count_ < being_fed_.size() && bytes < room && !feed_->empty();
-       ++fed_count_) {
-    Chunk& chunk = *being_fed_[fed_count_].chunk;
-    feed_->fill(chunk, chunk_bytes);
+  for (filled_count_ = 0;
+       filled_count_ < being_filled_.size() && bytes < room && !splitter_->empty();
+       ++filled_count_) {
+    Chunk& chunk = *being_filled_[filled_count_].chunk;
+    splitter_->fill(chunk, chunk_bytes);
     bytes += chunk.input_bytes;
-    if (alone && (feed_->empty() || job.workers->threads() == 1)) {
+    if (alone && (splitter_->empty() || job.workers->threads() == 1)) {
       decode_timed(chunk, job);
     } else {
-      being_fed_[fed_count_].task =
+      being_filled_[filled_count_].task =
           job.workers->start([&chunk, &job] { decode_timed(chunk, job); });
     }
   }
 }
 
-void LzDecoder::collect_fed() {
-  feeding_.wait();
-  for (size_t i = 0; i < being_fed_.size(); ++i) {
-    if (i < fed_count_) {
-      chunks_.push_back(std::move(being_fed_[i]));
+void LzDecoder::collect_filled() {
+  splitting_.wait();
+  for (size_t i = 0; i < being_filled_.size(); ++i) {
+    if (i < filled_count_) {
+      chunks_.push_back(std::move(being_filled_[i]));
     } else {
-      spare_chunks_.push_back(std::move(being_fed_[i].chunk));
+      spare_chunks_.push_back(std::move(being_filled_[i].chunk));
     }
   }
-  being_fed_.clear();
-  fed_all_ = feed_->empty();
+  being_filled_.clear();
+  has_split_all_ = splitter_->empty();
 }
 
 Chunk& LzDecoder::next_chunk() {
@@ -265,22 +263,22 @@ void LzDecoder::begin_replay(Chunk& chunk) {
   replayed_chunk_ = &chunk;
   replay_ = {chunk.sequences(), chunk.literals(), recent_, 0, false};
   next_event_ = 0;
-  // This comes before the replay, which may finish a member that the feed thinks goes on.
+  // This comes before the replay, which may finish a member that the splitter thinks goes on.
   if (chunk.decoded_all() && !chunk.confirms_next()) {
     drop_chunks_ahead();
-    feed_->resume_after(chunk);
-    fed_all_ = feed_->empty();
+    splitter_->resume_after(chunk);
+    has_split_all_ = splitter_->empty();
   }
 }
 
 void LzDecoder::drop_chunks_ahead() {
-  feeding_.abandon();
+  splitting_.abandon();
   const auto drop = [this](ChunkInFlight& ahead) {
     ahead.task.abandon();
     spare_chunks_.push_back(std::move(ahead.chunk));
   };
-  for (; !being_fed_.empty(); being_fed_.pop_back()) {
-    drop(being_fed_.back());
+  for (; !being_filled_.empty(); being_filled_.pop_back()) {
+    drop(being_filled_.back());
   }
   for (; chunks_.size() > 1; chunks_.pop_back()) {
     drop(chunks_.back());
@@ -388,7 +386,7 @@ Progress LzDecoder::send_batch() {
     set_slow_start(slow_start_ - 1);
   } else {
     release_output(false);
-    job_->counters->replayed_bytes += std::exchange(batch_bytes_, 0);
+    batch_bytes_ = 0;
     output_.flush(*job_->workers, most_waiting_bytes_);
   }
   if (window_.must_wrap()) {
@@ -399,7 +397,7 @@ Progress LzDecoder::send_batch() {
   }
   // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
   // Finishing frees its reader, which the feeding task must have left by then.
-  feeding_.abandon();
+  splitting_.abandon();
   output_.abandon();
   member_->finish();
   return Progress::kDone;

@@ -36,11 +36,11 @@ class LzDecoder final : public StreamDecoder {
     Task task;
   };
 
-  Status allow_model(uint64_t bytes);
+  Status reserve_state(std::string_view what, uint64_t bytes);
   void set_slow_start(unsigned halvings);
   void read_ahead();
-  void feed(size_t room, size_t chunk_bytes, bool alone);
-  void collect_fed();
+  void fill_chunks(size_t room, size_t chunk_bytes, bool alone);
+  void collect_filled();
   Chunk& next_chunk();
   void begin_replay(Chunk& chunk);
   void drop_chunks_ahead();
@@ -55,17 +55,17 @@ class LzDecoder final : public StreamDecoder {
   MemoryBudget& budget_;
   bool needs_memory_ = false;
   JobLink* job_ = nullptr;
-  size_t known_members_ = 0;  // how many the feed has been told of
+  size_t known_members_ = 0;  // how many the splitter has been told of
 
-  // It belongs to `feeding_` while that runs, and outlives its chunks.
-  const std::unique_ptr<ChunkFeed> feed_;
+  // It belongs to `splitting_` while that runs, and outlives its chunks.
+  const std::unique_ptr<Splitter> splitter_;
   std::vector<std::unique_ptr<Chunk>> spare_chunks_;
   std::deque<ChunkInFlight> chunks_;
-  // These two belong to `feeding_` as well.
-  std::vector<ChunkInFlight> being_fed_;
-  size_t fed_count_ = 0;
-  Task feeding_;
-  bool fed_all_ = true;
+  // These two belong to `splitting_` as well.
+  std::vector<ChunkInFlight> being_filled_;
+  size_t filled_count_ = 0;
+  Task splitting_;
+  bool has_split_all_ = true;
 
   Window window_;
   Prefaulter prefaulter_;

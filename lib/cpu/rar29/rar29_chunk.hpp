@@ -1,8 +1,7 @@
-// RAR 2.9 for the CPU backend. A chunk is decoded exactly from its start, which the feed has either
-// been told or has guessed. docs/rar29.md has the method.
+// RAR 2.9 for the CPU backend. A chunk is decoded exactly from its start, which the splitter has
+// either been told or has guessed. docs/rar29.md has the method.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "codec/rar29/filter_records.hpp"
@@ -68,7 +67,6 @@ class Rar29Chunk final : public Chunk {
   std::vector<uint8_t> records_;  // that the events point to
 };
 
-// `allow_model` is asked before a PPMd model of so many bytes is started.
-std::unique_ptr<ChunkFeed> make_rar29_feed(std::function<Status(uint64_t)> allow_model);
+std::unique_ptr<Splitter> make_rar29_splitter(const ReserveState& reserve_state);
 
 }  // namespace gunrar::cpu

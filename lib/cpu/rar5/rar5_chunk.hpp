@@ -56,6 +56,6 @@ class Rar5Chunk final : public Chunk {
   rar5::FastLoop fast_loop_;
 };
 
-std::unique_ptr<ChunkFeed> make_rar5_feed();
+std::unique_ptr<Splitter> make_rar5_splitter();
 
 }  // namespace gunrar::cpu

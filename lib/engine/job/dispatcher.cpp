@@ -38,7 +38,7 @@ void Dispatcher::choose_backend() {
     }
     work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
                     stream.length().members);
-    work.has_unmarked_blocks |= stream.codec == Codec::kRar29;
+    work.has_unmarked_blocks |= traits_of(stream.codec).has_unmarked_blocks;
   }
   // As much of the following archives is taken to be wanted, and of its kind, as of this one. So is
   // all of this one that has not been planned.

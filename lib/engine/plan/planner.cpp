@@ -16,7 +16,7 @@ bool Planner::may_plan_in_batches(const gpu::Config& gpu) const {
   const EntrySummary all = parts_.job.archive->summary();
   return !all.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) &&
          (!all.has_any(GUNRAR_ENTRY_SOLID) || all.least_dictionary == all.largest_dictionary) &&
-         std::max<uint64_t>(all.largest_dictionary, rar29::kDictionaryBytes) <=
+         std::max(all.largest_dictionary, largest_of_any_codec(&CodecTraits::min_dictionary)) <=
              gpu.dictionary_bytes;
 }
 
@@ -194,8 +194,7 @@ Status Planner::check_stream(const Entry& entry) const {
   const StreamPlan& plan = parts_.plan;
   if (forced_gpu_ != nullptr && entry.is_compressed()) {
     if (!has_parallel_path(entry.codec)) {
-      return gpu::no_path_for(entry.codec == Codec::kRar20 ? "RAR 2.0 compression"
-                                                           : "RAR 1.5 compression");
+      return gpu::no_path_for(traits_of(entry.codec).name);
     }
     GUNRAR_TRY(parts_.limits.check_dictionary(plan.dictionary_size()));
     // A stream that may yet grow needs its whole dictionary.

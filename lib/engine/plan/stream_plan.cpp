@@ -37,9 +37,7 @@ void StreamPlan::visit(size_t index, const Entry& entry) {
   if (!entry.is_compressed()) {
     return;
   }
-  const bool has_same_codec =
-      entry.codec == run_.codec || (is_rar5(entry.codec) && is_rar5(run_.codec));
-  if (!entry.has(GUNRAR_ENTRY_SOLID) || !has_same_codec) {
+  if (!entry.has(GUNRAR_ENTRY_SOLID) || !can_share_stream(entry.codec, run_.codec)) {
     run_ = {.codec = entry.codec};
     untaken_.clear();
   }

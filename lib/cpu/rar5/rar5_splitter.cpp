@@ -10,7 +10,7 @@ namespace {
 
 using Item = Rar5Chunk::Item;
 
-class Rar5Feed final : public ChunkFeed {
+class Rar5Splitter final : public Splitter {
  public:
   std::unique_ptr<Chunk> make_chunk() override { return std::make_unique<Rar5Chunk>(); }
   void start(const Stream& stream) override;
@@ -30,7 +30,7 @@ class Rar5Feed final : public ChunkFeed {
   Rar5Chunk::TableSource tables_;
 };
 
-void Rar5Feed::start(const Stream& stream) {
+void Rar5Splitter::start(const Stream& stream) {
   stream_ = &stream;
   next_member_ = 0;
   end_member_ = 0;
@@ -38,7 +38,7 @@ void Rar5Feed::start(const Stream& stream) {
   member_started_ = false;
 }
 
-void Rar5Feed::fill(Chunk& any_chunk, size_t target_bytes) {
+void Rar5Splitter::fill(Chunk& any_chunk, size_t target_bytes) {
   auto& chunk = static_cast<Rar5Chunk&>(any_chunk);
   const StageTimer timer(stream_->job().counters->read_ns);
   chunk.items.clear();
@@ -69,7 +69,7 @@ void Rar5Feed::fill(Chunk& any_chunk, size_t target_bytes) {
 }
 
 // Returns whether the member ended. A block that does not fit is read again for the next chunk.
-bool Rar5Feed::append_blocks(Rar5Chunk& chunk, Member& member, size_t target_bytes) {
+bool Rar5Splitter::append_blocks(Rar5Chunk& chunk, Member& member, size_t target_bytes) {
   const bool rar70 = member.entry().codec == Codec::kRar70;
   while (true) {
     const size_t base = chunk.input_bytes;
@@ -108,7 +108,7 @@ bool Rar5Feed::append_blocks(Rar5Chunk& chunk, Member& member, size_t target_byt
   }
 }
 
-void Rar5Feed::remember_tables(const Rar5Chunk& chunk) {
+void Rar5Splitter::remember_tables(const Rar5Chunk& chunk) {
   const auto last = std::find_if(chunk.items.rbegin(), chunk.items.rend(),
                                  [](const Item& item) { return item.kind == Item::kTableBlock; });
   if (last != chunk.items.rend()) {
@@ -122,8 +122,8 @@ void Rar5Feed::remember_tables(const Rar5Chunk& chunk) {
 
 }  // namespace
 
-std::unique_ptr<ChunkFeed> make_rar5_feed() {
-  return std::make_unique<Rar5Feed>();
+std::unique_ptr<Splitter> make_rar5_splitter() {
+  return std::make_unique<Rar5Splitter>();
 }
 
 }  // namespace gunrar::cpu

@@ -1,5 +1,6 @@
 // Cuts a RAR 2.9 stream into chunks at the block headers that it can find.
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "codec/rar29/block_finder.hpp"
@@ -10,14 +11,17 @@ namespace {
 
 using Place = Rar29Chunk::Place;
 
+static_assert(traits_of(Codec::kRar29).max_dictionary == rar29::kDictionaryBytes &&
+              traits_of(Codec::kRar29).max_filter_bytes == rar29::kMaxFilterBytes);
+
 // A wrong guess wastes the chunks that were in flight after it, about this many. As many are then
 // decoded one by one, so no stream costs much more than twice what it would without guessing.
 constexpr size_t kChunksWithoutGuessing = 12;
 
-class Rar29Feed final : public ChunkFeed {
+class Rar29Splitter final : public Splitter {
  public:
-  explicit Rar29Feed(std::function<Status(uint64_t)> allow_model)
-      : serial_{rar29::PpmdBlocks(std::move(allow_model)), {}, {}} {}
+  explicit Rar29Splitter(const ReserveState& reserve_state)
+      : serial_{rar29::PpmdBlocks(std::bind_front(reserve_state, "the PPMd model")), {}, {}} {}
 
   std::unique_ptr<Chunk> make_chunk() override { return std::make_unique<Rar29Chunk>(serial_); }
 
@@ -102,11 +106,12 @@ class Rar29Feed final : public ChunkFeed {
     const size_t wanted =
         is_split && member.job().archive->opens_volumes_on_demand() ? needed_bytes : space.size();
     while (part.size < wanted && !part.is_final) {
-      const Result<size_t> count =
+      const Result<size_t> outcome =
           member.try_read(part.packed_offset + part.size, space.subspan(part.size));
-      part.read_fault = count.status();
-      part.size += *count;
-      part.is_final = *count == 0;
+      const size_t count = outcome.ok() ? *outcome : 0;
+      part.read_fault = outcome.status();
+      part.size += count;
+      part.is_final = count == 0;
     }
   }
 
@@ -157,8 +162,8 @@ class Rar29Feed final : public ChunkFeed {
 
 }  // namespace
 
-std::unique_ptr<ChunkFeed> make_rar29_feed(std::function<Status(uint64_t)> allow_model) {
-  return std::make_unique<Rar29Feed>(std::move(allow_model));
+std::unique_ptr<Splitter> make_rar29_splitter(const ReserveState& reserve_state) {
+  return std::make_unique<Rar29Splitter>(reserve_state);
 }
 
 }  // namespace gunrar::cpu
