@@ -90,10 +90,14 @@ def time_pwrite(bed: Testbed, name: str, folder: str) -> Row:
     return row
 
 
-def extract(bed: Testbed) -> Iterator[Row]:
+def require_tmpfs(bed: Testbed) -> None:
     kind = output_of(["stat", "--file-system", "--format=%T", bed.tmpfs]).strip()
     if kind != "tmpfs":
         raise RuntimeError(f"{bed.tmpfs} is on {kind}: name a tmpfs with --tmpfs")
+
+
+def extract(bed: Testbed) -> Iterator[Row]:
+    require_tmpfs(bed)
     for name in FIFTEEN:
         arguments = warmed_arguments(bed, name)
         size = unpacked_size(bed, arguments)

@@ -7,6 +7,7 @@ rar29     text4, binary4, small4 and solid4, which are those of main in RAR 2.9'
           photos4 (JPEG files; needs Pillow and scikit-image)
 field     photos, locked (text, encrypted with its headers), blake2 (small, with BLAKE2sp), media
           (random bytes, stored in 50 MB volumes) and media-locked (the same, encrypted)
+fifteen   main, rar29 and field
 held-out  level1, level5 and dictionary-1g from the first half of text, and level1-4, level5-4 and
           dictionary-64k-4 likewise in RAR 2.9
 huge      text-x20, text4-x20, media-x20 and media-locked-x20, which are twenty times as large
@@ -197,6 +198,7 @@ def main() -> None:
             "main": MAIN,
             "rar29": RAR29,
             "field": FIELD,
+            "fifteen": FIFTEEN,
             "held-out": (*HELD_OUT, *RAR29_HELD_OUT),
             "huge": HUGE,
             "ladder": workloads.ladder,

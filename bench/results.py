@@ -11,13 +11,6 @@ NVCOMP = {"deflate": "Deflate in chunks", "gzip": "lookahead gzip"}
 PEERS = (SEVEN_ZIP, UNRAR, LIBARCHIVE, *NVCOMP.values())
 
 
-def save_json(path: Path, value: object) -> None:
-    """Replaces the file in one step, so that a run that is cut off keeps what it saved before."""
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(value) + "\n")
-    partial.replace(path)
-
-
 @dataclass
 class Row:
     """One program on one workload. A row with an error has no figure."""
@@ -74,7 +67,10 @@ class Results:
         return list(dict.fromkeys(row.workload for row in self.rows(section)))
 
     def save(self, path: Path) -> None:
-        save_json(path, asdict(self))
+        """Replaces the file in one step, so that a run that is cut off keeps its last save."""
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(asdict(self)) + "\n")
+        partial.replace(path)
 
     @staticmethod
     def load(path: Path) -> "Results":

@@ -4,13 +4,14 @@ import os
 import platform
 import re
 import shutil
-import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from make_workloads import Workloads
 from processes import output_of, physical_cores, run
+
+SAMPLE = Path(__file__).resolve().parent.parent / "testdata" / "sample.rar"
 
 
 def first_match(pattern: str, text: str) -> str:
@@ -36,25 +37,24 @@ class Testbed:
     @cached_property
     def gpu_error(self) -> str:
         """Why gunrar cannot decode on a GPU here; empty if it can."""
-        with tempfile.TemporaryDirectory() as scratch:
-            member, archive = Path(scratch, "sample"), Path(scratch, "sample.rar")
-            member.write_text("Something that RAR will compress.\n" * 1000)
-            output_of([self.workloads.rar, "a", "-ep", archive, member])
-            return run([self.gunrar, "t", "--backend=gpu", archive], self.timeout).error
+        return run([self.gunrar, "t", "--backend=gpu", SAMPLE], self.timeout).error
 
     @cached_property
-    def description(self) -> str:
+    def machine(self) -> str:
         cpu = first_match(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         threads = len(os.sched_getaffinity(0))
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+        return (
+            f"{self._gpu_name()}; {cpu}, {threads} threads on {len(physical_cores())} cores, "
+            f"{memory:.0f} GiB; Linux {platform.release()}"
+        )
+
+    @cached_property
+    def description(self) -> str:
         seven_zip = first_match(r"7-Zip\D*(?:\[\d+\] )?(\d+\.\d+)", output_of([self.peers / "7z"]))
         unrar = first_match(r"UNRAR (\S+)", run([self.peers / "unrar"], self.timeout).stdout)
         gunrar = first_match(r"(gunrar \S+)", output_of([self.gunrar, "--version"]))
-        return (
-            f"{self._gpu_name()}; {cpu}, {threads} threads on {len(physical_cores())} cores, "
-            f"{memory:.0f} GiB; Linux {platform.release()}; {gunrar}, 7-Zip {seven_zip}, "
-            f"UnRAR {unrar}"
-        )
+        return f"{self.machine}; {gunrar}, 7-Zip {seven_zip}, UnRAR {unrar}"
 
     def _gpu_name(self) -> str:
         if self.gpu_error:
