@@ -17,12 +17,8 @@ class Lanes::Lane final : public Actor {
   // failure on to the stream's members. It does so for one turn, and then lets other jobs run.
   Step step() noexcept override {
     const bool is_recalled = std::exchange(is_paused_, false) && decoder_->reservation.resume();
-    const Advice advice = !lanes_.gives_way_ && lanes_.advise_ ? lanes_.advise_() : Advice::kGoOn;
-    if (advice == Advice::kPause && job_.interruption().ok()) {
-      return Step::kWait;
-    }
     // The other lanes may be asleep, and have to be woken to see that they are to end too.
-    if (advice == Advice::kGiveWay) {
+    if (!lanes_.gives_way_ && lanes_.must_give_way_ && lanes_.must_give_way_()) {
       lanes_.gives_way_ = true;
       lanes_.wake();
     }

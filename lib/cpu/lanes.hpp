@@ -29,13 +29,9 @@ class Lanes {
   // Adds lanes for the streams that have been published, up to one for so many threads.
   // `owner` keeps this object alive. One thread at a time.
   void add_lanes(const std::shared_ptr<void>& owner, unsigned threads_per_lane = 1);
-  enum class Advice : uint8_t {
-    kGoOn,
-    kPause,    // until wake() is called
-    kGiveWay,  // all the lanes end, and leave their streams where they are
-  };
-  // Before the first lane is added. A lane calls `advise` before each of its steps.
-  void take_advice(std::function<Advice()> advise) { advise_ = std::move(advise); }
+  // Before the first lane is added. A lane asks `condition` before each of its steps. Once that
+  // holds, all the lanes end, and leave their streams where they are.
+  void give_way_once(std::function<bool()> condition) { must_give_way_ = std::move(condition); }
   [[nodiscard]] bool gives_way() const { return gives_way_; }
   // Something that a lane may be waiting for has changed.
   void wake() noexcept;
@@ -59,7 +55,7 @@ class Lanes {
   StreamQueue& streams_;
   DecoderPool& decoders_;
   const bool may_exceed_limit_;
-  std::function<Advice()> advise_;
+  std::function<bool()> must_give_way_;
   std::atomic<bool> gives_way_ = false;
   StableVector<std::unique_ptr<Lane>> lanes_;
   std::atomic<size_t> live_count_ = 0;

@@ -3,31 +3,25 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "engine/job/destinations.hpp"
+#include "cpu/stream_decoder.hpp"
 
 namespace gunrar {
 namespace {
 
-// Thread time on the CPU.
-constexpr double kDecodeNsPerPackedByte = 12;
+// These are rounded from the stage times of the benchmark workloads on the H100 host.
+// Thread time on the CPU:
+constexpr double kDecodeNsPerPackedByte = 6;
 constexpr double kReplayNsPerPackedByte = 1.3;
-constexpr double kReplayNsPerByte = 0.3;
-constexpr double kOtherNsPerByte = 0.6;
-constexpr double kCpuNsPerMember = 20'000;
-
-// Elapsed time on the GPU.
-constexpr double kGpuStartNs = 430e6;  // only for a job that cannot be handed over
+constexpr double kReplayNsPerByte = 0.2;
+constexpr double kOtherNsPerByte = 0.2;
+constexpr double kCpuNsPerMember = 15'000;
+// Elapsed time on the GPU:
 constexpr double kGpuLatencyNs = 0.8e6;
 constexpr double kGpuNsPerByte = 0.015;
 constexpr double kGpuNsPerMember = 300;
 constexpr double kDownloadNsPerByte = 0.025;
-// Thread time that the GPU backend needs of the CPU, for staging.
+// Thread time for copying between pinned and ordinary memory:
 constexpr double kCopyNsPerByte = 0.15;
-
-// RAR 2.9's blocks have to be found. On the CPU that takes thread time. The GPU searches by itself,
-// but each wave waits for one thread to chain and confirm them.
-constexpr double kSearchNsPerPackedByte = 0.7;
-constexpr double kConfirmNsPerPackedByte = 0.08;
 
 // A job for the CPU takes cores from the threads that feed the GPU. So while that is at work, a job
 // joins it if it is the faster, unless this much more lies ahead of the job there.
@@ -66,15 +60,13 @@ Cost cost_of(const Workload& work, gunrar_destination destination, double thread
                               : 0;
   const double upload_ns =
       destination == GUNRAR_TO_DEVICE_MEMORY ? work.unpacked_bytes * kUploadNsPerByte : 0;
-  const double searched_bytes = work.has_unmarked_blocks ? work.packed_bytes : 0;
-  const double search_ns = searched_bytes * kSearchNsPerPackedByte;
   const double cpu_ns =
-      (search_ns + work.packed_bytes * kDecodeNsPerPackedByte +
+      (work.packed_bytes * kDecodeNsPerPackedByte +
        replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
        host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
       threads;
   const double gpu_ns =
-      work.members * kGpuNsPerMember + searched_bytes * kConfirmNsPerPackedByte +
+      work.members * kGpuNsPerMember +
       std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
                 (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
   return {cpu_ns, std::max(write_ns, upload_ns), gpu_ns};
@@ -89,7 +81,6 @@ void Workload::add_stream(uint64_t packed, uint64_t unpacked, uint64_t member_co
   packed_bytes += packed_size;
   unpacked_bytes += size;
   members += static_cast<double>(member_count);
-  ++streams;
   longest_replay_ns = std::max(longest_replay_ns, replay_ns(packed_size, size));
 }
 
@@ -105,39 +96,44 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
 
   // Nothing is replayed until one thread has decoded the first chunk.
   const double first_chunk_ns =
-      std::min(work.packed_bytes, static_cast<double>(machine.chunk_bytes)) *
+      std::min(work.packed_bytes, static_cast<double>(cpu::Tuning().chunk_bytes)) *
       kDecodeNsPerPackedByte;
   const double cpu_ns =
       machine.cpu_backlog_ns +
       std::max({all.cpu_ns, all.cpu_output_ns, first_chunk_ns + work.longest_replay_ns});
-  const bool pays_start = !machine.gpu_started && !work.can_be_handed_over;
-  const double gpu_ns =
-      (pays_start ? kGpuStartNs : 0) + machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
+  const double gpu_ns = machine.gpu_backlog_ns + kGpuLatencyNs + all.gpu_ns;
   const bool joins =
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
   const bool suits_gpu = gpu_ns < cpu_ns || joins;
-  const bool gpu = suits_gpu && (machine.gpu_started || pays_start);
-  const bool has_fast_output = destination == GUNRAR_TO_NOTHING || is_memory(destination);
-  return {
-      .gpu = gpu,
-      .awaits_gpu = suits_gpu && !gpu,
-      .backlog_ns = static_cast<uint64_t>(std::min(gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs)),
-      .cpu_ns = cpu_ns - machine.cpu_backlog_ns,
-      .gpu_gain_ns = has_fast_output ? cpu_ns - gpu_ns : 0};
+  const bool repays_start = machine.gpu_start_ns + gpu_ns < cpu_ns;
+
+  Choice choice;
+  if (machine.gpu_started || !work.can_be_handed_over) {
+    choice.gpu = machine.gpu_started ? suits_gpu : repays_start;
+  } else {
+    choice.awaits_gpu = suits_gpu;
+    choice.starts_gpu = repays_start;
+  }
+  choice.backlog_ns =
+      static_cast<uint64_t>(std::min(choice.gpu ? own.gpu_ns : own.cpu_ns, kMaxBacklogNs));
+  return choice;
 }
 
 Choice BackendChooser::reserve(const Workload& work, gunrar_destination destination,
-                               Status& fallback) {
+                               gpu::Backend& gpu, Status& fallback) {
   Machine machine = machine_;
   machine.cpu_backlog_ns = static_cast<double>(cpu_backlog_ns_);
   machine.gpu_backlog_ns = static_cast<double>(gpu_backlog_ns_);
   // Device buffers mean that the caller has paid for starting CUDA.
   machine.gpu_started =
-      is_gpu_started_() || machine.gpu_backlog_ns > 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
-  Choice choice = choose_backend(work, destination, machine);
-  choice.gpu |= prefers_gpu_;
-  choice.awaits_gpu &= !prefers_gpu_;
-  fallback = choice.gpu && !prefers_gpu_ ? recent_gpu_failure() : Status();
+      gpu.started() || machine.gpu_backlog_ns > 0 || destination == GUNRAR_TO_DEVICE_MEMORY;
+  const Choice choice =
+      prefers_gpu_ ? Choice{.gpu = true} : choose_backend(work, destination, machine);
+  if (choice.starts_gpu) {
+    fallback = start_gpu(gpu);
+  } else if (choice.gpu && !prefers_gpu_) {
+    fallback = recent_gpu_failure();
+  }
   if (!fallback.ok()) {
     return {};
   }
@@ -147,6 +143,14 @@ Choice BackendChooser::reserve(const Workload& work, gunrar_destination destinat
 
 void BackendChooser::release(const Choice& choice) noexcept {
   backlog_of(choice) -= choice.backlog_ns;
+}
+
+Status BackendChooser::start_gpu(gpu::Backend& gpu) noexcept {
+  GUNRAR_TRY(recent_gpu_failure());
+  return guarded([&] {
+    gpu.start_soon(0, [this](const Status& cause) { note_gpu_failure(cause); });
+    return Status();
+  });
 }
 
 Status BackendChooser::recent_gpu_failure() {

@@ -1,26 +1,20 @@
-// Predicts whether a job finishes sooner on the CPU or on the GPU. docs/performance.md has the
-// measurements behind the constants.
+// The choice of backend under GUNRAR_BACKEND_AUTO: a cost model, and CUDA's start in the
+// background. Dispatcher has the third part, the handover.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <mutex>
 
-#include "cpu/stream_decoder.hpp"
-#include "gunrar/gunrar.h"
+#include "cuda/backend.hpp"
 
 namespace gunrar {
 
 // The compressed streams of one job.
 struct Workload {
-  double packed_bytes = 0;
-  double unpacked_bytes = 0;
-  double members = 0, streams = 0;
+  double packed_bytes = 0, unpacked_bytes = 0, members = 0;
   // Replaying a stream takes one thread, however many decode it.
   double longest_replay_ns = 0;
-  // Whether the host has to search the packed bytes for blocks, as in RAR 2.9.
-  bool has_unmarked_blocks = false;
   // Whether the GPU could take over half-way, for which it reads the streams again.
   bool can_be_handed_over = false;
   // Of the jobs that are about to follow.
@@ -33,34 +27,36 @@ struct Machine {
   unsigned threads = 1;
   bool gpu_started = false;  // or is starting for an earlier job
   // Predicted time for the work that each backend holds already.
-  double cpu_backlog_ns = 0;
-  double gpu_backlog_ns = 0;
-  size_t chunk_bytes = cpu::Tuning().chunk_bytes;
+  double cpu_backlog_ns = 0, gpu_backlog_ns = 0;
+  // What starting and stopping CUDA costs a process on the H100 host. It is the driver's time, and
+  // cannot be known without paying it.
+  double gpu_start_ns = 350e6;
 };
 
 struct Choice {
   bool gpu = false;
-  bool awaits_gpu = false;  // on the CPU, but only because the GPU has not started
+  bool awaits_gpu = false;  // it runs on the CPU, but only until the GPU has started
+  bool starts_gpu = false;  // and it gains enough from that to repay the start
   uint64_t backlog_ns = 0;  // what the job adds to its backend's backlog
-  double cpu_ns = 0;        // for the job and those that follow it, without the backlog
-  // How much sooner a started GPU would finish the job and those that follow it. It is 0 for files
-  // and for the caller's code, which may take the output too slowly for anything to be gained.
-  double gpu_gain_ns = 0;
 };
 
+// Predicts when each backend would finish the job and those that follow it, and takes the earlier.
 Choice choose_backend(const Workload& work, gunrar_destination destination, const Machine& machine);
 
 // Makes that choice for a context, knowing what each backend has still to do. Thread-safe.
 class BackendChooser {
  public:
   // With `prefers_gpu` the answer is always the GPU.
-  BackendChooser(const Machine& machine, bool prefers_gpu, std::function<bool()> is_gpu_started)
-      : machine_(machine), prefers_gpu_(prefers_gpu), is_gpu_started_(std::move(is_gpu_started)) {}
+  BackendChooser(const Machine& machine, bool prefers_gpu)
+      : machine_(machine), prefers_gpu_(prefers_gpu) {}
 
-  // Chooses, and adds the work to that backend's backlog until it is released. If the GPU would
-  // have been better but has failed lately, `fallback` gets the reason.
-  Choice reserve(const Workload& work, gunrar_destination destination, Status& fallback);
+  // Chooses, starts the GPU if that pays, and adds the work to the chosen backend's backlog until
+  // it is released. If the GPU would have been better but has failed lately, `fallback` says why.
+  Choice reserve(const Workload& work, gunrar_destination destination, gpu::Backend& gpu,
+                 Status& fallback);
   void release(const Choice& choice) noexcept;
+  // Starts the GPU in the background, unless it has failed lately. The result is that failure.
+  Status start_gpu(gpu::Backend& gpu) noexcept;
   void note_gpu_failure(const Status& cause) noexcept;
   // OK once it is time to try again.
   Status recent_gpu_failure();
@@ -72,11 +68,9 @@ class BackendChooser {
 
   const Machine machine_;
   const bool prefers_gpu_;
-  const std::function<bool()> is_gpu_started_;
-  // Choosing takes no lock, for which the submitting thread would have to fight the finishing ones.
   std::atomic<uint64_t> cpu_backlog_ns_ = 0, gpu_backlog_ns_ = 0;
   std::atomic<uint64_t> gpu_retry_ns_ = 0;
-  std::mutex mutex_;
+  std::mutex mutex_;  // guards `gpu_failure_`
   Status gpu_failure_;
 };
 

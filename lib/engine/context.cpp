@@ -88,11 +88,10 @@ Context::Context(const ContextConfig& config)
       budget_(config.max_memory),
       decoders_(config.cpu, config_.threads, budget_),
       cursors_(std::make_shared<CursorPool>(budget_, config.max_memory.has_value())),
-      chooser_({.threads = config_.threads, .chunk_bytes = config.cpu.chunk_bytes},
-               config.prefer_gpu, [this] { return gpu_->started(); }),
+      chooser_({.threads = config_.threads, .gpu_start_ns = config.gpu_start_ns},
+               config.prefer_gpu),
       scheduler_(config_.threads),
-      gpu_(gpu::make_backend(config_.gpu, scheduler_)),
-      gpu_starter_(config.gpu_costs, config_.threads, *gpu_, chooser_) {
+      gpu_(gpu::make_backend(config_.gpu, scheduler_)) {
   budget_.on_shortage([this] { reclaim_memory(); });
 }
 

@@ -11,7 +11,6 @@
 #include "cpu/decoder_pool.hpp"
 #include "cuda/backend.hpp"
 #include "engine/backend_choice.hpp"
-#include "engine/gpu_starter.hpp"
 #include "os/descriptor.hpp"
 #include "os/fork.hpp"
 
@@ -37,7 +36,7 @@ struct ContextConfig {
   size_t planned_batch = 2048;
   cpu::Tuning cpu;
   gpu::Config gpu;
-  CpuPace::Costs gpu_costs;
+  double gpu_start_ns = Machine().gpu_start_ns;
   // Under auto, takes the GPU whatever the size of the job, so that tests can reach the fallback.
   bool prefer_gpu = false;
   // Is told the output so far after each step of a job that awaits the GPU, so that tests can
@@ -84,7 +83,6 @@ class Context {
   BackendChooser& chooser() { return chooser_; }
   // How many jobs are on the GPU that can wait for nothing but their turns there.
   std::atomic<size_t>& gpu_sharers() { return gpu_sharers_; }
-  GpuStarter& gpu_starter() { return gpu_starter_; }
   // Frees the job's place in the queue.
   void retire(Job& job) noexcept { remove(job, true); }
   // A worker sees to a timer that it has set itself. For any other thread, one has to be started.
@@ -128,7 +126,6 @@ class Context {
   BackendChooser chooser_;
   Scheduler scheduler_;
   std::unique_ptr<gpu::Backend> gpu_;
-  GpuStarter gpu_starter_;
 };
 
 }  // namespace gunrar

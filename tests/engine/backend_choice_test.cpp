@@ -21,6 +21,18 @@ TEST(BackendChoice, TakesTheGpuOnlyWhereItRepaysItsCost) {
   EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .cpu_backlog_ns = 1e7}));
 }
 
+TEST(BackendChoice, AJobThatCanBeHandedOverNeverWaitsForTheStart) {
+  const auto choice_for = [](uint64_t size) {
+    Workload work{.can_be_handed_over = true};
+    work.add_stream(size / 4, size, 1);
+    const Choice choice = choose_backend(work, GUNRAR_TO_NOTHING, {16, false});
+    return std::tuple(choice.gpu, choice.awaits_gpu, choice.starts_gpu);
+  };
+  EXPECT_EQ(choice_for(10 * kKiB), std::tuple(false, false, false));
+  EXPECT_EQ(choice_for(100 * kMiB), std::tuple(false, true, false));
+  EXPECT_EQ(choice_for(4 * kGiB), std::tuple(false, true, true));
+}
+
 TEST(BackendChoice, ArchivesRepayTheStartTogether) {
   EXPECT_FALSE(gpu_for(100 * kMiB, {16, false}, 1));
   EXPECT_TRUE(gpu_for(100 * kMiB, {16, false}, 40));

@@ -38,7 +38,6 @@ void Dispatcher::choose_backend() {
     }
     work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
                     stream.length().members);
-    work.has_unmarked_blocks |= traits_of(stream.codec).has_unmarked_blocks;
   }
   // As much of the following archives is taken to be wanted, and of its kind, as of this one. So is
   // all of this one that has not been planned.
@@ -50,19 +49,27 @@ void Dispatcher::choose_backend() {
   Status fallback;
   choice_ = context_.chooser().reserve(
       work, options_.destination == GUNRAR_TO_EVENTS ? GUNRAR_TO_CALLBACK : options_.destination,
-      fallback);
+      context_.gpu(), fallback);
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
   if (choice_->awaits_gpu) {
-    early_lanes_ =
-        std::make_unique<EarlyLanes>(context_, job_, link_, plan_.compressed, work, *choice_);
+    early_lanes_ = std::make_unique<cpu::Lanes>(link_, plan_.compressed, context_.decoders());
+    early_lanes_->give_way_once([this] { return has_gpu_started(); });
   }
+}
+
+// The early lanes ask before each of their steps.
+bool Dispatcher::has_gpu_started() {
+  if (const auto& on_step = context_.config().on_step_before_gpu) {
+    on_step(job_.counters.cpu_bytes);
+  }
+  return context_.gpu().started();
 }
 
 // The GPU decodes the unfinished streams again from their start, and delivers only the bytes that
 // are still missing. That takes it a small part of the time that the CPU has had.
 void Dispatcher::hand_over(const std::shared_ptr<JobLink>& run) {
-  early_lanes_->withdraw();
+  choice_->awaits_gpu = false;
   StreamQueue& streams = plan_.compressed;
   const auto [count, is_final] = streams.length();
   size_t first = 0;
@@ -84,12 +91,8 @@ void Dispatcher::rewind_streams() {
 }
 
 void Dispatcher::release_backend() noexcept {
-  if (early_lanes_) {
-    // Short jobs end within one step, and repay the start only together.
-    if (job_.interruption().ok()) {
-      early_lanes_->report();
-    }
-    early_lanes_->withdraw();
+  if (awaits_gpu() && choice_->starts_gpu) {
+    job_.note_fallback(context_.chooser().recent_gpu_failure());  // the start may have failed
   }
   if (choice_) {
     context_.chooser().release(std::exchange(*choice_, {}));
@@ -133,7 +136,7 @@ void Dispatcher::start_gpu_for_decrypting() {
   if (device != nullptr && !device->can_decrypt() &&
       context_.config().backend == GUNRAR_BACKEND_AUTO &&
       link_.counters->bytes_total >= kLeastBytes && plan_.stored.has_any(GUNRAR_ENTRY_ENCRYPTED)) {
-    static_cast<void>(context_.gpu_starter().start(0));
+    static_cast<void>(context_.chooser().start_gpu(context_.gpu()));
   }
 }
 
@@ -197,7 +200,7 @@ void Dispatcher::update(const std::shared_ptr<JobLink>& run) {
       feed_->close();
     }
     wake_lanes();
-  } else if (awaits_gpu() && early_lanes_->have_given_way()) {
+  } else if (awaits_gpu() && early_lanes_->gives_way() && early_lanes_->have_ended()) {
     hand_over(run);
   }
   if (!feed_ || !feed_->has_ended()) {

@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "engine/job/early_lanes.hpp"
+#include "cpu/lanes.hpp"
+#include "engine/context.hpp"
 #include "engine/plan/stream_plan.hpp"
 
 namespace gunrar {
@@ -31,7 +32,8 @@ class Dispatcher {
   void release_backend() noexcept;
 
  private:
-  [[nodiscard]] bool awaits_gpu() const { return early_lanes_ && early_lanes_->is_candidate(); }
+  [[nodiscard]] bool awaits_gpu() const { return choice_ && choice_->awaits_gpu; }
+  bool has_gpu_started();
   void add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
                  const std::shared_ptr<JobLink>& run, unsigned threads_per_lane = 1);
   void hand_over(const std::shared_ptr<JobLink>& run);
@@ -49,10 +51,9 @@ class Dispatcher {
   std::optional<Choice> choice_;
   bool is_on_gpu_ = false;
   unsigned weight_ = 0;
-  // Most jobs need only one of these. Each is made on first use, since the thread that submits
-  // thousands of small jobs is slowed by every cache line that they take.
-  std::unique_ptr<cpu::Lanes> stored_lanes_, compressed_lanes_;
-  std::unique_ptr<EarlyLanes> early_lanes_;
+  // Most jobs need only one of these, so each is made on first use. `early_lanes_` decode the
+  // compressed streams while the job awaits the GPU, and end at the handover.
+  std::unique_ptr<cpu::Lanes> stored_lanes_, compressed_lanes_, early_lanes_;
   std::unique_ptr<InputStager> stager_;
   bool has_stager_ = false;  // whether it was started
   std::shared_ptr<gpu::Feed> feed_;
