@@ -17,8 +17,11 @@ constexpr size_t kShortJobMembers = 256;
 constexpr uint64_t kFirstDevicePollNs = 50 * kMicrosecond;
 constexpr uint64_t kLastDevicePollNs = kMillisecond;
 
+// Enough that planning takes few steps, and few enough that decoding starts at once.
+constexpr size_t kBatchOfArrivingEntries = 256;
+
 // Buffers are laid out in advance, which takes every header, and so does random access.
-bool is_planned_incrementally(const Archive& archive, const gunrar_job_options& options) {
+bool reads_headers_while_running(const Archive& archive, const gunrar_job_options& options) {
   return !is_memory(options.destination) && !has_random_access(options) &&
          (archive.opens_volumes_on_demand() || archive.unread() != Archive::Unread::kNothing);
 }
@@ -32,8 +35,8 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
       job_(std::move(job)),
       options_(options),
       queue_(std::move(queue)),
-      is_incremental_(is_planned_incrementally(*job_->archive, options)),
-      selection_(options_, *job_->archive),
+      reads_headers_(reads_headers_while_running(*job_->archive, options)),
+      selection_(options_, *job_->archive, context.config().backend != GUNRAR_BACKEND_GPU),
       limits_(options, *job_->archive),
       references_({.job = *this,
                    .results = job_->results,
@@ -41,7 +44,7 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
                    .limits = limits_,
                    .decoders = context.decoders(),
                    .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
-                   .may_exceed_limit = is_queued(options.destination) || is_incremental_}),
+                   .may_exceed_limit = is_queued(options.destination) || reads_headers_}),
       fetcher_(context, *this, job_->results, limits_, is_queued(options.destination)),
       planner_({*this, job_->results, plan_, limits_, references_},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
@@ -75,7 +78,7 @@ Status JobRun::prepare(uint64_t counted_entries) {
   timeout_ = Timeout::start(context_, job_, queue_, options_.timeout_ms);
   GUNRAR_TRY(check_destination(options_, *archive));
   GUNRAR_TRY(Selection::check(options_, *archive));
-  if (is_incremental_) {
+  if (reads_headers_) {
     return make_destination(counted_entries);
   }
   while (archive->unread() != Archive::Unread::kNothing) {
@@ -84,69 +87,61 @@ Status JobRun::prepare(uint64_t counted_entries) {
   }
   GUNRAR_TRY(selection_.check_range());
   job_->slots_of_list = selection_.take_places();
-  GUNRAR_TRY(make_destination(counted_entries));
-  is_deferred_ = (options_.flags & GUNRAR_JOB_NO_BLOCK) != 0 && is_slow_to_plan();
-  starts_early_ = !is_deferred_ && gains_from_early_start();
-  if (!is_deferred_ && !starts_early_) {
-    plan_all();
-  }
-  return {};
+  return make_destination(counted_entries);
 }
 
 // Planning a short job takes less than handing it to another thread would.
 bool JobRun::is_slow_to_plan() const {
   const bool is_solid = (archive->info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
-  return (options_.on_select != nullptr && !selected_) ||
+  return selection_.may_ask_caller() ||
          (is_solid ? archive->entry_count() : selection_.candidate_count()) > kShortJobMembers;
 }
 
-// The GPU fills buffers with small members only a few times more slowly than they are planned.
-// Under a limit on memory, the CPU might refuse a window that is larger than the stream turns out
-// to need.
-bool JobRun::gains_from_early_start() const {
+// The GPU fills buffers with small members only a few times more slowly than they are planned, so
+// it should not wait for the whole plan. Under a limit on memory it has to: the CPU might refuse a
+// window that is larger than the stream turns out to need.
+bool JobRun::gains_from_early_start() {
   const ContextConfig& config = context_.config();
-  return is_memory(options_.destination) && selected_ && selected_->size() > config.planned_batch &&
+  return is_memory(options_.destination) && selection_.candidate_count() > config.planned_batch &&
          !has_random_access(options_) && context_.gpu().started() && !config.max_memory &&
-         planner_.may_plan_in_batches(config.gpu);
+         planner_.may_plan_in_batches(config.gpu) && is_device_ready();
 }
 
-void JobRun::select_all() {
-  if (!selected_) {
-    selected_ = selection_.decide_all(context_.config().backend != GUNRAR_BACKEND_GPU);
+// kDone once the plan is complete, or has failed.
+Step JobRun::plan_batch() noexcept {
+  Results& results = job_->results;
+  const bool is_drained =
+      results.turn() == results.size() && finished_member_count_ == plan_.member_count();
+  Step planning = Step::kDone;
+  const Status planned = guarded([&] {
+    planning = planner_.plan_batch(selection_, batch_entries_, is_drained);
+    if (batch_entries_ == Planner::kOneBatch) {
+      destination->rest();  // the job may now have to wait for its turn
+    }
+    return Status();
+  });
+  if (!planned.ok()) {
+    interrupt(planned);
+    was_cut_short_ = true;
+    planner_.close();
   }
+  return planning;
 }
 
-void JobRun::plan_all() {
-  select_all();
-  planner_.plan_all(*selected_);
-  selected_.reset();
-  destination->rest();
-}
-
-void JobRun::plan_while_decoding() {
-  const size_t batch = context_.config().planned_batch;
-  const bool is_ready = is_device_ready();
-  std::span<const Selected> rest;
-  if (selected_) {
-    rest = *selected_;
+// Has the backends look at the plan so far, once the caller's buffers are ready to be written.
+void JobRun::dispatch() {
+  if (!is_dispatched_ && !is_device_ready()) {
+    return;
   }
-  for (; is_ready && rest.size() > batch; rest = rest.subspan(batch)) {
-    planner_.plan_some(rest.first(batch));
-    dispatcher_.dispatch(shared_from_this(), weight_);
-  }
-  planner_.plan_all(rest);
-  selected_.reset();
-  if (is_ready) {
-    plan_and_dispatch();
-  }
+  is_dispatched_ = true;
+  dispatcher_.dispatch(shared_from_this(), weight_);
 }
 
 Status JobRun::make_destination(uint64_t counted_entries) {
   CallbackDestination* callback = nullptr;
   if (is_memory(options_.destination)) {
-    select_all();
-    auto buffers =
-        lay_out_buffers(options_, *archive, *selected_, job_->slots_of_list, counted_entries);
+    auto buffers = lay_out_buffers(options_, *archive, selection_.decide_in_advance(),
+                                   job_->slots_of_list, counted_entries);
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
       auto opened =
@@ -207,6 +202,16 @@ void JobRun::wake_for_backend() noexcept {
 }
 
 void JobRun::launch() noexcept {
+  const bool plans_here =
+      !reads_headers_ && ((options_.flags & GUNRAR_JOB_NO_BLOCK) == 0 || !is_slow_to_plan());
+  attempt([&] {
+    if (reads_headers_) {
+      batch_entries_ = kBatchOfArrivingEntries;
+    } else if (plans_here && gains_from_early_start()) {
+      batch_entries_ = context_.config().planned_batch;
+    }
+  });
+  Step planning = plans_here ? plan_batch() : Step::kWait;
   are_steps_brief_ = has_only_brief_steps();
   // Workers that freed what the submitting thread has allocated would hold that thread up in
   // malloc, and halve the speed at which it submits. Once it is over, such a run refers only to its
@@ -221,15 +226,16 @@ void JobRun::launch() noexcept {
       queue_->hurry();
       wake();
     });
-    if (starts_early_) {
-      return plan_while_decoding();
-    }
     // The next job's choice of backend is to take this one's work into account.
     dispatcher_.choose_backend();
-    if (!is_incremental_ && !is_deferred_ && is_device_ready()) {
-      plan_and_dispatch();
+    if (plans_here && interruption().ok()) {
+      dispatch();
     }
   });
+  while (planning == Step::kMore) {
+    planning = plan_batch();
+    attempt([this] { dispatch(); });
+  }
   const Results& results = job_->results;
   const bool waits_for_backend = is_dispatched_ && results.size() != 0 && !results[0].is_ready &&
                                  !results[0].is_made_in_turn && !dispatcher_.is_idle();
@@ -261,16 +267,15 @@ Step JobRun::step() noexcept {
     blocking.emplace();
   }
   const std::shared_ptr<JobLink> self = shared_from_this();
-  // Even a job that has been cancelled has a result for each member.
-  if (std::exchange(is_deferred_, false)) {
-    attempt([this] { plan_all(); });
-  }
-  Step planning = Step::kWait;
+  // Even a job that has been cancelled has a result for each member, unless that takes reading.
+  const bool plans = !job_->results.is_closed() && (!reads_headers_ || interruption().ok());
+  const Step planning = plans ? plan_batch() : Step::kWait;
   attempt([&] {
-    if (interruption().ok() && !is_dispatched_ && !is_device_ready()) {
-      poll_device_later();
-    } else if (interruption().ok()) {
-      planning = plan_and_dispatch();
+    if (interruption().ok() && (!is_dispatched_ || planning != Step::kWait)) {
+      dispatch();
+      if (!is_dispatched_) {
+        poll_device_later();
+      }
     }
   });
   attempt([&] { dispatcher_.update(self); });
@@ -301,22 +306,6 @@ Step JobRun::step() noexcept {
   }
   finish();
   return Step::kDone;
-}
-
-Step JobRun::plan_and_dispatch() {
-  Results& results = job_->results;
-  if (is_dispatched_ && results.is_closed()) {
-    return Step::kDone;
-  }
-  const bool is_drained =
-      results.turn() == results.size() && finished_member_count_ == plan_.member_count();
-  const Step planning =
-      results.is_closed() ? Step::kDone : planner_.plan_more(selection_, is_drained);
-  is_dispatched_ = true;
-  if (planning != Step::kWait) {
-    dispatcher_.dispatch(shared_from_this(), weight_);
-  }
-  return planning;
 }
 
 // Once the backends have let go of the members, those that they have not finished get the cause.
@@ -355,7 +344,7 @@ Status JobRun::charge_expansion(uint64_t bytes) {
 void JobRun::member_finished(Member& member, Status outcome) noexcept {
   bool is_awaited = member.wanted() && job_->results.finish(member.slot(), member.delivered_bytes(),
                                                             std::move(outcome));
-  if (is_incremental_) {
+  if (reads_headers_) {
     ++finished_member_count_;
     is_awaited = true;
   }

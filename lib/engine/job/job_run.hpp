@@ -20,12 +20,12 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
          std::shared_ptr<WorkQueue> queue);
   ~JobRun() override;
 
-  // On the submitting thread. It reads everything that the options point to, and plans all that can
-  // be planned without waiting, unless the caller must not be held up. After a failure there is no
-  // job, and nothing else may be called.
+  // These two run on the submitting thread. prepare() reads everything that the options point to,
+  // and makes the destination. After a failure there is no job, and nothing else may be called.
   Status prepare(uint64_t counted_entries);
-  // From here on every failure is a result, and the job ends by retiring from its context. No
-  // callback runs on this thread, which may hold the locks that they take.
+  // Plans what can be planned without waiting, and hands it to the backends. From here on every
+  // failure is a result, and the job ends by retiring from its context. No callback but on_select
+  // runs on this thread, which may hold the locks that the others take.
   void launch() noexcept;
 
   [[nodiscard]] Status interruption() const override { return job_->interruption(); }
@@ -39,10 +39,9 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   template <class Work>
   void attempt(Work work) noexcept;
   [[nodiscard]] bool is_slow_to_plan() const;
-  void select_all();
-  [[nodiscard]] bool gains_from_early_start() const;
-  void plan_all();
-  void plan_while_decoding();
+  [[nodiscard]] bool gains_from_early_start();
+  Step plan_batch() noexcept;
+  void dispatch();
   Status make_destination(uint64_t counted_entries);
   [[nodiscard]] unsigned weigh() const;
   [[nodiscard]] bool has_only_brief_steps() const;
@@ -50,7 +49,6 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   bool is_device_ready();
   void poll_device_later();
   Step step() noexcept override;
-  Step plan_and_dispatch();
   void wind_down(const Status& cause) noexcept;
   void wake_producers() noexcept;
   void finish() noexcept;
@@ -59,12 +57,11 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   const std::shared_ptr<Job> job_;
   const gunrar_job_options options_;
   const std::shared_ptr<WorkQueue> queue_;
-  // Whether it is planned step by step, as the archive's headers arrive.
-  const bool is_incremental_;
+  // Whether the archive's headers are read while the job runs, and not by prepare().
+  const bool reads_headers_;
   std::shared_ptr<Timeout> timeout_;
 
   Selection selection_;
-  std::optional<std::vector<Selected>> selected_;  // between select_all() and plan_all()
   Limits limits_;
   StreamPlan plan_{*this};
   References references_;
@@ -74,14 +71,13 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   std::unique_ptr<DeviceMemory> device_memory_;
   std::optional<Reporter> reporter_;
 
+  size_t batch_entries_ = Planner::kOneBatch;
   unsigned weight_ = 0;
   bool are_steps_brief_ = false;  // fixed before a backend has the job
-  bool is_deferred_ = false;      // its first step has to plan it all
-  bool starts_early_ = false;     // launch() has to plan it all
   bool is_dispatched_ = false, is_wound_down_ = false;
   bool was_cut_short_ = false;  // interrupted before all was planned
   uint64_t device_poll_ns_ = 0;
-  std::atomic<size_t> finished_member_count_ = 0;  // counted only if `is_incremental_`
+  std::atomic<size_t> finished_member_count_ = 0;  // counted only if `reads_headers_`
 };
 
 }  // namespace gunrar

@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace gunrar {
-namespace {
-
-constexpr size_t kBatchEntries = 256;
-
-}  // namespace
 
 // A stream that is published before it is sealed keeps the dictionary that it has by then, and
 // takes all of it. Members of unknown size are charged as they are decoded, which must not come
@@ -20,30 +15,13 @@ bool Planner::may_plan_in_batches(const gpu::Config& gpu) const {
              gpu.dictionary_bytes;
 }
 
-void Planner::plan_some(std::span<const Selected> selected) {
-  for (const Selected& member : selected) {
-    add_slot(member);
-  }
-  if (!parts_.job.archive->summary().has_any(GUNRAR_ENTRY_SOLID)) {
-    parts_.plan.compressed.seal_stream();
-  }
-  parts_.plan.publish(false);
-}
-
-void Planner::plan_all(std::span<const Selected> selected) {
-  for (const Selected& member : selected) {
-    add_slot(member);
-  }
-  close();
-}
-
 void Planner::close() {
   parts_.plan.publish(true);
   parts_.results.close();
 }
 
-Step Planner::plan_more(Selection& selection, bool is_drained) {
-  is_incremental_ = true;
+Step Planner::plan_batch(Selection& selection, size_t most_entries, bool is_drained) {
+  may_streams_grow_ = most_entries != kOneBatch;
   Archive& archive = *parts_.job.archive;
   // In this order, an archive with nothing unread has its final count.
   const Archive::Unread unread = archive.unread();
@@ -54,7 +32,7 @@ Step Planner::plan_more(Selection& selection, bool is_drained) {
       !is_whole && count != 0 && archive.entry(count - 1).has(GUNRAR_ENTRY_SPLIT_AFTER);
   const size_t settled_count = count - (ends_split ? 1 : 0);
 
-  for (size_t planned = 0; planned < kBatchEntries; ++planned) {
+  for (size_t planned = 0; planned < most_entries; ++planned) {
     const std::optional<size_t> next = selection.next_candidate();
     if (!next || (is_whole && *next >= count)) {
       close();
@@ -88,6 +66,10 @@ Step Planner::plan_more(Selection& selection, bool is_drained) {
       archive.read_more();
     }
     break;
+  }
+  // No member is solid, so the last stream is whole, and may keep its true sizes.
+  if (is_whole && !archive.summary().has_any(GUNRAR_ENTRY_SOLID)) {
+    parts_.plan.compressed.seal_stream();
   }
   parts_.plan.publish(false);
   return Step::kMore;
@@ -199,7 +181,7 @@ Status Planner::check_stream(const Entry& entry) const {
     GUNRAR_TRY(parts_.limits.check_dictionary(plan.dictionary_size()));
     // A stream that may yet grow needs its whole dictionary.
     return forced_gpu_->check_dictionary(
-        std::min(plan.dictionary_size(), is_incremental_ ? UINT64_MAX : plan.most_output()));
+        std::min(plan.dictionary_size(), may_streams_grow_ ? UINT64_MAX : plan.most_output()));
   }
   return parts_.limits.check_dictionary(plan.dictionary_size());
 }

@@ -7,8 +7,8 @@
 
 namespace gunrar {
 
-// An archive that has been read to its end is planned at once. Otherwise the planner goes on a
-// batch at a time as headers arrive, while the streams so far are decoded.
+// It plans a batch of entries at a time, and the backends decode the streams so far meanwhile. Most
+// jobs are one batch.
 class Planner {
  public:
   struct Parts {
@@ -23,17 +23,14 @@ class Planner {
   Planner(const Parts& parts, const gpu::Config* forced_gpu)
       : parts_(parts), forced_gpu_(forced_gpu) {}
 
-  // For an archive that has been read to its end. plan_some() publishes what it has planned, and
-  // plan_all() takes the rest.
-  void plan_some(std::span<const Selected> selected);
-  void plan_all(std::span<const Selected> selected);
-  // Whether streams that are published early will be decoded just as they would be otherwise.
-  [[nodiscard]] bool may_plan_in_batches(const gpu::Config& gpu) const;
+  static constexpr size_t kOneBatch = SIZE_MAX;
 
-  // Plans and publishes one batch. It may block on the caller's callbacks. kWait means that it
-  // wants the next volume, and will ask for it once `is_drained`: when all that has been planned is
-  // decoded and reported. The caller may then take the earlier volumes away.
-  Step plan_more(Selection& selection, bool is_drained);
+  // Plans and publishes up to `most_entries` candidates. It may block on the caller's callbacks.
+  // kWait means that it wants the next volume, and will ask for it once `is_drained`: when all that
+  // has been planned is decoded and reported. The caller may then take the earlier volumes away.
+  Step plan_batch(Selection& selection, size_t most_entries, bool is_drained);
+  // Whether several batches would be decoded on `gpu` just as one would.
+  [[nodiscard]] bool may_plan_in_batches(const gpu::Config& gpu) const;
   // Plans nothing more.
   void close();
 
@@ -45,7 +42,7 @@ class Planner {
 
   const Parts parts_;
   const gpu::Config* const forced_gpu_;
-  bool is_incremental_ = false;
+  bool may_streams_grow_ = false;  // after they are published
 };
 
 }  // namespace gunrar

@@ -16,8 +16,9 @@ bool may_be_unordered(const gunrar_job_options& options) {
 
 }  // namespace
 
-Selection::Selection(const gunrar_job_options& options, const Archive& archive)
-    : options_(options), archive_(archive) {
+Selection::Selection(const gunrar_job_options& options, const Archive& archive,
+                     bool may_fetch_solid)
+    : options_(options), archive_(archive), may_fetch_solid_(may_fetch_solid) {
   if (options.members != nullptr) {
     listed_.emplace(options.members, options.members + options.member_count);
   }
@@ -47,27 +48,46 @@ Status Selection::check(const gunrar_job_options& options, const Archive& archiv
 }
 
 std::optional<size_t> Selection::next_candidate() const {
-  if (!listed_) {
-    return decided_count_;
+  if (decided_) {
+    return position_ < decided_->size() ? std::optional((*decided_)[position_].index)
+                                        : std::nullopt;
   }
-  return decided_count_ < listed_->size() ? std::optional((*listed_)[decided_count_])
-                                          : std::nullopt;
+  if (listed_) {
+    return position_ < listed_->size() ? std::optional((*listed_)[position_]) : std::nullopt;
+  }
+  return position_;
 }
 
 std::optional<Selected> Selection::decide() {
-  const size_t index = listed_ ? (*listed_)[decided_count_] : decided_count_;
-  ++decided_count_;
-  if (options_.on_select == nullptr) {
-    const bool is_left_out = !listed_ && options_.destination == GUNRAR_TO_DIRECTORY &&
-                             archive_.entry(index).file_version != 0;
-    return is_left_out ? std::nullopt : std::optional(Selected{index, nullptr});
-  }
-  const gunrar_entry described = describe(archive_.entry(index), index);
+  return decided_ ? (*decided_)[position_++] : decide_next();
+}
+
+std::optional<Selected> Selection::decide_next() {
+  const size_t position = position_++;
+  const size_t index = listed_ ? (*listed_)[position] : position;
   const char* renamed = nullptr;
-  if (options_.on_select(options_.user, &described, &renamed) != 0) {
+  if (options_.on_select != nullptr) {
+    const gunrar_entry described = describe(archive_.entry(index), index);
+    if (options_.on_select(options_.user, &described, &renamed) != 0) {
+      return std::nullopt;
+    }
+  } else if (!listed_ && options_.destination == GUNRAR_TO_DIRECTORY &&
+             archive_.entry(index).file_version != 0) {
     return std::nullopt;
   }
-  return Selected{index, renamed != nullptr ? paths_.emplace_back(renamed).c_str() : nullptr};
+  return Selected{index, renamed != nullptr ? paths_.emplace_back(renamed).c_str() : nullptr,
+                  listed_ && has_random_access(options_) && is_fetched(position)};
+}
+
+// A stream gives each member once, so repeats are fetched. With most of a solid archive wanted, one
+// pass on the job's own backend is faster than fetching.
+bool Selection::is_fetched(size_t position) const {
+  const std::vector<uint64_t>& listed = listed_.value();
+  const Entry& entry = archive_.entry(listed[position]);
+  const bool is_repeat = position != 0 && listed[position - 1] == listed[position];
+  const bool is_small = listed.size() == 1 || 2 * listed.size() < archive_.entry_count();
+  return entry.has_data && (is_repeat || (may_fetch_solid_ && is_small && entry.is_compressed() &&
+                                          (archive_.info().flags & GUNRAR_ARCHIVE_SOLID) != 0));
 }
 
 Status Selection::check_range() const {
@@ -78,28 +98,17 @@ Status Selection::check_range() const {
   return {};
 }
 
-std::vector<Selected> Selection::decide_all(bool may_fetch_solid) {
+std::span<const Selected> Selection::decide_in_advance() {
   const size_t count = candidate_count();
   std::vector<Selected> all;
   all.reserve(count);
-  while (decided_count_ < count) {
-    if (const std::optional<Selected> selected = decide()) {
+  while (position_ < count) {
+    if (const std::optional<Selected> selected = decide_next()) {
       all.push_back(*selected);
     }
   }
-  if (listed_ && has_random_access(options_)) {
-    // With most of the archive wanted, one pass on the job's own backend is the faster way.
-    const bool fetches_solid = may_fetch_solid &&
-                               (count == 1 || 2 * count < archive_.entry_count()) &&
-                               (archive_.info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
-    for (size_t place = 0; place < all.size(); ++place) {
-      const Entry& entry = archive_.entry(all[place].index);
-      const bool is_repeat = place != 0 && all[place - 1].index == all[place].index;
-      all[place].is_fetched =
-          entry.has_data && (is_repeat || (fetches_solid && entry.is_compressed()));
-    }
-  }
-  return all;
+  position_ = 0;
+  return decided_.emplace(std::move(all));
 }
 
 }  // namespace gunrar

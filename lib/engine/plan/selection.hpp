@@ -3,6 +3,7 @@
 
 #include <list>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,15 +17,16 @@ inline bool has_random_access(const gunrar_job_options& options) {
 
 struct Selected {
   size_t index;
-  const char* path;  // null for the entry's own name; it lives as long as the selection
-  bool is_fetched = false;
+  const char* path;         // null for the entry's own name; it lives as long as the selection
+  bool is_fetched = false;  // by a reader in its turn, and not by a stream of the job
 };
 
 // Walks the candidates, which are the listed entries or else all, in rising order.
 class Selection {
  public:
-  // Copies the list, and sorts it if it may be in any order.
-  Selection(const gunrar_job_options& options, const Archive& archive);
+  // Copies the list, and sorts it if it may be in any order. `may_fetch_solid` lets a small
+  // selection from a solid archive be fetched, if the job has random access.
+  Selection(const gunrar_job_options& options, const Archive& archive, bool may_fetch_solid);
 
   static Status check(const gunrar_job_options& options, const Archive& archive);
   // Fails if a listed member is not there, in an archive that has been read to its end.
@@ -40,16 +42,22 @@ class Selection {
   [[nodiscard]] std::optional<size_t> next_candidate() const;
   // Moves past that candidate, asking on_select about it.
   std::optional<Selected> decide();
-  // Decides all the candidates, in such an archive. `may_fetch_solid` lets a small selection from
-  // a solid archive be fetched, if the job has random access.
-  std::vector<Selected> decide_all(bool may_fetch_solid);
+  // Decides all the candidates in advance, in an archive that has been read to its end. The two
+  // calls above then walk the result.
+  std::span<const Selected> decide_in_advance();
+  [[nodiscard]] bool may_ask_caller() const { return options_.on_select != nullptr && !decided_; }
 
  private:
+  std::optional<Selected> decide_next();
+  [[nodiscard]] bool is_fetched(size_t position) const;
+
   const gunrar_job_options& options_;
   const Archive& archive_;
+  const bool may_fetch_solid_;
   std::optional<std::vector<uint64_t>> listed_;
   std::vector<size_t> places_;
-  size_t decided_count_ = 0;
+  std::optional<std::vector<Selected>> decided_;  // by decide_in_advance()
+  size_t position_ = 0;  // of the next candidate: in `decided_`, in `listed_`, or in the archive
   std::list<std::string> paths_;
 };
 
