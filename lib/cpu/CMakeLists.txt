@@ -4,4 +4,4 @@ gunrar_add_layer(cpu
   lz/lz_decoder.cpp lz/output_stage.cpp lz/prefaulter.cpp lz/window.cpp
   rar29/rar29_chunk.cpp rar29/rar29_splitter.cpp
   rar5/rar5_chunk.cpp rar5/rar5_splitter.cpp
-  stored/stored_decoder.cpp stored/stored_ranges.cpp)
+  stored/stored_decoder.cpp)

@@ -134,9 +134,7 @@ void Member::deliver(Bytes bytes, std::optional<Prepared> prepared) {
     show(after(shown_), false);
     count(unaccounted.size());
   }
-  Counter& producer =
-      entry_->codec == Codec::kStored ? job_->counters->stored_bytes : job_->counters->cpu_bytes;
-  producer.fetch_add(unaccounted.size(), std::memory_order_relaxed);
+  job_->counters->cpu_bytes.fetch_add(unaccounted.size(), std::memory_order_relaxed);
 }
 
 void Member::show(Bytes bytes, bool placed) {

@@ -1,35 +1,67 @@
-// Copies a member that is not compressed.
+// Copies a stored member in ranges, on many threads at once where its input allows.
 #pragma once
 
-#include <array>
+#include <deque>
 
-#include "cpu/stored/stored_ranges.hpp"
 #include "cpu/stream_decoder.hpp"
 #include "os/pages.hpp"
 
 namespace gunrar::cpu {
 
-// It goes by ranges where it can, and otherwise reads from start to end.
+// Reading, AES in CBC mode and CRC32 all work on any range by itself, and so does filling a buffer
+// of the caller's. Each range is a task. Only the bookkeeping is left to do in order, and the
+// writing, where the destination or a checksum needs the bytes in order.
+//
+// Some input has to be read in order: see `is_serial_`. Each range then starts where the one before
+// has really ended, and is read while that one is written.
 class StoredDecoder final : public StreamDecoder {
  public:
-  explicit StoredDecoder(const MemoryBudget& budget) : ranges_(budget) {}
+  explicit StoredDecoder(const MemoryBudget& budget) : budget_(budget) {}
 
   void start(Stream& stream) override;
+  // Finishes one range.
   Progress step() override;
-  void flush() override { delivery_.wait(); }
+  // Waits for the tasks, and for what they have left to the GPU.
   void stop() noexcept override;
 
  private:
-  Bytes read(Member& member);
+  struct Range {
+    uint64_t offset = 0;
+    size_t size = 0;
+    // What came of it.
+    size_t read_count = 0;
+    uint32_t crc32 = 0;
+    DeviceMemory::PendingCrc32 pending_crc32;  // in its place, if the GPU decrypts the range
+    Status input_fault, output_fault;
 
-  StoredRanges ranges_;
-  bool goes_by_ranges_ = false;
+    Pages buffer;  // if the bytes are needed in order
+    Task task;
+  };
 
-  uint64_t offset_ = 0;
-  // One buffer is read while the other is delivered.
-  std::array<Pages, 2> buffers_;
-  size_t next_buffer_ = 0;
-  Task delivery_;
+  void open_member();
+  [[nodiscard]] size_t ordered_range_bytes() const;
+  void start_range();
+  Range& await_oldest();
+  void copy(Range& range) const;
+  bool try_decrypt_on_device(Range& range) const;
+  static void await_device(Range& range);
+  void read_and_copy(Range& range, uint8_t* copy_to) const;
+  void read(Range& range, MutableBytes space, uint8_t* copy_to) const;
+  // Whether it lies in the caller's memory, where it needs no reading.
+  [[nodiscard]] bool is_in_memory(const Range& range) const {
+    return range.offset + range.size <= member_->view().size();
+  }
+  Range& at(uint64_t number) { return ranges_[number % depth_]; }
+
+  const MemoryBudget& budget_;
+  Member* member_ = nullptr;  // null until the first step has opened it
+  bool is_serial_ = false;    // the input is read one range at a time, with no gaps
+  bool is_ordered_ = false;   // step() passes the bytes on, since something needs them in order
+  Placement placement_;       // without an address if the tasks do not fill it
+  size_t range_bytes_ = 0;
+  size_t depth_ = 0;  // how many ranges can be under way at once
+  uint64_t next_offset_ = 0, started_count_ = 0, finished_count_ = 0;
+  std::deque<Range> ranges_;
 };
 
 }  // namespace gunrar::cpu
