@@ -26,7 +26,7 @@ class StableVector {
     for (size_t index = 0, count = size(); index < count; ++index) {
       std::destroy_at(slot(index));
     }
-    for (size_t segment = kHoldsFirst ? 1 : 0; segment < segment_count_; ++segment) {
+    for (size_t segment = 0; segment < segment_count_; ++segment) {
       allocator().deallocate(start_of(segment), size_t{1} << segment);
     }
   }
@@ -50,11 +50,6 @@ class StableVector {
     if (segment == segment_count_) {
       add_segment();
     }
-    // The hardware's prefetcher would not keep up with stores alone.
-    const auto coming = reinterpret_cast<uintptr_t>(slot(index)) + kPrefetchBytes;
-    for (size_t line = 0; segment != 0 && line < sizeof(T); line += kCacheLineBytes) {
-      __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
-    }
     T& element = *std::construct_at(slot(index), std::forward<Arguments>(arguments)...);
     size_.store(index + 1, std::memory_order_release);
     return element;
@@ -63,11 +58,6 @@ class StableVector {
  private:
   // These would hold 2^38 elements, more than any memory does.
   using Table = std::array<T*, 38>;
-
-  static constexpr size_t kPrefetchBytes = 2 * kKiB;
-  // The first element lies in the second gap if it fits there, which spares an allocation.
-  static constexpr size_t kGapAfterBytes = kCacheLineBytes - sizeof(void*);
-  static constexpr bool kHoldsFirst = sizeof(T) <= kGapAfterBytes && alignof(T) <= alignof(void*);
 
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
   static size_t segment_of(size_t index) { return std::bit_width(index + 1) - 1; }
@@ -81,8 +71,7 @@ class StableVector {
       later_ = std::make_unique_for_overwrite<Table>();
     }
     T*& start = segment_count_ == 0 ? first_ : (*later_)[segment_count_];
-    start = kHoldsFirst && segment_count_ == 0 ? reinterpret_cast<T*>(gap_after_.data())
-                                               : allocator().allocate(size_t{1} << segment_count_);
+    start = allocator().allocate(size_t{1} << segment_count_);
     ++segment_count_;
   }
 
@@ -93,16 +82,14 @@ class StableVector {
 
   std::atomic<size_t> size_ = 0;
   size_t segment_count_ = 0;
-  // A job and its archive have a dozen lists, which mostly hold one element or none. A service may
-  // have thousands of jobs, and submits them faster the less memory each takes.
+  // Most lists hold one element or none, so the table for the later segments is made on demand.
   T* first_ = nullptr;
-  // Readers load this for every element, but only once the size has told them that it is there. The
-  // gaps keep it off the cache lines of the size and of neighbouring fields, which the writer
-  // changes all the time. Aligning it instead would make every owner slow to allocate. A first
-  // element in the second gap does share the line, but is seldom written to.
-  [[maybe_unused]] std::array<char, kCacheLineBytes - 3 * sizeof(size_t)> gap_before_;
+  // Readers load `later_` for every element, but only once `size_` has told them that it is there.
+  // The gaps keep it off the cache lines of `size_` and of the owner's other fields, which the
+  // writer changes all the time.
+  [[maybe_unused]] CacheLineGap gap_before_;
   std::unique_ptr<Table> later_;
-  std::array<std::byte, kGapAfterBytes> gap_after_;
+  [[maybe_unused]] CacheLineGap gap_after_;
 };
 
 }  // namespace gunrar

@@ -5,7 +5,6 @@
 #include "engine/job/job_run.hpp"
 #include "engine/read/cursor_pool.hpp"
 #include "os/large_blocks.hpp"
-#include "scheduling/spinning.hpp"
 
 namespace gunrar {
 namespace {
@@ -189,7 +188,7 @@ Status Context::submit(std::shared_ptr<Archive> archive, const gunrar_job_option
 }
 
 Status Context::enqueue(Job& job, bool may_block) {
-  std::unique_lock lock = lock_after_spinning(mutex_);
+  std::unique_lock lock(mutex_);
   const auto has_room = [this] { return is_closing() || jobs_.size() < config_.max_jobs; };
   if (!may_block && !has_room()) {
     return Status(GUNRAR_QUEUE_FULL);
@@ -204,8 +203,8 @@ Status Context::enqueue(Job& job, bool may_block) {
 }
 
 void Context::remove(Job& job, bool has_run) noexcept {
-  free_idle_memory_later(Caller::kWorker);
-  const std::unique_lock lock = lock_after_spinning(mutex_);
+  free_idle_memory_later();
+  const std::lock_guard lock(mutex_);
   retired_.jobs_finished += has_run ? 1 : 0;
   retired_.fallbacks += job.has_fallback() ? 1 : 0;
   add_output(retired_, job.counters);
@@ -244,15 +243,14 @@ void Context::review_memory_later() noexcept {
   }
 }
 
-void Context::free_idle_memory_later(Caller caller) noexcept {
-  // Every job ends here. Reading the flag first spares their threads a fight over its cache line.
-  if (has_idle_timer_ || has_idle_timer_.exchange(true)) {
+void Context::free_idle_memory_later() noexcept {
+  if (has_idle_timer_.exchange(true)) {
     return;
   }
   const auto free_idle = [this] {
     has_idle_timer_ = false;
     if (decoders_.free_idle(now_ns() - config_.idle_ns / 2)) {
-      return free_idle_memory_later(Caller::kWorker);
+      return free_idle_memory_later();
     }
     std::unique_lock lock(mutex_);
     if (jobs_.empty()) {
@@ -262,12 +260,7 @@ void Context::free_idle_memory_later(Caller caller) noexcept {
   };
   // Without the memory for a timer, the next job to end tries again.
   const Status set = guarded([&] {
-    const uint64_t time_ns = now_ns() + config_.idle_ns / 2;
-    if (caller == Caller::kWorker) {
-      scheduler_.set_idle_timer(time_ns, free_idle);
-    } else {
-      scheduler_.set_timer(time_ns, free_idle);
-    }
+    scheduler_.set_timer(now_ns() + config_.idle_ns / 2, free_idle);
     return Status();
   });
   if (!set.ok()) {

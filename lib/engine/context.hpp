@@ -85,9 +85,7 @@ class Context {
   std::atomic<size_t>& gpu_sharers() { return gpu_sharers_; }
   // Frees the job's place in the queue.
   void retire(Job& job) noexcept { remove(job, true); }
-  // A worker sees to a timer that it has set itself. For any other thread, one has to be started.
-  enum class Caller : uint8_t { kWorker, kOutsider };
-  void free_idle_memory_later(Caller caller) noexcept;
+  void free_idle_memory_later() noexcept;
 
  private:
   class Submitter;

@@ -1,2 +1,2 @@
 gunrar_add_layer(os
-  cgroup.cpp cores.cpp descriptor.cpp fork.cpp large_blocks.cpp pages.cpp)
+  cgroup.cpp cores.cpp descriptor.cpp fork.cpp large_blocks.cpp pages.cpp readiness.cpp)

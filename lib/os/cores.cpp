@@ -7,6 +7,7 @@
 #include <bit>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/status.hpp"
 #include "os/cgroup.hpp"
 
@@ -75,6 +76,15 @@ void Cores::apply_to_this_thread() const {
   }
   // If the set is empty or its cores have been taken away, the thread stays where it is.
   sched_setaffinity(0, sizeof allowed_, &allowed_);
+}
+
+uint64_t cpu_time_ns(std::thread& thread) {
+  clockid_t clock{};
+  timespec used{};
+  if (pthread_getcpuclockid(thread.native_handle(), &clock) == 0) {
+    clock_gettime(clock, &used);
+  }
+  return used.tv_sec * kSecond + used.tv_nsec;
 }
 
 void side_by_side(const char* name, size_t count, const std::function<void(size_t)>& body,

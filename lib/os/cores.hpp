@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <cstdint>
 #include <functional>
 #include <thread>
 #include <utility>
@@ -34,6 +35,9 @@ class Cores {
 
   cpu_set_t allowed_{};
 };
+
+// The processor time that a running thread has used so far.
+uint64_t cpu_time_ns(std::thread& thread);
 
 // For work that has no context, as while an archive is opened. Calls body(0) to body(count - 1),
 // starting them in order, on this thread and on others that end before it returns: `threads` in

@@ -1,7 +1,5 @@
 #include "scheduling/scheduler.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -24,15 +22,6 @@ constexpr uint64_t kLongestStepNs = 100 * kMillisecond;
 
 constexpr std::chrono::seconds kSpareWorkerLife{1};
 
-uint64_t cpu_time_ns(std::thread& thread) {
-  clockid_t clock{};
-  timespec used{};
-  if (pthread_getcpuclockid(thread.native_handle(), &clock) == 0) {
-    clock_gettime(clock, &used);
-  }
-  return used.tv_sec * kSecond + used.tv_nsec;
-}
-
 }  // namespace
 
 thread_local Scheduler::Worker* Scheduler::this_worker_ = nullptr;
@@ -40,8 +29,8 @@ thread_local Scheduler::Worker* Scheduler::this_worker_ = nullptr;
 Blocking::Blocking() {
   if (Scheduler::Worker* worker = Scheduler::this_worker_) {
     worker->blocking_depth.fetch_add(1, std::memory_order_relaxed);
-    if (std::exchange(worker->owes_recruit, false)) {
-      worker->scheduler->recruit_now();
+    if (std::exchange(worker->owes_wakeup, false)) {
+      worker->scheduler->lock_and_wake_worker();
     }
   }
 }
@@ -61,7 +50,7 @@ Scheduler::Loan::Loan(Scheduler& scheduler, unsigned permits)
 Scheduler::Loan::~Loan() {
   const Lock lock(scheduler_.mutex_);
   scheduler_.permits_in_use_ -= permits_;
-  scheduler_.recruit_and_signal();
+  scheduler_.wake_worker();
 }
 
 Scheduler::~Scheduler() {
@@ -69,15 +58,15 @@ Scheduler::~Scheduler() {
     // From here on no thread is started, and none takes itself off the list.
     const Lock lock(mutex_);
     stopping_ = true;
-    for (Worker* sleeper : sleepers_) {
-      sleeper->called.notify_one();
+    for (Worker* idle : idle_) {
+      idle->wakeup.notify_one();
     }
   }
   supervisor_needed_.notify_all();
   if (supervisor_.joinable()) {
     supervisor_.join();
   }
-  workers_.splice(workers_.end(), leavers_);
+  workers_.splice(workers_.end(), exited_);
   for (Worker& worker : workers_) {
     worker.thread.join();
   }
@@ -98,17 +87,11 @@ std::shared_ptr<WorkQueue> Scheduler::make_queue(int64_t priority) {
 Scheduler::TimerId Scheduler::set_timer(uint64_t time_ns, std::function<void()> action) {
   const Lock lock(mutex_);
   const TimerId timer{time_ns, ++timer_count_};
-  if (timers_.empty() || timer < timers_.begin()->first || !supervisor_.joinable()) {
+  if (timers_.empty() || timer < timers_.begin()->first) {
     need_supervisor();
   }
   timers_.emplace(timer, std::move(action));
   return timer;
-}
-
-void Scheduler::set_idle_timer(uint64_t time_ns, std::function<void()> action) {
-  const Lock lock(mutex_);
-  timers_.emplace(TimerId{time_ns, ++timer_count_}, std::move(action));
-  supervisor_needed_.notify_one();
 }
 
 void Scheduler::cancel_timer(TimerId timer) noexcept {
@@ -120,21 +103,21 @@ void Scheduler::enqueue(Actor& actor) noexcept {
   // This may be the step that lets the context be destroyed, so the signal is sent under the lock.
   const Lock lock(mutex_);
   push(actor);
-  // A worker mostly wakes an actor just before its own step ends, and can then run it itself. It
-  // looks for another thread only if it is about to block.
+  // A worker mostly wakes an actor just before its own step ends, and can then run it itself. So it
+  // wakes another worker only if it enters a Blocking region first.
   if (Worker* self = this_worker_; self != nullptr && self->scheduler == this &&
                                    self->blocking_depth.load(std::memory_order_relaxed) == 0) {
-    self->owes_recruit = true;
-  } else if (recruits_ == 0) {
-    // A worker that is on its way recruits the next itself. So a thread that wakes hundreds of
-    // actors in a row, as the GPU's last stage does, pays for few signals.
-    recruit_and_signal();
+    self->owes_wakeup = true;
+  } else if (waking_count_ == 0) {
+    // Each worker that takes work wakes the next. So a thread that wakes hundreds of actors in a
+    // row, as the GPU's last stage does, pays for few signals.
+    wake_worker();
   }
 }
 
-void Scheduler::recruit_now() noexcept {
+void Scheduler::lock_and_wake_worker() noexcept {
   Lock lock(mutex_);
-  recruit_and_unlock(lock);
+  wake_worker_and_unlock(lock);
 }
 
 void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency) {
@@ -150,7 +133,7 @@ void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urg
   if (!queue.seat.is_taken()) {
     rotation_.add(queue.shared_from_this());
   }
-  recruit_and_unlock(lock);
+  wake_worker_and_unlock(lock);
 }
 
 void Scheduler::hurry(WorkQueue& queue) noexcept {
@@ -179,24 +162,25 @@ void Scheduler::push(Actor& actor) {
   }
 }
 
-// Finds one more thread for the queued work, if it needs one. Returns the sleeper that is to be
-// signalled, if any.
-Scheduler::Worker* Scheduler::recruit() noexcept {
-  if (queued_count_ <= recruits_ || stopping_) {
+// Finds one more thread for the queued work, if it needs one: an idle worker, which it returns for
+// the caller to signal, or else a new one. With no permit left, it has the supervisor watch for
+// workers that are blocked.
+Scheduler::Worker* Scheduler::find_worker() noexcept {
+  if (queued_count_ <= waking_count_ || stopping_) {
     return nullptr;
   }
   try {
-    if (permits_in_use_ + recruits_ >= permits_) {
+    if (permits_in_use_ + waking_count_ >= permits_) {
       if (!is_watching_) {
         need_supervisor();
         is_watching_ = true;
       }
-    } else if (!sleepers_.empty()) {
-      Worker* sleeper = sleepers_.back();
-      sleepers_.pop_back();
-      sleeper->is_called = true;
-      ++recruits_;
-      return sleeper;
+    } else if (!idle_.empty()) {
+      Worker* idle = idle_.back();
+      idle_.pop_back();
+      idle->is_woken = true;
+      ++waking_count_;
+      return idle;
     } else {
       add_worker();
     }
@@ -206,73 +190,68 @@ Scheduler::Worker* Scheduler::recruit() noexcept {
   return nullptr;
 }
 
-void Scheduler::recruit_and_signal() noexcept {
-  if (Worker* sleeper = recruit()) {
-    sleeper->called.notify_one();
+void Scheduler::wake_worker() noexcept {
+  if (Worker* idle = find_worker()) {
+    idle->wakeup.notify_one();
   }
 }
 
-// Signalling after the unlock spares the sleeper waking only to wait for the mutex.
-void Scheduler::recruit_and_unlock(Lock& lock) noexcept {
-  Worker* sleeper = recruit();
+// Signalling after the unlock spares the idle worker from waking only to wait for the mutex.
+void Scheduler::wake_worker_and_unlock(Lock& lock) noexcept {
+  Worker* idle = find_worker();
   lock.unlock();
-  if (sleeper != nullptr) {
-    sleeper->called.notify_one();
+  if (idle != nullptr) {
+    idle->wakeup.notify_one();
   }
 }
 
 void Scheduler::add_worker() {
-  sleepers_.reserve(workers_.size() + 1);  // so that falling asleep cannot fail
-  if (vacancies_.empty()) {
-    vacancies_.emplace_back();
+  idle_.reserve(workers_.size() + 1);  // so that falling asleep cannot fail
+  if (unused_.empty()) {
+    unused_.emplace_back();
   }
-  const auto added = vacancies_.begin();
+  const auto added = unused_.begin();
   added->thread = cores_.start_thread("gunrar-worker", [this, added] { work(added); });
-  workers_.splice(workers_.end(), vacancies_, added);
-  ++recruits_;
+  workers_.splice(workers_.end(), unused_, added);
+  ++waking_count_;
 }
 
 void Scheduler::work(Workers::iterator self) {
   Lock lock(mutex_);
   this_worker_ = &*self;
   self->scheduler = this;
-  --recruits_;
+  --waking_count_;
   do {
     while (!rotation_.empty() && permits_in_use_ < permits_) {
       run_next(*self, lock);
     }
-    static_cast<void>(recruit());  // with work left there is no permit, so this wakes no sleeper
+    static_cast<void>(find_worker());  // with work left there is no permit, so this wakes nobody
   } while (sleep(*self, lock));
 
   if (!stopping_) {
     // Only the supervisor makes room for spare workers, so it is there to join this one.
-    leavers_.splice(leavers_.end(), workers_, self);
+    exited_.splice(exited_.end(), workers_, self);
     supervisor_needed_.notify_one();
   }
 }
 
 // Returns false if the worker is no longer needed.
 bool Scheduler::sleep(Worker& self, Lock& lock) {
-  const auto is_called = [&] { return self.is_called || stopping_; };
-  sleepers_.push_back(&self);
-  while (!is_called()) {
-    if (!timers_.empty() && !supervisor_.joinable()) {
-      if (!self.called.wait_until(lock, time_point_of(timers_.begin()->first.first), is_called) &&
-          !try_start_supervisor()) {
-        self.called.wait(lock, is_called);
-      }
-    } else if (workers_.size() <= permits_) {
-      self.called.wait(lock, is_called);
-    } else if (!self.called.wait_for(lock, kSpareWorkerLife, is_called) &&
+  const auto is_woken = [&] { return self.is_woken || stopping_; };
+  idle_.push_back(&self);
+  while (!is_woken()) {
+    if (workers_.size() <= permits_) {
+      self.wakeup.wait(lock, is_woken);
+    } else if (!self.wakeup.wait_for(lock, kSpareWorkerLife, is_woken) &&
                workers_.size() > permits_) {
       break;
     }
   }
-  if (!std::exchange(self.is_called, false)) {
-    std::erase(sleepers_, &self);
+  if (!std::exchange(self.is_woken, false)) {
+    std::erase(idle_, &self);
     return false;
   }
-  --recruits_;
+  --waking_count_;
   return true;
 }
 
@@ -299,8 +278,8 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   self.state = Worker::State::kHasPermit;
   self.since_ns = start_ns;
   self.ticks_blocked = 0;
-  self.owes_recruit = false;
-  recruit_and_unlock(lock);
+  self.owes_wakeup = false;
+  wake_worker_and_unlock(lock);
 
   bool goes_on = false;
   if (actor != nullptr) {
@@ -345,24 +324,15 @@ void Scheduler::need_supervisor() {
   supervisor_needed_.notify_one();
 }
 
-bool Scheduler::try_start_supervisor() noexcept {
-  try {
-    need_supervisor();
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
 void Scheduler::supervise() {
   Lock lock(mutex_);
   uint64_t next_tick_ns = 0;
   while (!stopping_) {
-    // They have let go of the mutex for the last time.
-    for (Worker& leaver : leavers_) {
-      leaver.thread.join();
+    // The workers in `exited_` have unlocked the mutex for the last time, so they can be joined.
+    for (Worker& exited : exited_) {
+      exited.thread.join();
     }
-    vacancies_.splice(vacancies_.end(), leavers_);
+    unused_.splice(unused_.end(), exited_);
     const uint64_t time_ns = now_ns();
     if (!timers_.empty() && timers_.begin()->first.first <= time_ns) {
       auto due = timers_.extract(timers_.begin());
@@ -408,8 +378,8 @@ void Scheduler::replace_blocked_workers(uint64_t time_ns) {
       --permits_in_use_;
     }
   }
-  // Each worker that takes work recruits the next.
-  recruit_and_signal();
+  // Each worker that takes work wakes the next.
+  wake_worker();
 }
 
 double Scheduler::cores_used_without_permit(uint64_t time_ns) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <ctime>
 #include <functional>
 #include <list>
 #include <map>
@@ -52,9 +51,6 @@ class Scheduler {
 
   // Calls `action`, which must be brief and must not throw, once now_ns() reaches `time_ns`.
   TimerId set_timer(uint64_t time_ns, std::function<void()> action);
-  // The same for housekeeping, from a step. It starts no thread until it is due, which in a process
-  // that extracts one small archive it never is.
-  void set_idle_timer(uint64_t time_ns, std::function<void()> action);
   // The action may be running already.
   void cancel_timer(TimerId timer) noexcept;
 
@@ -71,11 +67,11 @@ class Scheduler {
     // Each worker has a condition variable to itself. In glibc, signalling one that many share can
     // block until the threads that were signalled earlier have run. On busy cores, that can take a
     // sixth of the time of a thread that replays a stream.
-    std::condition_variable called;
-    bool is_called = false;
+    std::condition_variable wakeup;
+    bool is_woken = false;
     std::atomic<unsigned> blocking_depth = 0;
     Scheduler* scheduler = nullptr;
-    bool owes_recruit = false;  // see enqueue(); only its own thread uses this
+    bool owes_wakeup = false;  // see enqueue(); only its own thread uses this
     State state = State::kBetweenSteps;
     unsigned ticks_blocked = 0;
     uint64_t since_ns = 0;       // when it entered its state
@@ -88,14 +84,14 @@ class Scheduler {
   void enqueue(Actor& actor) noexcept;
   void enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency);
   void hurry(WorkQueue& queue) noexcept;
-  void recruit_now() noexcept;
+  void lock_and_wake_worker() noexcept;
 
   // The rest need the mutex.
   void count_queued(WorkQueue& queue, int change);
   void push(Actor& actor);
-  [[nodiscard]] Worker* recruit() noexcept;
-  void recruit_and_signal() noexcept;
-  void recruit_and_unlock(Lock& lock) noexcept;
+  [[nodiscard]] Worker* find_worker() noexcept;
+  void wake_worker() noexcept;
+  void wake_worker_and_unlock(Lock& lock) noexcept;
   void add_worker();
   void work(Workers::iterator self);
   bool sleep(Worker& self, Lock& lock);
@@ -103,7 +99,6 @@ class Scheduler {
   static bool run_step(Actor& actor);
 
   void need_supervisor();
-  bool try_start_supervisor() noexcept;
   void supervise();
   void replace_blocked_workers(uint64_t time_ns);
   [[nodiscard]] double cores_used_without_permit(uint64_t time_ns);
@@ -118,14 +113,15 @@ class Scheduler {
   size_t queued_count_ = 0;  // actors and tasks
   bool stopping_ = false;
 
-  // A signal may be sent to a worker after the mutex is unlocked, by when it may have left. So the
-  // entries of those that have left are kept, and used again.
-  Workers workers_, leavers_, vacancies_;
+  // A signal may be sent to a worker after the mutex is unlocked, by when its thread may have
+  // ended. So entries are never freed: they go from `workers_` to `exited_`, and once their threads
+  // are joined to `unused_`, from where they are taken again.
+  Workers workers_, exited_, unused_;
   unsigned permits_in_use_ = 0;
   // Workers that were woken or started and have not yet looked for work.
-  unsigned recruits_ = 0;
-  // The last to fall asleep is woken first, so that spare workers sleep long enough to leave.
-  std::vector<Worker*> sleepers_;
+  unsigned waking_count_ = 0;
+  // The last to become idle is woken first, so that spare workers stay idle long enough to exit.
+  std::vector<Worker*> idle_;
 
   std::thread supervisor_;
   std::condition_variable supervisor_needed_;

@@ -1,11 +1,7 @@
 #include "engine/job/job.hpp"
 
-#include <sys/eventfd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <thread>
 
 namespace gunrar {
 
@@ -25,7 +21,6 @@ void Job::release_handle() {
   if (is_inherited()) {
     return;
   }
-  prefetch_object(*this);
   // Nobody would take its events, and it would pause for ever.
   if (events_) {
     interrupt(Status(GUNRAR_CANCELLED));
@@ -33,7 +28,7 @@ void Job::release_handle() {
   const std::shared_ptr<Job> last_perhaps = std::move(handle_reference_);
   kept_run_.reset();
   const std::lock_guard lock(mutex_);
-  descriptor_ = Descriptor();
+  readiness_ = Readiness();
 }
 
 template <class Condition>
@@ -51,24 +46,6 @@ Status Job::wait(uint64_t timeout_ms) {
   if (is_inherited()) {
     return is_finished() ? outcome_ : Status(GUNRAR_CANCELLED);
   }
-  // Being put to sleep and woken takes as long as a tiny job does, so the caller stays awake for
-  // the short time in which such a job is about to end.
-  constexpr uint64_t kTinyJobBytes = 256 * kKiB;
-  constexpr uint64_t kAwakeNs = 800 * kMicrosecond;
-  // Where no core is idle, a yield gives the core away for a whole time slice, while a sleeper gets
-  // it back when it is woken. So after one slow yield, all callers sleep for a while instead.
-  constexpr uint64_t kBusySpellNs = 100 * kMillisecond;
-  static std::atomic<uint64_t> busy_until_ns = 0;
-  while (timeout_ms != 0 && !is_finished() && counters.bytes_total <= kTinyJobBytes) {
-    const uint64_t before_ns = now_ns();
-    if (before_ns >= start_ns_ + kAwakeNs || before_ns < busy_until_ns) {
-      break;
-    }
-    std::this_thread::yield();
-    if (const uint64_t after_ns = now_ns(); after_ns - before_ns > kAwakeNs) {
-      busy_until_ns = after_ns + kBusySpellNs;
-    }
-  }
   std::unique_lock lock(mutex_);
   return wait_until(lock, timeout_ms, is_finished) ? outcome_ : Status(GUNRAR_PENDING);
 }
@@ -85,9 +62,7 @@ Result<gunrar_event> Job::next_event(uint64_t timeout_ms) {
   }
   std::unique_lock lock(mutex_);
   if (!wait_until(lock, timeout_ms, [this] { return has_event(); })) {
-    if (eventfd_t count = 0; std::exchange(is_signalled_, false)) {
-      eventfd_read(descriptor_.number(), &count);
-    }
+    readiness_.clear();
     return Status(GUNRAR_PENDING);
   }
   if (!events_ || !events_->has_next()) {
@@ -108,21 +83,14 @@ Result<int> Job::descriptor() {
     return Status(GUNRAR_CANCELLED, "the job belongs to the parent process");
   }
   const std::lock_guard lock(mutex_);
-  if (!descriptor_.is_open()) {
-    const int number = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (const int error = errno; number < 0) {
-      return Status::io(GUNRAR_IO_CREATE, error, "an eventfd");
-    }
-    descriptor_ = Descriptor(number);
-    signal_if_due();
-  }
-  return descriptor_.number();
+  GUNRAR_TRY(readiness_.open());
+  signal_if_due();
+  return readiness_.descriptor();
 }
 
 void Job::signal_if_due() noexcept {
-  if (descriptor_.is_open() && !is_signalled_ && has_event()) {
-    is_signalled_ = true;
-    eventfd_write(descriptor_.number(), 1);
+  if (has_event()) {
+    readiness_.set();
   }
 }
 

@@ -10,8 +10,8 @@
 
 #include "engine/job/event_queue.hpp"
 #include "engine/job/results.hpp"
-#include "os/descriptor.hpp"
 #include "os/fork.hpp"
+#include "os/readiness.hpp"
 #include "work/job_link.hpp"
 
 // A handle is the job itself.
@@ -94,8 +94,7 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   std::condition_variable changed_;
   std::function<void()> on_interrupt_, on_room_;
   std::unique_ptr<EventQueue> events_;
-  Descriptor descriptor_;  // an eventfd, made when it is first asked for
-  bool is_signalled_ = false;
+  Readiness readiness_;  // opened when its descriptor is first asked for
   std::shared_ptr<Job> handle_reference_;
   std::shared_ptr<void> kept_run_;
 };

@@ -105,7 +105,7 @@ class DecodedFile final : public MemberFile {
         claim_(pool_.claim(archive)) {}
   ~DecodedFile() override {
     pool_.release(claim_);
-    context_.free_idle_memory_later(Context::Caller::kOutsider);
+    context_.free_idle_memory_later();
   }
 
   Status read(uint64_t offset, MutableBytes into, size_t& count,
