@@ -112,7 +112,8 @@ typedef struct gunrar_source {
   const char* path;
   const void* data;
   uint64_t size; /* of data, or of what read_at serves */
-  /* Both return the bytes read (fewer than asked is fine), 0 at the end or -1 on failure. Calls for
+  /* Both return the bytes read (fewer than asked is fine), 0 at the end or -1 on failure, with
+   * errno as its reason (EIO if that is not set). Calls for
    * one source never overlap, unless parallel_reads allows it. `read_at` is asked for ever larger
    * ranges while reading goes straight on, up to 8 MiB. `read` is for input that cannot seek.
    * Without GUNRAR_OPEN_SEQUENTIAL it is drained when the volume is opened, into memory and past
@@ -170,9 +171,10 @@ typedef struct gunrar_open_options {
   uint64_t max_key_rounds; /* hash rounds for the keys of encrypted headers; default 2^24 */
   uint64_t timeout_ms;     /* for gunrar_archive_open, which then fails; default none */
 
-  /* Further passwords to try, copied and wiped likewise. Each member may have its own. They are
-   * tried in parallel, and no byte is delivered before one has been found to fit. Passwords are
-   * numbered from 1: `password` if it is set, then these, then the answers of on_password. */
+  /* Further passwords to try, copied and wiped likewise. Each member may have its own. Where there
+   * are several, they are tried in parallel, and no byte is delivered before one is found to fit.
+   * Passwords are numbered from 1: `password` if it is set, then these, then the answers of
+   * on_password. */
   const char* const* passwords;
   uint64_t password_count;
   /* The most that is kept of input that cannot seek. When it is drained, more is an error, and the

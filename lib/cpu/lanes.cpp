@@ -10,7 +10,7 @@ class Lanes::Lane final : public Actor {
       : Actor(*lanes.job_.workers),
         lanes_(lanes),
         job_(lanes.job_),
-        waiter_(*this, job_.priority, lanes.may_exceed_limit_) {}
+        waiter_(*this, job_.priority) {}
 
  private:
   // A lane either has no stream and claims one, or decodes its stream, or has failed and passes the
@@ -171,8 +171,8 @@ class Lanes::Lane final : public Actor {
   size_t failed_count_ = 0;
 };
 
-Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_exceed_limit)
-    : job_(job), streams_(streams), decoders_(decoders), may_exceed_limit_(may_exceed_limit) {}
+Lanes::Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders)
+    : job_(job), streams_(streams), decoders_(decoders) {}
 
 Lanes::~Lanes() = default;
 

@@ -20,8 +20,7 @@ namespace gunrar::cpu {
 // recalls for another job.
 class Lanes {
  public:
-  // `may_exceed_limit` is as for MemoryBudget::Waiter.
-  Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders, bool may_exceed_limit = false);
+  Lanes(JobLink& job, StreamQueue& streams, DecoderPool& decoders);
   ~Lanes();
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
@@ -54,7 +53,6 @@ class Lanes {
   JobLink& job_;
   StreamQueue& streams_;
   DecoderPool& decoders_;
-  const bool may_exceed_limit_;
   std::function<bool()> must_give_way_;
   std::atomic<bool> gives_way_ = false;
   StableVector<std::unique_ptr<Lane>> lanes_;

@@ -1,7 +1,7 @@
 gunrar_add_layer(engine
   backend_choice.cpp context.cpp
   job/destinations.cpp job/dispatcher.cpp job/fetcher.cpp job/job.cpp
-  job/job_run.cpp job/reference_pass.cpp job/references.cpp job/reporter.cpp job/results.cpp job/timeout.cpp
+  job/job_run.cpp job/references.cpp job/reporter.cpp job/results.cpp job/timeout.cpp
   plan/limits.cpp plan/planner.cpp plan/selection.cpp plan/stream_plan.cpp
   read/cursor.cpp read/cursor_pool.cpp read/member_cache.cpp read/member_file.cpp
   read/verified_file.cpp)

@@ -5,45 +5,69 @@
 namespace gunrar {
 
 Step Fetcher::advance(size_t position, const std::shared_ptr<void>& owner) noexcept {
-  Step step = Step::kDone;
-  Status outcome = guarded([&] {
-    const Result<Step> went = copy_piece(position, owner);
-    step = went.ok() ? *went : Step::kDone;
-    return went.status();
-  });
-  if (step == Step::kDone) {
-    reader_.reset();
-    outcome.update(guarded([&] { return job_.destination->close(position, outcome); }));
-    results_.finish(position, std::exchange(offset_, 0), std::move(outcome));
+  Destination& destination = *job_.destination;
+  Piece piece = read_piece(results_[position].entry_index, {owner, &limits_}, true);
+  if (!piece.bytes.empty() && destination.wants_bytes()) {
+    const Status written =
+        guarded([&] { return destination.write(position, piece.offset, piece.bytes); });
+    if (!written.ok()) {
+      reader_.reset();
+      piece.outcome = piece.outcome.value_or(written);
+      piece.outcome->update(written);
+    }
   }
-  return step;
+  if (!piece.outcome) {
+    return Step::kMore;
+  }
+  Status outcome = *piece.outcome;
+  outcome.update(guarded([&] { return destination.close(position, outcome); }));
+  results_.finish(position, piece.offset + piece.bytes.size(), std::move(outcome));
+  return Step::kDone;
 }
 
-Result<Step> Fetcher::copy_piece(size_t position, const std::shared_ptr<void>& owner) {
+Fetcher::Piece Fetcher::read_piece(size_t index, const std::shared_ptr<Limits>& limits,
+                                   bool is_prepaid) noexcept {
   constexpr uint64_t kPieceBytes = 256 * kKiB;
-  GUNRAR_TRY(job_.interruption());
-  const size_t index = results_[position].entry_index;
-  if (!reader_) {
-    const MemberFile::Terms terms{
-        [limits = std::shared_ptr<Limits>(owner, &limits_)] { return limits; }, *job_.counters,
-        job_.priority, true, may_exceed_limit_};
-    Result<std::unique_ptr<MemberFile>> opened =
-        MemberFile::open(context_, *job_.archive, index, terms, job_);
-    GUNRAR_TRY(opened);
-    reader_ = std::move(*opened);
-    // With a byte to spare, one read takes a small member and shows that it has ended.
-    const Entry& entry = job_.archive->entry(index);
-    piece_.resize(entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ? kPieceBytes
-                                                       : std::min(entry.size, kPieceBytes) + 1);
-  }
   size_t count = 0;
-  Status outcome = reader_->read(offset_, piece_, count, job_);
-  if (count != 0 && job_.destination->wants_bytes()) {
-    outcome.update(job_.destination->write(position, offset_, Bytes(piece_).first(count)));
+  offset_ = reader_ ? offset_ : 0;
+  const Status outcome = guarded([&]() -> Status {
+    GUNRAR_TRY(job_.interruption());
+    if (!reader_) {
+      const MemberFile::Terms terms{.limits = [limits] { return limits; },
+                                    .counters = *job_.counters,
+                                    .priority = job_.priority,
+                                    .is_prepaid = is_prepaid,
+                                    .may_exceed_limit = may_exceed_limit_,
+                                    .claim = pass_};
+      Result<std::unique_ptr<MemberFile>> opened =
+          MemberFile::open(context_, *job_.archive, index, terms, job_);
+      GUNRAR_TRY(opened);
+      reader_ = std::move(*opened);
+      // With a byte to spare, one read takes a small member and shows that it has ended.
+      buffer_.resize(std::min(room_of(job_.archive->entry(index)), kPieceBytes - 1) + 1);
+    }
+    return reader_->read(offset_, buffer_, count, job_);
+  });
+  Piece piece{std::exchange(offset_, offset_ + count), Bytes(buffer_).first(count)};
+  if (!outcome.ok() || count < buffer_.size()) {
+    reader_.reset();
+    piece.outcome = outcome;
   }
-  offset_ += count;
-  GUNRAR_TRY(outcome);
-  return count == piece_.size() ? Step::kMore : Step::kDone;
+  return piece;
+}
+
+void Fetcher::begin_pass() {
+  pass_ = context_.cursors().claim(*job_.archive);
+}
+
+// The cursor is not left for later readers: it may be beyond the memory limit.
+void Fetcher::end_pass() noexcept {
+  reader_.reset();
+  if (const std::optional<CursorPool::Claim> claim = std::exchange(pass_, {})) {
+    context_.cursors().unpark(*claim).reset();
+    context_.cursors().release(*claim);
+    context_.free_idle_memory_later();
+  }
 }
 
 }  // namespace gunrar

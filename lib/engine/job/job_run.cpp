@@ -38,14 +38,9 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
       reads_headers_(reads_headers_while_running(*job_->archive, options)),
       selection_(options_, *job_->archive, context.config().backend != GUNRAR_BACKEND_GPU),
       limits_(options, *job_->archive),
-      references_({.job = *this,
-                   .results = job_->results,
-                   .plan = plan_,
-                   .limits = limits_,
-                   .decoders = context.decoders(),
-                   .writes_files = options.destination == GUNRAR_TO_DIRECTORY,
-                   .may_exceed_limit = is_queued(options.destination) || reads_headers_}),
-      fetcher_(context, *this, job_->results, limits_, is_queued(options.destination)),
+      fetcher_(context, *this, job_->results, limits_,
+               is_queued(options.destination) || reads_headers_),
+      references_({*this, options_, job_->results, limits_, fetcher_}),
       planner_({*this, job_->results, plan_, limits_, references_},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
       dispatcher_(context, *job_, *this, options_, plan_) {
@@ -158,7 +153,7 @@ Status JobRun::make_destination(uint64_t counted_entries) {
       job_->start_events([this] { wake(); });
     }
     auto made = make_callback(
-        context_, {.on_bytes = [this] { wake(); }, .on_room = [this] { wake_producers(); }});
+        context_, {.on_bytes = [this] { wake(); }, .on_room = [this] { dispatcher_.wake(); }});
     callback = made.get();
     job_->destination = std::move(made);
   } else {
@@ -312,16 +307,10 @@ Step JobRun::step() noexcept {
 void JobRun::wind_down(const Status& cause) noexcept {
   was_cut_short_ |= !job_->results.is_closed();
   planner_.close();
-  references_.wake();
   if (dispatcher_.is_idle() && !std::exchange(is_wound_down_, true)) {
     plan_.interrupt(cause);
     job_->results.finish_rest(cause);
   }
-}
-
-void JobRun::wake_producers() noexcept {
-  dispatcher_.wake();
-  references_.wake();
 }
 
 Status JobRun::charge_unannounced(const Member& /*member*/, uint64_t bytes) {

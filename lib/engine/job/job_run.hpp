@@ -50,7 +50,6 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   void poll_device_later();
   Step step() noexcept override;
   void wind_down(const Status& cause) noexcept;
-  void wake_producers() noexcept;
   void finish() noexcept;
 
   Context& context_;
@@ -64,8 +63,8 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   Selection selection_;
   Limits limits_;
   StreamPlan plan_{*this};
-  References references_;
   Fetcher fetcher_;
+  References references_;
   Planner planner_;
   Dispatcher dispatcher_;
   std::unique_ptr<DeviceMemory> device_memory_;

@@ -41,18 +41,12 @@ void References::expect(size_t source) {
   ++known_->sources[source].uses_left;
 }
 
-void References::wake() noexcept {
-  if (pass_) {
-    pass_->wake();
-  }
-}
-
-Step References::advance(size_t position, const std::shared_ptr<void>& owner) noexcept {
+Step References::advance(size_t position) noexcept {
   Step step = Step::kDone;
   Status outcome = guarded([&]() -> Status {
-    const Result<Step> went = source_ == nullptr ? begin(position, owner)
-                              : pass_            ? end_pass()
-                                                 : replay_spool(position);
+    const Result<Step> went = source_ == nullptr ? begin(position)
+                              : pass_.empty()    ? replay_spool(position)
+                                                 : continue_pass(position);
     GUNRAR_TRY(went);
     step = *went;
     return {};
@@ -60,6 +54,8 @@ Step References::advance(size_t position, const std::shared_ptr<void>& owner) no
   if (step != Step::kDone) {
     return step;
   }
+  pass_.clear();
+  setting_.fetcher.end_pass();
   if (is_written_) {
     outcome.update(guarded([&] { return job_.destination->close(position, outcome); }));
     if (outcome.ok()) {
@@ -77,14 +73,14 @@ std::optional<size_t> References::sound_slot_of(size_t entry_index, size_t befor
   return slot && *slot < before && setting_.results[*slot].outcome.ok() ? slot : std::nullopt;
 }
 
-Result<Step> References::begin(size_t position, const std::shared_ptr<void>& owner) {
+Result<Step> References::begin(size_t position) {
   GUNRAR_TRY(job_.interruption());
   const Results& results = setting_.results;
   const Referent referent = job_.archive->find_referent(results[position].entry_index).value();
   source_index_ = referent.source;
   source_ = &known_->sources.at(source_index_);
   --source_->uses_left;
-  is_paid_ = false;
+  delivery_failure_ = {};
   GUNRAR_TRY(job_.archive->entry(source_index_).fault);
   GUNRAR_TRY(source_->failure);
   if (const std::optional<size_t> own = results.find(source_index_); own && !source_->holder) {
@@ -97,7 +93,11 @@ Result<Step> References::begin(size_t position, const std::shared_ptr<void>& own
       source_->size = slot.size;
     }
   }
-  GUNRAR_TRY(pay_for_unknown_size());
+  // The planner could charge nothing for a source of unknown size. Until one has been decoded, it
+  // is charged piece by piece.
+  const bool is_size_unknown = job_.archive->entry(source_index_).has(GUNRAR_ENTRY_SIZE_UNKNOWN);
+  is_paid_ = !is_size_unknown || source_->size;
+  GUNRAR_TRY(is_size_unknown ? setting_.limits.charge(source_->size.value_or(0)) : Status());
 
   const Result<bool> is_made = job_.destination->wants_bytes() ? duplicate(position, referent)
                                                                : Result(source_->size.has_value());
@@ -106,25 +106,16 @@ Result<Step> References::begin(size_t position, const std::shared_ptr<void>& own
     size_ = source_->size.value_or(0);
     return Step::kDone;
   }
-  next_range_ = 0;
-  GUNRAR_TRY(source_->spooled ? Status() : start_pass(position, owner));
+  if (!source_->spool_offset) {
+    start_pass();
+  }
   is_written_ = true;
   return Step::kMore;
 }
 
-// The planner could charge nothing for such a source. Until it has been decoded, the pass charges.
-Status References::pay_for_unknown_size() {
-  if (!source_->size || !job_.archive->entry(source_index_).has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
-    return {};
-  }
-  is_paid_ = true;
-  return std::exchange(source_->is_prepaid, false) ? Status()
-                                                   : setting_.limits.charge(*source_->size);
-}
-
 // Says whether the destination could make the reference from a file that it has.
 Result<bool> References::duplicate(size_t position, const Referent& referent) {
-  if (!setting_.writes_files) {
+  if (setting_.options.destination != GUNRAR_TO_DIRECTORY) {
     return false;
   }
   std::optional<size_t> file;
@@ -157,31 +148,31 @@ Result<bool> References::duplicate(size_t position, const Referent& referent) {
   return job_.destination->duplicate(position, {*source_->holder, false, check});
 }
 
-Result<Step> References::replay_spool(size_t position) {
-  GUNRAR_TRY(job_.interruption());
-  const std::vector<SpooledRange>& ranges = source_->spooled.value();
-  if (next_range_ == ranges.size()) {
-    return Step::kDone;
+Status References::deliver(size_t position, Bytes bytes) {
+  GUNRAR_TRY(is_paid_ ? Status() : setting_.limits.charge(bytes.size()));
+  if (!bytes.empty() && job_.destination->wants_bytes()) {
+    GUNRAR_TRY(guarded([&] { return job_.destination->write(position, size_, bytes); }));
   }
-  const SpooledRange range = ranges[next_range_++];
-  std::vector<uint8_t> bytes(range.size);
-  GUNRAR_TRY(known_->spool.value().read(range.offset, bytes));
-  GUNRAR_TRY(job_.destination->write(position, size_, bytes));
-  size_ += range.size;
-  return Step::kMore;
+  size_ += bytes.size();
+  return {};
 }
 
-// A pass for a source in a solid run also serves the run's other sources that references
-// are known to need, so that many copies cost one more pass and not one each.
-Status References::start_pass(size_t position, const std::shared_ptr<void>& owner) {
+Result<Step> References::replay_spool(size_t position) {
+  constexpr uint64_t kPieceBytes = 256 * kKiB;
+  GUNRAR_TRY(job_.interruption());
+  std::vector<uint8_t> bytes(std::min(source_->size.value() - size_, kPieceBytes));
+  GUNRAR_TRY(known_->spool.value().read(source_->spool_offset.value() + size_, bytes));
+  GUNRAR_TRY(deliver(position, bytes));
+  return size_ == source_->size ? Step::kDone : Step::kMore;
+}
+
+void References::start_pass() {
   const Archive& archive = *job_.archive;
   if (!known_->spool) {
-    known_->spool.emplace(
-        Spool::Contents::kDecoded,
-        std::min(Spool::kMaxMemoryBytes, setting_.decoders.budget().limit() / kSpoolDivisor));
+    known_->pass_limits = std::make_shared<Limits>(setting_.options, archive);
+    known_->spool.emplace(Spool::Contents::kDecoded,
+                          std::min(Spool::kMaxMemoryBytes, job_.budget->limit() / kSpoolDivisor));
   }
-  auto pass = std::make_shared<ReferencePass>(job_, position, *known_->spool, setting_.decoders,
-                                              setting_.may_exceed_limit);
   size_t first = source_index_;
   size_t end = source_index_ + 1;
   if (const Entry& entry = archive.entry(source_index_);
@@ -194,30 +185,22 @@ Status References::start_pass(size_t position, const std::shared_ptr<void>& owne
     }
   }
   const bool is_first_pass = known_->runs_with_pass.insert(first).second;
-  Status refusal;
-  for (size_t index = first; index < end; ++index) {
-    const auto found = known_->sources.find(index);
-    if (found == known_->sources.end() ||
-        (index != source_index_ &&
-         (!archive.entry(index).is_compressed() || !is_worth_spooling(index, is_first_pass)))) {
-      continue;
+  for (size_t index = end; index-- != first;) {
+    const bool is_target = index == source_index_;
+    if (is_target || (known_->sources.contains(index) && archive.entry(index).is_compressed())) {
+      const bool is_worth_it = is_worth_spooling(index, is_first_pass);
+      if (is_target || is_worth_it) {
+        pass_.push_back({index, is_worth_it && job_.destination->wants_bytes()});
+      }
     }
-    // Once the limits refuse one, they would refuse all that come after it in the run.
-    refusal = refusal.ok() ? add_to_pass(*pass, index, is_first_pass) : refusal;
-    found->second.failure = refusal;
   }
-  GUNRAR_TRY(source_->failure);
-  const auto both =
-      std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(owner, pass);
-  pass->start(both);
-  pass_ = std::move(pass);
-  return {};
+  setting_.fetcher.begin_pass();
 }
 
 bool References::is_worth_spooling(size_t index, bool is_first_pass) const {
   const Source& source = known_->sources.at(index);
   const Entry& entry = job_.archive->entry(index);
-  if (source.uses_left == 0 || source.spooled || !source.failure.ok() || !entry.fault.ok()) {
+  if (source.uses_left == 0 || source.spool_offset || !source.failure.ok() || !entry.fault.ok()) {
     return false;
   }
   // A file on disk, or a verdict where no bytes are wanted, will probably serve the other uses. If
@@ -226,57 +209,42 @@ bool References::is_worth_spooling(size_t index, bool is_first_pass) const {
   if (!job_.destination->wants_bytes()) {
     return !has_slot && !source.size;
   }
-  return is_costly(entry) && !(setting_.writes_files && has_slot && is_first_pass);
+  const bool writes_files = setting_.options.destination == GUNRAR_TO_DIRECTORY;
+  return is_costly(entry) && !(writes_files && has_slot && is_first_pass);
 }
 
-// Each reference has paid for its source. The members before it in the run are free once, if the
-// job's own streams have paid for them: so a limit that covers the output always suffices, and the
-// work is at most twice what was paid for.
-Status References::add_to_pass(ReferencePass& pass, size_t index, bool is_first_pass) {
-  const Archive& archive = *job_.archive;
-  pass.plan.approach(index, archive.entry(index));
-  GUNRAR_TRY(setting_.limits.check_dictionary(pass.plan.dictionary_size()));
-  uint64_t bytes = 0;
-  for (const size_t earlier : pass.plan.additions().first(pass.plan.additions().size() - 1)) {
-    if (known_->decoded_by_pass.insert(earlier).second &&
-        setting_.plan.compressed.contains(earlier)) {
-      pass.exempt(earlier);
-    } else {
-      bytes = saturating_add(bytes, archive.entry(earlier).size);
+// A source is read to its end even if the destination has refused it. The verdict on it then holds
+// for all its references, and a damaged one is not decoded again for each.
+Result<Step> References::continue_pass(size_t position) {
+  Spool& spool = known_->spool.value();
+  auto& [index, is_spooled] = pass_.back();
+  const Fetcher::Piece piece = setting_.fetcher.read_piece(index, known_->pass_limits, false);
+  if (index == source_index_ && delivery_failure_.ok()) {
+    delivery_failure_ = deliver(position, piece.bytes);
+  }
+  is_spooled = is_spooled && guarded([&] { return spool.append(piece.bytes); }).ok();
+  if (!piece.outcome) {
+    return Step::kMore;
+  }
+  Source& source = known_->sources.at(index);
+  source.has_had_pass = true;
+  source.failure = *piece.outcome;
+  if (source.failure.ok()) {
+    source.size = piece.offset + piece.bytes.size();
+    source.spool_offset = is_spooled ? std::optional(spool.size() - *source.size) : std::nullopt;
+  }
+  pass_.pop_back();
+  // A limit or a failed read would stop the later sources too, each after the same work again.
+  if (!source.failure.ok() && !is_fault_of_data(source.failure)) {
+    for (; !pass_.empty(); pass_.pop_back()) {
+      known_->sources.at(pass_.back().index).failure = source.failure;
     }
   }
-  GUNRAR_TRY(setting_.limits.charge(bytes));
-  const bool is_target = index == source_index_;
-  if (is_target && is_paid_) {
-    pass.exempt(index);
-  }
-  pass.add(
-      {.entry_index = index,
-       .is_target = is_target,
-       .is_spooled = job_.destination->wants_bytes() && is_worth_spooling(index, is_first_pass)});
-  return {};
-}
-
-Result<Step> References::end_pass() {
-  if (!pass_->has_ended()) {
-    return Step::kWait;
-  }
-  const std::shared_ptr<ReferencePass> pass = std::move(pass_);
-  for (ReferencePass::Source& decoded : pass->finish_sources()) {
-    Source& source = known_->sources.at(decoded.entry_index);
-    source.has_had_pass = true;
-    source.failure = decoded.outcome;
-    source.is_prepaid = !decoded.is_target;
-    size_ = decoded.is_target ? decoded.size : size_;
-    if (decoded.outcome.ok()) {
-      source.size = decoded.size;
-    }
-    if (decoded.outcome.ok() && decoded.is_spooled) {
-      source.spooled = std::move(decoded.ranges);
-    }
+  if (!pass_.empty()) {
+    return Step::kMore;
   }
   GUNRAR_TRY(source_->failure);
-  GUNRAR_TRY(pass->target_failure());
+  GUNRAR_TRY(delivery_failure_);
   return Step::kDone;
 }
 

@@ -11,8 +11,7 @@ void Reporter::report_ready(const std::shared_ptr<void>& owner) noexcept {
     const Slot& slot = results[position];
     Step making = Step::kWait;
     if (slot.is_made_in_turn && !slot.is_ready && pass_on_bytes(position)) {
-      making = slot.is_fetched ? fetcher_.advance(position, owner)
-                               : references_.advance(position, owner);
+      making = slot.is_fetched ? fetcher_.advance(position, owner) : references_.advance(position);
     }
     // In this order, a slot that is seen as ready has had all its bytes passed on.
     const bool is_ready = slot.is_ready;

@@ -4,6 +4,7 @@
 #include "cuda/backend.hpp"
 #include "engine/job/references.hpp"
 #include "engine/plan/selection.hpp"
+#include "engine/plan/stream_plan.hpp"
 
 namespace gunrar {
 

@@ -9,7 +9,7 @@ Cursor::Cursor(const Setting& setting)
     : decoders_(setting.decoders),
       cache_(setting.cache),
       queue_(setting.queue),
-      waiter_(sleeper_, setting.priority, setting.may_exceed_limit) {
+      waiter_(idle_actor_, setting.priority, setting.may_exceed_limit) {
   archive = &setting.archive;
   destination = this;
   workers = queue_.get();
@@ -34,10 +34,6 @@ void Cursor::drop_decoder() {
 bool Cursor::leads_to(size_t index) const {
   const size_t next = next_index();
   return next != 0 && index >= next && start_of_solid_run(*archive, index, next - 1) < next;
-}
-
-bool Cursor::is_reusable() const {
-  return is_solid_ && !is_spoiled_ && decoder_ && !decoder_->reservation.is_over_limit();
 }
 
 Status Cursor::aim(Aim aim) {

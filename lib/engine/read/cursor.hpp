@@ -42,7 +42,11 @@ class Cursor final : private JobLink, private Destination {
   // The first member that it has not been aimed at or past.
   [[nodiscard]] size_t next_index() const { return plan_.next_index(); }
   // Whether a later member can go on from here.
-  [[nodiscard]] bool is_reusable() const;
+  [[nodiscard]] bool can_go_on() const { return is_solid_ && !is_spoiled_ && decoder_; }
+  // Whether it is also fit to be kept for a later reader.
+  [[nodiscard]] bool is_reusable() const {
+    return can_go_on() && !decoder_->reservation.is_over_limit();
+  }
   // Whether an interruption has left members undone that were not at fault.
   [[nodiscard]] bool is_spoiled() const { return is_spoiled_; }
 
@@ -75,7 +79,7 @@ class Cursor final : private JobLink, private Destination {
 
  private:
   // The caller's thread polls for memory, so this is never started, and waking it does nothing.
-  struct Sleeper final : Actor {
+  struct IdleActor final : Actor {
     using Actor::Actor;
     Step step() noexcept override { return Step::kDone; }
   };
@@ -99,7 +103,7 @@ class Cursor final : private JobLink, private Destination {
   MemberCache& cache_;
   const std::shared_ptr<WorkQueue> queue_;
   JobCounters own_counters_{};
-  Sleeper sleeper_{*queue_};
+  IdleActor idle_actor_{*queue_};
   MemoryBudget::Waiter waiter_;
 
   StreamPlan plan_{*this};

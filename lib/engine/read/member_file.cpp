@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
-#include "engine/read/cursor_pool.hpp"
 #include "engine/read/verified_file.hpp"
 
 namespace gunrar {
@@ -102,20 +102,23 @@ class DecodedFile final : public MemberFile {
         archive_(archive),
         index_(index),
         terms_(std::move(terms)),
-        claim_(pool_.claim(archive)) {}
+        claim_(terms_.claim ? *terms_.claim : pool_.claim(archive)) {}
   ~DecodedFile() override {
-    pool_.release(claim_);
-    context_.free_idle_memory_later();
+    if (!terms_.claim) {
+      pool_.release(claim_);
+      context_.free_idle_memory_later();
+    }
   }
 
   Status read(uint64_t offset, MutableBytes into, size_t& count,
               const Interruption& interruption) override {
     std::unique_ptr<Cursor> cursor = pool_.unpark(claim_);
-    if (cursor && offset < cursor->offset()) {
+    const bool is_first_read = !std::exchange(has_read_, true);
+    if (cursor && !(is_first_read ? cursor->leads_to(index_) : offset >= cursor->offset())) {
       cursor.reset();
     }
-    if (!cursor) {
-      Result<std::unique_ptr<Cursor>> aimed = aim_cursor();
+    if (!cursor || is_first_read) {
+      Result<std::unique_ptr<Cursor>> aimed = aim_cursor(std::move(cursor));
       GUNRAR_TRY(aimed);
       cursor = std::move(*aimed);
     }
@@ -132,9 +135,14 @@ class DecodedFile final : public MemberFile {
   [[nodiscard]] Skipped skipped() const override { return skipped_; }
 
  private:
-  Result<std::unique_ptr<Cursor>> aim_cursor() {
+  Result<std::unique_ptr<Cursor>> aim_cursor(std::unique_ptr<Cursor> cursor) {
     const bool is_compressed = archive_.entry(index_).is_compressed();
-    std::unique_ptr<Cursor> cursor = is_compressed ? pool_.find(archive_, index_) : nullptr;
+    if (cursor) {
+      cursor->settle();
+    }
+    if (!cursor || !cursor->can_go_on()) {
+      cursor = is_compressed ? pool_.find(archive_, index_) : nullptr;
+    }
     if (!cursor) {
       cursor =
           std::make_unique<Cursor>(Cursor::Setting{archive_, context_.decoders(), pool_.members(),
@@ -177,6 +185,7 @@ class DecodedFile final : public MemberFile {
   const size_t index_;
   const Terms terms_;
   const CursorPool::Claim claim_;
+  bool has_read_ = false;
   Skipped skipped_;
 };
 

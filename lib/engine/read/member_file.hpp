@@ -5,7 +5,7 @@
 
 #include "engine/context.hpp"
 #include "engine/plan/limits.hpp"
-#include "engine/read/cursor.hpp"
+#include "engine/read/cursor_pool.hpp"
 
 namespace gunrar {
 
@@ -27,6 +27,8 @@ class MemberFile {
     // the memory that this reader needs.
     bool is_prepaid = false, may_exceed_limit = false;
     bool verifies_seeks = true;  // false under GUNRAR_JOB_UNVERIFIED_SEEKS
+    // A parking place that outlives the reader, and may hold the cursor of an earlier member.
+    std::optional<CursorPool::Claim> claim{};
   };
 
   // The context and the archive outlive the reader.
