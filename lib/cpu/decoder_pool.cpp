@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/legacy/legacy_decoder.hpp"
-#include "cpu/lz/lz_decoder.hpp"
-#include "cpu/stored/stored_decoder.hpp"
+#include "cpu/front_ends.hpp"
 
 namespace gunrar::cpu {
 namespace {
@@ -19,31 +17,9 @@ constexpr uint64_t kGranuleBytes = kMiB;
 DecoderPool::DecoderPool(const Tuning& tuning, unsigned threads, MemoryBudget& budget)
     : tuning_(tuning), threads_(threads), budget_(budget) {}
 
-Status DecoderPool::check_fits(const Stream& stream) const {
-  return has_parallel_path(stream.codec)
-             ? budget_.check_fits("the dictionary", LzDecoder::window_bytes(stream))
-             : Status();
-}
-
-// A stored member takes nothing of the budget. It may be the one that all others of its job wait
-// for, and so must always be able to run.
-uint64_t DecoderPool::bytes_for(const Stream& stream) const {
-  if (stream.codec == Codec::kStored) {
-    return 0;
-  }
-  if (!has_parallel_path(stream.codec)) {
-    return legacy::kDecoderBytes;
-  }
-  return round_up(LzDecoder::window_bytes(stream) + LzDecoder::buffer_bytes(stream, threads_) +
-                      stream.codec_state_bytes,
-                  kGranuleBytes);
-}
-
 Result<bool> DecoderPool::try_equip(Lease& lease, const Stream& stream,
                                     MemoryBudget::Waiter& waiter) {
-  GUNRAR_TRY(check_fits(stream));
   const Codec family = traits_of(stream.codec).family;
-  const uint64_t bytes = bytes_for(stream);
   // While others wait for memory, a job of many streams gives its own back after each.
   if (lease && (lease.get_deleter().family != family || budget_.has_waiters())) {
     lease.reset();
@@ -52,6 +28,9 @@ Result<bool> DecoderPool::try_equip(Lease& lease, const Stream& stream,
   if (!decoder) {
     decoder = take(family);
   }
+  const StreamDecoder::Memory memory = decoder->memory_for(stream, threads_);
+  GUNRAR_TRY(budget_.check_fits("the dictionary", memory.window_bytes));
+  const uint64_t bytes = round_up(memory.total_bytes, kGranuleBytes);
   if (!budget_.try_reserve(decoder->reservation, bytes, &waiter)) {
     if (const Status refusal = waiter.take_refusal(); !refusal.ok()) {
       stream.job().interrupt(refusal);
@@ -69,13 +48,7 @@ std::unique_ptr<StreamDecoder> DecoderPool::take(Codec family) {
     idle_of(family).pop_back();
     return decoder;
   }
-  if (family == Codec::kStored) {
-    return std::make_unique<StoredDecoder>(budget_);
-  }
-  if (!has_parallel_path(family)) {
-    return std::make_unique<LegacyDecoder>();
-  }
-  return std::make_unique<LzDecoder>(family, tuning_, budget_);
+  return make_decoder(family, tuning_, budget_);
 }
 
 void DecoderPool::keep(Codec family, StreamDecoder* decoder) noexcept {
@@ -88,8 +61,8 @@ void DecoderPool::keep(Codec family, StreamDecoder* decoder) noexcept {
     idle_of(family).push_back({std::move(owned), now_ns()});
     return Status();
   }));
-  // A waiter joins the line before it has the idle decoders freed, so one of the two sees the
-  // other.
+  // A stream that lacks memory first joins the budget's waiters, and then has the idle decoders
+  // freed. So either it frees this decoder, or has_waiters() is true here.
   if (family != Codec::kStored && budget_.has_waiters()) {
     free_idle(UINT64_MAX);
   }

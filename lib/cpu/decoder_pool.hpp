@@ -26,9 +26,9 @@ class DecoderPool {
 
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
-  // Makes `lease` a decoder that suits `stream` and has the memory for it, keeping the one it has
-  // if that will do. If the memory is not there, `lease` ends up empty and `waiter` in line.
-  // It fails if the stream would not fit the budget even alone.
+  // Puts a decoder for `stream` in `lease`, with its memory reserved, and reuses the decoder that
+  // `lease` has if the codec allows. Returns false if the memory is not free: `lease` is then empty
+  // and `waiter` is woken later. Fails, with `lease` empty, if the stream can never fit the budget.
   Result<bool> try_equip(Lease& lease, const Stream& stream, MemoryBudget::Waiter& waiter);
 
   // Frees the decoders that have been idle since before `time_ns`, and says whether any are left.
@@ -40,8 +40,6 @@ class DecoderPool {
     uint64_t since_ns;
   };
 
-  [[nodiscard]] Status check_fits(const Stream& stream) const;
-  [[nodiscard]] uint64_t bytes_for(const Stream& stream) const;
   std::vector<Idle>& idle_of(Codec family) { return idle_[static_cast<size_t>(family)]; }
   std::unique_ptr<StreamDecoder> take(Codec family);
   void keep(Codec family, StreamDecoder* decoder) noexcept;

@@ -5,11 +5,12 @@
 #include <memory>
 
 #include "codec/codec.hpp"
-#include "cpu/lz/chunk.hpp"
+#include "cpu/stream_decoder.hpp"
 
 namespace gunrar::cpu {
 
-// The splitter takes the streams of any codec of the same family. `codec` is a compressed one.
-std::unique_ptr<Splitter> make_splitter(Codec codec, const ReserveState& reserve_state);
+// The decoder takes the streams of any codec that has the same CodecTraits::family.
+std::unique_ptr<StreamDecoder> make_decoder(Codec codec, const Tuning& tuning,
+                                            MemoryBudget& budget);
 
 }  // namespace gunrar::cpu

@@ -15,7 +15,7 @@ struct Tuning {
 
 enum class Progress : uint8_t {
   kMore,
-  kNeedsMembers,  // those so far are finished, and the stream is not sealed
+  kNeedsMembers,  // all members so far are finished, and the stream is not sealed
   kNeedsMemory,   // start the stream again: its window or Stream::codec_state_bytes has grown
   kDone,
 };
@@ -23,8 +23,19 @@ enum class Progress : uint8_t {
 // It keeps its buffers from one stream to the next. Any call but stop() may throw std::bad_alloc.
 class StreamDecoder {
  public:
+  struct Memory {
+    uint64_t window_bytes = 0;  // the stream is refused if the whole budget is less than this
+    uint64_t total_bytes = 0;   // with the buffers and the codec's state
+  };
+
   virtual ~StreamDecoder() = default;
 
+  // What has to be in `reservation` before start(). The decoder of stored members keeps the
+  // default: all other members of a job may be waiting for a stored one, so it must always be able
+  // to run.
+  [[nodiscard]] virtual Memory memory_for(const Stream& /*stream*/, unsigned /*threads*/) const {
+    return {};
+  }
   virtual void start(Stream& stream) {
     stream_ = &stream;
     member_index_ = 0;
@@ -32,7 +43,8 @@ class StreamDecoder {
   // Does a few milliseconds' work at most, and yields about a megabyte at most. Tasks may go on
   // reading and delivering after it returns.
   virtual Progress step() = 0;
-  // Delivers what has been decoded, before a pause. Another member's turn may depend on it.
+  // Delivers what has been decoded, before a pause. Another member may be waiting for these to be
+  // reported.
   virtual void flush() {}
   // Waits for the tasks and forgets the stream. Members that are unfinished stay so.
   virtual void stop() noexcept {}
@@ -43,7 +55,7 @@ class StreamDecoder {
     return member_index_ < stream_->length().members ? &(*stream_)[member_index_] : nullptr;
   }
 
-  // Covers the most that the buffers have held for any stream.
+  // Buffers stay allocated between streams, so this covers the most that any stream has needed.
   MemoryBudget::Reservation reservation;
 
  protected:

@@ -149,7 +149,7 @@ Step InputStager::stage_some() {
     return copy_some(*member);
   }
   if (member->entry().has(GUNRAR_ENTRY_ENCRYPTED)) {
-    // A failure comes again, at once, when the member is really opened.
+    // Opening derives the key. A failure is ignored: it recurs without delay in Member::open().
     static_cast<void>(job_.archive->open_packed(member->entry_index(), job_.max_key_rounds, job_,
                                                 job_.workers, job_.budget));
   }

@@ -1,4 +1,5 @@
-// Does, on a job's own turn, whatever could block the GPU's threads, which all jobs share.
+// All jobs share the GPU's host threads, so those must never wait for a caller's callback or for a
+// key. The stager does such work beforehand, as an actor of the job that needs it.
 #pragma once
 
 #include <deque>
@@ -11,11 +12,11 @@
 
 namespace gunrar {
 
-// It runs ahead of the GPU through a queue of streams. Thread-safe.
+// It goes through the job's streams in order, ahead of the GPU. Thread-safe.
 class InputStager final : public Actor {
  public:
   enum class Mode : uint8_t {
-    // Only asks for the password and derives the keys, which the archive then has at hand.
+    // Only asks for the password and derives the keys, which the archive caches.
     kKeys,
     // Opens the members and copies their packed bytes, for an archive that is read through
     // callbacks. It also finishes them, since verifying may read again.
@@ -33,23 +34,25 @@ class InputStager final : public Actor {
   [[nodiscard]] bool copies_bytes() const { return mode_ == Mode::kBytes; }
   [[nodiscard]] Available available(const Member& member) const;
 
-  // These three are for Mode::kBytes. read() is like Member::try_read, within what is available.
+  // read(), discard_before() and finish_later() are for Mode::kBytes. read() is like
+  // Member::try_read, within what is available.
   Result<size_t> read(const Member& member, uint64_t offset, MutableBytes into) const;
-  // Nothing before this place will be read again. It must not overlap a read.
+  // Nothing before this place will be read again. It must not run at the same time as read().
   void discard_before(size_t entry_index, uint64_t offset);
   void finish_later(Member& member);
 
-  // Once the GPU is done with the job. The stager then finishes what it was given, and ends.
+  // Call it once the GPU is done with the job. The stager then finishes the members that
+  // finish_later() gave it, and ends.
   void close() noexcept;
   [[nodiscard]] bool has_ended() const { return has_ended_; }
 
  private:
-  // Some packed bytes of a member, or with none, the mark of their end.
+  // Some packed bytes of a member. A buffer with no bytes marks the member's end.
   struct Buffer {
     size_t entry_index;
     uint64_t offset;
     std::vector<uint8_t> bytes;
-    Status fault;  // why they end here
+    Status fault;  // why they end here, if a read failed
   };
 
   Step step() noexcept override;
@@ -66,7 +69,7 @@ class InputStager final : public Actor {
   MemoryBudget& budget_;
   const std::function<void(const Status&)> on_progress_;
 
-  // These belong to step().
+  // Only step() touches these.
   MemoryBudget::Waiter waiter_{*this, job_.priority};
   MemoryBudget::Reservation reservation_;
   size_t stream_index_ = 0, member_index_ = 0;

@@ -32,20 +32,22 @@ class Stream {
   // How far back a match can really go.
   [[nodiscard]] uint64_t reach() const { return std::min(dictionary_size, unpacked_bytes); }
 
-  // For the one thread that has the stream to itself.
+  // Only a thread that has the stream to itself may call finished_count(), is_finished() or
+  // rewind().
   [[nodiscard]] size_t finished_count() const;
   [[nodiscard]] bool is_finished() const;
   // Prepares for decoding again from the start; what was delivered will not be repeated.
   void rewind();
 
   // A member has not been decoded whole, for a `cause` that does not lie in the archive, such as a
-  // failed read. Any thread may call these two.
+  // failed read. Any thread may call this and gap_before().
   void note_gap(size_t entry_index, const Status& cause);
   // That cause, if there is a gap before the entry, whose matches may then have copied wrong bytes.
   [[nodiscard]] Status gap_before(size_t entry_index) const;
 
-  // Whether a decoder that was set up for sizes() can take the member too. It may not, if that was
-  // added after the stream was published. grow_for() then makes the next decoder large enough.
+  // Whether a decoder that was set up for sizes() can take the member at `index` too. That can be
+  // false only for a member that was added after the stream was published. grow_for() then enlarges
+  // sizes(), and the stream has to start again.
   [[nodiscard]] bool has_room_for(size_t index) const;
   void grow_for(size_t index);
   struct Sizes {

@@ -1,1 +1,1 @@
-gunrar_add_layer(legacy packed_input.cpp rar15.cpp rar20.cpp window.cpp window_decoder.cpp)
+gunrar_add_layer(legacy packed_input.cpp rar15.cpp rar20.cpp window_decoder.cpp)

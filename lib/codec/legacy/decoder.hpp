@@ -20,7 +20,7 @@ class MemberIo {
   virtual Status write(Bytes bytes) = 0;
 };
 
-// What a decoder holds at most: the windows and the input buffers.
+// What a decoder holds at most: its window and its buffers.
 inline constexpr uint64_t kDecoderBytes = 2 * kMiB;
 
 struct MemberShape {

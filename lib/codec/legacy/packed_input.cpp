@@ -19,7 +19,7 @@ void PackedInput::begin(MemberIo& io) {
 
 void PackedInput::fetch() {
   if (ended_) {
-    // Stays inside the padding, and stays overrun.
+    // Reading on past the end must not leave the padding, and overrun() has to stay true.
     bit_offset_ = std::min(bit_offset_, filled_ * 8 + 8);
     return;
   }
@@ -28,10 +28,11 @@ void PackedInput::fetch() {
   filled_ -= spent;
   bit_offset_ %= 8;
   while (filled_ <= kLookaheadBytes && !ended_) {
-    const Result<size_t> count = io_->read({&buffer_[filled_], kCapacity - filled_});
-    read_failure_ = count.status();
-    filled_ += *count;
-    ended_ = *count == 0;
+    const Result<size_t> outcome = io_->read({&buffer_[filled_], kCapacity - filled_});
+    const size_t count = outcome.ok() ? *outcome : 0;
+    read_failure_ = outcome.status();
+    filled_ += count;
+    ended_ = count == 0;
   }
   std::memset(&buffer_[filled_], 0, kPaddingBytes);
   low_water_bit_ = (std::max(filled_, kLookaheadBytes) - kLookaheadBytes) * 8;

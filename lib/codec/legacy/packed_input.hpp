@@ -5,48 +5,13 @@
 #include <memory>
 
 #include "codec/legacy/decoder.hpp"
-#include "codec/legacy/prefix_code.hpp"
+#include "codec/lz/bit_reader.hpp"
+#include "codec/rar29/symbol_step.hpp"
 
 namespace gunrar::legacy {
 
-inline uint64_t load_be64(const uint8_t* from) {
-  return __builtin_bswap64(load_le<uint64_t>(from));
-}
-
-// The unchecked reader of the hot loops, small enough to live in registers. A loop may always
-// decode one token, of at most two refills, and then another as long as can_continue().
-class BitCursor {
- public:
-  // Makes at least 56 bits available.
-  void refill() {
-    bits_ |= load_be64(next_) >> count_;
-    next_ += (63 - count_) >> 3;
-    count_ |= 56;
-  }
-
-  template <class Code>
-  [[gnu::always_inline]] uint32_t read(const Code& code) {
-    const Decoded decoded = code.decode(bits_);
-    skip(decoded.bit_count);
-    return decoded.value;
-  }
-
-  [[nodiscard]] bool can_continue() const { return next_ < stop_; }
-
- private:
-  friend class PackedInput;
-  BitCursor(const uint8_t* next, const uint8_t* stop) : next_(next), stop_(stop) {}
-
-  void skip(unsigned bit_count) {
-    bits_ <<= bit_count;
-    count_ -= bit_count;
-  }
-
-  const uint8_t* next_;
-  const uint8_t* stop_;
-  uint64_t bits_ = 0;
-  unsigned count_ = 0;
-};
+// What PackedInput::read() gives for bits that start no code.
+inline constexpr uint32_t kNoSymbol = UINT32_MAX;
 
 // Reading is always safe: past the end come zeros, and overrun() turns true. A failed read counts
 // as the end, so that the bytes before it are still decoded.
@@ -56,39 +21,38 @@ class PackedInput {
 
   void begin(MemberIo& io);
 
-  // At least 57 bits, from the top down.
-  uint64_t peek() {
+  // The next 32 bits, from the top down.
+  uint32_t peek() {
     top_up();
-    return load_be64(&buffer_[bit_offset_ / 8]) << (bit_offset_ % 8);
+    return __builtin_bswap64(load_le<uint64_t>(&buffer_[bit_offset_ / 8])) << (bit_offset_ % 8) >>
+           32;
   }
   // Only bits that peek() has shown.
   void skip(unsigned bit_count) { bit_offset_ += bit_count; }
 
   // 1 to 32 bits.
   uint32_t read_bits(unsigned bit_count) {
-    const auto value = static_cast<uint32_t>(peek() >> (64 - bit_count));
+    const uint32_t value = peek() >> (32 - bit_count);
     skip(bit_count);
     return value;
   }
 
   template <class Code>
   uint32_t read(const Code& code) {
-    const Decoded decoded = code.decode(peek());
-    skip(decoded.bit_count);
-    return decoded.value;
+    rar29::CodeCheck check;
+    const uint32_t symbol = code.decode(*this, check);
+    return check.failed ? kNoSymbol : symbol;
   }
 
-  // Nothing else may be read between the two.
-  BitCursor open_cursor() {
+  // For a hot loop, which keeps the unchecked reader in registers. The loop may always decode one
+  // token, after one fill(), and then another as long as its next_byte() is below low_water().
+  // Nothing else may be read until the reader is closed.
+  lz::BitReader open_reader() {
     top_up();
-    BitCursor cursor(&buffer_[bit_offset_ / 8], &buffer_[low_water_bit_ / 8]);
-    cursor.refill();
-    cursor.skip(bit_offset_ % 8);
-    return cursor;
+    return {buffer_.get(), static_cast<uint32_t>(bit_offset_)};
   }
-  void close_cursor(const BitCursor& cursor) {
-    bit_offset_ = static_cast<size_t>(cursor.next_ - buffer_.get()) * 8 - cursor.count_;
-  }
+  [[nodiscard]] const uint8_t* low_water() const { return &buffer_[low_water_bit_ / 8]; }
+  void close_reader(const lz::BitReader& reader) { bit_offset_ = reader.bit_offset(); }
 
   // Whether a whole token is sure to lie ahead in the buffer.
   [[nodiscard]] bool can_continue() const { return bit_offset_ < low_water_bit_; }
@@ -104,7 +68,7 @@ class PackedInput {
 
  private:
   static constexpr size_t kCapacity = 128 * kKiB;
-  // A cursor is up to 8 bytes ahead, and each of its two refills loads 8 more.
+  // A BitReader is up to 8 bytes ahead, and each of its fills loads 8 more.
   static constexpr size_t kLookaheadBytes = 32;
   static constexpr size_t kPaddingBytes = 2 * kLookaheadBytes;
 

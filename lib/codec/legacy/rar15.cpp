@@ -9,6 +9,7 @@
 
 #include "codec/legacy/rar15_codes.hpp"
 #include "codec/legacy/window_decoder.hpp"
+#include "codec/lz/huffman.hpp"
 
 namespace gunrar::legacy {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 using rar15::Ranking;
 
 constexpr size_t kNumbers = 257;
-using NumberCode = PrefixCode<kNumbers, 10>;
+using NumberCode = lz::HuffmanTable<kNumbers, 10>;
 
 // Kinds 0 to 8 are new matches of 2 to 10 bytes nearby, and 10 to 13 use the recent distances.
 constexpr uint32_t kRepeatKind = 9;
@@ -25,6 +26,7 @@ constexpr uint32_t kFarKind = 14;
 // The place code of flags and of near distances, which no average chooses.
 constexpr size_t kMiddleCode = 2;
 
+// The kinds' codes are not canonical, so lz::HuffmanTable cannot hold them.
 class KindTable {
  public:
   void build(const rar15::KindCode& code, bool lengthened) {
@@ -34,9 +36,10 @@ class KindTable {
     }
   }
 
-  [[nodiscard]] Decoded decode(uint64_t bits) const {
-    const uint32_t entry = entries_[bits >> 56];
-    return {entry >> 4, entry & 0xF};
+  uint32_t decode(PackedInput& input, rar29::CodeCheck& /*check*/) const {
+    const uint32_t entry = entries_[input.peek() >> 24];
+    input.skip(entry & 0xF);
+    return entry >> 4;
   }
 
  private:
@@ -64,7 +67,7 @@ struct FixedCodes {
     for (size_t length = 1; length <= shape.size(); ++length) {
       next = std::fill_n(next, shape[length - 1], length);
     }
-    code.build(code_lengths.data(), plain_alphabet<kNumbers>());
+    code.build(code_lengths.data());
   }
 
   std::array<NumberCode, 2> lengths;
@@ -94,7 +97,7 @@ void add_to_score(uint32_t& winner, uint32_t& loser) {
 
 class Rar15Decoder final : public WindowDecoder {
  public:
-  Rar15Decoder() : WindowDecoder(64 * kKiB) {}
+  Rar15Decoder() : WindowDecoder(Codec::kRar15) {}
 
  private:
   // All that a solid member inherits, besides the window.
@@ -135,29 +138,29 @@ class Rar15Decoder final : public WindowDecoder {
   };
 
   void reset() override { state_ = {}; }
-  void begin_member(const MemberShape& /*shape*/) override { member_ = {}; }
-  Status step(WindowCursor& cursor) override;
+  void begin_member() override { member_ = {}; }
+  Status step(TokenWriter& out) override;
 
   bool read_flag();
   uint32_t read_literal_place();
-  void put_literal(uint8_t place, WindowCursor& cursor);
-  void decode_literal(WindowCursor& cursor);
-  void decode_flagless(WindowCursor& cursor);
-  void decode_short_match(WindowCursor& cursor);
-  void decode_recent_match(uint32_t age, WindowCursor& cursor);
+  void put_literal(uint8_t place, TokenWriter& out);
+  void decode_literal(TokenWriter& out);
+  void decode_flagless(TokenWriter& out);
+  void decode_short_match(TokenWriter& out);
+  void decode_recent_match(uint32_t age, TokenWriter& out);
   uint32_t read_long_match_length();
-  void decode_long_match(WindowCursor& cursor);
+  void decode_long_match(TokenWriter& out);
 
-  void copy(uint32_t distance, uint32_t length, WindowCursor& cursor) {
+  void copy(uint32_t distance, uint32_t length, TokenWriter& out) {
     state_.latest_distance = distance;
     state_.latest_length = length;
-    cursor.copy(distance, length);
+    out.copy(distance, length);
   }
 
-  void copy_and_remember(uint32_t distance, uint32_t length, WindowCursor& cursor) {
+  void copy_and_remember(uint32_t distance, uint32_t length, TokenWriter& out) {
     auto& distances = state_.distances;
     distances = {distance, distances[0], distances[1], distances[2]};
-    copy(distance, length, cursor);
+    copy(distance, length, out);
   }
 
   const FixedCodes& codes_ = fixed_codes();
@@ -165,19 +168,19 @@ class Rar15Decoder final : public WindowDecoder {
   MemberState member_;
 };
 
-Status Rar15Decoder::step(WindowCursor& cursor) {
+Status Rar15Decoder::step(TokenWriter& out) {
   do {
     const bool matches_lead = state_.long_match_score > state_.literal_score;
     if (member_.flagless) {
-      decode_flagless(cursor);
+      decode_flagless(out);
     } else if (const bool leader = read_flag(); !leader && !read_flag()) {
-      decode_short_match(cursor);
+      decode_short_match(out);
     } else if (leader == matches_lead) {
-      decode_long_match(cursor);
+      decode_long_match(out);
     } else {
-      decode_literal(cursor);
+      decode_literal(out);
     }
-  } while (cursor.has_room() && input().can_continue());
+  } while (out.has_room() && input().can_continue());
   return {};
 }
 
@@ -198,37 +201,37 @@ uint32_t Rar15Decoder::read_literal_place() {
   return input().read(codes_.places[code]);
 }
 
-void Rar15Decoder::put_literal(uint8_t place, WindowCursor& cursor) {
+void Rar15Decoder::put_literal(uint8_t place, TokenWriter& out) {
   add_to_average(state_.literal_place_average, place, 8);
   add_to_score(state_.literal_score, state_.long_match_score);
-  cursor.put(state_.literals.take(place));
+  out.put(state_.literals.take(place));
 }
 
-void Rar15Decoder::decode_literal(WindowCursor& cursor) {
+void Rar15Decoder::decode_literal(TokenWriter& out) {
   member_.flagless = state_.literals_in_a_row++ >= 16 && member_.flags_left == 0;
-  put_literal(read_literal_place(), cursor);
+  put_literal(read_literal_place(), out);
 }
 
 // Places are one higher here, and 0 brings the end of the mode or a match of 3 or 4 bytes.
-void Rar15Decoder::decode_flagless(WindowCursor& cursor) {
+void Rar15Decoder::decode_flagless(TokenWriter& out) {
   if (const uint32_t place = read_literal_place(); place != 0) {
-    put_literal(place - 1, cursor);
+    put_literal(place - 1, out);
   } else if (input().read_bits(1) != 0) {
     member_.flagless = false;
     state_.literals_in_a_row = 0;
   } else {
     const uint32_t length = 3 + input().read_bits(1);
     const uint32_t high_bits = input().read(codes_.places[kMiddleCode]);
-    cursor.copy(high_bits << 5 | input().read_bits(5), length);
+    out.copy(high_bits << 5 | input().read_bits(5), length);
   }
 }
 
-void Rar15Decoder::decode_short_match(WindowCursor& cursor) {
+void Rar15Decoder::decode_short_match(TokenWriter& out) {
   state_.literals_in_a_row = 0;
   // After two repeats, one bit tells whether there is another.
   if (member_.repeats_in_a_row == 2) {
     if (input().read_bits(1) != 0) {
-      cursor.copy(state_.latest_distance, state_.latest_length);
+      out.copy(state_.latest_distance, state_.latest_length);
       return;
     }
     member_.repeats_in_a_row = 0;
@@ -243,18 +246,18 @@ void Rar15Decoder::decode_short_match(WindowCursor& cursor) {
     if (place > 0) {
       std::swap(state_.near_distances[place], state_.near_distances[place - 1]);
     }
-    copy_and_remember(distance, kind + 2, cursor);
+    copy_and_remember(distance, kind + 2, out);
   } else if (kind == kRepeatKind) {
-    cursor.copy(state_.latest_distance, state_.latest_length);
+    out.copy(state_.latest_distance, state_.latest_length);
   } else if (kind == kFarKind) {
     const uint32_t length = input().read(codes_.lengths[1]) + 5;
-    copy(0x8000 | input().read_bits(15), length, cursor);
+    copy(0x8000 | input().read_bits(15), length, out);
   } else {
-    decode_recent_match(kind - kRepeatKind - 1, cursor);
+    decode_recent_match(kind - kRepeatKind - 1, out);
   }
 }
 
-void Rar15Decoder::decode_recent_match(uint32_t age, WindowCursor& cursor) {
+void Rar15Decoder::decode_recent_match(uint32_t age, TokenWriter& out) {
   const uint32_t length_field = input().read(codes_.lengths[0]);
   if (age == 0 && length_field == 0xFF) {
     state_.has_far_kind = !state_.has_far_kind;
@@ -262,7 +265,7 @@ void Rar15Decoder::decode_recent_match(uint32_t age, WindowCursor& cursor) {
   }
   const uint32_t distance = state_.distances[age];
   const uint32_t bonus = (distance > 256) + (distance >= state_.bonus_distance);
-  copy_and_remember(distance, length_field + 2 + bonus, cursor);
+  copy_and_remember(distance, length_field + 2 + bonus, out);
 }
 
 uint32_t Rar15Decoder::read_long_match_length() {
@@ -278,7 +281,7 @@ uint32_t Rar15Decoder::read_long_match_length() {
   return zeros;
 }
 
-void Rar15Decoder::decode_long_match(WindowCursor& cursor) {
+void Rar15Decoder::decode_long_match(TokenWriter& out) {
   state_.literals_in_a_row = 0;
   add_to_score(state_.long_match_score, state_.literal_score);
   const bool favours_short_matches =
@@ -301,7 +304,7 @@ void Rar15Decoder::decode_long_match(WindowCursor& cursor) {
   // Short matches already cover up to 10 bytes nearby.
   const uint32_t bonus = (distance <= 256 ? 8 : 0) + (distance >= state_.bonus_distance ? 1 : 0);
   state_.bonus_distance = favours_short_matches ? 0x7F00 : 0x2001;
-  copy_and_remember(distance, length_field + 3 + bonus, cursor);
+  copy_and_remember(distance, length_field + 3 + bonus, out);
 }
 
 }  // namespace

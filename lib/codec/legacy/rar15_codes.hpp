@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "codec/legacy/prefix_code.hpp"
-
 namespace gunrar::legacy::rar15 {
 
 // A canonical code over the numbers from 0 up, as how many codes there are of 1 to 12 bits.

@@ -1,46 +1,62 @@
-// RAR 2.0: blocks of LZ tokens, or of audio samples with one code for each channel.
+// RAR 2.0: blocks of LZ tokens, or of audio samples with one code for each channel. RAR 2.9 kept
+// its slots for lengths and distances, so those are the functions of that codec.
 #include <algorithm>
 #include <array>
 #include <memory>
 
-#include "codec/legacy/lz_alphabets.hpp"
 #include "codec/legacy/window_decoder.hpp"
 #include "codec/lz/audio_predictor.hpp"
+#include "codec/rar29/symbol_step.hpp"
 
 namespace gunrar::legacy {
 namespace {
 
 constexpr size_t kMainSymbols = 298;
 constexpr size_t kDistanceSlots = 48;
+constexpr size_t kLengthSlots = 28;
 constexpr size_t kSampleSymbols = 257;
 constexpr size_t kLevelSymbols = 19;
 constexpr size_t kMaxChannels = 4;
 
 constexpr uint32_t kRepeatMatch = 256;
-constexpr uint32_t kFirstShortMatch = 261;  // the four before it are the recent distances
+constexpr uint32_t kFirstRecent = 257;  // one of four recent distances, with a new length
+constexpr uint32_t kFirstPair = 261;    // two bytes from at most 256 back
 constexpr uint32_t kEndOfLzBlock = 269;
+constexpr uint32_t kFirstMatch = 270;  // a length slot; a new distance follows
 constexpr uint32_t kEndOfAudioBlock = 256;
 
-constexpr auto kMainAlphabet = main_alphabet<kMainSymbols>(kFirstShortMatch);
-constexpr auto kSampleAlphabet = plain_alphabet<kSampleSymbols>();
+// The code in which code lengths are written. Symbols below 16 are added to the previous block's
+// length for the same symbol, and the others start runs.
+using LevelCode = lz::HuffmanTable<kLevelSymbols, 7>;
+constexpr uint32_t kRunOfPrevious = 16;
+constexpr uint32_t kShortRunOfZeros = 17;
 
-constexpr auto kDistanceAlphabet = [] {
-  Alphabet<kDistanceSlots> alphabet{};
-  assign_slots(alphabet, 0, kDistanceSlots, 1, distance_extra_bits);
-  return alphabet;
-}();
-
-constexpr auto kLevelAlphabet = [] {
-  auto alphabet = plain_alphabet<kLevelSymbols>();
-  alphabet[16] = {kRunOfPrevious + 3, 2};
-  alphabet[17] = {kRunOfZeros + 3, 3};
-  alphabet[18] = {kRunOfZeros + 11, 7};
-  return alphabet;
-}();
+// Updates `lengths` from the input, and says whether that was well formed.
+bool read_code_lengths(PackedInput& input, const LevelCode& code, MutableBytes lengths) {
+  for (size_t at = 0; at < lengths.size();) {
+    const uint32_t symbol = input.read(code);
+    if (symbol < kRunOfPrevious) {
+      lengths[at] = (lengths[at] + symbol) & 0xF;
+      ++at;
+      continue;
+    }
+    const bool repeats = symbol == kRunOfPrevious;
+    if (symbol == kNoSymbol || (repeats && at == 0)) {
+      return false;
+    }
+    const size_t run = repeats                      ? 3 + input.read_bits(2)
+                       : symbol == kShortRunOfZeros ? 3 + input.read_bits(3)
+                                                    : 11 + input.read_bits(7);
+    const size_t count = std::min(run, lengths.size() - at);
+    std::fill_n(&lengths[at], count, repeats ? lengths[at - 1] : 0);
+    at += count;
+  }
+  return true;
+}
 
 class Rar20Decoder final : public WindowDecoder {
  public:
-  Rar20Decoder() : WindowDecoder(kMiB) {}
+  Rar20Decoder() : WindowDecoder(Codec::kRar20) {}
 
  private:
   enum class Next : uint8_t { kBlockHeader, kTokens, kSamples };
@@ -62,13 +78,12 @@ class Rar20Decoder final : public WindowDecoder {
   };
 
   void reset() override { state_ = {}; }
-  void begin_member(const MemberShape& /*shape*/) override {}
 
-  Status step(WindowCursor& cursor) override {
+  Status step(TokenWriter& out) override {
     if (state_.next == Next::kBlockHeader) {
       return read_block_header();
     }
-    return state_.next == Next::kTokens ? decode_tokens(cursor) : decode_samples(cursor);
+    return state_.next == Next::kTokens ? decode_tokens(out) : decode_samples(out);
   }
 
   // The tables for the next solid member may stand at the end of this one. Fewer than five bytes
@@ -87,14 +102,14 @@ class Rar20Decoder final : public WindowDecoder {
   }
 
   Status read_block_header();
-  Status decode_tokens(WindowCursor& cursor);
-  Status decode_samples(WindowCursor& cursor);
+  Status decode_tokens(TokenWriter& out);
+  Status decode_samples(TokenWriter& out);
 
   State state_;
-  PrefixCode<kMainSymbols, 11> main_code_;
-  PrefixCode<kDistanceSlots, 9> distance_code_;
-  PrefixCode<kLengthSlots, 8> recent_length_code_;
-  std::array<PrefixCode<kSampleSymbols, 10>, kMaxChannels> sample_codes_;
+  lz::HuffmanTable<kMainSymbols, 11> main_code_;
+  lz::HuffmanTable<kDistanceSlots, 9> distance_code_;
+  lz::HuffmanTable<kLengthSlots, 8> recent_length_code_;
+  std::array<lz::HuffmanTable<kSampleSymbols, 10>, kMaxChannels> sample_codes_;
 };
 
 Status Rar20Decoder::read_block_header() {
@@ -115,8 +130,8 @@ Status Rar20Decoder::read_block_header() {
   for (uint8_t& length : level_lengths) {
     length = input().read_bits(4);
   }
-  PrefixCode<kLevelSymbols, 7> level_code;
-  level_code.build(level_lengths.data(), kLevelAlphabet);
+  LevelCode level_code;
+  level_code.build(level_lengths.data());
   uint8_t* lengths = state_.code_lengths.data();
   if (!read_code_lengths(input(), level_code, {lengths, symbols})) {
     return bad_table();
@@ -124,61 +139,68 @@ Status Rar20Decoder::read_block_header() {
 
   if (is_audio) {
     for (size_t channel = 0; channel < state_.channel_count; ++channel) {
-      sample_codes_[channel].build(lengths + channel * kSampleSymbols, kSampleAlphabet);
+      sample_codes_[channel].build(lengths + channel * kSampleSymbols);
     }
   } else {
-    main_code_.build(lengths, kMainAlphabet);
-    distance_code_.build(lengths + kMainSymbols, kDistanceAlphabet);
-    recent_length_code_.build(lengths + kMainSymbols + kDistanceSlots, kRecentLengthAlphabet);
+    main_code_.build(lengths);
+    distance_code_.build(lengths + kMainSymbols);
+    recent_length_code_.build(lengths + kMainSymbols + kDistanceSlots);
   }
   state_.next = is_audio ? Next::kSamples : Next::kTokens;
   return {};
 }
 
-Status Rar20Decoder::decode_tokens(WindowCursor& cursor) {
-  BitCursor bits = input().open_cursor();
-  WindowCursor out = cursor;
+Status Rar20Decoder::decode_tokens(TokenWriter& out) {
+  lz::BitReader bits = input().open_reader();
+  const uint8_t* const low_water = input().low_water();
+  // A copy can stay in registers, whereas the store of a literal could alias `out`.
+  TokenWriter writer = out;
   auto& distances = state_.distances;
-  bool valid = true;
+  rar29::CodeCheck check;
   do {
     // The longest token has 15 + 5 + 15 + 16 bits.
-    bits.refill();
-    const uint32_t value = bits.read(main_code_);
-    if (value < 256) {
-      out.put(value);
+    bits.fill();
+    const uint32_t symbol = main_code_.decode(bits, check);
+    if (check.failed) [[unlikely]] {
+      break;
+    }
+    if (symbol < lz::kLiterals) {
+      writer.put(symbol);
       continue;
     }
     uint32_t distance = distances[0];
     uint32_t length = state_.length;
-    if (value >= kMatch) {
-      distance = bits.read(distance_code_);
-      length = value - kMatch + far_match_bonus(distance);
-    } else if (value >= kShortMatch) {
-      distance = value - kShortMatch;
-      length = 2;
-    } else if (value == kEndOfLzBlock) {
+    if (symbol >= kFirstMatch) {
+      length = lz::read_length(bits, symbol - kFirstMatch) + 1;
+      const auto [base, extra_bits] = rar29::distance_slot(distance_code_.decode(bits, check));
+      distance = base + bits.take(extra_bits);
+      length += rar29::far_length_bonus(distance);
+    } else if (symbol == kEndOfLzBlock) {
       state_.next = Next::kBlockHeader;
       break;
-    } else if (value != kRepeatMatch) {
-      distance = distances[value - kRepeatMatch - 1];
-      length =
-          bits.read(recent_length_code_) + (distance > 256 ? 1 : 0) + far_match_bonus(distance);
+    } else if (symbol >= kFirstPair) {
+      const auto [base, extra_bits] = rar29::pair_slot(symbol - kFirstPair);
+      distance = base + bits.take(extra_bits);
+      length = 2;
+    } else if (symbol != kRepeatMatch) {
+      distance = distances[symbol - kFirstRecent];
+      length = lz::read_length(bits, recent_length_code_.decode(bits, check)) +
+               (distance > 256 ? 1 : 0) + rar29::far_length_bonus(distance);
     }
-    if (length > kMaxMatchLength || distance > kNowhere) [[unlikely]] {
-      valid = false;
+    if (check.failed) [[unlikely]] {
       break;
     }
     // Unlike in later formats, a distance that is used again is also remembered again.
     distances = {distance, distances[0], distances[1], distances[2]};
     state_.length = length;
-    out.copy(distance, length);
-  } while (out.has_room() && bits.can_continue());
-  input().close_cursor(bits);
-  cursor = out;
-  return valid ? Status() : bad_code();
+    writer.copy(distance, length);
+  } while (writer.has_room() && bits.next_byte() < low_water);
+  input().close_reader(bits);
+  out = writer;
+  return check.failed ? bad_code() : Status();
 }
 
-Status Rar20Decoder::decode_samples(WindowCursor& cursor) {
+Status Rar20Decoder::decode_samples(TokenWriter& out) {
   do {
     const uint32_t value = input().read(sample_codes_[state_.channel]);
     if (value == kNoSymbol) {
@@ -189,12 +211,12 @@ Status Rar20Decoder::decode_samples(WindowCursor& cursor) {
       break;
     }
     auto& predictor = state_.channels[state_.channel].predictor;
-    cursor.put(predictor.decode(value, state_.latest_step));
+    out.put(predictor.decode(value, state_.latest_step));
     state_.latest_step = predictor.step();
     if (++state_.channel == state_.channel_count) {
       state_.channel = 0;
     }
-  } while (cursor.has_room() && input().can_continue());
+  } while (out.has_room() && input().can_continue());
   return {};
 }
 

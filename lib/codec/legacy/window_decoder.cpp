@@ -8,8 +8,6 @@ namespace {
 // Small enough that the bytes are still in the cache when they are written.
 constexpr uint64_t kFlushBytes = 256 * kKiB;
 
-constexpr uint64_t kStepBytes = 8 * kKiB;
-
 // Not GUNRAR_TRUNCATED: a short archive is a failed read, whereas here every packed byte arrived.
 Status ends_early() {
   return {GUNRAR_CORRUPT, "the packed data ends before the member does"};
@@ -27,7 +25,7 @@ std::optional<Status> WindowDecoder::advance() {
   if (!is_open_) {
     return open_member();
   }
-  if (window_.position() >= end_) {
+  if (decoded_ >= *shape_.size) {
     const Status trailer = read_trailer();
     return close_member(input_.overrun() ? ends_early() : trailer);
   }
@@ -37,45 +35,56 @@ std::optional<Status> WindowDecoder::advance() {
 
 // Returns the outcome of a member that has nothing to decode.
 std::optional<Status> WindowDecoder::open_member() {
-  if (!shape_.solid || stream_ == Stream::kUnused) {
-    window_.reset();
+  if (!shape_.solid || history_ == History::kNone) {
+    window_.start({.dictionary_size = dictionary_size_});
     reset();
-  } else if (stream_ == Stream::kBroken) {
+  } else if (history_ == History::kBroken) {
     return Status(GUNRAR_CORRUPT, "the member depends on an earlier one that is damaged");
   }
-  stream_ = Stream::kBroken;
+  history_ = History::kBroken;
   if (!shape_.size) {
     return Status(GUNRAR_UNSUPPORTED,
                   "the member's size is unknown, and its format has no end marker");
   }
-  const uint64_t size = *shape_.size;
   input_.begin(*io_);
-  if (size == 0 && !input_.has_bytes(1)) {
-    stream_ = input_.read_failure().ok() ? Stream::kIntact : Stream::kBroken;
+  if (*shape_.size == 0 && !input_.has_bytes(1)) {
+    history_ = input_.read_failure().ok() ? History::kIntact : History::kBroken;
     return input_.read_failure();
   }
 
   is_open_ = true;
   write_failure_ = {};
-  written_ = window_.position();
-  end_ = saturating_add(written_, size);
-  next_flush_ = window_.position() + std::min<uint64_t>(kFlushBytes, window_.reach() / 2);
-  begin_member(shape_);
+  decoded_ = 0;
+  flushed_ = 0;
+  begin_member();
   return std::nullopt;
 }
 
 Status WindowDecoder::decode_some() {
-  WindowCursor cursor =
-      window_.open_cursor(std::min({end_, next_flush_, window_.position() + kStepBytes}));
-  const Status status = step(cursor);
+  TokenWriter out{{sequences_.data(), literals_.data(), literals_.data()},
+                  static_cast<int64_t>(std::min<uint64_t>(*shape_.size - decoded_, kStepBytes))};
+  Status status = step(out);
   if (input_.overrun()) {
     return ends_early();
   }
-  window_.close_cursor(cursor);
-  GUNRAR_TRY(status);
-  if (window_.position() >= next_flush_) {
-    GUNRAR_TRY(flush());
-    next_flush_ = window_.position() + std::min<uint64_t>(kFlushBytes, window_.reach() / 2);
+  out.sequences.end_literals();
+  GUNRAR_TRY(replay(out.sequences.next_sequence));
+  return status;
+}
+
+// Replay::faulty is ignored: these formats leave a match from outside the window to the checksum.
+Status WindowDecoder::replay(const lz::Sequence* end) {
+  lz::Window::Replay state{sequences_.data(), literals_.data(), {}, UINT64_MAX, false};
+  while (state.sequence != end) {
+    const uint8_t* before = window_.head();
+    window_.replay(state, end, SIZE_MAX);
+    decoded_ += window_.head() - before;
+    if (window_.must_wrap() || decoded_ - flushed_ >= kFlushBytes) {
+      GUNRAR_TRY(flush());
+    }
+    if (window_.must_wrap()) {
+      window_.wrap(0);
+    }
   }
   return {};
 }
@@ -83,12 +92,11 @@ Status WindowDecoder::decode_some() {
 // Nothing beyond the member's size is ever written. Once a write has failed, this only repeats that
 // failure.
 Status WindowDecoder::flush() {
-  for (const Bytes bytes : window_.pieces(written_, std::min(window_.position(), end_))) {
-    if (write_failure_.ok() && !bytes.empty()) {
-      write_failure_ = io_->write(bytes);
-      written_ += bytes.size();
-    }
+  const uint64_t end = std::min(decoded_, *shape_.size);
+  if (write_failure_.ok() && flushed_ < end) {
+    write_failure_ = io_->write({window_.head() - (decoded_ - flushed_), end - flushed_});
   }
+  flushed_ = decoded_;
   return write_failure_;
 }
 
@@ -97,11 +105,11 @@ Status WindowDecoder::close_member(const Status& fault) {
   if (input_.overrun()) {
     GUNRAR_TRY(input_.read_failure());
   }
-  if (written_ != end_) {
+  if (decoded_ < *shape_.size) {
     return fault.ok() ? ends_early() : fault;
   }
   if (fault.ok()) {
-    stream_ = Stream::kIntact;
+    history_ = History::kIntact;
   }
   // A fault after the last byte harms only the solid members that follow.
   return {};

@@ -1,28 +1,18 @@
 #include "cpu/legacy/legacy_decoder.hpp"
 
-#include <algorithm>
 #include <utility>
-
-#include "base/assert.hpp"
 
 namespace gunrar::cpu {
 namespace {
 
-constexpr int kMostAdvances = 32;
+// A step ends after 256 KiB of output, or after kStepNs.
+constexpr int kMostAdvances = 64;
 constexpr uint64_t kStepNs = kMillisecond / 2;
 
 }  // namespace
 
 void LegacyDecoder::start(Stream& stream) {
-  static constexpr std::array kFactories{legacy::make_rar15_decoder, legacy::make_rar20_decoder};
   StreamDecoder::start(stream);
-  // A member of an unknown codec has a fault, and is never part of a stream.
-  const size_t kind = static_cast<size_t>(stream.codec) - static_cast<size_t>(Codec::kRar15);
-  GUNRAR_ASSERT(kind < codecs_.size());
-  if (!codecs_[kind]) {
-    codecs_[kind] = kFactories[kind]();
-  }
-  codec_ = codecs_[kind].get();
   member_ = nullptr;
 }
 
@@ -55,7 +45,8 @@ Progress LegacyDecoder::step() {
 
 void LegacyDecoder::begin_member(Member& member) {
   const Entry& entry = member.entry();
-  // What the codec holds before the stream's first member is another stream's, or another job's.
+  // The stream's first member is never solid, whatever its header says: the codec's state is still
+  // that of another stream, perhaps of another job.
   legacy::MemberShape shape{entry.size, entry.dictionary_size, &member != &stream()[0]};
   if (entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
     shape.size.reset();
@@ -76,7 +67,8 @@ Status LegacyDecoder::write(Bytes bytes) {
   const uint64_t start_ns = now_ns();
   member_->deliver(bytes);
   output_ns_ += now_ns() - start_ns;
-  // If nobody can take the member and nothing depends on it, it ends with its own fault.
+  // The destination has failed and no later member needs the rest, so decoding stops. step() drops
+  // GUNRAR_CANCELLED, and the member reports the destination's fault.
   return member_->output_failed() && is_at_last_member() ? Status(GUNRAR_CANCELLED) : Status();
 }
 

@@ -1,5 +1,6 @@
-// Variable shifts are most of the work of decoding symbols, and BMI2 frees them from the one count
-// register. So each codec's hot loop is compiled a second time, in a function marked with this.
+// Variable shifts are most of the work of decoding symbols, and BMI2 lets them take their count
+// from any register, not only from CL. So each codec's hot loop is compiled a second time, in a
+// function marked with this.
 #pragma once
 
 #ifdef __x86_64__

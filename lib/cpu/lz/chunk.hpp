@@ -1,5 +1,6 @@
-// The seam between a codec and the rest of the CPU backend. A codec cuts a stream into chunks, and
-// decodes each to sequences without knowing the output or the matches that came before it.
+// The seam between a codec's front end and LzDecoder. A Splitter cuts a stream into chunks, and
+// each Chunk decodes itself to sequences without knowing the output or the matches that came before
+// it. docs/cpu.md follows a stream through both.
 #pragma once
 
 #include <cstdint>
@@ -9,54 +10,15 @@
 #include <vector>
 
 #include "codec/lz/filter_queue.hpp"
-#include "codec/lz/recent_matches.hpp"
+#include "codec/lz/sequence.hpp"
 #include "os/pages.hpp"
 #include "work/stream.hpp"
 
 namespace gunrar::cpu {
 
-using Recent = lz::RecentMatches<uint64_t>;
-
-// Literals, then a match. Bits 0-11 literal count, 12-24 length, 25-63 distance.
-struct Sequence {
-  static constexpr uint32_t kMaxLiterals = 0xfff;
-
-  uint64_t bits;
-
-  static Sequence of(uint64_t literals, uint64_t length, uint64_t distance) {
-    return {literals | length << 12 | distance << 25};
-  }
-  [[nodiscard]] size_t literals() const { return bits & kMaxLiterals; }
-  [[nodiscard]] size_t length() const { return bits >> 12 & 0x1fff; }
-  [[nodiscard]] uint64_t distance() const { return bits >> 25; }
-};
-
-// Where a codec's symbols go. A symbol takes at least one bit and yields at most one literal or
-// sequence, so a stride of kStrideBits needs no check for room or for the literal count
-// overflowing.
-struct SequenceWriter {
-  static constexpr uint32_t kStrideBits = (Sequence::kMaxLiterals + 1) / 2;
-
-  GUNRAR_HD void literal(uint32_t byte) { *next_literal++ = byte; }
-  GUNRAR_HD void match(uint64_t distance, uint32_t length) {
-    *next_sequence++ = Sequence::of(next_literal - literal_run, length, distance);
-    literal_run = next_literal;
-  }
-  GUNRAR_HD void end_stride() {
-    if (next_literal - literal_run >= kStrideBits) {
-      end_literals();
-    }
-  }
-  GUNRAR_HD void end_literals() {
-    if (next_literal != literal_run) {
-      match(Recent::kTooFar, 0);
-    }
-  }
-
-  Sequence* next_sequence;
-  uint8_t* next_literal;
-  const uint8_t* literal_run;  // the first literal that belongs to no sequence yet
-};
+using lz::Recent;
+using lz::Sequence;
+using lz::SequenceWriter;
 
 // Something that happens between two sequences.
 struct Event {
@@ -72,7 +34,8 @@ struct Event {
   size_t sequence_index;
   Kind kind;
   Member* member = nullptr;
-  // The member's, so that the thread that replays need not fetch it from another core's cache.
+  // A copy of member->room(), which the replaying thread would otherwise have to fetch from another
+  // core's cache.
   uint64_t room = 0;
   lz::FilterCode filter{};
   Status cause{};
@@ -80,17 +43,14 @@ struct Event {
 
 class Chunk {
  public:
-  // Sequences may be read this far past the last, for prefetching; literals, for wide copies.
-  static constexpr size_t kReadAhead = 64;
-
-  // The most that the buffers for the output hold, apart from a margin.
+  // A chunk stops decoding once it has so many. Its buffers have a margin for one more stride.
   static constexpr size_t kMaxSequences = 192 * kKiB;
   static constexpr size_t kMaxLiterals = 512 * kKiB;
   // Bounds a chunk of empty members, or of nothing but filters.
   static constexpr size_t kMaxEvents = 64 * kKiB;
 
   Chunk() {
-    constexpr size_t kMargin = 2 * SequenceWriter::kStrideBits + kReadAhead;
+    constexpr size_t kMargin = 2 * SequenceWriter::kStrideBits + Sequence::kReadAhead;
     sequences_.reserve((kMaxSequences + kMargin) * sizeof(Sequence));
     literals_.reserve(kMaxLiterals + kMargin);
   }
@@ -102,8 +62,9 @@ class Chunk {
   Pages input;
   size_t input_bytes = 0;
 
-  // Replaces the output with that of the input that remains, unless that is so dense that the
-  // buffers fill. Values marked as inherited refer to the state before this call.
+  // Replaces the sequences, literals and events with those of the input that remains. If the
+  // buffers fill first, decoded_all() stays false, and the chunk is replayed and then decoded
+  // further. Values marked as inherited refer to the recent matches before this call.
   void decode() {
     events.clear();
     recent_at_end = Recent::inherited();
@@ -111,11 +72,15 @@ class Chunk {
     decode_more();
   }
   [[nodiscard]] virtual bool decoded_all() const = 0;
-  // Once it has: whether it ended where the splitter took it to, so that the chunks after it are
-  // right.
+  // Once decoded_all(): whether decoding ended where the splitter had guessed. If not, the later
+  // chunks are dropped, and Splitter::resume_after() is called.
   [[nodiscard]] virtual bool confirms_next() const { return true; }
-  // For a kFilter, in the order of replay. `position` is where it stands in its member's output.
-  virtual Status declare_filter(const Event& event, uint64_t position, lz::FilterQueue& queue) = 0;
+  // Called for each Event::kFilter, in the order of replay. `position` is where the event stands in
+  // its member's output. A codec that has no filters keeps the default.
+  virtual Status declare_filter(const Event& /*event*/, uint64_t /*position*/,
+                                lz::FilterQueue& /*queue*/) {
+    return invalid_data();
+  }
 
   [[nodiscard]] const Sequence* sequences() const {
     return reinterpret_cast<const Sequence*>(sequences_.data());
@@ -162,11 +127,11 @@ class Splitter {
 
   [[nodiscard]] virtual std::unique_ptr<Chunk> make_chunk() = 0;
   virtual void start(const Stream& stream) = 0;
-  // Lets the splitter go on until it has read this many of the stream's members.
+  // Allows the splitter to read the stream's first `member_count` members.
   virtual void extend_to(size_t member_count) = 0;
-  // Whether it has read those, or cannot tell how to go on until its last chunk is decoded.
+  // Whether it has no chunk to give: it has read those members, or it waits for resume_after().
   [[nodiscard]] virtual bool empty() const = 0;
-  // Gives one of its own chunks about `target_bytes`.
+  // Reads about `target_bytes` of input into `chunk`, which came from make_chunk().
   virtual void fill(Chunk& chunk, size_t target_bytes) = 0;
   // Goes on from the true end of a chunk that did not confirm the next.
   virtual void resume_after(const Chunk& /*chunk*/) {}

@@ -4,25 +4,28 @@
 #include <functional>
 #include <utility>
 
-#include "cpu/front_ends.hpp"
-
 namespace gunrar::cpu {
 namespace {
 
 // One replaying thread keeps about this many decoding threads busy.
 constexpr size_t kMaxChunksAhead = 12;
 constexpr size_t kMaxBytesAhead = 16 * kMiB;
-// With fewer, reading on another thread would only take it from decoding.
+// From this many threads on, tasks split the stream and fault in the window. With fewer, those
+// tasks would only take threads from decoding.
 constexpr size_t kThreadsForHelpers = 4;
 constexpr size_t kMaxBatchParts = 1024;
-// A lone thread checks and delivers its own output, and does so while that is still in its cache.
-constexpr size_t kLoneBatchBytes = 128 * kKiB;
-// For a first chunk of 12 KiB, which is one block, and a first batch of 64 KiB.
+// Where a caller waits for the first bytes, as of a reader, chunks and batches start at a sixteenth
+// of their size and double: 12 KiB, which is about one block, and 64 KiB. On two EPYC cores, the
+// first 4 KiB of a large member then take 0.4 ms of CPU time instead of 4 ms or more.
 constexpr unsigned kSlowStart = 4;
 
+using lz::Window;
+
+// The output stage reads its batches from the window, so this much output stays in place there.
+constexpr size_t kKeptBytes = 4 * kMiB;
 // One batch is sent while the next is replayed, and both lie in the window.
 constexpr size_t kTwoBatchesBytes = 2 * (Tuning().batch_bytes + Window::kMaxStep);
-static_assert(kTwoBatchesBytes <= Window::kKeptBytes);
+static_assert(kTwoBatchesBytes <= kKeptBytes);
 constexpr size_t kMostWaitingBytes = 64 * kMiB;
 
 void decode_timed(Chunk& chunk, JobLink& job) {
@@ -46,21 +49,17 @@ uint64_t most_output(const Stream& stream) {
 Window::Needs needs_of(const Stream& stream) {
   return {.dictionary_size = stream.sizes().dictionary,
           .longest_filter = traits_of(stream.codec).max_filter_bytes,
-          .max_output = most_output(stream)};
+          .kept_bytes = kKeptBytes,
+          .max_output = most_output(stream),
+          .is_likely_filled = true};
 }
 
-}  // namespace
-
-LzDecoder::LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget)
-    : tuning_(tuning),
-      budget_(budget),
-      splitter_(make_splitter(codec, std::bind_front(&LzDecoder::reserve_state, this))) {}
-
-uint64_t LzDecoder::window_bytes(const Stream& stream) {
+uint64_t window_bytes(const Stream& stream) {
   return Window::bytes_for(needs_of(stream));
 }
 
-uint64_t LzDecoder::buffer_bytes(const Stream& stream, unsigned threads) {
+// What the chunks and the batches in flight may take beside the window.
+uint64_t buffer_bytes(const Stream& stream, unsigned threads) {
   constexpr Tuning kTuning;
   constexpr uint64_t kFullChunkBytes =
       kTuning.chunk_bytes + Chunk::kMaxSequences * sizeof(Sequence) + Chunk::kMaxLiterals;
@@ -69,6 +68,18 @@ uint64_t LzDecoder::buffer_bytes(const Stream& stream, unsigned threads) {
       std::min(chunks_ahead(threads) * kFullChunkBytes,
                saturating_multiply(stream.sizes().packed, 2 + sizeof(Sequence)));
   return chunks + std::min<uint64_t>(most_output(stream), 2 * kTuning.batch_bytes);
+}
+
+}  // namespace
+
+LzDecoder::LzDecoder(MakeSplitter make_splitter, const Tuning& tuning, MemoryBudget& budget)
+    : tuning_(tuning),
+      budget_(budget),
+      splitter_(make_splitter(std::bind_front(&LzDecoder::reserve_state, this))) {}
+
+StreamDecoder::Memory LzDecoder::memory_for(const Stream& stream, unsigned threads) const {
+  const uint64_t window = window_bytes(stream);
+  return {window, window + buffer_bytes(stream, threads) + stream.codec_state_bytes};
 }
 
 void LzDecoder::start(Stream& stream) {
@@ -83,8 +94,9 @@ void LzDecoder::start(Stream& stream) {
   }
   splitter_->start(stream);
   recent_ = Recent::at_stream_start();
-  // Creating files is the slower part where members are tiny, and replaying where they are not. So
-  // the output may fall behind as far as the window keeps it, unless somebody is waiting for it.
+  // Where members are tiny, creating their files is slower than replaying, and elsewhere it is
+  // faster. To even that out, delivery may fall behind by as much as the window keeps. It may not
+  // if the destination has a bounded queue, or if the next volume is asked for only after delivery.
   const bool may_fall_behind =
       has_helpers && !job_->archive->opens_volumes_on_demand() &&
       job_->destination->room_for(stream[0].slot()) == Destination::kEndlessRoom;
@@ -96,8 +108,7 @@ void LzDecoder::start(Stream& stream) {
 
 void LzDecoder::set_slow_start(unsigned halvings) {
   slow_start_ = halvings;
-  full_batch_bytes_ = std::min(divide_up(tuning_.batch_bytes, size_t{1} << halvings),
-                               job_->workers->threads() == 1 ? kLoneBatchBytes : SIZE_MAX);
+  full_batch_bytes_ = divide_up(tuning_.batch_bytes, size_t{1} << halvings);
 }
 
 void LzDecoder::stop() noexcept {
@@ -174,7 +185,7 @@ Status LzDecoder::reserve_state(std::string_view what, uint64_t bytes) {
   return Status(GUNRAR_OUT_OF_MEMORY);
 }
 
-// Leaves at least one chunk in flight.
+// Has further chunks filled and decoded, up to the limits. Afterwards `chunks_` is not empty.
 void LzDecoder::read_ahead() {
   if (!being_filled_.empty()) {
     if (!splitting_.done() && !chunks_.empty()) {
@@ -191,7 +202,8 @@ void LzDecoder::read_ahead() {
   if (has_split_all_ || chunks_.size() >= depth || bytes_ahead >= kMaxBytesAhead) {
     return;
   }
-  // Most streams end within their first chunk.
+  // With nothing in flight, the replay is waiting for this chunk, so it is filled alone and at
+  // once. Most streams end within their first chunk, and then start no task at all.
   const bool alone = chunks_.empty();
   const size_t count = alone ? 1 : depth - chunks_.size();
   for (size_t i = 0; i < count; ++i) {
@@ -216,7 +228,7 @@ void LzDecoder::read_ahead() {
   }
 }
 
-// Fills chunks until they hold `room` bytes, and has each decoded.
+// Fills the chunks in `being_filled_` until they hold `room` bytes, and has each decoded.
 void LzDecoder::fill_chunks(size_t room, size_t chunk_bytes, bool alone) {
   JobLink& job = *job_;
   size_t bytes = 0;
@@ -263,7 +275,8 @@ void LzDecoder::begin_replay(Chunk& chunk) {
   replayed_chunk_ = &chunk;
   replay_ = {chunk.sequences(), chunk.literals(), recent_, 0, false};
   next_event_ = 0;
-  // This comes before the replay, which may finish a member that the splitter thinks goes on.
+  // A wrong guess is mended before the replay. The replay may finish a member, and so free its
+  // reader, while the splitter still takes that member to go on.
   if (chunk.decoded_all() && !chunk.confirms_next()) {
     drop_chunks_ahead();
     splitter_->resume_after(chunk);
@@ -298,7 +311,7 @@ void LzDecoder::end_replay() {
   }
 }
 
-// These two return false if they stopped because the batch has to be sent.
+// This and replay_until() return false if they stopped because the batch has to be sent.
 bool LzDecoder::replay_chunk() {
   const StageTimer timer(job_->counters->resolve_ns);
   const Chunk& chunk = *replayed_chunk_;
@@ -395,8 +408,9 @@ Progress LzDecoder::send_batch() {
   if (member_ == nullptr || output_.failed_member() != member_ || !is_at_last_member()) {
     return Progress::kMore;
   }
-  // Nothing depends on the rest, and nobody can take it. The member reports its own fault.
-  // Finishing frees its reader, which the feeding task must have left by then.
+  // The destination of the stream's last member has failed, so decoding the rest would serve
+  // nobody. Member::finish() reports that fault. It also frees the member's reader, so the task
+  // `splitting_` has to end first.
   splitting_.abandon();
   output_.abandon();
   member_->finish();

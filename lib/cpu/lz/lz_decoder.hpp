@@ -1,29 +1,27 @@
-// RAR 2.9 and RAR5 on the CPU: any thread decodes chunks, while the stream's steps replay them in
-// order.
+// The decoder of every codec that has a Splitter: any thread decodes chunks to sequences, while
+// step() replays them in order into the window, and OutputStage delivers the bytes.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <vector>
 
+#include "codec/lz/window.hpp"
 #include "cpu/lz/chunk.hpp"
 #include "cpu/lz/output_stage.hpp"
 #include "cpu/lz/prefaulter.hpp"
-#include "cpu/lz/window.hpp"
 #include "cpu/stream_decoder.hpp"
 
 namespace gunrar::cpu {
 
 class LzDecoder final : public StreamDecoder {
  public:
-  // It takes the streams of that codec, and of any that can share a stream with it.
-  LzDecoder(Codec codec, const Tuning& tuning, MemoryBudget& budget);
+  using MakeSplitter = std::unique_ptr<Splitter> (*)(const ReserveState& reserve_state);
+
+  LzDecoder(MakeSplitter make_splitter, const Tuning& tuning, MemoryBudget& budget);
   ~LzDecoder() override { LzDecoder::stop(); }
 
-  static uint64_t window_bytes(const Stream& stream);
-  // What the chunks and the batches in flight may take beside the window.
-  static uint64_t buffer_bytes(const Stream& stream, unsigned threads);
-
+  [[nodiscard]] Memory memory_for(const Stream& stream, unsigned threads) const override;
   void start(Stream& stream) override;
   // Replays until a batch of output is full or a chunk is used up.
   Progress step() override;
@@ -57,30 +55,32 @@ class LzDecoder final : public StreamDecoder {
   JobLink* job_ = nullptr;
   size_t known_members_ = 0;  // how many the splitter has been told of
 
-  // It belongs to `splitting_` while that runs, and outlives its chunks.
+  // While the task `splitting_` runs, only it may touch `splitter_`, `being_filled_` and
+  // `filled_count_`. Chunks may refer to the splitter, so it is declared before them.
   const std::unique_ptr<Splitter> splitter_;
   std::vector<std::unique_ptr<Chunk>> spare_chunks_;
-  std::deque<ChunkInFlight> chunks_;
-  // These two belong to `splitting_` as well.
+  std::deque<ChunkInFlight> chunks_;  // filled, in order; the first is replayed next
   std::vector<ChunkInFlight> being_filled_;
   size_t filled_count_ = 0;
   Task splitting_;
   bool has_split_all_ = true;
 
-  Window window_;
+  lz::Window window_;
   Prefaulter prefaulter_;
   Recent recent_{};  // before the chunk that is being replayed
   Chunk* replayed_chunk_ = nullptr;
-  Window::Replay replay_{};
+  lz::Window::Replay replay_{};
   size_t next_event_ = 0;
 
   Member* member_ = nullptr;  // null between two members
   lz::FilterQueue filters_;
-  uint64_t room_ = 0, decoded_ = 0, released_ = 0;  // bytes of the current member
+  // Bytes of the current member: the most that it may have, those in the window, and those that
+  // have been given to `output_`.
+  uint64_t room_ = 0, decoded_ = 0, released_ = 0;
   size_t batch_bytes_ = 0, full_batch_bytes_ = 0;
-  // Chunks and batches are this many times halved. It falls by one with each batch or chunk.
+  // How many times the sizes of chunks and batches are halved. It falls by one with each batch.
   unsigned slow_start_ = 0;
-  size_t most_waiting_bytes_ = 0;
+  size_t most_waiting_bytes_ = 0;  // how far `output_` may fall behind the replay
   OutputStage output_;
 };
 

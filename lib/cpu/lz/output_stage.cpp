@@ -20,13 +20,14 @@ void OutputStage::Batch::clear() {
   filters.clear();
   bytes = scratch_bytes = 0;
   next = nullptr;
-  is_out = false;
+  is_delivered = false;
 }
 
 void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last) {
   Batch& batch = filling();
   const size_t first_filter = batch.parts.empty() ? 0 : batch.parts.back().end_filter;
-  // The member is mostly in another core's cache, so it is asked only if there are filters to drop.
+  // An unwanted member's bytes are discarded, so they need no filters. The Member is usually in
+  // another core's cache, which is why wanted() comes second.
   if (first_filter != batch.filters.size() && !member.wanted()) {
     batch.filters.resize(first_filter);
   }
@@ -40,7 +41,7 @@ void OutputStage::add(Member& member, uint64_t position, Bytes bytes, bool last)
 
 void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
   if (workers.threads() == 1) {
-    return drain(workers);  // while it is still in the cache
+    return drain(workers);  // while the bytes are still in this core's cache
   }
   // A batch of empty members has no bytes, and has to be waited for all the same.
   while (!sent_.empty() && (sent_bytes_ >= most_waiting_bytes || sent_.size() == kMostSentBatches ||
@@ -55,7 +56,7 @@ void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
   sent_.splice(sent_.end(), spare_, spare_.begin());
   sent_bytes_ += batch.bytes;
   const std::lock_guard lock(mutex_);
-  if (before == nullptr || before->is_out) {
+  if (before == nullptr || before->is_delivered) {
     start(batch, workers);
   } else {
     prepare_meanwhile(batch, workers);
@@ -64,8 +65,10 @@ void OutputStage::flush(WorkQueue& workers, size_t most_waiting_bytes) {
 }
 
 // Long matches are replayed faster than one thread can checksum and copy their bytes. So while a
-// batch waits for its turn, another thread does that much of it. A batch of several parts is shared
-// out in its turn anyway, and filtered bytes exist only then.
+// batch waits for those before it, another thread computes its CRC32 and copies it to the caller's
+// buffer. On a member of zeros that saves 22% of the time (6.4 ms for 8.2, with four threads on two
+// cores). It leaves out a batch of several parts, which deliver() shares among threads anyway, and
+// one with filters, whose bytes do not exist yet.
 void OutputStage::prepare_meanwhile(Batch& batch, WorkQueue& workers) {
   if (batch.parts.size() == 1 && batch.filters.empty() && batch.parts[0].member->can_prepare()) {
     batch.preparing = workers.start([&part = batch.parts[0]] {
@@ -74,14 +77,15 @@ void OutputStage::prepare_meanwhile(Batch& batch, WorkQueue& workers) {
   }
 }
 
-// With the mutex held. A task for each batch lets other jobs have their turns in between. It goes
-// before this job's decoding, while its bytes are still in the cache.
+// Call it with `mutex_` held. A task for each batch lets other jobs have their turns in between.
+// The task is urgent, so that it runs before this job's decoding tasks push its bytes out of the
+// cache.
 void OutputStage::start(Batch& batch, WorkQueue& workers) {
   const auto deliver_and_start_next = [this, &batch, &workers] {
     batch.preparing.wait();
     deliver(batch, workers);
     const std::lock_guard lock(mutex_);
-    batch.is_out = true;
+    batch.is_delivered = true;
     if (batch.next != nullptr) {
       start(*batch.next, workers);
     }
@@ -89,7 +93,7 @@ void OutputStage::start(Batch& batch, WorkQueue& workers) {
   batch.task = workers.start(deliver_and_start_next, Urgency::kUrgent);
 }
 
-// The oldest has its task, since the one before it has been waited for.
+// The oldest batch's task has been started: by flush(), or by the batch before it, which has ended.
 bool OutputStage::wait_for_oldest() {
   if (sent_.empty()) {
     return false;
@@ -153,7 +157,7 @@ void OutputStage::deliver(const Batch& batch, const BatchPart& part, WorkQueue& 
     const size_t tasks = std::min<size_t>(count, divide_up(bytes.size(), kFilterTaskBytes));
     workers.for_each(tasks, [&](size_t task) {
       for (size_t i = count * task / tasks; i < count * (task + 1) / tasks; ++i) {
-        // Filters on the same bytes all go to the task that has the first of them.
+        // Filters that are stacked on the same bytes all go to the task that has the first of them.
         if (i != 0 && filters[i].start == filters[i - 1].start) {
           continue;
         }

@@ -14,16 +14,17 @@ namespace gunrar::cpu {
 
 class OutputStage {
  public:
-  // The filters that lie in the next part go here first.
+  // The caller appends a part's filters to this before it calls add() for the part.
   std::vector<lz::Filter>& filters() { return filling().filters; }
-  // `bytes` start at `position` in the member, and must stay put until they are out.
+  // `bytes` start at `position` in the member, and must stay in place until they are delivered.
+  // `last` finishes the member.
   void add(Member& member, uint64_t position, Bytes bytes, bool last);
   [[nodiscard]] size_t part_count() { return filling().parts.size(); }
 
-  // Sends the batch on its way, once no more than `most_waiting_bytes` of the earlier ones are
-  // left.
+  // Hands the batch that is being filled to a task. First it waits until the batches sent before
+  // hold fewer than `most_waiting_bytes`.
   void flush(WorkQueue& workers, size_t most_waiting_bytes);
-  // Waits for the oldest batch that is on its way, and says whether there was one.
+  // Waits for the oldest batch that has been sent, and says whether there was one.
   bool wait_for_oldest();
   // Delivers everything, the last batch on this thread.
   void drain(WorkQueue& workers);
@@ -47,10 +48,10 @@ class OutputStage {
     std::vector<BatchPart> parts;
     std::vector<lz::Filter> filters;
     size_t bytes = 0, scratch_bytes = 0;
-    // Batches go out one at a time, and each one's task starts that of the next. The mutex guards
-    // these two.
+    // Batches are delivered one at a time, and each one's task starts that of `next`. `mutex_`
+    // guards `next` and `is_delivered`.
     Batch* next = nullptr;
-    bool is_out = false;
+    bool is_delivered = false;
     // `task` may be waiting for `preparing`, so it has to be abandoned and destroyed first.
     Task preparing, task;
 

@@ -31,7 +31,7 @@ void Prefaulter::stop() noexcept {
   ranges_.clear();
 }
 
-// Each range ends with a huge page, which two tasks would otherwise both clear.
+// Ranges end on the boundaries of huge pages, so that no two tasks wait for the same fault.
 void Prefaulter::start_tasks() {
   while (assigned_bytes_ < memory_.size() && ranges_.size() < kRangesAhead) {
     const MutableBytes rest = memory_.subspan(assigned_bytes_);

@@ -107,7 +107,7 @@ size_t Rar29Chunk::unused_bytes() const {
   return is_in_part_ ? parts[next_part_].size - input_.bit_offset / 8 : 0;
 }
 
-// A header clears the state of the low bits, so that need not agree.
+// State::low_bits is not compared, because the header that comes next resets it.
 bool Rar29Chunk::confirms_next() const {
   const Place place = end();
   return guessed_end && place.member == guessed_end->member &&

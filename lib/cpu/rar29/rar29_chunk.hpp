@@ -1,5 +1,5 @@
-// RAR 2.9 for the CPU backend. A chunk is decoded exactly from its start, which the splitter has
-// either been told or has guessed. docs/rar29.md has the method.
+// RAR 2.9 for the CPU backend. A chunk is decoded exactly from its start, which is either the true
+// end of the chunk before or the splitter's guess. docs/rar29.md has the method.
 #pragma once
 
 #include <optional>
@@ -25,23 +25,25 @@ class Rar29Chunk final : public Chunk {
     uint64_t packed_offset;
     uint32_t input_offset, size;
     bool is_final;      // the member has no more
-    Status read_fault;  // why not
+    Status read_fault;  // why it has no more, if a read failed
   };
-  // What only the chunk that is being replayed may use.
+  // State that passes from chunk to chunk, so that only the chunk that is being replayed may use
+  // it.
   struct SerialState {
     rar29::PpmdBlocks ppmd;
-    std::optional<size_t> ppmd_member;  // the one whose room `ppmd` has been told
+    std::optional<size_t> ppmd_member;  // the member that `ppmd` was last started for
     rar29::FilterPrograms programs;
   };
 
   explicit Rar29Chunk(SerialState& serial) : serial_(serial) {}
 
-  // All but the last are final.
+  // Every part but the last has `is_final` set.
   std::vector<Part> parts;
   // Where the next chunk starts, if there is one. It is always a block header.
   std::optional<Place> guessed_end;
 
-  // Unless the chunk `is_in_turn`, it stops before a PPMd block.
+  // `is_in_turn` says that no other chunk is in flight, so this one may use the PPMd model in
+  // SerialState. Otherwise it stops before a PPMd block.
   void start_decoding(const Place& start, bool is_in_turn);
   [[nodiscard]] bool decoded_all() const override { return has_stopped_; }
   [[nodiscard]] bool confirms_next() const override;
@@ -64,7 +66,7 @@ class Rar29Chunk final : public Chunk {
   bool is_in_part_ = false;
   rar29::Input input_{};
   rar29::Parser parser_;
-  std::vector<uint8_t> records_;  // that the events point to
+  std::vector<uint8_t> records_;  // of filters; an event's FilterCode holds one's offset and size
 };
 
 std::unique_ptr<Splitter> make_rar29_splitter(const ReserveState& reserve_state);

@@ -15,7 +15,7 @@ static_assert(traits_of(Codec::kRar29).max_dictionary == rar29::kDictionaryBytes
               traits_of(Codec::kRar29).max_filter_bytes == rar29::kMaxFilterBytes);
 
 // A wrong guess wastes the chunks that were in flight after it, about this many. As many are then
-// decoded one by one, so no stream costs much more than twice what it would without guessing.
+// decoded without guessing, so no stream costs much more than twice what it would without guessing.
 constexpr size_t kChunksWithoutGuessing = 12;
 
 class Rar29Splitter final : public Splitter {
@@ -73,7 +73,8 @@ class Rar29Splitter final : public Splitter {
  private:
   // Returns whether it got to the end of the members that it knows of.
   bool read_parts(Rar29Chunk& chunk, const Place& start, size_t target_bytes) const {
-    // Doubling keeps the rereading in proportion where a long record does not fit.
+    // A long filter record may not fit in a chunk, and is then read again. Doubling the room keeps
+    // that work linear.
     const size_t room = std::max(target_bytes, 2 * needed_bytes_);
     chunk.input.reserve(room + lz::kInputPadding);
     chunk.input_bytes = 0;
@@ -98,7 +99,8 @@ class Rar29Splitter final : public Splitter {
   }
 
   // A read that fails may have been for bytes that the member turns out not to need, so the failure
-  // is only noted. A volume that comes on demand is asked for only when nothing else is left to do.
+  // is only noted. Where the next volume comes on demand, this reads only `needed_bytes`, so that
+  // the volume is not asked for before the decoder needs it.
   static void read(Rar29Chunk::Part& part, MutableBytes space, size_t needed_bytes) {
     Member& member = *part.member;
     member.open();
@@ -115,7 +117,9 @@ class Rar29Splitter final : public Splitter {
     }
   }
 
-  // The bytes from there on are read again for the next chunk.
+  // Ends the chunk at the last likely block header in it, and makes that its `guessed_end`. Code
+  // lengths are changes to those before, so every likely header is applied on the way. The bytes
+  // after the cut are read again for the next chunk.
   void cut_at_last_header(Rar29Chunk& chunk, const Place& start) {
     rar29::Lengths lengths = start.state.lengths;
     size_t last_part = 0;
@@ -154,8 +158,8 @@ class Rar29Splitter final : public Splitter {
   const Stream* stream_ = nullptr;
   size_t end_member_ = 0;
   std::optional<Place> next_;  // absent until the last chunk has been decoded
-  bool is_next_true_ = true;   // or only a guess
-  size_t needed_bytes_ = 1;    // the least that could get the stream any further
+  bool is_next_true_ = true;   // false if `next_` is only a guess
+  size_t needed_bytes_ = 1;    // the least input with which decoding can go on
   size_t chunks_until_guessing_ = 0;
   std::vector<rar29::BlockHeader> headers_;
 };

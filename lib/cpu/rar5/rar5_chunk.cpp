@@ -27,8 +27,8 @@ GUNRAR_HD void Rar5Chunk::decode_symbols(const uint8_t* data, uint32_t end_bit) 
   Sink sink{writer_, *this};
   Recent recent = recent_at_end;
   while (done_bit < end_bit && has_room_after(sink) && events.size() < 4 * kMaxEvents) {
-    // The symbol step takes one symbol after the fast loop. Stopping a bit early makes sure that
-    // this one too starts within the stride, and before the block's end.
+    // decode_symbol() takes one more symbol after the fast loop. Stopping one bit early makes sure
+    // that this symbol too starts within the stride, and before the block's end.
     const uint32_t stop_bit = std::min(done_bit + Sink::kStrideBits, end_bit) - 1;
     uint32_t unused_low_bits = 0;
     lz::BitReader bits(data,

@@ -12,7 +12,7 @@ namespace gunrar::cpu {
 
 class Rar5Chunk final : public Chunk {
  public:
-  // One step of the input.
+  // The input, in order: blocks, and the bounds of members. A kTableBlock starts with new tables.
   struct Item {
     enum Kind : uint8_t { kMemberStart, kBlock, kTableBlock, kMemberEnd };
 
@@ -23,7 +23,7 @@ class Rar5Chunk final : public Chunk {
     Member* member = nullptr;
   };
 
-  // The head of a block that defined tables, kept for the later chunks that reuse them.
+  // The first bytes of a block that defined tables, kept for the later chunks that reuse them.
   struct TableSource {
     bool present = false;
     bool rar70 = false;
@@ -56,6 +56,6 @@ class Rar5Chunk final : public Chunk {
   rar5::FastLoop fast_loop_;
 };
 
-std::unique_ptr<Splitter> make_rar5_splitter();
+std::unique_ptr<Splitter> make_rar5_splitter(const ReserveState& reserve_state);
 
 }  // namespace gunrar::cpu

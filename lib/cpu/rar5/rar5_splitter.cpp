@@ -122,7 +122,7 @@ void Rar5Splitter::remember_tables(const Rar5Chunk& chunk) {
 
 }  // namespace
 
-std::unique_ptr<Splitter> make_rar5_splitter() {
+std::unique_ptr<Splitter> make_rar5_splitter(const ReserveState& /*reserve_state*/) {
   return std::make_unique<Rar5Splitter>();
 }
 

@@ -1,8 +1,7 @@
 add_library(gunrar_legacy_test_support STATIC members.cpp stream_writers.cpp)
 target_link_libraries(gunrar_legacy_test_support PUBLIC gunrar_test_support)
 
-gunrar_add_test(legacy NOT_UNDER thread
-  fixtures_test.cpp prefix_code_test.cpp rar20_test.cpp window_test.cpp)
+gunrar_add_test(legacy NOT_UNDER thread fixtures_test.cpp rar20_test.cpp)
 foreach(version 15 20)
   gunrar_add_fuzzer(rar${version} decoder_fuzzer.cpp)
   if(TARGET rar${version}_fuzzer)

@@ -92,6 +92,24 @@ TEST_F(Rar20, AnEmptyFirstMemberMayEndItsBlock) {
   expect_content({1, 2}, true);
 }
 
+TEST_F(Rar20, AMatchPastTheEndOfAMemberStaysInTheWindow) {
+  writer.lz_header();
+  writer.literals("abc");
+  writer.near_match(3, 4);
+  expect_content(bytes_of("abcab"));
+  writer.near_match(2, 3);
+  expect_content(bytes_of("cac"), true);
+}
+
+TEST_F(Rar20, AFloodOfEmptyMatchesYieldsNothing) {
+  writer.lz_header();
+  for (int count = 0; count < 10000; ++count) {
+    writer.symbol(256);  // repeats the last match, of which there is none
+  }
+  writer.literals("end");
+  expect_content(bytes_of("end"));
+}
+
 TEST_F(Rar20, UnassignedCodesAreCorrupt) {
   writer.lz_header();
   writer.symbol(298);

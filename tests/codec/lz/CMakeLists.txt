@@ -1,1 +1,1 @@
-gunrar_add_test(lz NOT_UNDER thread fast_loop_test.cpp)
+gunrar_add_test(lz NOT_UNDER thread fast_loop_test.cpp huffman_test.cpp window_test.cpp)

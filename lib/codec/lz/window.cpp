@@ -1,24 +1,24 @@
-#include "cpu/lz/window.hpp"
+#include "codec/lz/window.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-namespace gunrar::cpu {
+namespace gunrar::lz {
 namespace {
 
 constexpr size_t kWide = 16;
 constexpr size_t kPrefetchSequences = 48;
 // Until a stream has this much output, all of it is in the cache, and prefetching only costs time.
 constexpr size_t kCachedBytes = 256 * kKiB;
-static_assert(kPrefetchSequences <= Chunk::kReadAhead && 2 * kWide <= Chunk::kReadAhead);
+static_assert(kPrefetchSequences <= Sequence::kReadAhead && 2 * kWide <= Sequence::kReadAhead);
 
 // Loads before it stores, so the two may overlap.
 GUNRAR_HD void copy_wide(uint8_t* to, const uint8_t* from) {
   std::memmove(to, from, kWide);
 }
 
-// Both write up to 2 * kWide bytes too many.
+// This and repeat_pattern() write up to 2 * kWide bytes past `length`.
 GUNRAR_HD void copy_run(uint8_t* to, const uint8_t* from, size_t length) {
   size_t at = 0;
   do {
@@ -50,7 +50,7 @@ struct Layout {
 Layout layout_for(const Window::Needs& needs) {
   // The margin keeps the spill of wide copies clear of the oldest bytes that a match may want.
   const uint64_t ring_bytes =
-      std::max(needs.dictionary_size, Window::kKeptBytes + needs.longest_filter) +
+      std::max(needs.dictionary_size, needs.kept_bytes + needs.longest_filter) +
       2 * Window::kMaxStep;
   return needs.max_output >= ring_bytes ? Layout{needs.longest_filter, ring_bytes}
                                         : Layout{0, needs.max_output + 1};
@@ -64,7 +64,12 @@ uint64_t Window::bytes_for(const Needs& needs) {
 
 MutableBytes Window::start(const Needs& needs) {
   const Layout layout = layout_for(needs);
-  const bool is_untouched = pages_.reserve_to_fill(layout.total_bytes());
+  bool is_untouched = false;
+  if (needs.is_likely_filled) {
+    is_untouched = pages_.reserve_to_fill(layout.total_bytes());
+  } else {
+    pages_.reserve(layout.total_bytes());
+  }
   base_ = pages_.data() + layout.held_bytes;
   head_ = base_;
   wrap_at_ = base_ + layout.ring_bytes;
@@ -109,9 +114,10 @@ void Window::replay_plain(Replay& state, const Sequence* end, const uint8_t* lim
   const auto base = reinterpret_cast<uintptr_t>(base_);
   const size_t wrapped_at = wrapped_at_;
   const uint64_t dictionary_size = dictionary_size_;
-  // A source that starts less than this far before the ring needs care; until it has wrapped, any
-  // does.
-  const uint64_t wrap_zone = wrapped_at == 0 ? uint64_t{1} << 62 : lz::kMaxMatchLength;
+  // A match whose source would start less than `wrap_zone` bytes before base_ may straddle the
+  // wrap, and is left to replay_checked(). Until the ring has wrapped, so is any source before
+  // base_.
+  const uint64_t wrap_zone = wrapped_at == 0 ? uint64_t{1} << 62 : kMaxMatchLength;
   const auto source_of = [&](uintptr_t offset, uint64_t distance) {
     return base + offset - distance + (distance > offset ? wrapped_at : 0);
   };
@@ -186,7 +192,7 @@ void Window::replay_checked(Replay& state) {
     head_ += before_wrap;
     length -= before_wrap;
   }
-  // The source stays put while the stretch that repeats it doubles.
+  // The source stays put while the run of its copies doubles.
   for (size_t reach = distance; length != 0; reach *= 2) {
     const size_t step = std::min(length, reach);
     std::memcpy(head_, head_ - reach, step);
@@ -195,4 +201,4 @@ void Window::replay_checked(Replay& state) {
   }
 }
 
-}  // namespace gunrar::cpu
+}  // namespace gunrar::lz

@@ -3,38 +3,42 @@
 
 #include <cstdint>
 
-#include "cpu/lz/chunk.hpp"
+#include "codec/lz/sequence.hpp"
 #include "os/pages.hpp"
 
-namespace gunrar::cpu {
+namespace gunrar::lz {
 
 // A ring that wraps only between sequences, so no write is ever split:
 //
 //   [ held bytes ][ since the wrap ... head ... before the wrap ][ overshoot ]
 //
-// Whatever the dictionary's size, the most recent bytes stay in place for the output stage: the
-// head of a filter that waits for its tail, and kKeptBytes more.
+// The "held bytes" are the start of a filter's input that was incomplete when the ring wrapped.
+// wrap() copies them in front of the ring, so that the filter finds its input in one piece.
 class Window {
  public:
-  static constexpr size_t kKeptBytes = 4 * kMiB;
   // The most that one sequence writes, with the spill of its wide copies.
-  static constexpr size_t kMaxStep = Sequence::kMaxLiterals + lz::kMaxMatchLength + 64;
+  static constexpr size_t kMaxStep = Sequence::kMaxLiterals + kMaxMatchLength + 64;
 
   struct Replay {
     const Sequence* sequence;
     const uint8_t* literal;
-    Recent inherited;
-    uint64_t room;  // bytes that the member may still produce
-    bool faulty;
+    Recent inherited;  // what the distances and lengths that are marked as inherited stand for
+    uint64_t room;     // bytes that the member may still produce
+    bool faulty;       // set by output beyond `room`, or a match from outside the window
   };
 
   struct Needs {
     uint64_t dictionary_size;
-    uint64_t longest_filter;
-    uint64_t max_output;  // bounds all that the stream will produce
+    uint64_t longest_filter = 0;
+    // So much of the latest output has to stay in place even if the dictionary is smaller.
+    uint64_t kept_bytes = 0;
+    uint64_t max_output = UINT64_MAX;  // bounds all that the stream will produce
+    // Whether the stream will probably touch the whole ring, so that faulting it in early pays.
+    bool is_likely_filled = false;
   };
 
-  // Returns the ring if it is large and its pages have yet to be faulted in, and otherwise nothing.
+  // Begins a stream, which can see nothing of earlier ones. Returns the ring if it is large, likely
+  // to be filled and not yet faulted in, and otherwise nothing.
   MutableBytes start(const Needs& needs);
   // The memory that start() takes for that.
   static uint64_t bytes_for(const Needs& needs);
@@ -45,7 +49,7 @@ class Window {
 
   [[nodiscard]] const uint8_t* head() const { return head_; }
   [[nodiscard]] size_t head_offset() const { return head_ - base_; }
-  // How many bytes stay where they are, beside those that wait for a filter: kKeptBytes or more.
+  // How much of the latest output stays in place, beside the held bytes: Needs::kept_bytes or more.
   [[nodiscard]] size_t kept_bytes() const { return kept_bytes_; }
   [[nodiscard]] bool must_wrap() const { return head_ >= wrap_at_; }
   // Moves the head to the start. The last `held_bytes` (at most a filter's length) stay just before
@@ -66,4 +70,4 @@ class Window {
   uint64_t dictionary_size_ = 0;
 };
 
-}  // namespace gunrar::cpu
+}  // namespace gunrar::lz
