@@ -9,7 +9,7 @@ install(EXPORT gunrarSharedTargets NAMESPACE gunrar:: DESTINATION "${package_fol
 install(EXPORT gunrarStaticTargets NAMESPACE gunrar:: DESTINATION "${package_folder}")
 install(DIRECTORY include/gunrar TYPE INCLUDE)
 # The pages link to each other by these relative paths.
-install(FILES LICENSE README.md SECURITY.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md SECURITY.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN results.json EXCLUDE)
 
 if(GUNRAR_WITH_CUDA)
