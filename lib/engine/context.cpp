@@ -61,10 +61,10 @@ Result<ContextConfig> ContextConfig::from(const gunrar_context_options& options)
 class Context::Submitter {
  public:
   explicit Submitter(Context& context) : context_(context) { ++context_.submitters_; }
-  // Until close() has begun, nobody waits for the count, and it falls without the mutex. Afterwards
-  // the context may be freed as soon as close() sees zero, so the count falls and the signal is
-  // sent under the mutex. The flag shares a word with the count so that it cannot be set in
-  // between.
+  // Until close() has begun, nobody waits for `submitters_`, and it falls without the mutex.
+  // Afterwards the context may be freed as soon as close() sees zero, so the count falls and the
+  // signal is sent under the mutex. kClosing shares a word with the count so that it cannot be set
+  // between the check and the decrement.
   ~Submitter() {
     for (size_t seen = context_.submitters_; (seen & kClosing) == 0;) {
       if (context_.submitters_.compare_exchange_weak(seen, seen - 1)) {

@@ -13,12 +13,12 @@ namespace gunrar {
 // What the weights of the jobs that take turns may add up to.
 inline constexpr unsigned kRotationCapacity = 64;
 
-// The items that have work to do, by priority and then by ticket. An item keeps its ticket while it
-// is away, and draws a new one when it has had its turn.
+// A round-robin queue of the items that have work to do, ordered by priority and then by ticket. An
+// item keeps its ticket while it is not queued, and gets a new one when it has had its turn.
 //
 // If thousands of long jobs all took turns, all would hold memory and descriptors at once, and none
-// would end early. So a job has a weight, and does not begin while those that have begun and are
-// here weigh kRotationCapacity. One that is away, as when its reader has stalled, weighs nothing.
+// would end early. So a job has a weight, and does not begin while the queued jobs that have begun
+// weigh kRotationCapacity. One that is not queued, as when its caller has stalled, does not count.
 //
 // `Item` has a member `seat`. Nothing here allocates, so nothing can fail. Not thread-safe.
 template <class Item>
@@ -56,12 +56,12 @@ class Rotation {
     Key key_;
     unsigned weight_ = 0;
     bool has_begun_ = false;
-    typename Line::node_type node_;  // its place in a line, kept here while it is away
+    typename Line::node_type node_;  // its node of a Line, kept here while it is not queued
   };
 
   [[nodiscard]] bool empty() const { return begun_.empty() && waiting_.empty(); }
 
-  // Does nothing if the item is here already.
+  // Does nothing if the item is queued already.
   void add(std::shared_ptr<Item> item) {
     Seat& seat = item->seat;
     if (seat.is_taken()) {
@@ -95,7 +95,7 @@ class Rotation {
     return begun_.begin()->second;
   }
 
-  // These two work whether the item is here or away.
+  // These two work whether or not the item is queued.
   void send_to_back(Item& item) {
     change(item, [this](Seat& seat) { seat.key_.ticket = ++last_ticket_; });
   }

@@ -16,7 +16,6 @@ using Counter = std::atomic<uint64_t>;
 // The running figures behind gunrar_job_stats.
 struct JobCounters {
   Counter bytes_total, gpu_bytes, cpu_bytes, stored_bytes;
-  Counter replayed_bytes;  // by the CPU, which may deliver them much later
   Counter read_ns, decode_ns, resolve_ns, filter_ns, checksum_ns, deliver_ns;
 };
 
@@ -42,7 +41,7 @@ class JobLink : public Interruption {
  public:
   virtual void interrupt(const Status& cause) noexcept = 0;
   // Counts bytes that no header announced against the job's limits, and interrupts it at one.
-  virtual Status charge_unannounced(const Member& member, uint64_t bytes) = 0;
+  virtual Status charge_unannounced(uint64_t bytes) = 0;
   // Counts any bytes against the limit on expansion, if the archive's size is not known in advance.
   virtual Status charge_expansion(uint64_t bytes) = 0;
   // The outcome of a member that is not wanted means nothing.

@@ -36,9 +36,17 @@ bool is_fault_of_data(const Status& failure) {
   }
 }
 
-void Member::note_fault(Status& first, const Status& cause) {
-  first.update(cause);
+void Member::fail_input(const Status& cause) {
+  input_fault_.update(cause);
   if (!cause.ok() && !is_fault_of_data(cause)) {
+    stream_->note_gap(entry_index_, cause);
+  }
+}
+
+// What a codec calls unsupported is in the packed bytes, and is as likely to be damage.
+void Member::note_early_end(const Status& cause) {
+  early_end_ = cause;
+  if (!cause.ok() && !is_fault_of_data(cause) && cause.code() != GUNRAR_UNSUPPORTED) {
     stream_->note_gap(entry_index_, cause);
   }
 }
@@ -181,7 +189,7 @@ void Member::charge_until(uint64_t end) {
   const uint64_t bytes = end - charged_;
   charged_ = end;
   if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
-    output_fault_.update(job_->charge_unannounced(*this, bytes));
+    output_fault_.update(job_->charge_unannounced(bytes));
   }
   output_fault_.update(job_->charge_expansion(bytes));
 }

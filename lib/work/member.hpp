@@ -65,15 +65,15 @@ class Member {
   [[nodiscard]] bool read_encrypted(uint64_t offset, MutableBytes into) const {
     return reader_->read_encrypted(offset, into);
   }
-  void fail_input(const Status& cause) { note_fault(input_fault_, cause); }
+  void fail_input(const Status& cause);
   // The packed bytes are not a sequence of whole blocks.
   void fail_split();
   // The packed bytes gave out, or made no more sense. That is the member's fault only if some of
   // its output is then missing.
-  void note_early_end(const Status& cause) { note_fault(early_end_, cause); }
+  void note_early_end(const Status& cause);
 
   // Decoding.
-  void fail_decoding(const Status& cause) { note_fault(decoding_fault_, cause); }
+  void fail_decoding(const Status& cause) { decoding_fault_.update(cause); }
   void fail_decoding();
 
   // The share of delivering some bytes that needs no order: their CRC32, and their copy to a buffer
@@ -112,7 +112,6 @@ class Member {
   [[nodiscard]] uint64_t resumes_at() const { return resumes_at_; }
 
  private:
-  void note_fault(Status& first, const Status& cause);
   void write(Bytes bytes);
   void count(uint64_t size);
   void charge_until(uint64_t end);

@@ -108,12 +108,6 @@ void StreamQueue::publish(bool is_complete, bool keeps_sizes) {
   is_complete_.store(is_complete, std::memory_order_release);
 }
 
-bool StreamQueue::contains(size_t entry_index) const {
-  const size_t found = members_.partition_point(
-      [&](const Member& member) { return member.entry_index() < entry_index; });
-  return found < members_.size() && members_[found].entry_index() == entry_index;
-}
-
 void StreamQueue::interrupt(const Status& cause) noexcept {
   for (size_t index = 0; index < members_.size(); ++index) {
     members_[index].finish(cause);

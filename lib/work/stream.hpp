@@ -90,8 +90,6 @@ class StreamQueue {
   // A last stream that is not sealed gets unknown sizes, unless `keeps_sizes`, which is for a
   // stream that is not expected to grow and will be on the CPU.
   void publish(bool is_complete, bool keeps_sizes = false);
-  // Whether the entry is one of the members.
-  [[nodiscard]] bool contains(size_t entry_index) const;
   // Whether any member so far has one of these GUNRAR_ENTRY_* flags.
   [[nodiscard]] bool has_any(uint32_t flags) const { return (member_flags_ & flags) != 0; }
 

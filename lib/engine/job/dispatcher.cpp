@@ -39,8 +39,8 @@ void Dispatcher::choose_backend() {
     work.add_stream(std::min(stream.packed_bytes, stored_bytes), stream.unpacked_bytes,
                     stream.length().members);
   }
-  // As much of the following archives is taken to be wanted, and of its kind, as of this one. So is
-  // all of this one that has not been planned.
+  // The job wants some share of this archive as compressed streams, and the following archives are
+  // assumed to have the same share. What is not yet planned of this archive counts as following.
   const auto all_bytes = static_cast<double>(stored_bytes + 1);
   work.following_packed_bytes =
       static_cast<double>(options_.following_bytes) * std::min(1.0, work.packed_bytes / all_bytes) +
@@ -222,7 +222,7 @@ void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
   if (failure.ok() && !is_interrupted) {
     return;
   }
-  // The packer may still keep a state for the feed, and frees it when it next looks.
+  // The packer may still hold a StreamState for the feed, and frees it when the feed is woken.
   ended_feed_->wake();
   if (is_interrupted) {
     return;

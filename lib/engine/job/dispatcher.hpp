@@ -57,7 +57,7 @@ class Dispatcher {
   std::unique_ptr<InputStager> stager_;
   bool has_stager_ = false;  // whether it was started
   std::shared_ptr<gpu::Feed> feed_;
-  // It is freed with the rest of the run. See JobRun::launch() for why that matters.
+  // Kept so that it is freed with the JobRun. JobRun::launch() says why that matters.
   std::shared_ptr<gpu::Feed> ended_feed_;
 };
 

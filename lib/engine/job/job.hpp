@@ -1,5 +1,5 @@
-// A job as its caller sees it: what has come of it so far, and the way to stop it. job_run.hpp does
-// the work, and is freed when that is over, unless the job is a small one.
+// A job as its caller sees it: what has come of it so far, and the way to stop it. JobRun does the
+// work, and is freed when that is over, unless keep_with_handle() keeps it.
 #pragma once
 
 #include <atomic>

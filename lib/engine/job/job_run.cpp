@@ -164,7 +164,8 @@ Status JobRun::make_destination(uint64_t counted_entries) {
   return {};
 }
 
-// See rotation.hpp. A job that writes files holds descriptors from the moment it begins.
+// The job's weight in a Rotation, which bounds how many jobs take turns at once. One that writes
+// files weighs more, since it holds descriptors from the moment it begins.
 unsigned JobRun::weigh() const {
   const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
                                 plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
@@ -208,9 +209,10 @@ void JobRun::launch() noexcept {
   });
   Step planning = plans_here ? plan_batch() : Step::kWait;
   are_steps_brief_ = has_only_brief_steps();
-  // Workers that freed what the submitting thread has allocated would hold that thread up in
-  // malloc, and halve the speed at which it submits. Once it is over, such a run refers only to its
-  // job.
+  // A worker that freed this JobRun would contend with the submitting thread in malloc, and halve
+  // the rate at which that submits small archives on the H100 host. So the caller's handle frees
+  // it. That is safe after the context is gone, since a finished run with brief steps refers only
+  // to its Job.
   if (are_steps_brief_) {
     job_->keep_with_handle(shared_from_this());
   }
@@ -290,7 +292,8 @@ Step JobRun::step() noexcept {
   }
   if (results.turn() < results.size()) {
     if (has_reported && counters->gpu_bytes + counters->cpu_bytes + counters->stored_bytes == 0) {
-      destination->rest();  // it has made its first folders, and its streams are still queued
+      // The job has made its first folders, but its streams are still queued behind other jobs.
+      destination->rest();
     }
     return Step::kWait;
   }
@@ -303,7 +306,8 @@ Step JobRun::step() noexcept {
   return Step::kDone;
 }
 
-// Once the backends have let go of the members, those that they have not finished get the cause.
+// Ends the planning of an interrupted job. Once the backends have let go of its members, those that
+// are unfinished get `cause` as their outcome.
 void JobRun::wind_down(const Status& cause) noexcept {
   was_cut_short_ |= !job_->results.is_closed();
   planner_.close();
@@ -313,7 +317,7 @@ void JobRun::wind_down(const Status& cause) noexcept {
   }
 }
 
-Status JobRun::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
+Status JobRun::charge_unannounced(uint64_t bytes) {
   counters->bytes_total += bytes;
   Status charged = limits_.charge(bytes);
   if (!charged.ok()) {

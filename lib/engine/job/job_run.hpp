@@ -2,7 +2,8 @@
 //
 //   Selection -> Planner -> StreamPlan -> Dispatcher -> backends -> Results -> Reporter
 //
-// The backends run by themselves. All the rest runs in this actor's steps, one at a time.
+// The backends have actors and threads of their own. All the rest runs on the submitting thread
+// until launch() returns, and then in this actor's steps, one at a time.
 #pragma once
 
 #include <optional>
@@ -30,7 +31,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
 
   [[nodiscard]] Status interruption() const override { return job_->interruption(); }
   void interrupt(const Status& cause) noexcept override { job_->interrupt(cause); }
-  Status charge_unannounced(const Member& member, uint64_t bytes) override;
+  Status charge_unannounced(uint64_t bytes) override;
   Status charge_expansion(uint64_t bytes) override;
   void member_finished(Member& member, Status outcome) noexcept override;
   void backend_finished() noexcept override { wake_for_backend(); }

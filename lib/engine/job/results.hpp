@@ -24,8 +24,8 @@ struct Slot {
   std::atomic<bool> is_ready = false;
 };
 
-// One thread adds slots and one reports them. Any thread may finish a slot, or look at the
-// reported.
+// One thread adds slots and one reports them. Any thread may finish a slot, or read those that have
+// been reported.
 class Results {
  public:
   Slot& add(size_t entry_index) { return slots_.emplace_back(entry_index); }

@@ -4,9 +4,9 @@
 
 namespace gunrar {
 
-// A stream that is published before it is sealed keeps the dictionary that it has by then, and
-// takes all of it. Members of unknown size are charged as they are decoded, which must not come
-// before the charges of the plan.
+// On the GPU, a stream that is published before it is sealed reserves its whole dictionary, and
+// cannot take a later member with a larger one. Members of unknown size are charged as they are
+// decoded, so a limit would fall on other members than it does once the whole plan is charged.
 bool Planner::may_plan_in_batches(const gpu::Config& gpu) const {
   const EntrySummary all = parts_.job.archive->summary();
   return !all.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) &&
@@ -103,7 +103,7 @@ bool Planner::take_solid_run_before(size_t end) {
   return true;
 }
 
-// The slot is left unready exactly if something is to produce its bytes.
+// Slot::is_ready stays false exactly if a stream, the Fetcher or References is to make its bytes.
 void Planner::add_slot(const Selected& selected) {
   const Archive& archive = *parts_.job.archive;
   archive.prefetch_entry(selected.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
@@ -159,7 +159,8 @@ Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
   if (!slot.offered) {
     return allowed;
   }
-  // The destination speaks first, so that a reference that points outside is called unsafe.
+  // The destination's refusal comes first, so that a reference that points outside is called
+  // unsafe.
   GUNRAR_TRY(admitted);
   if (entry.is_reference() && !referent) {
     return refers_to_nothing();

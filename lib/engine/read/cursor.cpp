@@ -190,7 +190,8 @@ void Cursor::settle() {
   target_ = SIZE_MAX;
 }
 
-// Only a key's derivation asks, on the thread that is inside step().
+// This is called while a key is derived, on the thread that is inside step(). An interruption then
+// fails the member that needed the key, so the cursor is of no further use.
 Status Cursor::interruption() const {
   Status cause = interruption_ != nullptr ? interruption_->interruption() : Status();
   is_spoiled_ = is_spoiled_ || !cause.ok();
@@ -210,7 +211,7 @@ std::shared_ptr<Limits> Cursor::limits() {
   return limits_;
 }
 
-Status Cursor::charge_unannounced(const Member& /*member*/, uint64_t bytes) {
+Status Cursor::charge_unannounced(uint64_t bytes) {
   Status charged = limits()->charge(bytes);
   if (!charged.ok()) {
     interrupt(charged);

@@ -91,7 +91,7 @@ class Cursor final : private JobLink, private Destination {
 
   [[nodiscard]] Status interruption() const override;
   void interrupt(const Status& cause) noexcept override;
-  Status charge_unannounced(const Member& member, uint64_t bytes) override;
+  Status charge_unannounced(uint64_t bytes) override;
   Status charge_expansion(uint64_t bytes) override;
   void member_finished(Member& member, Status outcome) noexcept override;
   void backend_finished() noexcept override {}

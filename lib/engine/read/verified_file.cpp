@@ -121,8 +121,8 @@ Status VerifiedFile::load_range(uint64_t start, const Interruption& interruption
   }
   range_.resize(std::min<uint64_t>(kRangeBytes, verified_->size() - start));
   size_t count = 0;
-  const Status outcome = file_->read(
-      start + range_filled_, MutableBytes(range_).subspan(range_filled_), count, interruption);
+  Status outcome = file_->read(start + range_filled_, MutableBytes(range_).subspan(range_filled_),
+                               count, interruption);
   range_filled_ += count;
   // At the member's end, `outcome` is the verdict on a later pass, which this range does not need.
   is_range_verified_ = range_filled_ == range_.size() && verified_->matches(start, range_);
