@@ -1,7 +1,5 @@
 #include "cuda/runtime/runtime.hpp"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -12,6 +10,7 @@
 #include "base/clock.hpp"
 #include "cuda/backend.hpp"
 #include "os/fork.hpp"
+#include "os/this_thread.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -174,9 +173,7 @@ double elapsed_ns(const Event& from, const Event& to) {
 }
 
 Status adopt_device(int device) {
-  // By default a sleep may last 50 microseconds too long, which is more than synchronize() asks
-  // for.
-  prctl(PR_SET_TIMERSLACK, kMicrosecond);
+  make_sleeps_precise();  // synchronize() sleeps for some 40 microseconds at first
   GUNRAR_TRY(check(cudaSetDevice(device)));
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   return check(cudaThreadExchangeStreamCaptureMode(&mode));

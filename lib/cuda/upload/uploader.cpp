@@ -1,10 +1,10 @@
 #include "cuda/upload/uploader.hpp"
 
-#include <sched.h>
-
+#include <algorithm>
 #include <numeric>
 
 #include "crypto/secret.hpp"
+#include "os/this_thread.hpp"
 #include "scheduling/work_queue.hpp"
 
 namespace gunrar::gpu {
@@ -29,20 +29,29 @@ Uploader::~Uploader() {
 }
 
 Status Uploader::upload(uint8_t* to, size_t size, const std::function<size_t(MutableBytes)>& fill) {
-  if (size > kMostSmallBytes || crc_tables_ == nullptr) {
-    return with_buffer([&](Buffer& buffer) -> Status {
-      auto* bytes = static_cast<uint8_t*>(buffer.memory.get());
-      GUNRAR_TRY(copy(to, bytes, fill({bytes, size}), queue_));
-      return record(buffer.sent, queue_);
-    });
+  const bool is_listed = size <= kMostSmallBytes && crc_tables_ != nullptr;
+  if (Buffer* partly_filled = is_listed ? borrow_partly_filled(size) : nullptr) {
+    Status listed = guarded([&] { return append(*partly_filled, to, size, fill); });
+    give_back(*partly_filled);
+    return listed;
   }
-  Buffer* partly_filled = borrow_partly_filled(size);
-  if (partly_filled == nullptr) {
-    return with_buffer([&](Buffer& buffer) { return append(buffer, to, size, fill); });
+  const DeviceScope scope(device_);
+  GUNRAR_TRY(scope.status());
+  const Result<Buffer*> borrowed = borrow(IfAllBorrowed::kReturnNull);
+  GUNRAR_TRY(borrowed);
+  if (*borrowed == nullptr) {
+    // CUDA has read pageable memory by the time that the call returns.
+    const auto pageable = std::make_unique_for_overwrite<uint8_t[]>(size);
+    return copy(to, pageable.get(), fill({pageable.get(), size}), queue_);
   }
-  Status listed = guarded([&] { return append(*partly_filled, to, size, fill); });
-  returned_.send(*partly_filled);
-  return listed;
+  return with_buffer(**borrowed, [&](Buffer& buffer) -> Status {
+    if (is_listed) {
+      return append(buffer, to, size, fill);
+    }
+    auto* bytes = static_cast<uint8_t*>(buffer.memory.get());
+    GUNRAR_TRY(copy(to, bytes, fill({bytes, size}), queue_));
+    return record(buffer.sent, queue_);
+  });
 }
 
 // The GPU may be reading the buffer's earlier bytes meanwhile, so each upload starts on a cache
@@ -97,7 +106,11 @@ void Uploader::send_listed() {
 Result<DeviceMemory::PendingCrc32> Uploader::upload_encrypted(
     uint8_t* to, Bytes key, const std::function<bool(MutableBytes)>& fill) {
   DeviceMemory::PendingCrc32 crc32;
-  const Status sent = with_buffer([&](Buffer& buffer) -> Status {
+  const DeviceScope scope(device_);
+  GUNRAR_TRY(scope.status());
+  const Result<Buffer*> borrowed = borrow(IfAllBorrowed::kWait);
+  GUNRAR_TRY(borrowed);
+  const Status sent = with_buffer(**borrowed, [&](Buffer& buffer) -> Status {
     const Result<const Queue*> queue = next_cipher_queue();
     GUNRAR_TRY(queue);
     auto& range = *static_cast<CipherRange*>(buffer.memory.get());
@@ -141,14 +154,9 @@ Result<uint32_t> Uploader::fetch_crc32(Buffer& buffer) const {
                          std::bit_xor<>());
 }
 
-// `send` gets a buffer that the GPU has done with, and records its `sent` after queueing work on
-// it.
-Status Uploader::with_buffer(const std::function<Status(Buffer&)>& send) {
-  const DeviceScope scope(device_);
-  GUNRAR_TRY(scope.status());
-  const Result<Buffer*> borrowed = borrow();
-  GUNRAR_TRY(borrowed);
-  Buffer& buffer = **borrowed;
+// Waits until the GPU has done with the borrowed `buffer`, calls `send` and gives the buffer back.
+// `send` records Buffer::sent after it has queued work on the buffer.
+Status Uploader::with_buffer(Buffer& buffer, const std::function<Status(Buffer&)>& send) {
   Status sent = guarded([&]() -> Status {
     GUNRAR_TRY(buffer.sent ? Status() : create(buffer.sent, EventUse::kOrdering));
     GUNRAR_TRY(buffer.memory ? Status() : create(buffer.memory, DeviceMemory::kUploadBytes));
@@ -159,44 +167,62 @@ Status Uploader::with_buffer(const std::function<Status(Buffer&)>& send) {
     GUNRAR_TRY(synchronize(buffer.sent));
     return send(buffer);
   });
-  returned_.send(buffer);
+  give_back(buffer);
   return sent;
 }
 
 // A buffer that another core has filled is still in that core's cache, and taking it over line by
 // line makes reading and decrypting half as slow again. So a core gets back one of its own if it
 // can.
-Result<Uploader::Buffer*> Uploader::borrow() {
+Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   const Blocking blocking;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   GUNRAR_TRY(queue_ ? Status() : create(queue_));
-  const int core = sched_getcpu();
-  const auto is_sealed = [](const Buffer& buffer) { return buffer.used_bytes == 0; };
-  const auto is_own = [&](const Buffer& buffer) {
-    return buffer.core == core && is_sealed(buffer);
-  };
-  Buffer* buffer = returned_.peek(is_own);
-  if (buffer != nullptr && is_sealed(*buffer) && buffer->sent &&
-      cudaEventQuery(buffer->sent.get()) == cudaSuccess) {
-    returned_.receive([buffer](const Buffer& each) { return &each == buffer; });
-  } else if (buffers_.size() < most_buffers_) {
-    buffer = &buffers_.emplace_back();  // pinning it will take a millisecond
-  } else {
-    buffer = returned_.receive(is_sealed);
+  if (choice == IfAllBorrowed::kWait) {
+    buffer_returned_.wait(lock,
+                          [this] { return !idle_.empty() || buffers_.size() < most_buffers_; });
   }
+  const int core = current_core();
+  const auto is_sealed = [](const Buffer* buffer) { return buffer->used_bytes == 0; };
+  const auto oldest_sealed = std::ranges::find_if(idle_, is_sealed);
+  const auto own = std::find_if(oldest_sealed, idle_.end(), [&](const Buffer* buffer) {
+    return buffer->core == core && is_sealed(buffer);
+  });
+  auto chosen = own != idle_.end() ? own : oldest_sealed;
+  if (chosen == idle_.end() || !(*chosen)->sent ||
+      cudaEventQuery((*chosen)->sent.get()) != cudaSuccess) {
+    // Pinning one more buffer takes a millisecond, but only once.
+    chosen = buffers_.size() < most_buffers_ ? idle_.insert(idle_.end(), &buffers_.emplace_back())
+             : oldest_sealed != idle_.end()  ? oldest_sealed
+                                             : idle_.begin();
+  }
+  if (chosen == idle_.end()) {
+    return nullptr;
+  }
+  Buffer* buffer = *chosen;
+  idle_.erase(chosen);
   buffer->core = core;
   return buffer;
 }
 
 // Null if none has room.
 Uploader::Buffer* Uploader::borrow_partly_filled(size_t size) {
-  const auto has_room = [size](const Buffer& buffer) {
-    return buffer.used_bytes != 0 && size <= DeviceMemory::kUploadBytes - buffer.used_bytes;
-  };
-  const Blocking blocking;
   const std::lock_guard lock(mutex_);
-  const Buffer* found = returned_.peek(has_room);
-  return found != nullptr && has_room(*found) ? returned_.receive(has_room) : nullptr;
+  const auto found = std::ranges::find_if(idle_, [size](const Buffer* buffer) {
+    return buffer->used_bytes != 0 && size <= DeviceMemory::kUploadBytes - buffer->used_bytes;
+  });
+  if (found == idle_.end()) {
+    return nullptr;
+  }
+  Buffer* buffer = *found;
+  idle_.erase(found);
+  return buffer;
+}
+
+void Uploader::give_back(Buffer& buffer) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(&buffer);
+  buffer_returned_.notify_one();
 }
 
 Status Uploader::await_all(const Event& marker, uint64_t earlier_losses) {

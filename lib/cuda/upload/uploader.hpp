@@ -3,28 +3,33 @@
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <span>
+#include <vector>
 
 #include "cuda/kernels/stages.hpp"
 #include "cuda/runtime/runtime.hpp"
 #include "output/destination.hpp"
-#include "scheduling/channel.hpp"
 
 namespace gunrar::gpu {
 
-// CUDA takes uploads from ordinary memory one at a time, and copies them once more. So each thread
-// borrows a pinned buffer, fills it and queues its transfer. The next to borrow it waits for that.
-// The buffers are pinned on first need, and do not depend on the pipeline having started.
+// CUDA takes uploads from pageable memory one at a time, and copies them once more. So a thread
+// borrows a pinned buffer, fills it and queues its transfer, which the next borrower waits for. The
+// buffers are pinned on first need, and do not depend on the pipeline having started.
+//
+// A borrower may be reading from a slow disk. The delivery stage, which serves all jobs, calls
+// upload() and await_all(), so these two never wait for a borrower.
 //
 // The calls for one transfer take some 20 microseconds under CUDA's locks, however short it is. So
-// once the pipeline has loaded the kernels, small uploads are appended to a partly filled buffer
-// and only listed. One kernel fetches all that are listed, when the list or a buffer is full or
-// somebody waits. Thread-safe.
+// once the pipeline has loaded the kernels, a small upload is appended to a partly filled buffer
+// and noted in `listed_`. One kernel copies all that are listed, when the list or a buffer is full
+// or await_all() is called. Thread-safe.
 class Uploader {
  public:
-  Uploader(int device, size_t most_buffers) : device_(device), most_buffers_(most_buffers) {}
+  Uploader(int device, size_t most_buffers) : device_(device), most_buffers_(most_buffers) {
+    idle_.reserve(most_buffers);
+  }
   ~Uploader();
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
@@ -32,7 +37,7 @@ class Uploader {
   [[nodiscard]] int device() const { return device_; }
   // The pipeline lends its tables, in device memory, for as long as it runs.
   void set_crc_tables(const CrcTables* tables) { crc_tables_ = tables; }
-  // These three are those of DeviceMemory.
+  // These three implement the calls of DeviceMemory that have the same names.
   Status upload(uint8_t* to, size_t size, const std::function<size_t(MutableBytes)>& fill);
   [[nodiscard]] bool can_decrypt() const { return crc_tables_ != nullptr; }
   Result<DeviceMemory::PendingCrc32> upload_encrypted(
@@ -49,19 +54,21 @@ class Uploader {
     Event sent;
     // The GPU leaves this in the buffer, so it is fetched before the buffer is filled again.
     DeviceMemory::PendingCrc32 crc32;
-    // By small uploads. While it is not zero, `sent` does not cover them.
+    // What small uploads have filled. `sent` covers them only after seal(), which resets this.
     size_t used_bytes = 0;
-    int core = -1;  // that filled it last
-    Buffer* next = nullptr;
+    int core = -1;  // the core that filled it last
   };
 
-  Result<Buffer*> borrow();
+  enum class IfAllBorrowed : uint8_t { kWait, kReturnNull };
+
+  Result<Buffer*> borrow(IfAllBorrowed choice);
+  void give_back(Buffer& buffer);
   Buffer* borrow_partly_filled(size_t size);
   Status append(Buffer& buffer, uint8_t* to, size_t size,
                 const std::function<size_t(MutableBytes)>& fill);
   Status seal(Buffer& buffer);
   void send_listed();
-  Status with_buffer(const std::function<Status(Buffer&)>& send);
+  Status with_buffer(Buffer& buffer, const std::function<Status(Buffer&)>& send);
   Result<const Queue*> next_cipher_queue();
   Result<uint32_t> fetch_crc32(Buffer& buffer) const;
 
@@ -69,11 +76,12 @@ class Uploader {
   const size_t most_buffers_;
   std::atomic<const CrcTables*> crc_tables_ = nullptr;
 
-  std::mutex mutex_;  // makes the borrowers one receiver; returning a buffer does not take it
+  std::mutex mutex_;  // guards the rest of this group, and is never held during a wait
+  std::condition_variable buffer_returned_;
   // The per-thread stream would wait for whatever the caller has queued on the default one.
   Queue queue_;
   std::deque<Buffer> buffers_;
-  Channel<Buffer> returned_;  // in the order of their transfers
+  std::vector<Buffer*> idle_;  // those that are not borrowed, the oldest transfer first
 
   std::mutex cipher_mutex_;
   std::array<Queue, 3> cipher_queues_;
