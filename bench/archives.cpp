@@ -108,8 +108,6 @@ Run on_device(const Workload& work) {
   // Behind the gate, small first waves would gain nothing.
   config.gpu.first_wave_bytes = UINT64_MAX;
   config.planned_batch = SIZE_MAX;
-  // The packer must not be the one that waits at the gate.
-  config.gpu.small_wave_bytes = 0;
   // The only other change from a default context: room for the whole input, and the budget for
   // that. Many small members fill a wave's tables before its bytes.
   const size_t more_waves = work.archive.size() / (8 * kMiB);

@@ -1,17 +1,22 @@
 set(host_sources
-  pipeline.cpp wave.cpp
+  front_ends.cpp pipeline.cpp wave.cpp
   decode/history.cpp decode/metering.cpp decode/slab_planner.cpp decode/wave_counter.cpp
   decode/wave_decoder.cpp
   deliver/slab_delivery.cpp deliver/slab_downloader.cpp deliver/slab_finisher.cpp
   pack/block_list.cpp pack/wave_packer.cpp pack/wave_planner.cpp pack/wave_reader.cpp
-  rar29/rar29_confirmer.cpp rar29/rar29_search.cpp rar29/rar29_splitter.cpp
+  pack/wave_splitter.cpp
+  rar29/rar29_front_end.cpp rar29/search.cpp rar29/splitter.cpp
+  rar5/rar5_front_end.cpp
   runtime/device_heap.cpp runtime/device_memory.cpp runtime/memory_plan.cpp runtime/runtime.cpp
   runtime/workspace.cpp
   upload/uploader.cpp)
-set(kernel_sources aes.cu blake2sp.cu count.cu crc32.cu emit.cu filters.cu gather.cu
-                   header_search.cu resolve.cu scan.cu table_sets.cu)
+set(kernel_sources
+  kernels/aes.cu kernels/blake2sp.cu kernels/crc32.cu kernels/filters.cu kernels/gather.cu
+  kernels/resolve.cu kernels/scan.cu
+  rar29/header_search.cu rar29/rar29_kernels.cu
+  rar5/rar5_kernels.cu)
 list(TRANSFORM host_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
-list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
+list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 # The tests build the same sources a second time, for an emulated GPU.
 set_property(GLOBAL PROPERTY GUNRAR_GPU_SOURCES ${host_sources} ${kernel_sources})
 

@@ -42,22 +42,19 @@ struct Config {
   uint64_t wave_bytes = UINT64_MAX;
   uint64_t slab_bytes = UINT64_MAX;
   uint32_t tile_bytes = UINT32_MAX;
-  // Waves start at this size and double, so that the later stages get work early.
+  // Waves start at this size and double, so that the later stages get work early. H100, 400 MB of
+  // text to host memory: 5 to 10% faster than full waves.
   uint64_t first_wave_bytes = 4 * kMiB;
-  // The packer has a wave below this size counted itself, which spares a small job the wait for
-  // one more thread to wake.
-  uint64_t small_wave_bytes = 2 * kMiB;
-  // A short block has work for one warp at most. With this many in a wave, they get launches of
-  // their own, in which no warp idles.
-  size_t many_short_blocks = 1024;
   size_t wave_count = 0;  // how many can be in flight; 0 lets the budgets decide
-  // After a wrong guess about RAR 2.9's blocks, the host follows some of the job itself: a
-  // sixteenth of this the first time, and twice as much each time until this. It then takes longer
-  // than the wasted waves did, so wrong guesses cannot multiply the work.
+  // Where guessing has failed, a front end decodes up to this much of a wave on the host to find
+  // its blocks. That takes longer than the wasted passes did, so wrong guesses cannot multiply the
+  // work.
   size_t skimmed_bytes = 256 * kKiB;
-  // Whether the CPU can take over a job that turns out to need PPMd.
+  // Whether the CPU can take over a job in which a front end meets something that it cannot decode.
   bool has_fallback = false;
   std::function<Status(Checkpoint)> on_checkpoint;
+  // For tests: called for each block that is counted to confirm a guess or to mend one.
+  std::function<void()> on_guessed_block;
 
   [[nodiscard]] Status checkpoint(Checkpoint where) const {
     return on_checkpoint ? on_checkpoint(where) : Status();

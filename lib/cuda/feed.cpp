@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "scheduling/spinning.hpp"
-
 namespace gunrar::gpu {
 
 Feed::Feed(std::shared_ptr<JobLink> link, StreamQueue& queue, InputStager* input_stager,
@@ -22,7 +20,7 @@ void Feed::wake() noexcept {
   }
 }
 
-// This gives up the hold that the feed was made with, once only, whoever calls it and how often.
+// Gives up the job's own hold, which the feed was made with. Only the first call does.
 void Feed::close() noexcept {
   if (!is_closed_.exchange(true)) {
     release();
@@ -65,24 +63,23 @@ void Feed::release() noexcept {
   }
 }
 
-void Feed::report_metered(std::optional<Resumption> resumption) noexcept {
+void Feed::report_metered(std::optional<StreamPosition> cut) noexcept {
   {
     const std::lock_guard lock(mutex_);
-    resumption_ = std::move(resumption);
+    cut_ = std::move(cut);
     has_report_ = true;
   }
   wake();
 }
 
-// The cursor belongs to the packer, so the decoder only leaves its report, and it is applied here.
+// `position` belongs to the packer, so the decoder only leaves its report, and it is applied here.
 bool Feed::take_report() {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(has_report_, false)) {
     return false;
   }
-  if (resumption_) {
-    cursor = resumption_->cursor;
-    rar29_state = std::move(resumption_->rar29_state);
+  if (cut_) {
+    position = std::move(*cut_);
   }
   awaits_report = false;
   return true;
@@ -92,7 +89,7 @@ bool Feed::take_report() {
 // memory. A feed that is there already needs no second place: the packer has yet to look at it, and
 // will then see the later change too. The packer sleeps only while the inbox is empty.
 bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
-  const std::unique_lock lock = lock_after_spinning(mutex_);
+  const std::lock_guard lock(mutex_);
   if (is_closed_ || std::exchange(feed->is_in_inbox_, true)) {
     return !is_closed_;
   }
@@ -107,7 +104,7 @@ bool Inbox::post(std::shared_ptr<Feed> feed) noexcept {
 }
 
 std::shared_ptr<Feed> Inbox::take() noexcept {
-  const std::unique_lock lock = lock_after_spinning(mutex_);
+  const std::lock_guard lock(mutex_);
   std::shared_ptr<Feed> feed = std::move(first_);
   if (feed != nullptr) {
     first_ = std::move(feed->next_in_inbox_);

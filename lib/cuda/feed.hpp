@@ -6,8 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "codec/rar29/format.hpp"
-#include "codec/rar5/format.hpp"
+#include "cuda/stream_position.hpp"
 #include "scheduling/rotation.hpp"
 #include "work/input_stager.hpp"
 #include "work/stream.hpp"
@@ -17,36 +16,12 @@ namespace gunrar::gpu {
 class Inbox;
 struct StreamState;
 
-// Where a job's packed bytes go on.
-struct Cursor {
-  size_t stream = 0, member = 0;
-  uint64_t packed_offset = 0;  // of a block's header, or in RAR 2.9 of a symbol
-  size_t needed_bytes = rar5::kMaxBlockHeaderBytes;  // the least that holds that block
-  uint32_t done_stretches = 0;                       // of that block, whose output is out already
-  uint8_t bit = 0;                                   // in that byte
-  // What the stream has had so far.
-  bool has_parts = false, has_blocks = false, has_tables = false;
-
-  void end_member(bool ends_stream) {
-    *this = ends_stream ? Cursor{.stream = stream + 1}
-                        : Cursor{.stream = stream,
-                                 .member = member + 1,
-                                 .has_parts = true,
-                                 .has_blocks = has_blocks,
-                                 .has_tables = has_tables};
-  }
-};
-
-// Where a metered part that was cut short goes on.
-struct Resumption {
-  Cursor cursor;
-  std::unique_ptr<rar29::State> rar29_state;
-};
-
-// The packer takes from it whenever it is the job's turn and there is something to take.
+// A job's compressed streams, and the position at which they go on. The packer takes packed bytes
+// from it whenever it is the job's turn.
 //
-// Whoever may still touch the job has a hold on the feed: the job itself until the feed is closed,
-// and each wave until its last byte of the job is delivered. The feed ends with the last hold.
+// Whoever may still touch the job has a hold on the feed, which is a counted reference: the job
+// itself until the feed is closed, and each wave until its last byte of the job is delivered. The
+// feed ends with the last hold.
 class Feed : public std::enable_shared_from_this<Feed> {
  public:
   // `stager` is null if reading the job's members never blocks.
@@ -64,31 +39,31 @@ class Feed : public std::enable_shared_from_this<Feed> {
   // For the stages. try_hold() fails once the feed is closed.
   bool try_hold() noexcept;
   void release() noexcept;
-  // It never turns false again, so what one stage has dropped, all later ones do.
+  // Whether the stages should skip the feed's parts. It never turns false again, so what one stage
+  // has skipped, all later ones skip too.
   [[nodiscard]] bool is_dropped() const { return has_failed_ || !job.interruption().ok(); }
   // Whether the packed bytes come from the stager, and not from the members themselves.
   [[nodiscard]] bool is_staged() const { return stager != nullptr && stager->copies_bytes(); }
 
   // The decoder's report on a metered part: where to go on if it was cut, or else nothing.
-  void report_metered(std::optional<Resumption> resumption) noexcept;
-  // For the packer. Applies that report to the cursor, and says whether it has come.
+  void report_metered(std::optional<StreamPosition> cut) noexcept;
+  // For the packer. Applies that report to `position`, and says whether it has come.
   bool take_report();
 
   // These are valid under a hold.
   JobLink& job;
   StreamQueue& streams;
   InputStager* const stager;
-  // Output that is on its way to a destination with bounded room.
+  // Output in flight that will take some of Destination::room_for(), where that is bounded.
   std::atomic<uint64_t> promised_bytes = 0;
 
   // These belong to the packer.
   Rotation<Feed>::Seat seat;
-  Cursor cursor;
-  std::unique_ptr<rar29::State> rar29_state;  // at the cursor; made when a stream is left open
-  size_t bytes_to_skim = 0, last_skim_bytes = 0;
+  StreamPosition position;
   StreamState* state = nullptr;  // while a stream is open between two waves
-  bool awaits_report = false;
-  bool awaits_state = false;
+  bool awaits_report = false;    // on a metered part, without which `position` is not final
+  bool awaits_state =
+      false;  // its next stream has found no StreamState, or no room for its history
 
  private:
   friend class Inbox;
@@ -101,7 +76,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   mutable std::mutex mutex_;
   Status failure_;
   bool has_report_ = false;
-  std::optional<Resumption> resumption_;
+  std::optional<StreamPosition> cut_;
 
   // The inbox's mutex guards these.
   bool is_in_inbox_ = false;

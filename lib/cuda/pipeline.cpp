@@ -3,9 +3,11 @@
 //   feeds -> WavePacker -> waves -> queue_count -> WaveDecoder
 //         -> slabs -> SlabFinisher -> SlabDelivery -> members
 //
-// Waves and slabs pass through in order. A stage waits only for the GPU, for the stage before it or
-// for a free buffer, and never runs the caller's code. A failure is noted in the feeds that it
-// concerns, whose parts still travel to the end, so that every hold is released in one place.
+// Waves and slabs pass through in order. A stage waits for the GPU, for the stage before it and for
+// a free buffer. The packer also waits while a wave is read from its files, and delivery while a
+// slab is written to its destinations, so a slow disk holds up all jobs on the GPU. No stage runs
+// the caller's code. A failure is noted in the feeds that it concerns, whose parts still travel to
+// the end, so that every hold is released in one place.
 #include <atomic>
 #include <cstdlib>
 #include <set>
@@ -23,7 +25,7 @@
 namespace gunrar::gpu {
 namespace {
 
-// The first stage runs on the thread that calls pack().
+// The packer runs on the thread that calls pack(), and each other stage on one of its own.
 class Stages final : WaveExchange {
  public:
   Stages(const Config& config, Inbox& inbox, std::unique_ptr<Workspace> space,
@@ -32,10 +34,13 @@ class Stages final : WaveExchange {
         inbox_(inbox),
         space_(std::move(space)),
         workers_(std::move(workers)),
-        packer_(config, *space_, *workers_, *this),
+        packer_(
+            config, *space_,
+            [this](Codec codec) { return find_front_end(space_->front_ends, codec); }, *workers_,
+            *this),
         decoder_(config, *space_, free_slabs_, decoded_slabs_),
         finisher_(config, *space_),
-        delivery_(config, *space_, *workers_, finished_slabs_) {
+        delivery_(config, *space_, *workers_) {
     for (Wave& wave : space_->waves) {
       free_waves_.send(wave);
     }
@@ -113,7 +118,7 @@ class Stages final : WaveExchange {
         return {};
       }
       GUNRAR_TRY(config_.checkpoint(Checkpoint::kDecode));
-      GUNRAR_TRY(wave.has_rar29 ? Status() : queue_count(*space_, wave));
+      GUNRAR_TRY(wave.front_end->traits.guesses_ends ? Status() : queue_count(wave));
       return queue_scan(*space_, wave);
     });
     counted_waves_.send(wave);
@@ -136,11 +141,7 @@ class Stages final : WaveExchange {
     if (wave.parts.empty() && wave.abandoned.empty()) {
       return set_free(wave);
     }
-    if (wave.counts == nullptr && wave.planned_bytes < config_.small_wave_bytes &&
-        waves_to_count_ == 0) {
-      wave.counts = &claim_counts();
-    }
-    // A wave that has claimed its counts is next in line, and the one after it would only wait.
+    // If the wave has its WaveCounts, the counter has no earlier wave left, so order is kept.
     if (wave.counts != nullptr) {
       return count(wave);
     }
@@ -155,7 +156,8 @@ class Stages final : WaveExchange {
     free_waves_.send(wave);
   }
 
-  // The waves before the packer's own must be queued first, and get their counts first.
+  // Waits until the counter has queued all earlier waves. They must get their WaveCounts first,
+  // since the decoder frees those in the order of the waves.
   WaveCounts& claim_counts() override {
     for (size_t waiting = waves_to_count_; waiting != 0; waiting = waves_to_count_) {
       waves_to_count_.wait(waiting);
@@ -178,8 +180,9 @@ class Stages final : WaveExchange {
   std::thread counting_, decoding_, finishing_, delivering_;
 };
 
-// CUDA is started, used and let go only on gunrar's own threads, so the caller's current device,
-// last error and graph capture are neither touched nor in the way.
+// The pipeline starts, uses and releases CUDA only on threads of its own, so the caller's current
+// device, last error and graph capture are neither touched nor in the way. The uploader and
+// open_device_memory() do call CUDA on other threads, each time inside a DeviceScope.
 class Pipeline final : public Backend {
  public:
   Pipeline(Config config, Scheduler& scheduler)

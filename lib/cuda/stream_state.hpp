@@ -2,15 +2,15 @@
 #pragma once
 
 #include "codec/lz/filter_queue.hpp"
-#include "codec/rar29/filter_records.hpp"
 #include "cuda/decode/history.hpp"
+#include "cuda/stream_position.hpp"
 
 namespace gunrar::gpu {
 
 // What counting a wave hands to the stream's next wave. All zeros is valid, and has no tables.
 struct Carry {
-  TableSet tables;
-  Effect effect;  // only `recent` is ever set
+  TableSet tables;  // for a front end that reads them on the GPU
+  Effect effect;    // only `recent` is ever set
 };
 
 // Each stage has its own fields, and takes waves in the order they were packed. So the packer can
@@ -33,8 +33,8 @@ struct StreamState {
   // The finisher's: the filters that are waiting for their bytes, and the bytes at the end of the
   // latest slab that are waiting for the rest of a filter.
   lz::FilterQueue filters;
-  rar29::FilterPrograms programs;
-  DeviceHeap::Block held;
+  std::unique_ptr<CodecState> filter_state;  // for FrontEnd::declare_filter(); null at first
+  DeviceHeap::Allocation held;
   uint32_t held_bytes = 0;
 };
 

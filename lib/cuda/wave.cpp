@@ -17,12 +17,8 @@ WaveView Wave::view() const {
           .blocks = blocks.device.data(),
           .block_count = block_count,
           .stretch_count = stretch_count,
-          .short_blocks_apart = short_blocks_apart,
           .wide_distances = wide_distances,
-          .has_rar5 = has_rar5,
-          .has_rar29 = has_rar29,
           .table_sets = counts->table_sets.data(),
-          .given_lengths = reinterpret_cast<const uint8_t*>(counts->given_lengths.device.data()),
           .block_ends = counts->block_ends.device.data(),
           .stretches = counts->stretches.data(),
           .kept = counts->kept.data(),
@@ -33,7 +29,7 @@ WaveView Wave::view() const {
 void Slab::fail(const Status& cause) noexcept {
   const Feed* failed = nullptr;
   for (SlabPart& part : parts) {
-    if (!part.has_released_feed && std::exchange(failed, part.feed) != part.feed) {
+    if (std::exchange(failed, part.feed) != part.feed) {
       part.feed->fail(cause);
     }
     part.is_dropped = true;

@@ -1,5 +1,5 @@
 // What passes from stage to stage: waves of packed bytes, and slabs of their output. A part is as
-// much of one member as lies in one of them. docs/architecture.md has the picture.
+// much of one member as lies in one of them. docs/gpu.md has the picture.
 #pragma once
 
 #include <algorithm>
@@ -9,22 +9,23 @@
 #include <vector>
 
 #include "cuda/feed.hpp"
-#include "cuda/rar29/rar29_guesses.hpp"
 #include "cuda/runtime/device_span.hpp"
 #include "cuda/stream_state.hpp"
 
 namespace gunrar::gpu {
 
-// A wave must hold the largest block, and gains nothing from holding more.
-inline constexpr size_t kWaveBytes = rar5::kMaxBlockBytes + kKiB;
-static_assert((kWaveBytes + lz::kInputPadding) * 8 < 1U << StretchRecord::kRepeatsAt);
+class FrontEnd;
+
+// A wave must hold the largest block of any codec, and gains nothing from holding more.
+inline constexpr size_t kWaveBytes = 16 * kMiB + kKiB;
+static_assert((kWaveBytes + lz::kInputPadding) * 8 < 1U << StretchRecord::kContextAt);
 inline constexpr uint32_t kMaxWaveParts = 8 * 1024;
 inline constexpr uint32_t kMaxWaveBlocks = 16 * 1024;
-inline constexpr uint32_t kMaxGivenTableSets = kMaxWaveParts;
 inline constexpr uint32_t kMaxWaveStretches = 256 * 1024;
 inline constexpr uint32_t kMaxSlabFilters = 16 * 1024;
 
 // Pinning is slow, so the large buffers are pinned on first need, and small while that will do.
+// H100: a context's first small job takes 4 ms instead of 13.
 class StagingBuffer {
  public:
   static constexpr size_t kSmallBytes = 2 * kMiB;
@@ -44,8 +45,8 @@ struct MemberPart {
   Member* member = nullptr;
   Feed* feed = nullptr;
   StreamState* state = nullptr;
-  // These repeat what the member knows. With thousands of small ones in a wave, a cache miss for
-  // each would leave the GPU waiting for the host.
+  // Copies of the member's fields. With thousands of small members in a wave, a cache miss for
+  // each in every stage would leave the GPU waiting for the host.
   bool wanted = false;
   bool has_blake2 = false;
   Codec codec = Codec::kUnknown;
@@ -55,20 +56,35 @@ struct MemberPart {
   bool starts_stream = false;
   bool ends_member = false;
   bool ends_stream = false;
-  // The feed's last part in a wave has the wave's hold on it, and what the wave promised.
+  // A feed's last part in a wave carries the wave's hold on the feed, and the wave's share of
+  // Feed::promised_bytes. Delivery gives both back.
   bool releases_feed = false;
   uint64_t promised_bytes = 0;
 };
 
 struct WavePart : MemberPart {
-  uint64_t room = 0;
+  // These two know nothing of blocks or of the codec's state. `bit` counts from the wave's start.
+  [[nodiscard]] StreamPosition position_at(uint32_t bit) const {
+    return {.stream = stream_index,
+            .member = member_index,
+            .bit = packed_offset * 8 + (bit - input_offset * 8),
+            .has_parts = true};
+  }
+  [[nodiscard]] StreamPosition position_after() const {
+    return ends_stream ? StreamPosition{.stream = stream_index + 1}
+                       : StreamPosition{
+                             .stream = stream_index, .member = member_index + 1, .has_parts = true};
+  }
+
+  size_t stream_index = 0, member_index = 0;  // as in StreamPosition
+  uint64_t room = 0;                          // Member::room()
   uint64_t dictionary_size = 0;
-  uint64_t reach = 0;
+  uint64_t reach = 0;  // Stream::reach()
   // The packed bytes that were planned for it, not all of which may end up in its blocks.
   uint64_t packed_offset = 0;  // in the member
   uint32_t input_offset = 0;   // in the wave
   uint32_t input_size = 0;
-  bool has_last_input = false;
+  bool has_last_input = false;  // the member has no packed bytes after these
   uint32_t first_block = 0, end_block = 0;
   uint32_t first_stretch = 0, end_stretch = 0;
 };
@@ -76,10 +92,6 @@ struct WavePart : MemberPart {
 // What counting a wave finds out, and emitting it needs.
 struct WaveCounts {
   DeviceSpan<TableSet> table_sets;
-  Mirrored<rar29::Lengths> given_lengths;
-  // Where the GPU is to fetch each of those from: a header that it has found, or else the host's
-  // own copy. The packer would take longer to copy them all than to do the rest of its work.
-  std::span<const rar29::Lengths*> length_sources;  // pinned
   Mirrored<BlockEnd> block_ends;
   DeviceSpan<StretchRecord> stretches;
   DeviceSpan<KeptSequence> kept;
@@ -88,20 +100,12 @@ struct WaveCounts {
   // One wave is too little to fill the GPU, so each is counted beside the others.
   Queue queue;
   Event started, finished;
-  Event drained;  // for whichever stage has the wave, to wait for the queue
-  WaveCounts* next = nullptr;
+  Event drained;               // for whichever stage has the wave, to wait for the queue
+  WaveCounts* next = nullptr;  // for Channel, as in Wave and Slab
 };
 
 // Only its first part can continue a stream, and only its last can leave one open.
 struct Wave {
-  // How much output packed bytes hold is known only once they are counted. Where too much would
-  // overrun a queue or hold up other jobs, the last part is metered: the decoder cuts it short, and
-  // tells the packer where to go on.
-  struct Metering {
-    uint64_t most_bytes;
-    Cursor start;  // of the part
-  };
-
   [[nodiscard]] WaveView view() const;
 
   StagingBuffer host_input;
@@ -109,22 +113,30 @@ struct Wave {
   Mirrored<BlockRecord> blocks;
   Event uploaded, emitted;
 
+  // The planner sets these.
+  FrontEnd* front_end = nullptr;
   std::vector<WavePart> parts;
-  std::optional<Metering> metering;
+  // Of the first part's feed and of the last part's. Until the packer has settled them, both may
+  // be predictions.
+  StreamPosition start, end;
+  // How much output packed bytes hold is known only once they are counted. Where too much would
+  // overrun a queue or hold up other jobs, the last part is metered: the decoder cuts it short
+  // after about this much output, and tells the packer where to go on.
+  std::optional<uint64_t> metered_bytes;
   // The states of streams that ended without a last part since the previous wave.
   std::vector<StreamState*> abandoned;
   uint32_t planned_bytes = 0;
+  bool wide_distances = false;  // whether any dictionary is over 2 GiB
+  bool bound_for_host = false;  // whether any output will be downloaded
+
+  // The packer sets these.
+  size_t search = 0;  // which of its front end's sets of scratch it uses
   uint32_t block_count = 0;
   uint32_t stretch_count = 0;
-  uint32_t last_table_set = BlockRecord::kCarriedTables;
-  bool short_blocks_apart = false;
-  bool wide_distances = false;
-  bool has_rar29_parts = false;
-  bool has_rar5 = false, has_rar29 = false;  // among its blocks
-  bool bound_for_host = false;
-  // The packer itself has a wave with RAR 2.9 blocks counted, since only that shows where it ends.
+  bool is_mended = false;  // whether its blocks may differ from those first counted
+
+  // The counter claims these, unless the packer has needed them already.
   WaveCounts* counts = nullptr;
-  Rar29Guesses guesses;
   Status count_failure;
   Wave* next = nullptr;
 };
@@ -137,16 +149,16 @@ struct SlabPart : MemberPart {
 
   // The bytes that are final. They lag behind the decoded ones while a filter is incomplete.
   ByteRange range{};
-  bool placed = false;             // they get there without passing through the staging buffers
+  bool placed = false;             // the GPU copies them straight to `placement`
   const HashTask* hash = nullptr;  // if the GPU computes the member's BLAKE2sp
   Status filter_fault{};
   bool is_dropped = false;  // whether its feed was, when the current stage looked
-  bool has_released_feed = false;
 
   [[nodiscard]] size_t size() const { return range.end - range.begin; }
 };
 
 struct Slab {
+  // Events on the slab's way, which order its kernels across queues and time them.
   enum Mark {
     kEmitStart,
     kEmitted,
@@ -160,8 +172,8 @@ struct Slab {
     kMarks
   };
 
-  // Calls `visit` with the parts of each feed. They lie together, so the first and the last are
-  // found without touching the thousands between them.
+  // Calls `visit` with the parts of each feed. A feed's parts lie together, so the first and the
+  // last are found without touching the thousands between them.
   template <class Visit>
   void for_each_feed(Visit visit) {
     for (auto first = parts.begin(); first != parts.end();) {
@@ -194,8 +206,9 @@ struct Slab {
   SlabView view{};
   std::vector<SlabPart> parts;
   uint32_t filter_count = 0, hash_count = 0;
-  std::vector<uint8_t> records;  // of RAR 2.9's filters, whose gap and length say where in here
-  bool launched = false;         // whether the marks were recorded
+  const FrontEnd* front_end = nullptr;
+  std::vector<uint8_t> filter_records;  // see FrontEnd::keep_filter_records()
+  bool launched = false;                // whether the marks were recorded
   double count_ns = 0;
   Slab* next = nullptr;
 };

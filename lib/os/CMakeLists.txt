@@ -1,3 +1,3 @@
 gunrar_add_layer(os
   cgroup.cpp cores.cpp descriptor.cpp fork.cpp large_blocks.cpp pages.cpp readiness.cpp
-  this_thread.cpp)
+  precise_sleep.cpp)

@@ -51,16 +51,16 @@ if(GUNRAR_SANITIZE MATCHES thread)
   set(emulated_tests Jobs.Eight*/gpu Jobs.Full*/gpu Isolation.Random*/gpu Isolation.Blocked*/gpu
                      Destinations.Selection*/gpu Rar29Streams.Volumes*/gpu_tiny
                      ValidStreams.*Encrypted/gpu_tiny StoredOnDevice.gpu_Decrypts*
-                     Handover.gpu_Starts* SharedUploader.*
+                     Handover.gpu_Starts* Packer.* SharedUploader.*
                      gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5)
 else()
-  set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.* SharedUploader.*)
+  set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.* Packer.* SharedUploader.*)
 endif()
 list(JOIN emulated_tests ":" emulated_tests)
 gunrar_emulate(emulated_sources "${PROJECT_SOURCE_DIR}/tests/cuda/concat_copy_test.cu")
 gunrar_add_test(emulated SHARDS 7 FILTER "${emulated_tests}"
-                ../harness/device.cpp ../cuda/emulated_device_test.cpp ../cuda/uploader_test.cpp
-                ${emulated_sources})
+                ../harness/device.cpp ../cuda/emulated_device_test.cpp ../cuda/packer_test.cpp
+                ../cuda/uploader_test.cpp ${emulated_sources})
 target_link_libraries(emulated_test PRIVATE gunrar_backend_tests gunrar_emulated_gpu)
 # This one holds kernels.
 set_source_files_properties(${emulated_sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

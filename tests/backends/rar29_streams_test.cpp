@@ -3,7 +3,6 @@
 #include <deque>
 #include <thread>
 
-#include "cuda/kernels/tuning.hpp"
 #include "harness/rar29_test.hpp"
 
 namespace gunrar::test::rar29 {
@@ -76,7 +75,7 @@ TEST_P(Rar29Streams, LongOnesAreExact) {
 }
 
 // The GPU splits a wave that starts with a new stream before the one before it is confirmed. Codes
-// that are not typical make some guesses wrong, and such a wave is then dropped.
+// that are not typical make some guesses wrong. If that ends a wave early, the next is discarded.
 TEST_P(Rar29Streams, ManyShortOnesAreExactWhicheverGuessesAreWrong) {
   for (const uint32_t odd_rarity : {UINT32_MAX, 20U, 4U}) {
     SCOPED_TRACE(odd_rarity);
@@ -252,44 +251,55 @@ TEST_P(Rar29Streams, DamagedPpmdAgreesWithThePlainDecoder) {
   }
 }
 
-// Guesses that always failed would cost only time, so these tests count the waves that are
-// uploaded. Each wrong guess shows as one more.
-size_t uploads_for(PackedStream stream, size_t waves) {
+// Guesses that always failed would cost only time, so these tests count work.
+struct Work {
+  size_t uploads = 0;  // of waves
+  size_t counted_blocks = 0;
+};
+
+// With little skimming, guesses that keep failing show as more uploads.
+Work work_for(PackedStream stream, size_t waves, size_t skimmed_bytes = 1) {
   const std::vector<ByteVector> contents = seal(stream);
   const std::string archive = rar29::archive_of({stream});
   ContextConfig config = config_of({"", GUNRAR_BACKEND_GPU, false});
   config.gpu.wave_bytes = archive.size() / waves;
-  config.gpu.skimmed_bytes = 1;
-  std::atomic<size_t> uploads = 0;
+  config.gpu.skimmed_bytes = skimmed_bytes;
+  Work work;
   config.gpu.on_checkpoint = [&](gpu::Checkpoint where) {
-    uploads += where == gpu::Checkpoint::kUpload ? 1 : 0;
+    if (where == gpu::Checkpoint::kUpload) {
+      ++work.uploads;
+    }
     return Status();
   };
+  config.gpu.on_guessed_block = [&] { ++work.counted_blocks; };
   EXPECT_TRUE(holds(extract(*make_context(config), archive), contents));
-  return uploads;
+  return work;
 }
 
-size_t uploads_for(const RandomOptions& options, size_t waves) {
+Work work_for(const RandomOptions& options, size_t waves, size_t skimmed_bytes = 1) {
   std::mt19937 random(15);
-  return uploads_for(random_stream(random, options), waves);
+  return work_for(random_stream(random, options), waves, skimmed_bytes);
 }
 
 TEST(Rar29Guesses, gpu_FindTheHeadersOfACrowdOfTinyMembers) {
   GUNRAR_NEED_GPU()
   PackedStream crowd = carrier_of({});
   crowd.members.resize(150, crowd.members[0]);
-  ASSERT_LT(crowd.members[0].packed.size(),
-            gpu::kSearchSpanBytes / gpu::kMaxSpanCandidates * 3 / 4);
-  EXPECT_EQ(uploads_for(crowd, 1), 1U);
+  // The search keeps one header for every 128 bytes.
+  ASSERT_LT(crowd.members[0].packed.size(), 96U);
+  const Work work = work_for(crowd, 1);
+  EXPECT_EQ(work.uploads, 1U);
+  EXPECT_LE(work.counted_blocks, 150U);
 }
 
 TEST(Rar29Guesses, gpu_FindEveryTypicalHeader) {
   GUNRAR_NEED_GPU()
   RandomOptions options{.members = 3, .member_symbols = 10'000, .block_symbols = 500};
-  EXPECT_EQ(uploads_for(options, 1), 1U);
-  EXPECT_LE(uploads_for(options, 4), 6U);
+  EXPECT_EQ(work_for(options, 1).uploads, 1U);
+  EXPECT_LE(work_for(options, 4).uploads, 6U);
   options.codes = Codes::kIncomplete;
-  EXPECT_GT(uploads_for(options, 1), 6U);
+  EXPECT_GT(work_for(options, 1).uploads, 6U);
+  EXPECT_EQ(work_for(options, 1, kMiB).uploads, 1U);
 }
 
 TEST(Rar29Guesses, gpu_FollowRepeatedLowBitsThroughSmallMembers) {
@@ -299,7 +309,30 @@ TEST(Rar29Guesses, gpu_FollowRepeatedLowBitsThroughSmallMembers) {
                               .block_symbols = 5000,
                               .repeat_rarity = 10,
                               .filter_rarity = 0};
-  EXPECT_EQ(uploads_for(options, 1), 1U);
+  EXPECT_EQ(work_for(options, 1, kMiB).uploads, 1U);
+}
+
+// Each carrier is one block with a false header in it. Mending it takes two blocks more: one for a
+// step past that header, and one for the rest.
+TEST(Rar29Guesses, gpu_ThatAreWrongCostOnlyTheirGaps) {
+  GUNRAR_NEED_GPU()
+  constexpr size_t kCarriers = 20;
+  std::mt19937 random(16);
+  const RandomOptions one_block{.members = 1, .member_symbols = 100, .block_symbols = 1 << 30};
+  ByteVector with_header;
+  do {  // a carrier cannot hold the byte 255
+    with_header = random_stream(random, one_block).members[0].packed;
+  } while (std::ranges::count(with_header, 255) != 0);
+  const auto work_with = [](const ByteVector& literals) {
+    PackedStream stream = carrier_of(literals);
+    stream.members.resize(kCarriers, stream.members[0]);
+    return work_for(stream, 1);
+  };
+  const Work right = work_with(ByteVector(with_header.size(), 0x80));
+  const Work wrong = work_with(with_header);
+  EXPECT_EQ(wrong.uploads, 1U);
+  EXPECT_GT(wrong.counted_blocks, right.counted_blocks);
+  EXPECT_LE(wrong.counted_blocks, right.counted_blocks + 3 * kCarriers);
 }
 
 TEST(PpmdInAStream, gpu_IsRefusedByNameIfForcedAndHandedOverUnderAuto) {

@@ -56,13 +56,15 @@ TEST_F(OtherDevice, ThatIsLostIsNeverTriedAgain) {
   EXPECT_EQ(lost.error()->system_error, ENOTRECOVERABLE);
   EXPECT_EQ(gpu::failure(cudaErrorMemoryAllocation).error()->system_error, 0);
 
-  BackendChooser chooser({}, false, [] { return true; });
+  const auto context = make_context(config);
+  gpu::Backend& backend = context->context->gpu();
+  BackendChooser chooser({}, false);
   Workload work;
   work.add_stream(kGiB, 4 * kGiB, 1);
   Status fallback;
-  EXPECT_TRUE(chooser.reserve(work, GUNRAR_TO_NOTHING, fallback).gpu);
+  EXPECT_TRUE(chooser.reserve(work, GUNRAR_TO_NOTHING, backend, fallback).gpu);
   chooser.note_gpu_failure(lost);
-  EXPECT_FALSE(chooser.reserve(work, GUNRAR_TO_NOTHING, fallback).gpu);
+  EXPECT_FALSE(chooser.reserve(work, GUNRAR_TO_NOTHING, backend, fallback).gpu);
   EXPECT_EQ(fallback.message(), lost.message());
 }
 

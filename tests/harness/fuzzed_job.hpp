@@ -23,9 +23,7 @@ inline gunrar_context* make_fuzzed_context(gunrar_backend backend) {
   config.cpu = {.chunk_bytes = 400, .batch_bytes = 3000};
   config.gpu.workspace_bytes = gpu::kMinWorkspace;
   config.gpu.wave_bytes = 700;
-  config.gpu.small_wave_bytes = 400;
   config.gpu.slab_bytes = 20'000;
-  config.gpu.many_short_blocks = 2;
   config.gpu.skimmed_bytes = 100;
   return new gunrar_context{std::move(*Context::create(config))};
 }

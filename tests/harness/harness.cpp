@@ -50,10 +50,8 @@ ContextConfig config_of(const Rig& rig) {
     config.cpu = {.chunk_bytes = 300, .batch_bytes = 1000};
     config.planned_batch = 2;
     config.gpu.wave_bytes = 1500;
-    config.gpu.small_wave_bytes = 1000;
     config.gpu.slab_bytes = 20000;
     config.gpu.tile_bytes = gpu::kMinTileBytes;
-    config.gpu.many_short_blocks = 1;
     config.gpu.wave_count = gpu::kMaxWaves;
     config.gpu.skimmed_bytes = 400;
   }

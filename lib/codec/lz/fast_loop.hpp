@@ -9,7 +9,7 @@
 // A Grammar has:
 //   Tables                    its lz::Tables
 //   meaning_of(symbol)        for the main alphabet
-//   distance_of(slot)         a Slot
+//   distance_of(slot)         a SlotRange
 //   length_bonus(distance)    what a match with a new distance adds to its length
 #pragma once
 
@@ -35,7 +35,7 @@ struct Meaning {
   };
 
   Kind kind;
-  Slot value{};
+  SlotRange value{};
 };
 
 template <class Grammar>

@@ -31,12 +31,12 @@ struct Tables {
 };
 
 // Lengths and distances are written as a slot, which stands for a base value, and extra bits.
-struct Slot {
+struct SlotRange {
   uint32_t base, extra_bits;
 };
 
 // Lengths: four slots for each count of extra bits.
-GUNRAR_HD constexpr Slot length_slot(uint32_t slot) {
+GUNRAR_HD constexpr SlotRange length_slot(uint32_t slot) {
   const uint32_t group = slot / 4;
   const uint32_t extra_bits = group - (group != 0 ? 1 : 0);
   return {2 + ((slot - 4 * extra_bits) << extra_bits), extra_bits};

@@ -27,7 +27,7 @@ struct Grammar {
     return {symbol == kRepeatSymbol ? lz::Meaning::kRepeat : lz::Meaning::kOther};
   }
 
-  static constexpr lz::Slot distance_of(uint32_t slot) { return distance_slot(slot); }
+  static constexpr lz::SlotRange distance_of(uint32_t slot) { return distance_slot(slot); }
   static constexpr uint32_t length_bonus(uint32_t distance) { return far_length_bonus(distance); }
 };
 

@@ -31,7 +31,7 @@ struct CodeCheck {
 };
 
 // Distances: two slots for each count of extra bits up to 16, then more with 16 and with 18.
-GUNRAR_HD constexpr lz::Slot distance_slot(uint32_t slot) {
+GUNRAR_HD constexpr lz::SlotRange distance_slot(uint32_t slot) {
   const uint32_t is_widest = (slot + 16) / 64;
   const uint32_t extra_bits = std::min(std::max(slot / 2, 1U), 17U) - 1 + 2 * is_widest;
   return {1 + ((slot - 2 * extra_bits - 8 * is_widest) << extra_bits), extra_bits};
@@ -61,7 +61,7 @@ GUNRAR_HD uint32_t read_distance(const Tables& tables, Reader& bits, LowBits& lo
 }
 
 // The eight slots for pairs start at 0, 4, 8, 16, 32, 64, 128 and 192.
-GUNRAR_HD constexpr lz::Slot pair_slot(uint32_t slot) {
+GUNRAR_HD constexpr lz::SlotRange pair_slot(uint32_t slot) {
   const uint32_t base = static_cast<uint32_t>(0xc080'4020'1008'0400 >> (8 * slot)) & 0xff;
   return {1 + base, 0x6665'4322U >> (4 * slot) & 0xf};
 }

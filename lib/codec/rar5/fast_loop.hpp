@@ -22,7 +22,7 @@ struct Grammar {
     return {symbol == kRepeatSymbol ? lz::Meaning::kRepeat : lz::Meaning::kOther};
   }
 
-  static constexpr lz::Slot distance_of(uint32_t slot) {
+  static constexpr lz::SlotRange distance_of(uint32_t slot) {
     const DistanceSlot parts(slot);
     return {parts.base(), parts.extra_bits};
   }

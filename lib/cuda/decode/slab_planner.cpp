@@ -6,12 +6,6 @@
 #include "base/bisect.hpp"
 
 namespace gunrar::gpu {
-namespace {
-
-// The totals lie in pinned memory that the GPU has just written, so none of them is in the cache.
-constexpr size_t kPrefetchTotals = 16;
-
-}  // namespace
 
 // A part that resumes inside a block starts after the block's first stretch.
 SlabPlanner::SlabPlanner(const Wave& wave)
@@ -47,9 +41,6 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   bool is_dropped = false;
   do {
     const WavePart& part = wave_.parts[next_part_];
-    if (next_part_ + kPrefetchTotals < wave_.parts.size()) {
-      __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchTotals].end_stretch]);
-    }
     if (part.starts_stream && !is_inside_part_) {
       part.state->stream_bytes = 0;
       part.state->member_bytes = 0;

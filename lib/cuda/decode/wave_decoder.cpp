@@ -3,34 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "codec/rar29/parser.hpp"
 #include "cuda/decode/metering.hpp"
 
 namespace gunrar::gpu {
-namespace {
-
-// Smaller slabs start their download sooner.
-constexpr uint64_t kHostSlabBytes = 32 * kMiB;
-
-// The emit tells only where RAR 2.9's filter records lie in the wave, which may be filled again
-// before the finisher reads them.
-Status copy_records(const Wave& wave, Slab& slab) {
-  GUNRAR_TRY(synchronize(slab.marks[Slab::kEmitted]));
-  slab.records.clear();
-  uint32_t next_filter = 0;
-  for (const SlabPart& part : slab.parts) {
-    for (; part.codec == Codec::kRar29 && next_filter < part.end_filter; ++next_filter) {
-      lz::FilterCode& code = slab.declared_filters.host[next_filter].code;
-      const auto offset = static_cast<uint32_t>(slab.records.size());
-      rar29::copy_record(wave.host_input.data(), code.gap, slab.records);
-      code = {offset, static_cast<uint32_t>(slab.records.size()) - offset, {}};
-    }
-    next_filter = part.end_filter;
-  }
-  return {};
-}
-
-}  // namespace
 
 void WaveDecoder::decode(Wave& wave) noexcept {
   for (StreamState* state : wave.abandoned) {
@@ -41,27 +16,26 @@ void WaveDecoder::decode(Wave& wave) noexcept {
   }
   double count_ns = await_count(wave);
   SlabPlanner planner(wave);
-  if (wave.metering) {
-    meter(wave, planner.end_of_metered_part(wave.metering->most_bytes));
+  if (wave.metered_bytes) {
+    meter(wave, planner.end_of_metered_part(*wave.metered_bytes));
   }
 
-  const WaveView view = wave.view();
   const SlabPlanner::Limits limits{
-      .bytes = std::min({space_.plan.slab_bytes, config_.slab_bytes,
-                         wave.bound_for_host ? kHostSlabBytes : UINT64_MAX}),
+      .bytes = std::min<uint64_t>(space_.plan.slab_bytes, config_.slab_bytes),
       .tokens = space_.plan.slab_tokens};
   while (!planner.is_done()) {
     Slab& slab = *free_slabs_.receive();
     const std::optional<SlabPlanner::OpenEnd> open_end = planner.cut(slab, limits);
     const Status launched = guarded([&]() -> Status {
-      GUNRAR_TRY(emit(view, slab));
+      GUNRAR_TRY(emit(wave, slab));
       GUNRAR_TRY(resolve(wave, slab, open_end));
-      return wave.has_rar29 && slab.filter_count != 0 ? copy_records(wave, slab) : Status();
+      return slab.filter_count != 0 ? wave.front_end->keep_filter_records(wave, slab) : Status();
     });
     if (!launched.ok()) {
       space_.quiesce();
       slab.fail(launched);
     }
+    slab.front_end = wave.front_end;
     slab.launched = launched.ok();
     slab.count_ns = std::exchange(count_ns, 0);
     decoded_slabs_.send(slab);
@@ -76,7 +50,8 @@ void WaveDecoder::decode(Wave& wave) noexcept {
   }
 }
 
-// Returns how long the count took. If it failed, the parts are left with nothing in them.
+// Returns how long the count took. If it failed, so do the feeds, and their parts lose their
+// blocks.
 double WaveDecoder::await_count(Wave& wave) noexcept {
   const WaveCounts& counts = *wave.counts;
   const Status counted = guarded([&]() -> Status {
@@ -96,13 +71,13 @@ double WaveDecoder::await_count(Wave& wave) noexcept {
   return 0;
 }
 
-Status WaveDecoder::emit(const WaveView& wave, Slab& slab) {
+Status WaveDecoder::emit(const Wave& wave, Slab& slab) {
   const Queue& queue = space_.queues.emit;
   GUNRAR_TRY(slab.plans.upload(slab.parts.size(), queue));
   GUNRAR_TRY(check(cudaMemsetAsync(slab.results.device.data(), 0,
                                    slab.parts.size() * sizeof(PartResult), queue.get())));
   GUNRAR_TRY(record(slab.marks[Slab::kEmitStart], queue));
-  GUNRAR_TRY(check(emit_tokens(wave, slab.view, queue.get())));
+  GUNRAR_TRY(wave.front_end->queue_emit(wave.view(), slab.view, queue));
   GUNRAR_TRY(slab.declared_filters.download(slab.filter_count, queue));
   return record(slab.marks[Slab::kEmitted], queue);
 }
@@ -116,8 +91,8 @@ Status WaveDecoder::resolve(const Wave& wave, Slab& slab,
   GUNRAR_TRY(config_.checkpoint(Checkpoint::kResolve));
   GUNRAR_TRY(make_wait(queue, slab.marks[Slab::kEmitted]));
   GUNRAR_TRY(record(slab.marks[Slab::kResolveStart], queue));
-  // A download wants its bytes early. Without one, the GPU is fuller if this fills the gaps that
-  // decoding leaves: on the H100, by a tenth.
+  // A download wants its bytes early. Without one, `resolve` runs at the lowest priority, and
+  // fills the gaps that the counts leave. H100, single large files: 5 to 10% faster.
   const bool yields = !wave.bound_for_host;
   const HistoryView history = first.starts_stream ? HistoryView() : first.state->history.view();
   GUNRAR_TRY(check(resolve_matches(view, history, space_.shared_cells, yields, queue.get())));

@@ -19,7 +19,7 @@ class WaveDecoder {
 
  private:
   double await_count(Wave& wave) noexcept;
-  Status emit(const WaveView& wave, Slab& slab);
+  Status emit(const Wave& wave, Slab& slab);
   Status resolve(const Wave& wave, Slab& slab, const std::optional<SlabPlanner::OpenEnd>& open_end);
 
   const Config& config_;

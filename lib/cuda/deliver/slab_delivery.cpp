@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "crypto/blake2s.hpp"
+#include "cuda/in_groups.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -12,26 +13,6 @@ namespace {
 constexpr size_t kDeliveryTaskBytes = 256 * kKiB;
 // Finishing a member costs about as much as copying this many bytes.
 constexpr size_t kFinishCostBytes = 1 * kKiB;
-
-// The other parts of a feed would lie beside it.
-bool is_only_part_of_feed(const Slab& slab, uint32_t index) {
-  const auto is_of_feed = [&](size_t other) {
-    return other < slab.parts.size() && slab.parts[other].feed == slab.parts[index].feed;
-  };
-  return !is_of_feed(size_t{index} - 1) && !is_of_feed(size_t{index} + 1);
-}
-
-// Afterwards the feed may be gone.
-void release_feed(SlabPart& part) {
-  if (!part.releases_feed || std::exchange(part.has_released_feed, true)) {
-    return;
-  }
-  if (part.promised_bytes != 0) {
-    part.feed->promised_bytes -= part.promised_bytes;
-    part.feed->wake();
-  }
-  part.feed->release();
-}
 
 }  // namespace
 
@@ -41,8 +22,7 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
       return {};  // all its parts are dropped
     }
     GUNRAR_TRY(downloader_.begin(slab));
-    // The GPU may be writing to the buffers of a job that has been dropped since, and it must not
-    // learn that it has ended before that is over.
+    // Even a job that has been dropped must not end while the GPU may still write to its buffers.
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
     GUNRAR_TRY(slab.hash_count != 0 ? synchronize(slab.marks[Slab::kHashed]) : Status());
@@ -60,7 +40,16 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
     space_.quiesce();
     slab.fail(delivered);
   }
-  slab.for_each_feed([](std::span<SlabPart> own) { release_feed(own.back()); });
+  // A release may end the feed, and with it the job.
+  for (const SlabPart& part : slab.parts) {
+    if (part.releases_feed) {
+      if (part.promised_bytes != 0) {
+        part.feed->promised_bytes -= part.promised_bytes;
+        part.feed->wake();
+      }
+      part.feed->release();
+    }
+  }
 }
 
 // Each job gets the share of the slab's time that it has of its bytes.
@@ -86,28 +75,16 @@ void SlabDelivery::record_time(Slab& slab) const {
 }
 
 void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* staged) {
-  const std::span transfer_parts = downloader_.parts();
-  task_starts_.clear();
-  size_t cost = kDeliveryTaskBytes;
-  for (size_t i = transfer.first_part; i < transfer.end_part; ++i) {
-    if (cost >= kDeliveryTaskBytes) {
-      task_starts_.push_back(i);
-      cost = 0;
-    }
-    cost += transfer_parts[i].range.end - transfer_parts[i].range.begin + kFinishCostBytes;
-  }
-  task_starts_.push_back(transfer.end_part);
-  workers_.for_each(task_starts_.size() - 1, [&](size_t task) {
-    // Threads would fight over a job's counter if each part added to it.
-    JobLink* job = nullptr;
+  const auto cost_of = [](const TransferPart& part) {
+    return part.range.end - part.range.begin + kFinishCostBytes;
+  };
+  const std::span parts =
+      downloader_.parts().subspan(transfer.first_part, transfer.end_part - transfer.first_part);
+  for_each_group(workers_, parts, kDeliveryTaskBytes, cost_of, [&](auto group) {
+    // Threads would contend for a job's counter if each part added to it.
     uint64_t bytes = 0;
-    const auto record_bytes = [&] {
-      if (bytes != 0) {
-        job->counters->gpu_bytes += std::exchange(bytes, 0);
-      }
-    };
-    for (size_t i = task_starts_[task]; i < task_starts_[task + 1]; ++i) {
-      const auto [index, range, ends_part] = transfer_parts[i];
+    for (const TransferPart& piece : group) {
+      const auto [index, range, ends_part] = piece;
       SlabPart& part = slab.parts[index];
       if (part.is_dropped) {
         continue;
@@ -119,20 +96,13 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
         show(part, range, staged + (range.begin - transfer.range.begin));
       }
       if (ends_part) {
-        if (job != &part.feed->job) {
-          record_bytes();
-          job = &part.feed->job;
-        }
         bytes += part.size();
         end_part(slab, index);
-        // The last hold ends the job, which is too much work for one thread to do for thousands.
-        if (is_only_part_of_feed(slab, index)) {
-          record_bytes();
-          release_feed(part);
-        }
+      }
+      if (&piece == &group.back() || slab.parts[index + 1].feed != part.feed) {
+        part.feed->job.counters->gpu_bytes += std::exchange(bytes, 0);
       }
     }
-    record_bytes();
   });
 }
 

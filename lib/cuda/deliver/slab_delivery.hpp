@@ -2,17 +2,14 @@
 // members.
 #pragma once
 
-#include <vector>
-
 #include "cuda/deliver/slab_downloader.hpp"
 
 namespace gunrar::gpu {
 
 class SlabDelivery {
  public:
-  SlabDelivery(const Config& config, Workspace& space, WorkQueue& workers,
-               Channel<Slab>& waiting_slabs)
-      : config_(config), space_(space), workers_(workers), downloader_(space, waiting_slabs) {}
+  SlabDelivery(const Config& config, Workspace& space, WorkQueue& workers)
+      : config_(config), space_(space), workers_(workers), downloader_(space) {}
 
   // The slab is free afterwards, and the holds that it carried are released.
   void deliver(Slab& slab) noexcept;
@@ -27,7 +24,6 @@ class SlabDelivery {
   Workspace& space_;
   WorkQueue& workers_;
   SlabDownloader downloader_;
-  std::vector<size_t> task_starts_;
 };
 
 }  // namespace gunrar::gpu

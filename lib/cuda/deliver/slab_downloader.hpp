@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cuda/runtime/workspace.hpp"
-#include "scheduling/channel.hpp"
 
 namespace gunrar::gpu {
 
@@ -22,40 +21,27 @@ struct Transfer {
   size_t first_part, end_part;
 };
 
-// Buffers that the current slab has no use for go to the one that waits behind it. Otherwise the
-// link would be idle at the end of every slab, and the workers at the start of the next.
 class SlabDownloader {
  public:
-  SlabDownloader(Workspace& space, Channel<Slab>& waiting_slabs)
-      : space_(space), waiting_slabs_(waiting_slabs) {}
+  explicit SlabDownloader(Workspace& space) : space_(space) {}
 
-  // To be called for every slab that was launched, as it is received. Each transfer of the slab
-  // before has been awaited by then, or the workspace has been quiesced.
+  // Plans the slab's transfers, and starts the first. Each transfer of the slab before has been
+  // awaited by then, or the workspace has been quiesced.
   Status begin(const Slab& slab);
-  [[nodiscard]] std::span<const Transfer> transfers() const { return current_.transfers; }
-  [[nodiscard]] std::span<const TransferPart> parts() const { return current_.parts; }
+  [[nodiscard]] std::span<const Transfer> transfers() const { return transfers_; }
+  [[nodiscard]] std::span<const TransferPart> parts() const { return parts_; }
   // Returns the bytes of one transfer after another. They are valid until the next call.
   Result<const uint8_t*> await(size_t index);
 
  private:
-  struct Download {
-    void plan(const Slab& from, size_t number, int32_t buffer_bytes);
-    [[nodiscard]] size_t end_number() const { return first_number + transfers.size(); }
-
-    const Slab* slab = nullptr;
-    std::vector<TransferPart> parts;
-    std::vector<Transfer> transfers;
-    // Transfers are numbered across slabs, and take the buffers in that order.
-    size_t first_number = 0;
-    size_t started_count = 0;
-  };
-
-  Status fill_buffers(size_t first_number);
-  Status start_transfers(Download& download, size_t end_number);
+  void add(uint32_t index, ByteRange range);
+  Status start_transfers(size_t first_unused);
 
   Workspace& space_;
-  Channel<Slab>& waiting_slabs_;
-  Download current_, next_;
+  const Slab* slab_ = nullptr;
+  std::vector<TransferPart> parts_;
+  std::vector<Transfer> transfers_;  // number i takes buffer i % kDownloadBuffers
+  size_t started_count_ = 0;
 };
 
 }  // namespace gunrar::gpu

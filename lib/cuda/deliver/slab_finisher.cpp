@@ -3,29 +3,6 @@
 #include <algorithm>
 
 namespace gunrar::gpu {
-namespace {
-
-bool is_pinned(const void* address) {
-  cudaPointerAttributes attributes{};
-  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
-    cudaGetLastError();
-    return false;
-  }
-  return attributes.type == cudaMemoryTypeHost;
-}
-
-Status declare(const Slab& slab, const SlabPart& part, uint64_t position,
-               const lz::FilterCode& code) {
-  StreamState& state = *part.state;
-  if (part.codec == Codec::kRar29) {
-    return state.programs.declare(Bytes(slab.records).subspan(code.gap, code.length), position,
-                                  state.filters);
-  }
-  return state.filters.declare(position, code) == lz::FilterQueue::Refusal::kNone ? Status()
-                                                                                  : invalid_data();
-}
-
-}  // namespace
 
 void SlabFinisher::finish(Slab& slab) noexcept {
   slab.note_dropped_parts();
@@ -73,18 +50,19 @@ Status SlabFinisher::queue_kernels(Slab& slab) {
 Status SlabFinisher::move_held_bytes(const Slab& slab, const Release& release) const {
   const Queue& queue = space_.queues.finish;
   GUNRAR_TRY(copy_by_kernel(slab.bytes.data() - release.held_before,
-                            slab.parts.front().state->held.data(), release.held_before, queue));
-  DeviceHeap::Block& held = slab.parts.back().state->held;
-  if (release.held_after != 0 && held.size() == 0) {
-    Result<DeviceHeap::Block> block = space_.heap.allocate(lz::kMaxFilterLength, queue);
-    GUNRAR_TRY(block);
-    held = std::move(*block);
+                            slab.parts.front().state->held.get(), release.held_before, queue));
+  DeviceHeap::Allocation& held = slab.parts.back().state->held;
+  if (release.held_after != 0 && held == nullptr) {
+    Result<DeviceHeap::Allocation> allocation = space_.heap.allocate(lz::kMaxFilterLength, queue);
+    GUNRAR_TRY(allocation);
+    held = std::move(*allocation);
   }
-  return copy_by_kernel(held.data(), slab.bytes.data() + slab.view.size - release.held_after,
+  return copy_by_kernel(held.get(), slab.bytes.data() + slab.view.size - release.held_after,
                         release.held_after, queue);
 }
 
-// Given slab.declared_filters, fills slab.filter_tasks, slab.ranges and each part's range.
+// A byte is final once no filter is still to change it. Given slab.declared_filters, this fills
+// slab.filter_tasks, slab.ranges and each part's range.
 SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   Release release;
   uint32_t next_filter = 0;
@@ -94,7 +72,7 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
     uint32_t& held_bytes = part.state->held_bytes;
     if (part.starts_stream || part.is_dropped) {
       filters.clear();
-      part.state->programs.reset();
+      part.state->filter_state.reset();
       held_bytes = 0;
     }
     // Every part but the last ends its member, so only the first can have bytes held for it.
@@ -106,7 +84,8 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
     for (; next_filter < part.end_filter; ++next_filter) {
       const DeclaredFilter& declared = slab.declared_filters.host[next_filter];
       if (!part.is_dropped) {
-        part.filter_fault.update(declare(slab, part, declared.position + shift, declared.code));
+        part.filter_fault.update(slab.front_end->declare_filter(
+            slab, *part.state, declared.position + shift, declared.code));
       }
     }
     ready_filters_.clear();
@@ -147,8 +126,8 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   return release;
 }
 
-// One member takes the GPU five times as long as it takes a core. So it gets those that are a small
-// share of all that is to be hashed, and the host gets the rest.
+// BLAKE2sp of one member takes the GPU five times as long as it takes a core. So the GPU hashes the
+// members that are a small share of the slab's, all at once, and the host hashes the rest.
 Status SlabFinisher::hash_whole_members(Slab& slab) const {
   constexpr size_t kLeastMembers = 16;
   const auto is_whole = [](const SlabPart& part) {
@@ -208,6 +187,9 @@ Status SlabFinisher::gather_to_device(Slab& slab) const {
 void SlabFinisher::download_to_pinned(Slab& slab) const {
   const auto to_host = [](const SlabPart& part) {
     return part.placement.address && !part.placement.on_device;
+  };
+  const auto is_pinned = [](const void* at) {
+    return attributes_of(at).type == cudaMemoryTypeHost;
   };
   for (auto first = slab.parts.begin(); first != slab.parts.end();) {
     uint8_t* to = first->placement.address;

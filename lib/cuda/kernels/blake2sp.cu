@@ -23,7 +23,7 @@ constexpr uint32_t kPicked = Blake2s::kSchedule[kRound][kPlace];
 template <uint32_t kIndex>
 constexpr uint32_t kInitial = Blake2s::kInitialWords[kIndex];
 
-using Block = uint32_t[kBlockWords];
+using Words = uint32_t[kBlockWords];
 using Chain = uint32_t[kChainWords];
 
 __device__ __forceinline__ uint32_t rotate_right(uint32_t word, uint32_t bits) {
@@ -32,7 +32,7 @@ __device__ __forceinline__ uint32_t rotate_right(uint32_t word, uint32_t bits) {
 
 // The state is a square of four by four words. A round mixes its columns, then its diagonals.
 template <uint32_t kStep = 0>
-__device__ __forceinline__ void mix(Block& state, const Block& block) {
+__device__ __forceinline__ void mix(Words& state, const Words& block) {
   constexpr uint32_t kRound = kStep / 8;
   constexpr uint32_t kSlant = kStep / 4 % 2;
   uint32_t& a = state[kStep % 4];
@@ -70,9 +70,9 @@ __device__ __forceinline__ void start_node(Chain& chain, uint32_t depth, uint32_
   chain[3] ^= depth << 16 | kDigestBytes << 24;
 }
 
-__device__ __forceinline__ void compress(Chain& chain, const Block& block, uint32_t hashed_bytes,
+__device__ __forceinline__ void compress(Chain& chain, const Words& block, uint32_t hashed_bytes,
                                          bool is_last_block, bool is_last_node) {
-  Block state;
+  Words state;
 #pragma unroll
   for (uint32_t i = 0; i < kChainWords; ++i) {
     state[i] = chain[i];
@@ -106,7 +106,7 @@ __device__ __forceinline__ void hash_leaf(const uint8_t* bytes, ByteRange range,
   load_words(bytes, at, range.end, words);
   uint32_t hashed_bytes = 0;
   for (bool is_last = false; !is_last;) {
-    Block block;
+    Words block;
 #pragma unroll
     for (uint32_t i = 0; i < kBlockWords; ++i) {
       block[i] = __funnelshift_r(words[i], words[i + 1], 8 * (at & 3));
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(kThreads)
   const int32_t first_lane = static_cast<int32_t>(threadIdx.x) - leaf;
 #pragma unroll 1
   for (int32_t pair = 0; pair < kLeaves / 2; ++pair) {
-    Block block;
+    Words block;
 #pragma unroll
     for (uint32_t i = 0; i < kChainWords; ++i) {
       block[i] = __shfl_sync(kAllLanes, own[i], first_lane + 2 * pair);

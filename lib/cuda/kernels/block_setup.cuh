@@ -2,52 +2,25 @@
 // cut its bits into stretches.
 #pragma once
 
-#include "cuda/kernels/codecs.cuh"
+#include <type_traits>
+
 #include "cuda/kernels/launch.cuh"
+#include "cuda/kernels/symbols.cuh"
 
 namespace gunrar::gpu {
 
-// `Kernels::of<Codec, Distance, kThreads>()` names one variant of a kernel. This calls
-// `use(kernel, threads)` for each that `wave` needs: by codec, for long blocks and, if they go
-// apart, for short ones. Each is launched with a thread block for every RAR block, and leaves at
-// once those that are not its own.
-template <class Kernels, class Use>
-cudaError_t for_each_variant(const WaveView& wave, Use use) {
-  cudaError_t error = cudaSuccess;
-  const auto use_both = [&](auto for_long, auto for_short) {
-    error = error != cudaSuccess ? error : use(for_long, kMaxDecodeThreads);
-    error = error != cudaSuccess || !wave.short_blocks_apart ? error : use(for_short, kWarpSize);
-  };
-  if (wave.has_rar5 && wave.wide_distances) {
-    use_both(Kernels::template of<Rar5, uint64_t, kMaxDecodeThreads>(),
-             Kernels::template of<Rar5, uint64_t, kWarpSize>());
-  } else if (wave.has_rar5) {
-    use_both(Kernels::template of<Rar5, uint32_t, kMaxDecodeThreads>(),
-             Kernels::template of<Rar5, uint32_t, kWarpSize>());
-  }
-  if (wave.has_rar29) {
-    use_both(Kernels::template of<Rar29, uint32_t, kMaxDecodeThreads>(),
-             Kernels::template of<Rar29, uint32_t, kWarpSize>());
-  }
-  return error;
+// `Kernels::of<Codec, Distance>()` names one variant of a kernel. Distances of 64 bits take more
+// registers, so they are used only where a dictionary needs them.
+template <class Codec, class Kernels>
+auto variant_for(bool wide_distances) {
+  using Wide = std::conditional_t<Codec::kHasWideDistances, uint64_t, uint32_t>;
+  return wide_distances ? Kernels::template of<Codec, Wide>()
+                        : Kernels::template of<Codec, uint32_t>();
 }
 
-template <class Kernels>
+template <class Codec, class... Kernels>
 cudaError_t load_variants() {
-  const auto load_one = [](auto kernel, uint32_t /*threads*/) { return load(kernel); };
-  WaveView wave{};
-  wave.short_blocks_apart = true;
-  wave.has_rar5 = true;
-  const cudaError_t error = for_each_variant<Kernels>(wave, load_one);
-  wave.wide_distances = true;
-  wave.has_rar29 = true;
-  return error != cudaSuccess ? error : for_each_variant<Kernels>(wave, load_one);
-}
-
-template <class Codec>
-__device__ __forceinline__ bool is_own_block(const WaveView& wave, const BlockRecord& block) {
-  return Codec::owns(block) &&
-         (wave.short_blocks_apart && block.stretches <= kWarpSize) == (blockDim.x == kWarpSize);
+  return load(variant_for<Codec, Kernels>(false)..., variant_for<Codec, Kernels>(true)...);
 }
 
 // One warp fills all of a table but its lookup. Returns false if the lengths claim too many codes.
@@ -114,6 +87,7 @@ __device__ __forceinline__ void fill_lookup(Table& table) {
 template <class Codec, class Tables>
 __device__ __forceinline__ bool build_tables(const WaveView& wave, const BlockRecord& block,
                                              Tables& tables) {
+  static_assert(Tables::kSymbols <= sizeof(TableSet::lengths));
   const uint8_t* lengths = Codec::lengths_of(wave, block);
   if (lengths == nullptr) {
     return false;
@@ -124,17 +98,15 @@ __device__ __forceinline__ bool build_tables(const WaveView& wave, const BlockRe
     valid = sort_symbols(tables.main, lengths);
   }
   if (warp == blockDim.x / kWarpSize - 1) {
-    valid &= sort_symbols(tables.distance, lengths + Tables::kDistanceAt);
-    valid &= sort_symbols(tables.low_bits, lengths + Tables::kLowBitsAt);
-    valid &= sort_symbols(tables.length, lengths + Tables::kLengthAt);
+    Codec::for_each_side_table(tables, [&](auto& table, uint32_t first) {
+      valid &= sort_symbols(table, lengths + first);
+    });
   }
   if (__syncthreads_or(valid || !Codec::kHasStrictTables ? 0 : 1) != 0) {
     return false;
   }
   fill_lookup(tables.main);
-  fill_lookup(tables.distance);
-  fill_lookup(tables.low_bits);
-  fill_lookup(tables.length);
+  Codec::for_each_side_table(tables, [](auto& table, uint32_t /*first*/) { fill_lookup(table); });
   __syncthreads();
   return true;
 }

@@ -8,50 +8,51 @@
 
 #include "codec/lz/filter_code.hpp"
 #include "codec/lz/recent_matches.hpp"
-#include "codec/rar5/format.hpp"
 #include "cuda/kernels/tuning.hpp"
 
 namespace gunrar::gpu {
 
 using Recent = lz::RecentMatches<uint64_t>;
 
-enum class BlockCodec : uint8_t { kRar50, kRar70, kRar29 };
-
-// For RAR 2.9 it is a run of symbols that have the same codes and belong to one member.
+// A run of symbols that have the same Huffman codes and belong to one member. Bits count from the
+// start of the wave.
 struct BlockRecord {
-  // In RAR5, table set 0 is the one carried over from the previous wave, and set i + 1 is defined
-  // by block i. In RAR 2.9 the host gives the sets, and numbers them as they come.
+  // The front end numbers the table sets. These two are for one that reads them on the GPU: the
+  // set that the stream's previous wave has left, and none at all.
   static constexpr uint32_t kCarriedTables = 0;
   static constexpr uint32_t kNoTables = UINT32_MAX;
 
   uint32_t first_bit;
-  uint32_t end_bit;
+  uint32_t end_bit;  // if it is guessed, the block may end earlier; see BlockEnd
   uint32_t table_set;
-  uint32_t first_stretch;
-  uint32_t part;
+  uint32_t first_stretch;  // in the order of the wave's output
+  // Where the count leaves that stretch's StretchRecord and Effect. It differs from first_stretch
+  // only in a mended wave, whose blocks were not counted in the order of their output.
+  uint32_t first_result;
   uint32_t first_kept;
   uint16_t kept_rows;  // 0 if the wave has no room left
   uint16_t stretches;
+  uint16_t part;
+  uint16_t context;  // whatever else the codec's kernels need to know at first_bit
   bool starts_stream;
-  BlockCodec codec;
-  uint8_t low_bits : 4, repeats : 4;  // RAR 2.9: the rar29::LowBits that it is taken to start with
-  uint8_t pass;                       // of the count; not 0 if those had to be corrected
+  bool is_counted;  // by an earlier launch, so the count leaves it alone
 };
 
-// Where a RAR 2.9 block really ends, if it starts as its record says.
+// Where a guessed block really ends, if it starts as its record says.
 struct alignas(8) BlockEnd {
   // It got to the record's end, or stopped before a symbol that it could not take.
   static constexpr uint8_t kNoEnding = 3;
 
   uint32_t bit;
-  uint8_t ending;  // a rar29::Ending, which lies before `bit`
-  uint8_t low_bits, repeats;
-  bool used_assumption;  // whether the record's `low_bits` went into any distance
+  uint16_t context;  // as in BlockRecord, at `bit`
+  uint8_t ending;    // otherwise the codec's number for the end marker that lies before `bit`
 };
 
+// The lengths of a block's Huffman codes, for one table after another.
 struct alignas(16) TableSet {
-  uint8_t lengths[rar5::kAllSymbols];
-  uint16_t header_bits;  // how much of the defining block they took; 0 if they are invalid
+  uint8_t lengths[446];
+  // If they were read on the GPU: how many bits of the block they took, or 0 if they are invalid.
+  uint16_t header_bits;
 };
 
 // A sequence as the count decoded it. sequence.cuh has the layout.
@@ -64,15 +65,15 @@ struct alignas(16) KeptSequence {
 
 struct alignas(8) StretchRecord {
   static constexpr uint16_t kUndecodable = UINT16_MAX;
-  static constexpr uint32_t kRepeatsAt = 28;
+  static constexpr uint32_t kContextAt = 28;
   static_assert(kMaxStretchBits < kUndecodable);
 
-  GUNRAR_HD static uint32_t bit_of(uint32_t position) { return position % (1U << kRepeatsAt); }
+  GUNRAR_HD static uint32_t bit_of(uint32_t position) { return position % (1U << kContextAt); }
 
-  // The bit where its first symbol starts. In RAR 2.9, the top four bits count repeated low bits.
+  // The bit where its first symbol starts. From kContextAt up, the bits are the codec's.
   uint32_t position;
-  uint16_t sequences;
-  uint16_t low_bits;
+  uint16_t sequences;  // kUndecodable if the block has no valid tables
+  uint16_t inherited;  // see WithoutContext::Relay
 };
 
 // What a run of symbols does to the decoder. Effects compose associatively, so a scan turns each

@@ -1,5 +1,6 @@
-// The device stages, in the order they run. Each queues its kernels on `stream` and returns.
-// Pointers are to device memory, unless they say otherwise.
+// The device stages that all codecs share, in the order they run. Each queues its kernels on
+// `stream` and returns. Pointers are to device memory, unless they say otherwise. The front ends
+// launch the stages that decode symbols, count.cuh and emit.cuh.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -7,47 +8,17 @@
 #include <initializer_list>
 
 #include "base/bytes.hpp"
-#include "codec/rar29/block_header.hpp"
 #include "cuda/kernels/records.hpp"
 
 namespace gunrar::gpu {
-
-// A candidate is a place in the wave at which a RAR 2.9 header may start.
-struct SearchView {
-  struct Span {
-    uint16_t first_candidate, candidate_count;
-  };
-  // All that the host needs to know of most headers.
-  struct alignas(8) Verdict {
-    uint32_t offset;
-    uint16_t bit_count;
-    bool is_likely, is_relative;
-  };
-
-  [[nodiscard]] constexpr uint32_t span_count() const {
-    return (size + kSearchSpanBytes - 1) / kSearchSpanBytes;
-  }
-
-  const uint4* lines;  // the packed bytes, with lz::kInputPadding to spare
-  uint32_t size;
-  uint32_t* candidate_count;
-  uint32_t* candidates;
-  // The results go straight to pinned host memory. Only the likely candidates have a header.
-  Span* spans;
-  Verdict* verdicts;
-  rar29::BlockHeader* headers;
-};
 
 struct WaveView {
   const uint4* lines;  // the packed bytes, with lz::kInputPadding to spare
   const BlockRecord* blocks;
   uint32_t block_count;
   uint32_t stretch_count;
-  bool short_blocks_apart;
   bool wide_distances;  // whether any dictionary is over 2 GiB
-  bool has_rar5, has_rar29;
   TableSet* table_sets;
-  const uint8_t* given_lengths;  // RAR 2.9's table sets
   BlockEnd* block_ends;
   StretchRecord* stretches;
   KeptSequence* kept;
@@ -93,23 +64,11 @@ struct CipherRange {
   uint32_t crc_shares[kTiles];               // xored together, they are the register of its CRC32
 };
 
-// Fills spans, verdicts and headers.
-cudaError_t search_headers(const SearchView& search, cudaStream_t stream);
-// Copies *sources[i] to on_device[i] and on_host[i]. All but `on_device` are pinned host memory.
-cudaError_t collect_lengths(const rar29::Lengths* const* sources, uint32_t count,
-                            rar29::Lengths* on_device, rar29::Lengths* on_host,
-                            cudaStream_t stream);
-// Fills table_sets.
-cudaError_t read_table_sets(const WaveView& wave, cudaStream_t stream);
-// For the blocks of that pass, fills stretches, kept and block_ends, and effects[i + 1] with the
-// effect of stretch i.
-cudaError_t count_stretches(const WaveView& wave, uint32_t pass, cudaStream_t stream);
-// Turns effects[i] into the state before stretch i, and fills totals.
 cudaError_t scan_scratch_bytes(uint32_t max_stretches, size_t& bytes);
-cudaError_t scan_effects(const WaveView& wave, void* scratch, size_t scratch_bytes,
+// Turns effects[i] into the state before stretch i, and fills totals. For a mended wave, `ordered`
+// is scratch as large as `effects`; for any other it is null.
+cudaError_t scan_effects(const WaveView& wave, Effect* ordered, void* scratch, size_t scratch_bytes,
                          cudaStream_t stream);
-// Fills tokens, tile_starts and filters, and marks faulty parts in results, which start as zeros.
-cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream);
 // Picks the largest tile that the current device can hold, up to `max_tile_bytes`.
 cudaError_t prepare_resolving(uint32_t max_tile_bytes, SharedCells& shared);
 // Fills slab.bytes. If it `yields`, other kernels go first.
@@ -139,20 +98,16 @@ cudaError_t gather_runs(const CopyRun* runs, uint32_t count, uint64_t total_byte
 // caller's too. These get that over with when the backend starts.
 cudaError_t load_aes_kernels();
 cudaError_t load_blake2sp_kernels();
-cudaError_t load_count_kernels();
 cudaError_t load_crc32_kernels();
-cudaError_t load_emit_kernels();
 cudaError_t load_filters_kernels();
 cudaError_t load_gather_kernels();
-cudaError_t load_header_search_kernels();
 cudaError_t load_resolve_kernels();
-cudaError_t load_table_sets_kernels();
+cudaError_t load_scan_kernels();
 
 inline cudaError_t load_kernels() {
   for (const auto load_some :
-       {load_aes_kernels, load_blake2sp_kernels, load_count_kernels, load_crc32_kernels,
-        load_emit_kernels, load_filters_kernels, load_gather_kernels, load_header_search_kernels,
-        load_resolve_kernels, load_table_sets_kernels}) {
+       {load_aes_kernels, load_blake2sp_kernels, load_crc32_kernels, load_filters_kernels,
+        load_gather_kernels, load_resolve_kernels, load_scan_kernels}) {
     if (const cudaError_t error = load_some(); error != cudaSuccess) {
       return error;
     }

@@ -11,25 +11,9 @@ namespace gunrar::gpu {
 inline constexpr uint32_t kWarpSize = 32;
 inline constexpr uint32_t kAllLanes = 0xffffffff;
 
-// ---- Searching for RAR 2.9's headers: one warp per span of packed bytes ----
+// ---- Decoding: one thread block per block of the stream, one thread per stretch of its bits ----
 
-inline constexpr uint32_t kSearchSpanBytes = 2048;
-// RAR's blocks have some 25 KB, or one member if that is less. A header that is lost at the start
-// of a member costs little, since the host can read it there.
-inline constexpr uint32_t kMaxSpanCandidates = 16;
-// Enough for a wave of the most parts, its blocks, and those that pass by chance.
-inline constexpr uint32_t kMaxWaveCandidates = 11 * 1024;
-
-// ---- Decoding: one thread block per RAR block, one thread per stretch of its bits ----
-
-inline constexpr uint32_t kMaxDecodeThreads = 4 * kWarpSize;
-// The compiler rejects a wish for more thread blocks than the chip can hold.
-#if defined(__CUDA_ARCH__) && \
-    (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
-inline constexpr uint32_t kMostBlocksPerSm = 32;
-#else
-inline constexpr uint32_t kMostBlocksPerSm = 16;
-#endif
+inline constexpr uint32_t kDecodeThreads = 4 * kWarpSize;
 // The same kernels take more registers when they are compiled for Blackwell.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
 inline constexpr uint32_t kExtraRegisters = 16;
@@ -38,11 +22,11 @@ inline constexpr uint32_t kExtraRegisters = 0;
 #endif
 // Leaves each thread enough registers not to spill.
 template <class Codec, class Distance>
-constexpr uint32_t decode_blocks_per_sm(uint32_t threads) {
+constexpr uint32_t decode_blocks_per_sm() {
   constexpr uint32_t kRegistersPerSm = 64 * 1024;
   constexpr uint32_t kRegisters =
       sizeof(Distance) == sizeof(uint32_t) ? Codec::kRegisters + kExtraRegisters : 128;
-  return std::min(kMostBlocksPerSm, kRegistersPerSm / kRegisters / threads);
+  return kRegistersPerSm / kRegisters / kDecodeThreads;
 }
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;
@@ -51,10 +35,6 @@ inline constexpr uint32_t kMaxStretchBits = 4096;
 inline constexpr uint32_t kLeadBits = 768;
 // About 97 blocks in 100 of the binary workload settle in this many rounds.
 inline constexpr uint32_t kPlainRounds = 2;
-// A thread that is out of step meets false filter records. If it skipped a long one, it would put
-// all the threads after it out of step too. So a longer record has to be the last thing in its
-// block.
-inline constexpr uint32_t kMaxInnerRecordBytes = 512;
 // A stretch's tokens are written this many at a time, the last group padded with empty ones.
 // H100, `device/` benchmarks: 4 is 2% faster than 2, and 6% faster than 1.
 inline constexpr uint32_t kTokenGroup = 4;
@@ -65,10 +45,10 @@ constexpr uint32_t stretch_count(uint32_t bit_count) {
   if (bit_count <= kWarpSize * kMinStretchBits) {
     return std::max(1U, pieces(kMinStretchBits));
   }
-  if (bit_count <= kMaxDecodeThreads * kGoodStretchBits) {
+  if (bit_count <= kDecodeThreads * kGoodStretchBits) {
     return pieces(kWarpSize * kGoodStretchBits) * kWarpSize;
   }
-  return pieces(kMaxDecodeThreads * kMaxStretchBits) * kMaxDecodeThreads;
+  return pieces(kDecodeThreads * kMaxStretchBits) * kDecodeThreads;
 }
 
 // How many sequences the count can keep for each stretch of a block. Typical data has one for every

@@ -1,46 +1,85 @@
 #include "cuda/pack/block_list.hpp"
 
-#include <utility>
+#include <algorithm>
+
+#include "cuda/front_end.hpp"
 
 namespace gunrar::gpu {
 
-void BlockList::start(Wave& wave) {
-  wave.block_count = 0;
-  wave.stretch_count = 0;
-  wave.has_rar5 = false;
-  wave.has_rar29 = false;
-  kept_count_ = 0;
-  short_count_ = 0;
+void BlockList::start_wave(Wave& wave) {
+  wave_ = &wave;
+  passes_ = 0;
+  taken_ = {};
+  counted_.clear();
 }
 
-BlockRecord& BlockList::add(Wave& wave, const WavePart& part, uint32_t first_bit,
-                            uint32_t bit_count, uint32_t table_set) {
-  GUNRAR_ASSERT(has_room(wave, bit_count));
+void BlockList::start_pass() {
+  GUNRAR_ASSERT(passes_ < kMostPasses);
+  ++passes_;
+  wave_->block_count = 0;
+  wave_->stretch_count = 0;
+  wave_->is_mended = passes_ > 2;
+  passed_ = 0;
+  has_added_ = false;
+}
+
+// The first pass over guessed blocks leaves a sixteenth of the room for mending.
+bool BlockList::has_room(uint32_t bit_count) const {
+  const uint32_t sixteenths = passes_ == 1 && wave_->front_end->traits.guesses_ends ? 15 : 16;
+  return passes_ < kMostPasses && taken_.blocks < kMaxWaveBlocks / 16 * sixteenths &&
+         taken_.stretches + stretch_count(bit_count) <= kMaxWaveStretches / 16 * sixteenths;
+}
+
+void BlockList::add(const WavePart& part, uint32_t first_bit, uint32_t end_bit, uint32_t table_set,
+                    uint16_t context) {
+  GUNRAR_ASSERT(part.input_offset * 8 <= first_bit && first_bit <= end_bit &&
+                end_bit <= (part.input_offset + part.input_size) * 8);
+  const uint32_t bit_count = end_bit - first_bit;
+  GUNRAR_ASSERT(has_room(bit_count));
   const uint32_t stretches = stretch_count(bit_count);
   const uint32_t wanted_rows = kept_rows(bit_count / stretches);
-  const uint32_t rows = kept_count_ + stretches * wanted_rows <= most_kept_ ? wanted_rows : 0;
-  const BlockCodec rar5_codec =
-      part.codec == Codec::kRar70 ? BlockCodec::kRar70 : BlockCodec::kRar50;
-  BlockRecord& block = wave.blocks.host[wave.block_count++];
-  block = {.first_bit = part.input_offset * 8 + first_bit,
-           .end_bit = part.input_offset * 8 + first_bit + bit_count,
-           .table_set = table_set,
-           .first_stretch = wave.stretch_count,
-           .part = static_cast<uint32_t>(&part - wave.parts.data()),
-           .first_kept = kept_count_,
-           .kept_rows = static_cast<uint16_t>(rows),
-           .stretches = static_cast<uint16_t>(stretches),
-           .starts_stream = !std::exchange(part.feed->cursor.has_blocks, true),
-           .codec = is_rar5(part.codec) ? rar5_codec : BlockCodec::kRar29,
-           .low_bits = 0,
-           .repeats = 0,
-           .pass = 0};
-  wave.stretch_count += stretches;
-  wave.has_rar5 |= is_rar5(part.codec);
-  wave.has_rar29 |= !is_rar5(part.codec);
-  kept_count_ += stretches * rows;
-  short_count_ += stretches <= kWarpSize ? 1 : 0;
-  return block;
+  const uint32_t rows = taken_.kept + stretches * wanted_rows <= most_kept_ ? wanted_rows : 0;
+  append({.first_bit = first_bit,
+          .end_bit = end_bit,
+          .table_set = table_set,
+          .first_stretch = 0,
+          .first_result = taken_.stretches,
+          .first_kept = taken_.kept,
+          .kept_rows = static_cast<uint16_t>(rows),
+          .stretches = static_cast<uint16_t>(stretches),
+          .part = index_of(part),
+          .context = context,
+          .starts_stream = !stream_has_blocks_,
+          .is_counted = false});
+  taken_ = {taken_.blocks + 1, taken_.stretches + stretches, taken_.kept + stretches * rows};
+  has_added_ = true;
+}
+
+void BlockList::append(const BlockRecord& block) {
+  Wave& wave = *wave_;
+  GUNRAR_ASSERT(wave.block_count == 0 ||
+                wave.blocks.host[wave.block_count - 1].first_bit <= block.first_bit);
+  GUNRAR_ASSERT(wave.block_count < kMaxWaveBlocks &&
+                wave.stretch_count + block.stretches <= kMaxWaveStretches);
+  BlockRecord& listed = wave.blocks.host[wave.block_count++] = block;
+  listed.first_stretch = wave.stretch_count;
+  wave.is_mended |= listed.first_stretch != listed.first_result;
+  wave.stretch_count += block.stretches;
+  stream_has_blocks_ = true;
+}
+
+void BlockList::take_ends() {
+  const auto older_count = static_cast<ptrdiff_t>(counted_.size());
+  for (uint32_t index = 0; index < wave_->block_count; ++index) {
+    if (BlockRecord record = wave_->blocks.host[index]; !record.is_counted) {
+      const BlockEnd& end = wave_->counts->block_ends.host[index];
+      GUNRAR_ASSERT(record.first_bit <= end.bit && end.bit <= record.end_bit);
+      record.is_counted = true;
+      counted_.push_back({record, end});
+    }
+  }
+  std::ranges::inplace_merge(counted_, counted_.begin() + older_count, {},
+                             [](const Counted& block) { return block.record.first_bit; });
 }
 
 }  // namespace gunrar::gpu

@@ -1,13 +1,8 @@
-// The first stage: has waves planned and read, splits them into blocks and starts their upload.
+// The first stage: has waves planned, read, uploaded and split into blocks.
 #pragma once
 
-#include <deque>
-
 #include "cuda/pack/wave_planner.hpp"
-#include "cuda/pack/wave_reader.hpp"
-#include "cuda/rar29/rar29_search.hpp"
-#include "cuda/rar29/rar29_splitter.hpp"
-#include "cuda/runtime/workspace.hpp"
+#include "cuda/pack/wave_splitter.hpp"
 
 namespace gunrar::gpu {
 
@@ -25,49 +20,57 @@ class WaveExchange {
   virtual void pass_on(Wave& wave) = 0;
 };
 
+// Where a wave ends is known only once it is split, and the next should be on its way by then. So
+// the packer speculates, by one rule: a wave is planned from a predicted position, and is then
+// committed or mended.
+//
+// - A wave is read and uploaded from the position that the planner predicts for the end of the wave
+//   before. If that is the start of a stream, no codec state is missing, and it can be split too.
+// - When the wave before is committed, the true position is known. If the wave holds the bytes
+//   there, it starts from them. If not, it is discarded, with those after it, and planned again.
+// - Its blocks are mended until they are exact (see BlockList), and it is committed.
+//
+// Only the commit changes a feed, so a wrong prediction costs nothing but time.
 class WavePacker {
  public:
-  WavePacker(const Config& config, Workspace& space, WorkQueue& workers, WaveExchange& exchange);
+  WavePacker(const Config& config, Workspace& space, FindFrontEnd find_front_end,
+             WorkQueue& workers, WaveExchange& exchange);
 
   WavePlanner& planner() { return planner_; }
-  // Passes on a wave with the parts of whichever jobs can go on, and any waves that are read
-  // ahead from there. Jobs whose parts cannot be packed fail. Returns whether some job has now been
-  // packed to its end.
+  // Passes on a wave with the parts of whichever jobs can go on, and the waves that are predicted
+  // from there. Jobs whose parts cannot be packed fail. Returns whether some job has been packed to
+  // its end.
   bool pack() noexcept;
   // The pipeline has run dry, so the next wave should be small.
   void restart_ramp() { target_bytes_ = config_.first_wave_bytes; }
 
  private:
-  // A wave in the packer's hands. All but the first are planned and read before the one before them
-  // is known to end where they start.
-  struct Held {
-    explicit Held(WorkQueue& workers) : reader(workers) {}
+  // A wave that has been planned and not yet committed.
+  struct Pending {
+    // What has been started for it, each after the one before.
+    enum class Progress : uint8_t { kPlanned, kReading, kUploading, kSplitting };
+
+    Pending(const Config& config, const Workspace& space, WorkQueue& workers)
+        : reader(workers), splitter(config, space, reader) {}
 
     Wave* wave = nullptr;
+    Progress progress = Progress::kPlanned;
     WaveReader reader;
-    Rar29Search* search = nullptr;
-    Cursor start;
-    // Where it ends, if it has been split before the wave that precedes it was confirmed.
-    std::optional<Cursor> early_end;
+    WaveSplitter splitter;
     Task reading;
-    bool has_begun_reading = false, is_uploaded = false;
   };
+  using Progress = Pending::Progress;
 
-  Held& hold(Wave& wave);
-  void pass_on_first();
-  void drop_from(size_t place);
+  Pending& claim_pending();
   size_t take_target();
-  Status start_reading(Held& held);
-  static Status finish_reading(Held& held);
-  Status upload(Held& held);
-  Status upload_read_waves(size_t end_place);
-  Status list_blocks();
-  Status split(Held& held);
-  Status split_second_early();
-  void split_all(Held& held);
-  bool split_rar5(Wave& wave, WavePart& part, const PartInput& input);
-  Status plan_ahead(size_t most_held);
-  bool join();
+  Status settle_first();
+  Status predict(size_t most_pending);
+  Status start_reading(Pending& pending);
+  static Status finish_reading(Pending& pending);
+  Status upload_read_waves();
+  Status start_splitting(Pending& pending);
+  [[nodiscard]] bool is_prediction_right() const;
+  void discard_from(size_t index);
   void limit_target(const Wave& wave);
 
   const Config& config_;
@@ -75,19 +78,12 @@ class WavePacker {
   WaveExchange& exchange_;
   WavePlanner planner_;
   WorkQueue& workers_;
-  std::deque<Held> places_;
-  // The first `held_count_` have waves, in order.
-  std::vector<Held*> held_;
-  size_t held_count_ = 0;
-  size_t turn_waves_ = 0;  // how many the job has had in a row, the first held one included
-  std::optional<Scheduler::Loan> spared_threads_;
-  BlockList blocks_;
-  // They are used in turn, so no more waves are uploaded and not yet split than there are of these.
-  std::deque<Rar29Search> searches_;
-  size_t search_count_ = 0;
-  Rar29Splitter rar29_splitter_;
-  size_t target_bytes_;
-  uint32_t table_set_ = BlockRecord::kNoTables;  // of the RAR5 stream that is being split
+  // The first `pending_count_` have waves, in order. All but the first are predicted.
+  std::vector<std::unique_ptr<Pending>> pending_;
+  size_t pending_count_ = 0;
+  size_t turn_waves_ = 0;  // how many the job has had in a row, the first pending one included
+  size_t upload_count_ = 0;
+  size_t target_bytes_;  // for the next wave
 };
 
 }  // namespace gunrar::gpu

@@ -6,23 +6,19 @@
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kPrefetchMembers = 16;
 // Up to this size, a member is nearly always one block.
 constexpr size_t kOneBlockBytes = 16 * kKiB;
 
-// Files and callbacks take a few gigabytes a second. Every job behind such a wave waits for that,
-// so it is kept to some milliseconds' worth.
+// Output is "streamed" if it goes to a file or a callback, which take a few gigabytes a second.
+// Every job behind the wave waits for that, so a wave has only some milliseconds' worth.
 constexpr uint64_t kStreamedBytes = 32 * kMiB;
 // A member that expands more than this could fill the GPU for seconds with one wave, so its parts
 // are metered.
 constexpr uint64_t kMostPlainRatio = 64;
 constexpr uint64_t kMeteredBytes = 256 * kMiB;
 
-// A job whose waves are planned ahead would gain nothing from that with only one in a row.
+// Waves are predicted only within a job, so a turn of one wave would leave nothing to predict.
 constexpr size_t kWavesPerTurn = 4;
-
-// This leaves table sets for the members that have several blocks.
-constexpr size_t kMostRar29Parts = kMaxGivenTableSets * 7 / 8;
 
 constexpr double kTypicalRatio = 4;
 constexpr size_t kLeastInputBytes = 256 * kKiB;
@@ -40,38 +36,38 @@ size_t input_for(uint64_t output_bytes, const Entry& entry) {
   return static_cast<size_t>(std::clamp<double>(bytes, kLeastInputBytes, kWaveBytes));
 }
 
-// Whether something that would reach past a wave's limit is better left whole for the next wave.
-bool should_wait(uint64_t size, uint64_t used, uint64_t limit) {
-  return size <= limit && used >= limit / 2 && used + size > limit;
-}
-
 }  // namespace
 
-WavePlanner::WavePlanner(const Config& config, std::deque<StreamState>& states, uint64_t slab_bytes)
-    : config_(config), slab_bytes_(slab_bytes) {
+WavePlanner::WavePlanner(const Config& config, FindFrontEnd find_front_end,
+                         std::deque<StreamState>& states)
+    : config_(config), find_front_end_(std::move(find_front_end)) {
   for (StreamState& state : states) {
     free_states_.push_back(&state);
   }
   abandoned_.reserve(states.size());
   awaiting_report_.reserve(states.size());
   planned_feeds_.reserve(kMaxWaveParts);
+  passed_over_.reserve(kMaxWaveParts);
 }
 
 void WavePlanner::start(Wave& wave, size_t target_bytes) {
+  wave.front_end = nullptr;
   wave.parts.clear();
-  wave.metering.reset();
+  wave.metered_bytes.reset();
   wave.abandoned.clear();
   wave.planned_bytes = 0;
-  wave.has_rar29_parts = false;
+  wave.wide_distances = wave.bound_for_host = false;
   target_bytes_ = target_bytes;
   likely_stretches_ = 0;
   streamed_bytes_ = 0;
-  whole_bytes_ = 0;
 }
 
 void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
+  GUNRAR_ASSERT(planned_feeds_.empty());
   start(wave, target_bytes);
-  for (Ending ending = Ending::kAtBoundary; ending == Ending::kAtBoundary && has_feed_in_turn();) {
+  Ending ending = Ending::kBetweenStreams;
+  while (ending != Ending::kWaveClosed && passed_over_.size() < kMaxWaveParts &&
+         has_feed_in_turn()) {
     // A stream can be continued only at the front of a wave.
     if (rotation_.front()->state != nullptr && !wave.parts.empty()) {
       break;
@@ -82,30 +78,34 @@ void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
       continue;
     }
     const size_t parts_before = wave.parts.size();
-    if (prepare(*feed)) {
-      ending = plan_feed(*feed, feed->cursor, wave);
-    }
+    ending = prepare(*feed) ? plan_feed(*feed, feed->position, wave) : Ending::kBetweenStreams;
     if (wave.parts.size() != parts_before) {
       planned_feeds_.push_back(std::move(feed));
       continue;
     }
-    if (ending == Ending::kWaveClosed) {
-      rotation_.add(feed);
+    if (ending != Ending::kBetweenStreams) {
+      passed_over_.push_back(feed);
     }
     feed->release();
   }
+  // These keep their places in the rotation, and so start the next wave.
+  for (std::shared_ptr<Feed>& feed : passed_over_) {
+    rotation_.add(std::move(feed));
+  }
+  passed_over_.clear();
+  predict_end(wave);
   wave.abandoned.assign(abandoned_.begin(), abandoned_.end());
   abandoned_.clear();
 }
 
-// A job that is metered, whose input is staged or whose output has bounded room goes by what the
-// commit tells. Any other keeps its turn for as long as nobody waits, or for a few waves if it is
-// another long job that does.
-bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
+// What a job may add next depends on the commit if it is metered, if its input is staged, or if its
+// output has bounded room. Any other job keeps its turn for as long as nobody waits, or for
+// kWavesPerTurn if another long job does.
+bool WavePlanner::may_predict(const Wave& wave, size_t turn_waves) {
   const WavePart& last = wave.parts.back();
   Feed& feed = *last.feed;
-  if (wave.metering || feed.is_staged() || last.promised_bytes != 0 || feed.is_dropped() ||
-      free_states_.empty() || planned_end_.stream == feed.streams.length().streams) {
+  if (wave.metered_bytes || feed.is_staged() || last.promised_bytes != 0 || feed.is_dropped() ||
+      free_states_.empty() || wave.end.stream == feed.streams.length().streams) {
     return false;
   }
   if (feed.seat.is_taken()) {
@@ -118,14 +118,15 @@ bool WavePlanner::may_plan_ahead(const Wave& wave, size_t turn_waves) {
   return turn_waves < kWavesPerTurn && !waiting.is_short() && !waiting.outranks(feed.seat);
 }
 
-void WavePlanner::plan_ahead(Feed& feed, const Cursor& from, Wave& next,
-                             size_t target_bytes) noexcept {
+void WavePlanner::plan_predicted(const Wave& before, Wave& next, size_t target_bytes) noexcept {
   start(next, target_bytes);
-  plan_feed(feed, from, next);
+  plan_feed(*before.parts.back().feed, before.end, next);
+  predict_end(next);
 }
 
 // The commit may have given the stream a state, and so may have left none for those that follow.
-bool WavePlanner::adopt(Wave& next) noexcept {
+bool WavePlanner::accept_predicted(Wave& next) noexcept {
+  GUNRAR_ASSERT(planned_feeds_.empty());
   Feed& feed = *next.parts.front().feed;
   StreamState* state = feed.state;
   for (WavePart& part : next.parts) {
@@ -133,17 +134,20 @@ bool WavePlanner::adopt(Wave& next) noexcept {
       return false;
     }
     state = part.starts_stream ? free_states_.back() : state;
+    GUNRAR_ASSERT(state != nullptr && part.feed == &feed);
     part.state = state;
   }
   if (feed.is_dropped() || !feed.try_hold()) {
     return false;
   }
+  GUNRAR_ASSERT(next.start.has_parts == feed.position.has_parts && !feed.awaits_report);
+  next.start = feed.position;
   planned_feeds_.push_back(rotation_.remove(feed));
   return true;
 }
 
-// A feed that awaits a report is out of the rotation, but only until the GPU has counted its wave.
-// Lower priorities do not slip in meanwhile, or they would get as many waves as it does.
+// A feed that awaits the report on a metered part is out of the rotation until the GPU has counted
+// its wave. Feeds of lower priority wait too, or they would get as many waves as it does.
 bool WavePlanner::has_feed_in_turn() {
   std::erase_if(awaiting_report_, [](const std::shared_ptr<Feed>& feed) {
     return !feed->awaits_report || feed->state == nullptr;
@@ -165,25 +169,25 @@ bool WavePlanner::prepare(Feed& feed) {
   if (feed.awaits_report && !feed.take_report()) {
     return false;
   }
-  Cursor& cursor = feed.cursor;
-  if (feed.state != nullptr && !cursor.has_parts) {
+  StreamPosition& position = feed.position;
+  if (feed.state != nullptr && !position.has_parts) {
     free_state(feed);  // it was kept in case the stream's last part, which was metered, was cut
   } else if (feed.state != nullptr) {
     // The stream may have been sealed only after its last member was packed.
-    if (const auto [count, is_final] = feed.streams[cursor.stream].length();
-        is_final && cursor.member == count) {
+    if (const auto [count, is_final] = feed.streams[position.stream].length();
+        is_final && position.member == count) {
       abandon_state(feed);
-      cursor = {.stream = cursor.stream + 1};
+      position = {.stream = position.stream + 1};
     }
   }
   if (is_exhausted(feed)) {
     feed.close();
     return false;
   }
-  if (feed.is_staged() && cursor.stream < feed.streams.length().streams) {
-    const Stream& stream = feed.streams[cursor.stream];
-    if (cursor.member < stream.length().members) {
-      feed.stager->discard_before(stream[cursor.member].entry_index(), cursor.packed_offset);
+  if (feed.is_staged() && position.stream < feed.streams.length().streams) {
+    const Stream& stream = feed.streams[position.stream];
+    if (position.member < stream.length().members) {
+      feed.stager->discard_before(stream[position.member].entry_index(), position.bit / 8);
     }
   }
   return true;
@@ -191,75 +195,96 @@ bool WavePlanner::prepare(Feed& feed) {
 
 bool WavePlanner::is_exhausted(const Feed& feed) {
   const auto [count, is_final] = feed.streams.length();
-  return is_final && feed.cursor.stream == count && !feed.awaits_report;
+  return is_final && feed.position.stream == count && !feed.awaits_report;
 }
 
 // Plans as if every part that reaches its member's end will fit. The packer finds out whether so.
-WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, Cursor cursor, Wave& wave) {
+WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, StreamPosition position, Wave& wave) {
   const size_t parts_before = wave.parts.size();
-  const auto is_full = [&](Codec codec) {
-    // A sliver of RAR 2.9 could end within its first header, which would count as a wrong guess.
-    const bool is_rar29 = codec == Codec::kRar29;
-    const size_t sliver = is_rar29 ? std::min(kLeastInputBytes, target_bytes_ / 4) : 0;
-    return wave.planned_bytes + sliver >= target_bytes_ ||
-           wave.parts.size() >= (is_rar29 ? kMostRar29Parts : kMaxWaveParts) ||
-           likely_stretches_ >= kMaxWaveStretches || streamed_bytes_ >= kStreamedBytes;
-  };
   promised_bytes_ = 0;
   const size_t stream_count = feed.streams.length().streams;
-  for (; cursor.stream < stream_count; cursor = {.stream = cursor.stream + 1}) {
-    const Stream& stream = feed.streams[cursor.stream];
-    if (cursor.stream + kPrefetchMembers < stream_count) {
-      __builtin_prefetch(&feed.streams[cursor.stream + kPrefetchMembers][0].entry());
-    }
-    if (!cursor.has_parts && !can_start(feed, stream)) {
+  for (; position.stream < stream_count; position = {.stream = position.stream + 1}) {
+    const Stream& stream = feed.streams[position.stream];
+    FrontEnd* front_end = front_end_of(feed, stream);
+    if (front_end == nullptr || (!position.has_parts && !can_start(feed, stream))) {
       break;
     }
+    if (!wave.parts.empty() && front_end != wave.front_end) {
+      return Ending::kOtherFrontEnd;
+    }
+    wave.front_end = front_end;
     const auto [member_count, is_final] = stream.length();
-    if (cursor.member == member_count) {
+    if (position.member == member_count) {
       break;  // if it has just been sealed, the feed has been woken, and prepare() will see to it
     }
-    for (; cursor.member < member_count; ++cursor.member) {
-      if (is_full(stream.codec) || belongs_in_next_wave(stream[cursor.member], cursor, wave)) {
+    while (position.member < member_count) {
+      if (is_full(wave) || belongs_in_next_wave(stream[position.member], position, wave)) {
         return Ending::kWaveClosed;
       }
-      if (cursor.member + kPrefetchMembers < member_count) {
-        __builtin_prefetch(&stream[cursor.member + kPrefetchMembers].entry());
-      }
-      if (!plan_part(feed, stream, cursor, wave)) {
+      if (!plan_part(feed, stream, position, wave)) {
         break;
       }
       WavePart& part = wave.parts.back();
-      part.ends_stream = is_final && cursor.member + 1 == member_count;
-      planned_end_ = {.stream = cursor.stream,
-                      .member = cursor.member,
-                      .packed_offset = part.packed_offset + part.input_size,
-                      .has_parts = true};
-      if (part.has_last_input) {
-        planned_end_.end_member(part.ends_stream);
-      }
-      if (wave.metering || !part.has_last_input) {
+      part.ends_stream = is_final && position.member + 1 == member_count;
+      if (wave.metered_bytes || !part.has_last_input) {
         return Ending::kWaveClosed;
       }
-      cursor = {.stream = cursor.stream, .member = cursor.member, .has_parts = true};
+      position = {.stream = position.stream, .member = position.member + 1, .has_parts = true};
     }
-    if (cursor.member < member_count || !is_final) {
+    if (position.member < member_count || !is_final) {
       break;
     }
   }
   const bool leaves_stream_open =
       wave.parts.size() != parts_before && !wave.parts.back().ends_stream;
-  return leaves_stream_open ? Ending::kWaveClosed : Ending::kAtBoundary;
+  return leaves_stream_open ? Ending::kWaveClosed : Ending::kBetweenStreams;
 }
 
-// A wave that overflows one slab leaves a second nearly empty, and slabs are few. A wave of RAR 2.9
-// that ends between two streams lets the packer split the next without waiting for the count.
-bool WavePlanner::belongs_in_next_wave(const Member& member, const Cursor& cursor,
+// A member that the wave leaves open will stop a little before the end of its input, at whatever is
+// cut off there. So the next wave overlaps this one.
+void WavePlanner::predict_end(Wave& wave) const {
+  if (wave.parts.empty()) {
+    return;
+  }
+  const WavePart& last = wave.parts.back();
+  const auto overlap = static_cast<uint32_t>(std::min<uint64_t>(
+      {wave.front_end->traits.overlap_bytes, last.input_size, config_.wave_bytes / 4}));
+  wave.end = last.has_last_input
+                 ? last.position_after()
+                 : last.position_at((last.input_offset + last.input_size - overlap) * 8);
+}
+
+// A wave of guessed blocks keeps an eighth of its parts and stretches free, for blocks beyond one
+// to a part and for mending.
+bool WavePlanner::is_full(const Wave& wave) const {
+  const size_t eighths = wave.front_end->traits.guesses_ends ? 7 : 8;
+  return wave.planned_bytes >= target_bytes_ || wave.parts.size() >= kMaxWaveParts / 8 * eighths ||
+         likely_stretches_ >= kMaxWaveStretches / 8 * eighths || streamed_bytes_ >= kStreamedBytes;
+}
+
+// A wave of guessed blocks that ends between two streams lets the packer split the next without
+// waiting for the count. So a stream that would fit a wave is not started near this one's end.
+// H100, 400 MB of photos: 20% faster.
+bool WavePlanner::belongs_in_next_wave(const Member& member, const StreamPosition& position,
                                        const Wave& wave) const {
-  const Entry& entry = member.entry();
-  return should_wait(member.room(), whole_bytes_, slab_bytes_) ||
-         (entry.codec == Codec::kRar29 && !cursor.has_parts &&
-          should_wait(entry.packed_size, wave.planned_bytes, target_bytes_));
+  const uint64_t size = member.entry().packed_size;
+  return wave.front_end->traits.guesses_ends && !position.has_parts && size <= target_bytes_ &&
+         wave.planned_bytes >= target_bytes_ / 2 && wave.planned_bytes + size > target_bytes_;
+}
+
+// Null if there is none, and then the feed has failed. A job that is planned as its headers arrive
+// may come to such a stream late.
+FrontEnd* WavePlanner::front_end_of(Feed& feed, const Stream& stream) const {
+  FrontEnd* front_end = nullptr;
+  const Status found = guarded([&] {
+    const Result<FrontEnd*> result = find_front_end_(stream.codec);
+    front_end = result.ok() ? *result : nullptr;
+    return result.status();
+  });
+  if (!found.ok()) {
+    feed.fail(found);
+  }
+  return front_end;
 }
 
 // Any stream may turn out to be the one that the wave leaves open, or to span two slabs. So each
@@ -269,11 +294,6 @@ bool WavePlanner::has_state_for(uint64_t reach) const {
 }
 
 bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
-  // A job that is planned as its headers arrive may come to such a stream late.
-  if (!has_parallel_path(stream.codec)) {
-    feed.fail(guarded([] { return no_path_for("compression older than RAR 2.9"); }));
-    return false;
-  }
   if (has_state_for(stream.reach())) {
     return true;
   }
@@ -292,14 +312,16 @@ bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
 }
 
 // Returns false if the member has to wait, for its input or for room for its output.
-bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& cursor, Wave& wave) {
-  Member& member = stream[cursor.member];
+bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const StreamPosition& position,
+                            Wave& wave) {
+  Member& member = stream[position.member];
   const Entry& entry = member.entry();
   const InputStager::Available available = feed.stager != nullptr
                                                ? feed.stager->available(member)
                                                : InputStager::Available{entry.packed_size, true};
-  const uint64_t left = available.end - std::min(available.end, cursor.packed_offset);
-  if (!available.is_all && left < cursor.needed_bytes) {
+  const uint64_t packed_offset = position.bit / 8;
+  const uint64_t left = available.end - std::min(available.end, packed_offset);
+  if (!available.is_all && left < position.needed_bytes) {
     return false;
   }
 
@@ -316,8 +338,8 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
   if (const uint64_t room =
           is_streamed ? destination.room_for(member.slot()) : Destination::kEndlessRoom;
       room != Destination::kEndlessRoom) {
-    // The size in the header bounds a member's output, so one that fits needs no metering. One that
-    // does not waits for what is on its way, unless there is plenty of room beside that.
+    // The size in the header bounds a member's output, so a member that fits needs no metering. A
+    // larger one waits until the promised output is delivered, unless plenty of room is left.
     const uint64_t promised = feed.promised_bytes + promised_bytes_;
     const uint64_t free = room - std::min(room, promised);
     if (member.room() > free) {
@@ -336,37 +358,44 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const Cursor& curs
     most =
         std::min(most, input_for(metered_bytes.value_or(kStreamedBytes - streamed_bytes_), entry));
   }
-  most = wave.parts.empty() ? std::max(most, cursor.needed_bytes) : most;
+  most = wave.parts.empty() ? std::max(most, position.needed_bytes) : most;
   const auto size = static_cast<uint32_t>(std::min<uint64_t>(left, most));
 
+  // Only a wave's first part continues a stream, and nothing follows a part that may be cut.
+  GUNRAR_ASSERT(wave.parts.empty() ||
+                (wave.parts.back().has_last_input && !wave.metered_bytes && position.bit == 0 &&
+                 wave.parts.back().ends_stream != position.has_parts));
+  GUNRAR_ASSERT(wave.planned_bytes + size <= kWaveBytes && wave.parts.size() < kMaxWaveParts);
+  if (wave.parts.empty()) {
+    wave.start = position;
+  }
   WavePart& part = wave.parts.emplace_back();
+  part.stream_index = position.stream;
+  part.member_index = position.member;
   part.member = &member;
   part.feed = &feed;
-  part.state = cursor.stream == feed.cursor.stream && feed.state != nullptr ? feed.state
-                                                                            : free_states_.back();
+  part.state = position.stream == feed.position.stream && feed.state != nullptr
+                   ? feed.state
+                   : free_states_.back();
   part.wanted = is_wanted;
   part.has_blake2 = entry.has(GUNRAR_ENTRY_HAS_BLAKE2);
   part.resumes_at = member.resumes_at();
   part.codec = entry.codec;
   part.placement = placement.value_or(Placement());
-  part.starts_stream = !cursor.has_parts;
+  part.starts_stream = !position.has_parts;
   part.promised_bytes = promise;
   part.room = member.room();
   part.dictionary_size = stream.dictionary_size;
   part.reach = stream.reach();
-  part.packed_offset = cursor.packed_offset;
+  part.packed_offset = packed_offset;
   part.input_offset = wave.planned_bytes;
   part.input_size = size;
   part.has_last_input = available.is_all && size == left;
-  if (metered_bytes) {
-    wave.metering = {*metered_bytes, cursor};
-  }
+  wave.metered_bytes = metered_bytes;
+  wave.wide_distances |= stream.dictionary_size > lz::kMaxNarrowDictionary;
+  wave.bound_for_host |= is_wanted && !part.placement.on_device && destination.wants_bytes();
   wave.planned_bytes += size;
-  if (part.has_last_input && cursor.packed_offset == 0 && part.room <= slab_bytes_) {
-    whole_bytes_ += part.room;
-  }
-  wave.has_rar29_parts |= entry.codec == Codec::kRar29;
-  // Parts that the wave turns out to have no room for would be read again for the next one.
+  // This estimate keeps the wave from taking parts for whose stretches it will have no room.
   likely_stretches_ += stretch_count(std::min<size_t>(size, kOneBlockBytes) * 8);
   streamed_bytes_ +=
       is_streamed
@@ -392,6 +421,8 @@ bool WavePlanner::commit(Wave& wave) noexcept {
       rotation_.add(std::move(feed));
       continue;
     }
+    GUNRAR_ASSERT(part == wave.parts.end() || part[-1].ends_stream);
+    feed->position = part == wave.parts.end() ? wave.end : part[-1].position_after();
     part[-1].releases_feed = true;
     part[-1].promised_bytes = promised;
     feed->promised_bytes += promised;
@@ -406,13 +437,16 @@ bool WavePlanner::commit(Wave& wave) noexcept {
     }
     rotation_.add(std::move(feed));
   }
+  GUNRAR_ASSERT(part == wave.parts.end());
   planned_feeds_.clear();
   return has_exhausted;
 }
 
+// Frees the state of a stream that the wave has ended, and gives one to a stream that it leaves
+// open.
 void WavePlanner::commit_states(Wave& wave) {
   const WavePart& last = wave.parts.back();
-  const bool stays_open = !last.ends_stream || wave.metering;
+  const bool stays_open = !last.ends_stream || wave.metered_bytes;
   Feed& first_feed = *wave.parts.front().feed;
   StreamState* const continued = first_feed.state;
   const bool opens_new = stays_open && last.state != continued;
@@ -421,6 +455,7 @@ void WavePlanner::commit_states(Wave& wave) {
     free_states_.pop_back();
     last.state->reserved_bytes = last.reach;
     reserved_bytes_ += last.reach;
+    GUNRAR_ASSERT(reserved_bytes_ <= config_.dictionary_bytes);
   }
   if (continued != nullptr && (opens_new || !stays_open)) {
     free_state(first_feed);
@@ -428,8 +463,8 @@ void WavePlanner::commit_states(Wave& wave) {
   if (opens_new) {
     last.feed->state = last.state;
   }
-  last.feed->awaits_report = wave.metering.has_value();
-  if (wave.metering) {
+  last.feed->awaits_report = wave.metered_bytes.has_value();
+  if (wave.metered_bytes) {
     awaiting_report_.push_back(last.feed->shared_from_this());
   }
 }

@@ -3,20 +3,19 @@
 
 #include <vector>
 
-#include "cuda/pack/block_list.hpp"
+#include "cuda/front_end.hpp"
 
 namespace gunrar::gpu {
 
 class WaveReader {
  public:
-  explicit WaveReader(WorkQueue& workers);
+  explicit WaveReader(WorkQueue& workers) : workers_(workers) {}
 
   // The wave's buffer must be large enough. A member that cannot be read is no failure here: its
   // input is short, and says why.
   void read(const Wave& wave);
-  // Takes that many bytes off the start of the wave's first part.
-  void skip_input(WavePart& first, uint32_t bytes);
-  // What came of the wave's parts, one after another.
+  void rewind() { next_read_ = 0; }
+  // What came of the wave's parts: of the first after rewind(), and then of one after another.
   PartInput take_input(const Wave& wave);
 
  private:
@@ -30,18 +29,13 @@ class WaveReader {
   };
 
   void plan_reads(const Wave& wave);
-  void plan_tasks();
-  [[nodiscard]] size_t task_count() const { return task_starts_.size() - 1; }
-  [[nodiscard]] std::span<Read> reads_of(size_t task);
   static size_t fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch);
   static void fill(const Wave& wave, Read& read, MutableBytes scratch);
   static void append(const Wave& wave, Read& read, Bytes bytes);
 
   WorkQueue& workers_;
   std::vector<Read> reads_;
-  std::vector<size_t> task_starts_;
   size_t next_read_ = 0;
-  uint32_t skipped_bytes_ = 0;
 };
 
 }  // namespace gunrar::gpu

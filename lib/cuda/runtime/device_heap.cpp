@@ -2,7 +2,7 @@
 
 namespace gunrar::gpu {
 
-void DeviceHeap::Block::Free::operator()(uint8_t* memory) const {
+void DeviceHeap::Free::operator()(uint8_t* memory) const {
   if (is_pooled) {
     cudaFreeAsync(memory, queue);
   } else {
@@ -28,13 +28,11 @@ Status DeviceHeap::open(int device, uint64_t kept_bytes) {
   return check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
 }
 
-Result<DeviceHeap::Block> DeviceHeap::allocate(size_t size, const Queue& queue) const {
+Result<DeviceHeap::Allocation> DeviceHeap::allocate(size_t size, const Queue& queue) const {
   void* memory = nullptr;
   GUNRAR_TRY(check(pool_ ? cudaMallocFromPoolAsync(&memory, size, pool_.get(), queue.get())
                          : cudaMalloc(&memory, size)));
-  Block block;
-  block.memory_ = {static_cast<uint8_t*>(memory), {queue.get(), size, pool_ != nullptr}};
-  return block;
+  return Allocation(static_cast<uint8_t*>(memory), {queue.get(), pool_ != nullptr});
 }
 
 }  // namespace gunrar::gpu

@@ -9,28 +9,17 @@ namespace gunrar::gpu {
 // the device has no memory pools, as under some hypervisors, freeing does wait.
 class DeviceHeap {
  public:
-  class Block {
-   public:
-    Block() = default;
-    [[nodiscard]] uint8_t* data() const { return memory_.get(); }
-    [[nodiscard]] size_t size() const { return memory_ ? memory_.get_deleter().size : 0; }
-
-   private:
-    friend class DeviceHeap;
-    struct Free {
-      cudaStream_t queue;
-      size_t size;
-      bool is_pooled;
-      void operator()(uint8_t* memory) const;
-    };
-
-    std::unique_ptr<uint8_t, Free> memory_{nullptr, Free{nullptr, 0, false}};
+  struct Free {
+    cudaStream_t queue;
+    bool is_pooled;
+    void operator()(uint8_t* memory) const;
   };
+  using Allocation = std::unique_ptr<uint8_t, Free>;
 
   // Up to `kept_bytes` of freed memory stay for reuse.
   Status open(int device, uint64_t kept_bytes);
-  // The block is for work on `queue`, and is freed after what has been queued there by then.
-  Result<Block> allocate(size_t size, const Queue& queue) const;
+  // The allocation is for work on `queue`, and is freed after what has been queued there by then.
+  Result<Allocation> allocate(size_t size, const Queue& queue) const;
 
  private:
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;

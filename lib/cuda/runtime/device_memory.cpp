@@ -60,11 +60,7 @@ class CallerMemory final : public DeviceMemory {
 };
 
 bool is_on_device(const void* address, int device) {
-  cudaPointerAttributes attributes{};
-  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
-    cudaGetLastError();
-    return false;
-  }
+  const cudaPointerAttributes attributes = attributes_of(address);
   return attributes.type == cudaMemoryTypeManaged ||
          (attributes.type == cudaMemoryTypeDevice && attributes.device == device);
 }

@@ -9,8 +9,8 @@ namespace {
 
 static_assert(kWaveBytes + lz::kInputPadding + kMaxWaveBlocks * sizeof(BlockRecord) <= kWaveCost);
 static_assert(kMaxStretchBits <= kMaxSlabFilters &&
-              stretch_count(rar5::kMaxBlockBytes * 8) <=
-                  std::min(kMaxWaveStretches, uint32_t{UINT16_MAX}));
+              stretch_count(kWaveBytes * 8) <=
+                  std::min(kMaxWaveStretches / 2, uint32_t{UINT16_MAX}));
 
 // How many are in flight if the budgets allow.
 constexpr size_t kMaxCountedWaves = 3;
@@ -44,7 +44,7 @@ MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
   const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
   plan.counted_wave_count =
       std::min<size_t>(config.workspace_bytes / kMinWorkspace, roomy ? kMaxCountedWaves : 2);
-  plan.search_count = roomy || config.wave_count == kMaxWaves ? 2 : 1;
+  plan.search_count = roomy || config.wave_count == kMaxWaves ? 3 : 1;
   plan.slab_count = roomy ? kMaxSlabs : 2;
   const uint64_t for_sequences = left_of(config.workspace_bytes, kMinWorkspace) / 3;
   plan.kept_sequences = std::clamp(for_sequences / plan.counted_wave_count / sizeof(KeptSequence),

@@ -5,7 +5,7 @@
 
 namespace gunrar::gpu {
 
-// How many streams can be open between waves at once, less one for those that start in a wave.
+// How many StreamStates there are. One fewer streams can be open between waves at once.
 inline constexpr size_t kStreamStates = 512;
 inline constexpr size_t kDownloadBuffers = 4;
 
@@ -22,7 +22,7 @@ struct MemoryPlan {
 
   // How many of each are in flight.
   size_t wave_count = 0, counted_wave_count = 0, slab_count = 0;
-  size_t search_count = 1;    // waves whose RAR 2.9 headers can be kept
+  size_t search_count = 1;    // waves for which each front end has scratch
   size_t kept_sequences = 0;  // of one counted wave
   size_t slab_bytes = 0, slab_tokens = 0;
   size_t download_bytes = 0;  // of one download buffer

@@ -10,7 +10,7 @@
 #include "base/clock.hpp"
 #include "cuda/backend.hpp"
 #include "os/fork.hpp"
-#include "os/this_thread.hpp"
+#include "os/precise_sleep.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -170,6 +170,15 @@ double elapsed_ns(const Event& from, const Event& to) {
     return 0;
   }
   return milliseconds * 1e6;
+}
+
+cudaPointerAttributes attributes_of(const void* address) {
+  cudaPointerAttributes attributes{};
+  if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
+    cudaGetLastError();
+    return {};
+  }
+  return attributes;
 }
 
 Status adopt_device(int device) {

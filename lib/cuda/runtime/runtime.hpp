@@ -25,7 +25,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle, kRe
 
 using DeviceAllocation = Owned<void*, cudaFree>;
 using PinnedAllocation = Owned<void*, cudaFreeHost>;
-using Queue = Owned<cudaStream_t, cudaStreamDestroy>;  // "stream" means a RAR stream here
+using Queue = Owned<cudaStream_t, cudaStreamDestroy>;  // a "stream" is a compressed one
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 Status create(DeviceAllocation& memory, size_t size);
@@ -42,7 +42,7 @@ inline Status record(const Event& event, const Queue& queue) {
 inline Status make_wait(const Queue& queue, const Event& event) {
   return check(cudaStreamWaitEvent(queue.get(), event.get(), 0));
 }
-// The thread sleeps, unless the event happens at once.
+// Waits for the event, and sleeps if that takes long.
 Status synchronize(const Event& event);
 // The same for all that is queued. cudaStreamSynchronize would keep a core busy.
 inline Status synchronize(const Queue& queue, const Event& marker) {
@@ -52,6 +52,9 @@ inline Status synchronize(const Queue& queue, const Event& marker) {
 // 0 if either has not happened.
 double elapsed_ns(const Event& from, const Event& to);
 
+// Its type is cudaMemoryTypeUnregistered if CUDA does not know the address.
+cudaPointerAttributes attributes_of(const void* address);
+
 template <class T>
 Status copy(T* to, const T* from, size_t count, const Queue& queue) {
   return count == 0
@@ -59,9 +62,9 @@ Status copy(T* to, const T* from, size_t count, const Queue& queue) {
              : check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, queue.get()));
 }
 
-// For a thread of the GPU backend, once: makes the device its own. While the caller captures a
-// graph in the default mode, CUDA forbids most calls to every thread that has not asked to be let
-// off.
+// Makes `device` current on a thread of the GPU backend, for good. It also sets the relaxed capture
+// mode: in the default one, CUDA forbids most calls on all threads while the caller captures a
+// graph.
 Status adopt_device(int device);
 
 // The same for a while, on a thread that belongs to the caller or runs its callbacks. cudaSetDevice

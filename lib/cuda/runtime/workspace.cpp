@@ -4,12 +4,9 @@
 
 #include <algorithm>
 
-#include "os/red_zone.hpp"
-
 namespace gunrar::gpu {
 namespace {
 
-constexpr size_t kAlignment = 512;
 // What the heap keeps of the dictionaries of streams that have ended.
 constexpr uint64_t kKeptHeapBytes = 256 * kMiB;
 
@@ -36,48 +33,6 @@ void fill_crc_tables(CrcTables& tables) {
 
 }  // namespace
 
-// Hands out consecutive arrays from the two allocations. Starting from null, it measures them.
-class Workspace::Arena {
- public:
-  Arena() = default;
-  Arena(void* device, void* pinned)
-      : device_end(reinterpret_cast<uintptr_t>(device)),
-        pinned_end(reinterpret_cast<uintptr_t>(pinned)),
-        is_real_(true) {}
-
-  // `lead` elements before the array's start may be used too.
-  template <class T>
-  void on_device(DeviceSpan<T>& array, size_t count, size_t lead = 0) {
-    array = {take<T>(device_end, count, lead), count};
-  }
-  template <class T>
-  void pinned(std::span<T>& array, size_t count) {
-    array = {take<T>(pinned_end, count, 0), count};
-  }
-  template <class T>
-  void mirrored(Mirrored<T>& array, size_t count) {
-    on_device(array.device, count);
-    pinned(array.host, count);
-  }
-
-  uintptr_t device_end = 0, pinned_end = 0;
-
- private:
-  // Only the emulated GPU is ever built with red zones, and its memory is the host's.
-  template <class T>
-  T* take(uintptr_t& end, size_t count, size_t lead) const {
-    const uintptr_t start = end + lead * sizeof(T);
-    const uintptr_t used_end = start + count * sizeof(T);
-    end = round_up(used_end + kRedZoneBytes, kAlignment);
-    if (is_real_) {
-      poison(reinterpret_cast<void*>(used_end), end - used_end);
-    }
-    return reinterpret_cast<T*>(start);
-  }
-
-  bool is_real_ = false;
-};
-
 void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   constexpr size_t kMaxTiles = kMaxSlabBytes / kMinTileBytes + 1;
   waves.resize(plan.wave_count);
@@ -87,15 +42,11 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(cells, plan.slab_bytes + kMaxTileBytes);
   shared_cells.cells = cells.data();
   arena.on_device(carries_, kStreamStates);
-  arena.on_device(count_scratch.scan, scan_bytes);
+  arena.on_device(scan_scratch.for_cub, scan_bytes);
+  arena.on_device(scan_scratch.ordered_effects, kMaxWaveStretches + 1);
   arena.mirrored(crc_tables, 1);
-  searches.resize(plan.search_count);
-  for (SearchScratch& search : searches) {
-    arena.on_device(search.candidate_count, 1);
-    arena.on_device(search.candidates, kMaxWaveCandidates);
-    arena.pinned(search.spans, divide_up(kWaveBytes, kSearchSpanBytes));
-    arena.pinned(search.verdicts, kMaxWaveCandidates);
-    arena.pinned(search.headers, kMaxWaveCandidates);
+  for (const auto& front_end : front_ends) {
+    front_end->lay_out(arena, plan.search_count);
   }
   for (Wave& wave : waves) {
     arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
@@ -103,8 +54,6 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   }
   for (WaveCounts& each : counts) {
     arena.on_device(each.table_sets, kMaxWaveBlocks + 1);
-    arena.mirrored(each.given_lengths, kMaxGivenTableSets);
-    arena.pinned(each.length_sources, kMaxGivenTableSets);
     arena.mirrored(each.block_ends, kMaxWaveBlocks);
     arena.on_device(each.stretches, kMaxWaveStretches);
     arena.on_device(each.kept, plan.kept_sequences);
@@ -134,8 +83,12 @@ MemoryPlan::Sizes Workspace::measure(const MemoryPlan& plan, size_t scan_bytes) 
 }
 
 Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
-  // Loading takes memory too, so it comes before the look at what is free.
+  // Loading kernels takes memory too, so it comes before the look at what is free.
   GUNRAR_TRY(check(load_kernels()));
+  auto space = std::make_unique<Workspace>();
+  for (const auto& front_end : space->front_ends) {
+    GUNRAR_TRY(front_end->open(config));
+  }
   size_t scan_bytes = 0;
   GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, scan_bytes)));
   size_t free_bytes = 0;
@@ -148,7 +101,6 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   Config granted = config;
   granted.workspace_bytes =
       std::clamp<uint64_t>(free_bytes / 2, kMinWorkspace, config.workspace_bytes);
-  auto space = std::make_unique<Workspace>();
   while (true) {
     const Status allocated = space->allocate(granted, scan_bytes);
     if (allocated.ok()) {
@@ -181,16 +133,12 @@ Status Workspace::create_handles() {
   for (Queue* queue : {&queues.download, &queues.staging}) {
     GUNRAR_TRY(gpu::create(*queue));
   }
-  // The packer waits for the search for headers, which runs here.
+  // The packer waits for the front ends' searches, which run on this queue.
   GUNRAR_TRY(gpu::create(queues.upload, 3));
   GUNRAR_TRY(gpu::create(queues.emit, 2));
   GUNRAR_TRY(gpu::create(queues.resolve, 2));
   GUNRAR_TRY(gpu::create(queues.finish, 3));
-  for (SearchScratch& search : searches) {
-    GUNRAR_TRY(gpu::create(search.finished, EventUse::kOrdering));
-  }
-  GUNRAR_TRY(gpu::create(count_scratch.tables_carried, EventUse::kOrdering));
-  GUNRAR_TRY(gpu::create(count_scratch.effect_carried, EventUse::kOrdering));
+  GUNRAR_TRY(gpu::create(scan_scratch.released, EventUse::kOrdering));
   for (DownloadBuffer& buffer : download_buffers) {
     GUNRAR_TRY(gpu::create(buffer.filled, EventUse::kOrdering));
   }
@@ -233,8 +181,8 @@ Status Workspace::initialise(const Config& config) {
   Wave wave;
   wave.counts = &counts.front();
   GUNRAR_TRY(check(cudaMemsetAsync(wave.counts->effects.data(), 0, sizeof(Effect), queue.get())));
-  GUNRAR_TRY(check(scan_effects(wave.view(), count_scratch.scan.data(), count_scratch.scan.size(),
-                                queue.get())));
+  GUNRAR_TRY(check(scan_effects(wave.view(), nullptr, scan_scratch.for_cub.data(),
+                                scan_scratch.for_cub.size(), queue.get())));
   return check(cudaStreamSynchronize(queue.get()));
 }
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <deque>
 
+#include "cuda/front_end.hpp"
 #include "cuda/runtime/memory_plan.hpp"
-#include "cuda/wave.hpp"
 
 namespace gunrar::gpu {
 
@@ -14,20 +14,12 @@ struct Queues {
   Queue upload, emit, resolve, finish, download, staging;
 };
 
-// What the stages that count waves share.
-struct CountScratch {
-  DeviceSpan<uint8_t> scan;
-  // These order the uses of the streams' Carry, and of `scan`, from wave to wave.
-  Event tables_carried, effect_carried;
-};
-
-// For a wave whose RAR 2.9 headers are being looked for. SearchView explains them.
-struct SearchScratch {
-  DeviceSpan<uint32_t> candidate_count, candidates;
-  std::span<SearchView::Span> spans;
-  std::span<SearchView::Verdict> verdicts;
-  std::span<rar29::BlockHeader> headers;
-  Event finished;
+// What the scan needs, for one wave at a time.
+struct ScanScratch {
+  DeviceSpan<uint8_t> for_cub;
+  DeviceSpan<Effect> ordered_effects;  // of a mended wave
+  // Orders the uses of this scratch and of Carry::effect from wave to wave.
+  Event released;
 };
 
 struct DownloadBuffer {
@@ -41,7 +33,8 @@ class Workspace {
   PinnedAllocation pinned_memory_;
 
  public:
-  // Takes less than the budgets if less is free. The device must be current.
+  // Takes less than the budgets if less is free. The device must be current, and `config`
+  // must outlive the workspace.
   static Result<std::unique_ptr<Workspace>> create(const Config& config);
   // What the two allocations come to.
   static MemoryPlan::Sizes measure(const MemoryPlan& plan, size_t scan_bytes);
@@ -56,15 +49,13 @@ class Workspace {
   std::deque<WaveCounts> counts;
   std::deque<Slab> slabs;
   std::deque<StreamState> states;
-  std::deque<SearchScratch> searches;
-  CountScratch count_scratch;
+  FrontEnds front_ends = make_front_ends();
+  ScanScratch scan_scratch;
   SharedCells shared_cells;
   Mirrored<CrcTables> crc_tables;
   std::array<DownloadBuffer, kDownloadBuffers> download_buffers;
 
  private:
-  class Arena;
-
   Status allocate(const Config& config, size_t scan_bytes);
   void lay_out(Arena& arena, size_t scan_bytes);
   Status create_handles();

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "crypto/secret.hpp"
-#include "os/this_thread.hpp"
 #include "scheduling/work_queue.hpp"
 
 namespace gunrar::gpu {
@@ -135,8 +134,9 @@ Result<DeviceMemory::PendingCrc32> Uploader::upload_encrypted(
   return crc32;
 }
 
-// One range is too little to keep the bus busy from its kernel's start to its end. await_all() need
-// not know of these queues, since whoever decrypts a range waits for its checksum.
+// One range is too little to keep the bus busy from its kernel's start to its end: on the H100,
+// three queues are 15% faster than one. await_all() need not know of these queues, since whoever
+// decrypts a range waits for its checksum.
 Result<const Queue*> Uploader::next_cipher_queue() {
   const std::lock_guard lock(cipher_mutex_);
   Queue& queue = cipher_queues_[cipher_count_++ % cipher_queues_.size()];
@@ -171,9 +171,8 @@ Status Uploader::with_buffer(Buffer& buffer, const std::function<Status(Buffer&)
   return sent;
 }
 
-// A buffer that another core has filled is still in that core's cache, and taking it over line by
-// line makes reading and decrypting half as slow again. So a core gets back one of its own if it
-// can.
+// Prefers the buffer whose transfer was queued first, and leaves the partly filled ones to the
+// small uploads.
 Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   const Blocking blocking;
   std::unique_lock lock(mutex_);
@@ -182,18 +181,12 @@ Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
     buffer_returned_.wait(lock,
                           [this] { return !idle_.empty() || buffers_.size() < most_buffers_; });
   }
-  const int core = current_core();
-  const auto is_sealed = [](const Buffer* buffer) { return buffer->used_bytes == 0; };
-  const auto oldest_sealed = std::ranges::find_if(idle_, is_sealed);
-  const auto own = std::find_if(oldest_sealed, idle_.end(), [&](const Buffer* buffer) {
-    return buffer->core == core && is_sealed(buffer);
-  });
-  auto chosen = own != idle_.end() ? own : oldest_sealed;
+  auto chosen = std::ranges::find(idle_, 0U, &Buffer::used_bytes);
   if (chosen == idle_.end() || !(*chosen)->sent ||
       cudaEventQuery((*chosen)->sent.get()) != cudaSuccess) {
     // Pinning one more buffer takes a millisecond, but only once.
     chosen = buffers_.size() < most_buffers_ ? idle_.insert(idle_.end(), &buffers_.emplace_back())
-             : oldest_sealed != idle_.end()  ? oldest_sealed
+             : chosen != idle_.end()         ? chosen
                                              : idle_.begin();
   }
   if (chosen == idle_.end()) {
@@ -201,7 +194,6 @@ Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   }
   Buffer* buffer = *chosen;
   idle_.erase(chosen);
-  buffer->core = core;
   return buffer;
 }
 

@@ -24,7 +24,7 @@ namespace gunrar::gpu {
 // The calls for one transfer take some 20 microseconds under CUDA's locks, however short it is. So
 // once the pipeline has loaded the kernels, a small upload is appended to a partly filled buffer
 // and noted in `listed_`. One kernel copies all that are listed, when the list or a buffer is full
-// or await_all() is called. Thread-safe.
+// or await_all() is called. H100, 400 MB of small stored files: three times as fast. Thread-safe.
 class Uploader {
  public:
   Uploader(int device, size_t most_buffers) : device_(device), most_buffers_(most_buffers) {
@@ -56,7 +56,6 @@ class Uploader {
     DeviceMemory::PendingCrc32 crc32;
     // What small uploads have filled. `sent` covers them only after seal(), which resets this.
     size_t used_bytes = 0;
-    int core = -1;  // the core that filled it last
   };
 
   enum class IfAllBorrowed : uint8_t { kWait, kReturnNull };

@@ -160,7 +160,7 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
         context_.budget(), on_progress);
   }
   feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
-  feed_->cursor.stream = first_stream;
+  feed_->position.stream = first_stream;
   feed_->seat.set_weight(weight_);
   if (!may_block && !is_queued(options_.destination)) {
     ++context_.gpu_sharers();

@@ -3,10 +3,11 @@
 //
 // This is where a stream is made harmless: a token never passes its part's end, and its distance
 // never leaves its own stream. The later stages rely on that and check nothing.
+#pragma once
+
 #include "cuda/kernels/block_setup.cuh"
 
 namespace gunrar::gpu {
-namespace {
 
 template <class Distance>
 class TokenMaker {
@@ -63,10 +64,9 @@ class TokenMaker {
 
 // Memory is written in sectors of 32 bytes, and a store that fills part of one is slow. So a group
 // of each thread's tokens waits here, and neighbouring threads store it together.
-template <uint32_t kThreads>
 struct TokenStage {
   // The padding spreads a group over the banks.
-  Token rows[kTokenGroup][kThreads + 8 / kTokenGroup];
+  Token rows[kTokenGroup][kDecodeThreads + 8 / kTokenGroup];
 
   __device__ void put(uint32_t row, const Token& token) { rows[row][threadIdx.x] = token; }
 
@@ -123,11 +123,11 @@ class KeptStretch {
   lz::RecentMatches<Distance> inherited_;
 };
 
-template <class Codec, class Distance, uint32_t kThreads>
+template <class Codec, class Distance>
 struct PackedStretch {
   __device__ bool empty() const { return sequences_left == 0; }
 
-  __device__ void stage_group(TokenMaker<Distance>& maker, TokenStage<kThreads>& stage) {
+  __device__ void stage_group(TokenMaker<Distance>& maker, TokenStage& stage) {
 #pragma unroll 1
     for (uint32_t row = 0; row < kTokenGroup; ++row) {
       Sequence<Distance> sequence;
@@ -140,29 +140,29 @@ struct PackedStretch {
   }
 
   const typename Codec::Tables& tables;
-  RingReader<kThreads> bits;
+  typename Codec::Reader bits;
   uint32_t sequences_left, stop_bit, end_bit;
   lz::RecentMatches<Distance> recent;
   typename Codec::Context context;
 };
 
-// open(stretch, state before it, whether it is the lane's own) gives the source.
-template <class Distance, uint32_t kThreads, class Open>
+// open(stretch in the block, state before it, whether it is the lane's own) gives the source.
+template <class Distance, class Open>
 __device__ __forceinline__ void emit_stretches(const WaveView& wave, const SlabView& slab,
-                                               const BlockRecord& block,
-                                               TokenStage<kThreads>& stage, Open open) {
+                                               const BlockRecord& block, TokenStage& stage,
+                                               Open open) {
   using Matches = lz::RecentMatches<Distance>;
   const uint32_t part = block.part - slab.first_part;
   const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
   const uint32_t lane = threadIdx.x % kWarpSize;
   for (uint32_t own = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
-       own - lane < end_stretch; own += kThreads) {
+       own - lane < end_stretch; own += kDecodeThreads) {
     // A lane with no stretch stays, to help with the stores.
     const uint32_t stretch = min(own, end_stretch - 1);
     const Effect& before = wave.effects[stretch];
     TokenMaker<Distance> maker(slab, slab.plans[part], before);
     auto source =
-        open(stretch,
+        open(stretch - block.first_stretch,
              stretch == block.first_stretch && block.starts_stream ? Matches::at_stream_start()
                                                                    : before.recent.as<Distance>(),
              own == stretch);
@@ -181,65 +181,58 @@ __device__ __forceinline__ void emit_stretches(const WaveView& wave, const SlabV
 __device__ __forceinline__ bool is_kept_whole(const WaveView& wave, const BlockRecord& block) {
   bool overflows = false;
   for (uint32_t stretch = threadIdx.x; stretch < block.stretches; stretch += blockDim.x) {
-    overflows |= wave.stretches[block.first_stretch + stretch].sequences > block.kept_rows;
+    overflows |= wave.stretches[block.first_result + stretch].sequences > block.kept_rows;
   }
   return __syncthreads_or(overflows ? 1 : 0) == 0;
 }
 
-template <class Codec, class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance>(kThreads))
+template <class Codec, class Distance>
+__global__ void __launch_bounds__(kDecodeThreads, decode_blocks_per_sm<Codec, Distance>())
     emit_kernel(const WaveView wave, const __grid_constant__ SlabView slab) {
   using Matches = lz::RecentMatches<Distance>;
   __shared__ typename Codec::Tables tables;
-  __shared__ typename RingReader<kThreads>::Storage rings;
-  __shared__ TokenStage<kThreads> stage;
+  __shared__ typename Codec::Reader::Storage rings;
+  __shared__ TokenStage stage;
   const uint32_t block_index = slab.first_block + blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
-  if (!is_own_block<Codec>(wave, block)) {
-    return;
-  }
   if (is_kept_whole(wave, block)) {
     emit_stretches<Distance>(
         wave, slab, block, stage, [&](uint32_t stretch, const Matches& before, bool own) {
-          return KeptStretch<Distance>({wave, block, stretch - block.first_stretch},
-                                       own ? wave.stretches[stretch].sequences : 0, before);
+          return KeptStretch<Distance>(
+              {wave, block, stretch},
+              own ? wave.stretches[block.first_result + stretch].sequences : 0, before);
         });
   } else if (build_tables<Codec>(wave, block, tables)) {
     const Stretches stretches(Codec::first_symbol_bit(wave, block, block_index), block);
-    emit_stretches<Distance>(wave, slab, block, stage,
-                             [&](uint32_t stretch, const Matches& before, bool own) {
-                               const StretchRecord record = wave.stretches[stretch];
-                               return PackedStretch<Codec, Distance, kThreads>{
-                                   tables,
-                                   {rings, wave.lines, Codec::bit_of(record.position)},
-                                   own ? record.sequences : 0U,
-                                   stretches.boundary(stretch - block.first_stretch + 1),
-                                   block.end_bit,
-                                   before,
-                                   Codec::context_at(record.position, record.low_bits)};
-                             });
+    emit_stretches<Distance>(
+        wave, slab, block, stage, [&](uint32_t stretch, const Matches& before, bool own) {
+          const StretchRecord record = wave.stretches[block.first_result + stretch];
+          return PackedStretch<Codec, Distance>{
+              tables,
+              {rings, wave.lines, Codec::bit_of(record.position)},
+              own ? record.sequences : 0U,
+              stretches.boundary(stretch + 1),
+              block.end_bit,
+              before,
+              Codec::context_at(record.position, record.inherited)};
+        });
   } else {
     slab.results[block.part - slab.first_part].faulty = 1;
   }
 }
 
 struct EmitKernels {
-  template <class Codec, class Distance, uint32_t kThreads>
+  template <class Codec, class Distance>
   static auto of() {
-    return emit_kernel<Codec, Distance, kThreads>;
+    return emit_kernel<Codec, Distance>;
   }
 };
 
-}  // namespace
-
+// Fills tokens, tile_starts and filters, and marks faulty parts in results, which start as zeros.
+template <class Codec>
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream) {
-  return for_each_variant<EmitKernels>(wave, [&](auto kernel, uint32_t threads) {
-    return launch(kernel, slab.end_block - slab.first_block, threads, stream, wave, slab);
-  });
-}
-
-cudaError_t load_emit_kernels() {
-  return load_variants<EmitKernels>();
+  return launch(variant_for<Codec, EmitKernels>(wave.wide_distances),
+                slab.end_block - slab.first_block, kDecodeThreads, stream, wave, slab);
 }
 
 }  // namespace gunrar::gpu

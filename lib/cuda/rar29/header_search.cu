@@ -4,7 +4,7 @@
 #include "codec/rar29/header_marks.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/ring_reader.cuh"
-#include "cuda/kernels/stages.hpp"
+#include "cuda/rar29/rar29_kernels.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -136,24 +136,21 @@ __global__ void __launch_bounds__(kWarpSize) read_kernel(const SearchView search
   }
 }
 
-// One thread for each word.
+// One thread block for each table set, and one thread for each word of it.
 __global__ void __launch_bounds__(kCollectThreads)
-    collect_kernel(const rar29::Lengths* const* sources, rar29::Lengths* on_device,
-                   rar29::Lengths* on_host) {
+    collect_kernel(const rar29::Lengths* const* sources, TableSet* sets) {
   const rar29::Lengths* source = sources[blockIdx.x];
   if (threadIdx.x < kLengthWords) {
-    const uint32_t word = reinterpret_cast<const uint32_t*>(source)[threadIdx.x];
-    reinterpret_cast<uint32_t*>(on_device + blockIdx.x)[threadIdx.x] = word;
-    reinterpret_cast<uint32_t*>(on_host + blockIdx.x)[threadIdx.x] = word;
+    reinterpret_cast<uint32_t*>(sets[blockIdx.x].lengths)[threadIdx.x] =
+        reinterpret_cast<const uint32_t*>(source)[threadIdx.x];
   }
 }
 
 }  // namespace
 
-cudaError_t collect_lengths(const rar29::Lengths* const* sources, uint32_t count,
-                            rar29::Lengths* on_device, rar29::Lengths* on_host,
+cudaError_t collect_lengths(const rar29::Lengths* const* sources, uint32_t count, TableSet* sets,
                             cudaStream_t stream) {
-  return launch(collect_kernel, count, kCollectThreads, stream, sources, on_device, on_host);
+  return launch(collect_kernel, count, kCollectThreads, stream, sources, sets);
 }
 
 cudaError_t search_headers(const SearchView& search, cudaStream_t stream) {

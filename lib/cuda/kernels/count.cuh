@@ -4,17 +4,16 @@
 // A thread guesses its start by decoding from a little earlier, since Huffman codes fall into step
 // by themselves. The guess is then checked against where its neighbour really ended, and whoever
 // was wrong goes again. The first thread is never wrong, so each round settles at least one more.
-#include <type_traits>
+#pragma once
 
 #include "cuda/kernels/block_end.cuh"
 #include "cuda/kernels/block_setup.cuh"
 
 namespace gunrar::gpu {
-namespace {
 
 // What a thread has found out about its stretch.
 template <class Codec, class Distance>
-struct Counted {
+struct StretchCount {
   lz::RecentMatches<Distance> recent;
   typename Codec::Context context;
   uint32_t bytes = 0, sequences = 0, filters = 0, inherited_repeats = 0;
@@ -23,11 +22,11 @@ struct Counted {
 
 // Returns the position after the stretch. Faults are left to the emit, which sees only what came
 // from confirmed starts.
-template <class Codec, uint32_t kThreads, class Distance>
+template <class Codec, class Distance>
 __device__ __forceinline__ uint32_t count_until(const typename Codec::Tables& tables,
-                                                RingReader<kThreads> bits, uint32_t stop_bit,
+                                                typename Codec::Reader bits, uint32_t stop_bit,
                                                 uint32_t end_bit, const KeptColumn& kept,
-                                                Counted<Codec, Distance>& counted) {
+                                                StretchCount<Codec, Distance>& counted) {
   while (bits.bit_offset() < stop_bit) {
     const Sequence sequence =
         decode_sequence<Codec>(tables, bits, stop_bit, end_bit, counted.recent, counted.context);
@@ -39,7 +38,7 @@ __device__ __forceinline__ uint32_t count_until(const typename Codec::Tables& ta
     counted.bytes += sequence.literal_count + (inherited ? 0 : sequence.length);
     counted.filters += sequence.has_filter() ? 1 : 0;
     ++counted.sequences;
-    // If the stop is true, what comes after it does not matter, and if not, this goes again.
+    // If this thread is in step, the block ends here. If not, it will decode its stretch again.
     if (GUNRAR_RARELY(sequence.stopped.has_happened())) {
       counted.stop = sequence.stopped;
       return stop_bit;
@@ -48,17 +47,16 @@ __device__ __forceinline__ uint32_t count_until(const typename Codec::Tables& ta
   return Codec::position_of(bits.bit_offset(), counted.context);
 }
 
-template <class Codec, uint32_t kThreads>
-struct Shared {
-  struct Nothing {};
-
+template <class Codec>
+struct CountShared {
   // Decodes from `position` to `stop_bit` only to learn the position there. It goes past stops.
   __device__ __forceinline__ uint32_t skip(const WaveView& wave, const BlockRecord& block,
                                            uint32_t position, uint32_t stop_bit) {
-    RingReader<kThreads> bits(rings, wave.lines, Codec::bit_of(position));
+    typename Codec::Reader bits(rings, wave.lines, Codec::bit_of(position));
     auto unused_matches = lz::RecentMatches<uint32_t>::inherited();
     typename Codec::Context context = Codec::context_at(position, 0);
-    // Only a filter record of RAR 2.9 could take the reader further past the end than its padding.
+    // A codec that finds its ends may seek, and so could pass the wave's padding. Any other is
+    // spared the comparison.
     const uint32_t end_bit = Codec::kFindsEnds ? block.end_bit : UINT32_MAX;
     while (bits.bit_offset() < stop_bit) {
       decode_sequence<Codec>(tables, bits, stop_bit, end_bit, unused_matches, context);
@@ -67,19 +65,20 @@ struct Shared {
   }
 
   typename Codec::Tables tables;
-  typename RingReader<kThreads>::Storage rings;
-  uint32_t ends[kThreads];
-  uint32_t trial_ends[kThreads];
+  typename Codec::Reader::Storage rings;
+  uint32_t ends[kDecodeThreads];
+  uint32_t trial_ends[kDecodeThreads];
   uint32_t first_wrong;
-  std::conditional_t<Codec::kFindsEnds, EndFinder<kThreads>, Nothing> end_finder;
+  EndFinder end_finder;
+  typename Codec::Relay relay;
 };
 
 // Codes of nearly equal length never fall into step, so a round settles just one stretch. But their
 // symbols are short: the threads can try every likely start of the next few stretches at once, and
 // then follow the true one through. Returns the thread's start, corrected if that reached it.
-template <class Codec, uint32_t kThreads>
+template <class Codec>
 __device__ __forceinline__ uint32_t
-try_likely_starts(Shared<Codec, kThreads>& shared, const WaveView& wave, const BlockRecord& block,
+try_likely_starts(CountShared<Codec>& shared, const WaveView& wave, const BlockRecord& block,
                   const Stretches& stretches, uint32_t first_stretch, bool wrong, uint32_t start) {
   constexpr uint32_t kTrials = lz::kMaxCodeBits + 1;
   if (threadIdx.x == 0) {
@@ -114,42 +113,44 @@ try_likely_starts(Shared<Codec, kThreads>& shared, const WaveView& wave, const B
   return true_start;
 }
 
-template <class Codec, class Distance, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance>(kThreads))
-    count_kernel(const WaveView wave, uint32_t pass) {
+template <class Codec, class Distance>
+__global__ void __launch_bounds__(kDecodeThreads, decode_blocks_per_sm<Codec, Distance>())
+    count_kernel(const WaveView wave) {
   using Matches = lz::RecentMatches<Distance>;
-  __shared__ Shared<Codec, kThreads> shared;
+  __shared__ CountShared<Codec> shared;
   const uint32_t block_index = blockIdx.x;
   const BlockRecord block = wave.blocks[block_index];
-  if (!is_own_block<Codec>(wave, block) || block.pass != pass) {
+  if (block.is_counted) {
     return;
   }
   const auto state_before = [&](uint32_t stretch) {
     return stretch == 0 && block.starts_stream ? Matches::at_stream_start() : Matches::inherited();
   };
-  Effect* effects = wave.effects + 1 + block.first_stretch;
+  Effect* effects = wave.effects + 1 + block.first_result;
   const auto leave_empty = [&](uint32_t stretch, uint16_t sequences) {
-    wave.stretches[block.first_stretch + stretch] = {0, sequences, 0};
+    wave.stretches[block.first_result + stretch] = {0, sequences, 0};
     effects[stretch] = {0, 0, 0, 0, state_before(stretch).template as<uint64_t>()};
   };
   if (!build_tables<Codec>(wave, block, shared.tables)) {
     for (uint32_t stretch = threadIdx.x; stretch < block.stretches; stretch += blockDim.x) {
       leave_empty(stretch, StretchRecord::kUndecodable);
     }
+    if (Codec::kFindsEnds && threadIdx.x == 0) {
+      wave.block_ends[block_index] = {block.first_bit, block.context, BlockEnd::kNoEnding};
+    }
     return;
   }
 
   const Stretches stretches(Codec::first_symbol_bit(wave, block, block_index), block);
-  uint32_t confirmed = stretches.boundary(0);
+  uint32_t confirmed = Codec::position_of(stretches.boundary(0), Codec::first_context(block));
+  shared.relay.start(block);
   if constexpr (Codec::kFindsEnds) {
-    confirmed = Codec::position_of(confirmed, {0, block.repeats});
     shared.end_finder.start(block);
   }
   for (uint32_t first = 0; first < block.stretches; first += blockDim.x) {
     const uint32_t stretch = first + threadIdx.x;
     const uint32_t last_thread = min(blockDim.x, block.stretches - first) - 1;
     const bool active = threadIdx.x <= last_thread;
-    uint32_t low_bits = 0;
     if constexpr (Codec::kFindsEnds) {
       if (shared.end_finder.has_stopped()) {
         if (active) {
@@ -157,8 +158,8 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance
         }
         continue;
       }
-      low_bits = shared.end_finder.end().low_bits;
     }
+    uint32_t inherited = shared.relay.first_assumption();
     uint32_t start = confirmed;
     if (active && threadIdx.x != 0) {
       const uint32_t boundary = stretches.boundary(stretch);
@@ -167,12 +168,12 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance
                           boundary);
     }
 
-    Counted<Codec, Distance> counted{Matches::inherited(), Codec::context_at(0, 0)};
+    StretchCount<Codec, Distance> counted{Matches::inherited(), Codec::context_at(0, 0)};
     bool again = active;
     for (uint32_t round = 1;; ++round) {
       if (again) {
-        counted = {state_before(stretch), Codec::context_at(start, low_bits)};
-        shared.ends[threadIdx.x] = count_until<Codec, kThreads>(
+        counted = {state_before(stretch), Codec::context_at(start, inherited)};
+        shared.ends[threadIdx.x] = count_until(
             shared.tables, {shared.rings, wave.lines, Codec::bit_of(start)},
             stretches.boundary(stretch + 1), block.end_bit, {wave, block, stretch}, counted);
       }
@@ -182,15 +183,9 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance
       confirmed = shared.ends[last_thread];
       // Also keeps the next writes of `ends` behind these reads.
       if (__syncthreads_or(again ? 1 : 0) == 0) {
-        if constexpr (Codec::kFindsEnds) {
-          // Low bits change no position, so one more round is enough to get them right.
-          const uint32_t assumed = low_bits;
-          low_bits = shared.end_finder.low_bits_before(counted.context);
-          again = counted.context.used >= rar29::LowBits::kAssumed &&
-                  (low_bits ^ assumed) % rar29::LowBits::kAssumed != 0;
-          if (__syncthreads_or(again ? 1 : 0) != 0) {
-            continue;
-          }
+        // What is inherited changes no position, so one more round is enough to get it right.
+        if (shared.relay.correct(counted.context, inherited, again)) {
+          continue;
         }
         break;
       }
@@ -201,13 +196,14 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance
       }
     }
 
-    bool counts = active;
+    uint32_t last_counted = last_thread;
     if constexpr (Codec::kFindsEnds) {
-      counts = shared.end_finder.conclude(last_thread, low_bits, counted.context, counted.stop);
+      last_counted = shared.end_finder.conclude(last_thread, counted.stop);
     }
-    if (counts) {
-      wave.stretches[block.first_stretch + stretch] = {
-          start, static_cast<uint16_t>(counted.sequences), static_cast<uint16_t>(low_bits)};
+    shared.relay.conclude(last_counted, counted.context, inherited);
+    if (threadIdx.x <= last_counted) {
+      wave.stretches[block.first_result + stretch] = {
+          start, static_cast<uint16_t>(counted.sequences), static_cast<uint16_t>(inherited)};
       effects[stretch] = {counted.bytes, blocks_for(counted.sequences, kTokenGroup) * kTokenGroup,
                           counted.filters, counted.inherited_repeats,
                           counted.recent.template as<uint64_t>()};
@@ -217,28 +213,24 @@ __global__ void __launch_bounds__(kThreads, decode_blocks_per_sm<Codec, Distance
   }
   if constexpr (Codec::kFindsEnds) {
     if (threadIdx.x == 0) {
-      wave.block_ends[block_index] = shared.end_finder.end();
+      wave.block_ends[block_index] = shared.end_finder.end(shared.relay.end_context());
     }
   }
 }
 
 struct CountKernels {
-  template <class Codec, class Distance, uint32_t kThreads>
+  template <class Codec, class Distance>
   static auto of() {
-    return count_kernel<Codec, Distance, kThreads>;
+    return count_kernel<Codec, Distance>;
   }
 };
 
-}  // namespace
-
-cudaError_t count_stretches(const WaveView& wave, uint32_t pass, cudaStream_t stream) {
-  return for_each_variant<CountKernels>(wave, [&](auto kernel, uint32_t threads) {
-    return launch(kernel, wave.block_count, threads, stream, wave, pass);
-  });
-}
-
-cudaError_t load_count_kernels() {
-  return load_variants<CountKernels>();
+// For the blocks that are not counted yet, fills stretches, kept and block_ends, and
+// effects[i + 1] with the effect of the stretch whose result is number i.
+template <class Codec>
+cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream) {
+  return launch(variant_for<Codec, CountKernels>(wave.wide_distances), wave.block_count,
+                kDecodeThreads, stream, wave);
 }
 
 }  // namespace gunrar::gpu

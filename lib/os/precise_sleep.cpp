@@ -1,15 +1,10 @@
-#include "os/this_thread.hpp"
+#include "os/precise_sleep.hpp"
 
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include "base/clock.hpp"
 
 namespace gunrar {
-
-int current_core() {
-  return sched_getcpu();
-}
 
 void make_sleeps_precise() {
   prctl(PR_SET_TIMERSLACK, kMicrosecond);

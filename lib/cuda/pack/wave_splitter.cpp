@@ -1,0 +1,98 @@
+#include "cuda/pack/wave_splitter.hpp"
+
+#include <algorithm>
+
+#include "cuda/decode/wave_counter.hpp"
+
+namespace gunrar::gpu {
+
+Status WaveSplitter::start(Wave& wave) {
+  GUNRAR_TRY(wave.front_end->await_search(wave));
+  blocks_.start_wave(wave);
+  make_pass(wave);
+  return wave.front_end->traits.guesses_ends ? queue_guesses(wave) : Status();
+}
+
+Status WaveSplitter::finish(Wave& wave) {
+  while (wave.front_end->traits.guesses_ends) {
+    GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
+    blocks_.take_ends();
+    make_pass(wave);
+    if (!blocks_.has_added()) {
+      break;
+    }
+    GUNRAR_TRY(queue_guesses(wave));
+  }
+  if (part_count_ != wave.parts.size()) {
+    wave.parts.resize(part_count_);
+    wave.metered_bytes.reset();  // it was the last part's
+  }
+  wave.parts.back().ends_stream &= end_.ends_member;
+  set_end(wave);
+  return {};
+}
+
+// The pass stops at the first part that does not end its member, since only a wave's last part may
+// leave a stream open.
+void WaveSplitter::make_pass(Wave& wave) {
+  FrontEnd& front_end = *wave.front_end;
+  const StreamPosition& start = wave.start;
+  blocks_.start_pass();
+  front_end.start_pass(wave);
+  reader_.rewind();
+  part_count_ = 0;
+  do {
+    const bool is_first = part_count_ == 0;
+    WavePart& part = wave.parts[part_count_++];
+    PartInput input = reader_.take_input(wave);
+    if (is_first) {
+      // A wave that was planned from a prediction may hold some bytes before its start.
+      GUNRAR_ASSERT(part.starts_stream != start.has_parts && start.bit >= part.packed_offset * 8);
+      input.first_bit =
+          std::min<uint64_t>(input.first_bit + start.bit - part.packed_offset * 8, input.end_bit);
+    }
+    if (is_first || part.starts_stream) {
+      front_end.enter_stream(is_first ? start.state.get() : nullptr);
+      blocks_.enter_stream(is_first && start.has_blocks);
+    }
+    part.first_block = wave.block_count;
+    part.first_stretch = wave.stretch_count;
+    end_ = front_end.list_blocks(part, input, blocks_);
+    GUNRAR_ASSERT(end_.ends_member || (input.first_bit <= end_.bit && end_.bit <= input.end_bit));
+    part.ends_member = end_.ends_member;
+    part.end_block = wave.block_count;
+    part.end_stretch = wave.stretch_count;
+    if (is_first && part.end_block != 0) {
+      part.first_stretch += start.done_stretches;
+    }
+  } while (end_.ends_member && part_count_ != wave.parts.size());
+  end_state_ = front_end.state();
+}
+
+Status WaveSplitter::queue_guesses(const Wave& wave) const {
+  if (config_.on_guessed_block) {
+    for (const BlockRecord& block : wave.blocks.host.first(wave.block_count)) {
+      if (!block.is_counted) {
+        config_.on_guessed_block();
+      }
+    }
+  }
+  GUNRAR_TRY(queue_count(wave));
+  return wave.counts->block_ends.download(wave.block_count, wave.counts->queue);
+}
+
+void WaveSplitter::set_end(Wave& wave) const {
+  const WavePart& last = wave.parts.back();
+  wave.end = last.ends_member ? last.position_after() : last.position_at(end_.bit);
+  if (last.ends_stream) {
+    return;
+  }
+  wave.end.needed_bytes = end_.needed_bytes;
+  wave.end.has_blocks = blocks_.stream_has_blocks();
+  wave.end.state = end_state_;
+  if (wave.block_count == 0) {
+    wave.end.done_stretches = wave.start.done_stretches;
+  }
+}
+
+}  // namespace gunrar::gpu

@@ -1,0 +1,38 @@
+// Splits a wave that has been read into blocks, with its front end, and finds out where it ends.
+#pragma once
+
+#include "cuda/pack/block_list.hpp"
+#include "cuda/pack/wave_reader.hpp"
+#include "cuda/runtime/workspace.hpp"
+
+namespace gunrar::gpu {
+
+// It touches no feed, so a wave can be split before it is known to follow the one before.
+class WaveSplitter {
+ public:
+  WaveSplitter(const Config& config, const Workspace& space, WaveReader& reader)
+      : config_(config), reader_(reader), blocks_(space.plan.kept_sequences) {}
+
+  // Makes the first pass, from Wave::start. The wave must have been queued for upload and search.
+  // If its front end guesses, it must have its WaveCounts, and the first count is queued.
+  Status start(Wave& wave);
+  // Waits for counts and makes passes until the blocks are exact; see BlockList. Then it removes
+  // the parts that the blocks do not reach, and sets Wave::end.
+  Status finish(Wave& wave);
+
+ private:
+  void make_pass(Wave& wave);
+  Status queue_guesses(const Wave& wave) const;
+  void set_end(Wave& wave) const;
+
+  const Config& config_;
+  WaveReader& reader_;
+  BlockList blocks_;
+
+  // Where the latest pass stopped.
+  size_t part_count_ = 0;
+  PartEnd end_;
+  std::shared_ptr<const CodecState> end_state_;
+};
+
+}  // namespace gunrar::gpu
