@@ -181,6 +181,7 @@ Archive Opener::open(const Input& input, uint32_t flags, uint64_t timeout_ms) {
                    (options_.repair ? GUNRAR_OPEN_RECOVERY_RECORDS : 0) |
                    (options_.keeps_broken() ? GUNRAR_OPEN_KEEP_BROKEN : 0);
   settings.timeout_ms = timeout_ms != 0 ? timeout_ms : options_.job.timeout_ms;
+  settings.threads = options_.context.threads;
   settings.user = this;
   std::vector<const char*> candidates;
   set_passwords(settings, candidates, input);

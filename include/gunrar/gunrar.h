@@ -184,13 +184,16 @@ typedef struct gunrar_open_options {
   /* The encoding of names that are not Unicode, as iconv calls it, such as "CP932". By default they
    * keep their bytes. */
   const char* charset;
+  /* How many threads, the caller's included, may read headers ahead, try passwords, and check or
+   * rebuild volumes; default: the cores this process may use. They end before the call that needs
+   * them returns. When a job needs such work, its context's threads do it. */
+  uint64_t threads;
 } gunrar_open_options;
 
 /* Reads the headers and decodes nothing. Give one source, which may be any volume of a set, or all
  * the volumes in any order. It fails if the listing is known to be incomplete, unless
- * GUNRAR_OPEN_ALLOW_INCOMPLETE is set. On failure *archive is null. In a file with thousands of
- * members, up to fifteen further threads read ahead until the call returns. A failed read is never
- * taken for damage: it fails the call. */
+ * GUNRAR_OPEN_ALLOW_INCOMPLETE is set. On failure *archive is null. A failed read is never taken
+ * for damage: it fails the call. */
 GUNRAR_API gunrar_status gunrar_archive_open(const gunrar_source* sources, size_t source_count,
                                              const gunrar_open_options* options,
                                              gunrar_archive** archive);

@@ -40,6 +40,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
         headers_on_demand_((options.flags & GUNRAR_OPEN_HEADERS_ON_DEMAND) != 0),
         asks_for_volumes_(options.on_volume != nullptr),
         max_members_(options.max_members != 0 ? options.max_members : kDefaultMaxMembers),
+        threads_(options.threads),
         deadline_(options.timeout_ms),
         charset_(std::move(charset)),
         keyring_(options, deadline_),
@@ -199,10 +200,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   void rest() const override { finder_.rest(); }
 
-  void attach(std::shared_ptr<void> keepsake) override {
-    std::list<std::shared_ptr<void>> added{std::move(keepsake)};
+  void attach(std::shared_ptr<void> attachment) override {
+    std::list<std::shared_ptr<void>> added{std::move(attachment)};
     const std::lock_guard lock(state_mutex_);
-    keepsakes_.splice(keepsakes_.end(), added);
+    attachments_.splice(attachments_.end(), added);
   }
 
  private:
@@ -293,7 +294,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     scanner_ = std::move(volume.scanner);
     // Headers that come on demand are read by jobs, which have to keep to their context's threads.
     if (!volumes_on_demand_ && !headers_on_demand_) {
-      scanner_->allow_helpers(catalog_.memory());
+      scanner_->allow_helpers(catalog_.memory(), {.threads = threads_});
     }
     number_ = volume.number;
     next_number_.reset();
@@ -426,7 +427,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   bool volumes_on_demand_;
   const bool headers_on_demand_;
   const bool asks_for_volumes_;
-  const uint64_t max_members_;
+  const uint64_t max_members_, threads_;
   VolumeFacts first_facts_;
   uint32_t first_number_ = 0;
 
@@ -464,7 +465,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   mutable LeafMutex state_mutex_;
   Status damage_;
   std::optional<std::string> comment_text_;
-  std::list<std::shared_ptr<void>> keepsakes_;  // last, so that they go first
+  std::list<std::shared_ptr<void>> attachments_;  // last, so that they go first
 };
 
 }  // namespace

@@ -133,8 +133,8 @@ class Archive {
 
   // Frees what was read ahead, since a job is over.
   virtual void rest() const = 0;
-  // Lets go of `keepsake` when the archive is freed, while its entries and sources are still there.
-  virtual void attach(std::shared_ptr<void> keepsake) = 0;
+  // Keeps `attachment` alive until the archive is freed, and releases it while its entries and sources are still there.
+  virtual void attach(std::shared_ptr<void> attachment) = 0;
 };
 
 }  // namespace gunrar

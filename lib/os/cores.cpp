@@ -3,54 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <bit>
-#include <vector>
 
 #include "base/clock.hpp"
-#include "base/status.hpp"
 #include "os/cgroup.hpp"
 
 namespace gunrar {
-namespace {
-
-struct Team {
-  // Works as one of `size` threads. Starting a thread takes a tenth of a millisecond in a virtual
-  // machine, so each new one starts half of those that are still missing.
-  void work(size_t size) noexcept {
-    std::vector<std::thread> helpers;
-    // If a thread cannot be started, those that exist do it all.
-    static_cast<void>(guarded([&] {
-      helpers.reserve(std::bit_width(size - 1));
-      for (; size > 1 && next < count; size -= size / 2) {
-        helpers.push_back(cores.start_thread(name, [this, half = size / 2] { work(half); }));
-      }
-      return Status();
-    }));
-    try {
-      for (size_t index = next++; index < count; index = next++) {
-        body(index);
-      }
-    } catch (const std::exception&) {
-      if (!has_thrown.exchange(true)) {
-        exception = std::current_exception();
-      }
-    }
-    for (std::thread& helper : helpers) {
-      helper.join();
-    }
-  }
-
-  const char* name;
-  size_t count;
-  const std::function<void(size_t)>& body;
-  Cores cores{};
-  std::atomic<size_t> next = 0;
-  std::atomic<bool> has_thrown = false;
-  std::exception_ptr exception{};
-};
-
-}  // namespace
 
 Cores Cores::of_this_process() {
   Cores cores;
@@ -85,23 +42,6 @@ uint64_t cpu_time_ns(std::thread& thread) {
     clock_gettime(clock, &used);
   }
   return used.tv_sec * kSecond + used.tv_nsec;
-}
-
-void side_by_side(const char* name, size_t count, const std::function<void(size_t)>& body,
-                  unsigned threads) {
-  Team team{name, count, body};
-  size_t size = 1;
-  if (count > 1) {
-    static_cast<void>(guarded([&] {
-      team.cores = Cores::of_this_process();
-      size = std::min<size_t>(count, threads != 0 ? threads : team.cores.usable_count());
-      return Status();
-    }));
-  }
-  team.work(size);
-  if (team.has_thrown) {
-    std::rethrow_exception(team.exception);
-  }
 }
 
 }  // namespace gunrar

@@ -5,7 +5,6 @@
 #include <sched.h>
 
 #include <cstdint>
-#include <functional>
 #include <thread>
 #include <utility>
 
@@ -38,11 +37,5 @@ class Cores {
 
 // The processor time that a running thread has used so far.
 uint64_t cpu_time_ns(std::thread& thread);
-
-// For work that has no context, as while an archive is opened. Calls body(0) to body(count - 1),
-// starting them in order, on this thread and on others that end before it returns: `threads` in
-// all, or with zero one for each core. Throws std::bad_alloc afterwards if a call did.
-void side_by_side(const char* name, size_t count, const std::function<void(size_t)>& body,
-                  unsigned threads = 0);
 
 }  // namespace gunrar

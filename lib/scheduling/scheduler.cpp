@@ -308,7 +308,10 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
 // Returns whether the actor is to be queued again. If not, it may be gone by then.
 bool Scheduler::run_step(Actor& actor) {
   actor.state_.exchange(Actor::State::kActive);
-  const Step step = actor.step();
+  const Step step = [&] {
+    const WorkQueue::Scope scope(actor.queue_);
+    return actor.step();
+  }();
   if (step != Step::kDone) {
     return step == Step::kMore || !actor.try_sleep();
   }

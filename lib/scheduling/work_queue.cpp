@@ -8,9 +8,15 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "os/fork.hpp"
 #include "scheduling/scheduler.hpp"
 
 namespace gunrar {
+namespace {
+
+constinit thread_local const WorkQueue::Scope* innermost_scope = nullptr;
+
+}  // namespace
 
 void Actor::start(std::shared_ptr<void> owner, Step first) noexcept {
   owner_ = std::move(owner);
@@ -51,7 +57,8 @@ bool Actor::try_sleep() {
 struct Task::State {
   enum Phase : uint8_t { kQueued, kRunning, kDone };
 
-  explicit State(std::function<void()> work_to_do) : work(std::move(work_to_do)) {}
+  State(WorkQueue& owner, std::function<void()> work_to_do)
+      : queue(owner), work(std::move(work_to_do)) {}
 
   // A worker, the waiter and abandon() all race for this, and only the winner may run the work.
   bool claim() {
@@ -66,6 +73,7 @@ struct Task::State {
     finished.wait(lock, [this] { return phase == kDone; });
   }
 
+  WorkQueue& queue;
   std::function<void()> work;
   std::atomic<Phase> phase = kQueued;
   std::exception_ptr exception;
@@ -78,6 +86,7 @@ bool Task::try_run(State& state) {
     return false;
   }
   try {
+    const WorkQueue::Scope scope(state.queue);
     state.work();
   } catch (const std::exception&) {
     state.exception = std::current_exception();
@@ -125,13 +134,27 @@ void Task::abandon() noexcept {
   }
 }
 
+WorkQueue::Scope::Scope(WorkQueue& queue)
+    : queue_(queue),
+      outer_(std::exchange(innermost_scope, this)),
+      fork_generation_(fork_generation()) {}
+
+WorkQueue::Scope::~Scope() {
+  innermost_scope = outer_;
+}
+
+WorkQueue* WorkQueue::current() {
+  const Scope* scope = innermost_scope;
+  return scope != nullptr && scope->fork_generation_ == fork_generation() ? &scope->queue_ : nullptr;
+}
+
 unsigned WorkQueue::threads() const {
   return scheduler_.threads();
 }
 
 Task WorkQueue::start(std::function<void()> work, Urgency urgency) {
   Task task;
-  task.state_ = std::make_shared<Task::State>(std::move(work));
+  task.state_ = std::make_shared<Task::State>(*this, std::move(work));
   if (threads() > 1) {
     scheduler_.enqueue(*this, task.state_, urgency);
   }
@@ -140,6 +163,7 @@ Task WorkQueue::start(std::function<void()> work, Urgency urgency) {
 
 void WorkQueue::for_each(size_t count, const std::function<void(size_t)>& body,
                          size_t most_threads) {
+  const Scope scope(*this);
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
     for (size_t index = next++; index < count; index = next++) {

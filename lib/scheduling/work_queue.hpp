@@ -107,6 +107,25 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
  public:
   WorkQueue(Scheduler& scheduler, int64_t priority) : seat(priority), scheduler_(scheduler) {}
 
+  // While one lives, its thread works for `queue`. Every step, task and for_each() has one.
+  class Scope {
+   public:
+    explicit Scope(WorkQueue& queue);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    friend class WorkQueue;
+
+    WorkQueue& queue_;
+    const Scope* const outer_;
+    const uint32_t fork_generation_;
+  };
+  // The queue of this thread's innermost Scope. Null if there is none, and in a forked child, which
+  // does not have that queue's threads.
+  static WorkQueue* current();
+
   // How many threads can work at once.
   [[nodiscard]] unsigned threads() const;
 

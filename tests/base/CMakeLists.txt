@@ -1,6 +1,7 @@
 gunrar_add_test(base
   uncached_copy_test.cpp ../os/large_blocks_test.cpp
-  ../scheduling/channel_test.cpp ../scheduling/memory_test.cpp ../scheduling/scheduler_test.cpp)
+  ../scheduling/channel_test.cpp ../scheduling/memory_test.cpp ../scheduling/parallel_for_test.cpp
+  ../scheduling/scheduler_test.cpp)
 # It fills a third of a gigabyte, byte by byte.
 set_source_files_properties(../os/large_blocks_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -5,10 +5,11 @@ import os
 import resource
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from harness import FEW, Dialogue, files_in, run
+from harness import FEW, PROJECT, Dialogue, files_in, run
 from rar5_writer import encrypted_member, link, member, write_archive
 
 
@@ -77,6 +78,28 @@ def test_any_signal_is_put_off_until_hidden_files_are_gone(endless):
         dialogue.process.send_signal(signal.SIGTERM)
         assert dialogue.finish()[0] in (-signal.SIGUSR1, 255)
     assert not list(Path().glob("o/.gunrar-*"))
+
+
+def try_wrong_passwords(switch, count):
+    """Yields how many threads the command has, for as long as it is listing."""
+    Path("list").write_text("".join(f"wrong{number}\n" for number in range(count)))
+    archive = PROJECT / "testdata/recovery/record5-hidden.rar"
+    process = Dialogue(f"l {switch} --password-list=list {archive}").process
+    try:
+        while process.poll() is None:
+            yield len(list(Path(f"/proc/{process.pid}/task").glob("*")))
+            time.sleep(0.001)
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def test_opening_keeps_to_the_threads_that_are_asked_for():
+    # The command may have threads that do not compute, so the two runs are compared.
+    idle = max(try_wrong_passwords("-mt1", 20))
+    assert idle == max(try_wrong_passwords("-mt1", 1))
+    assert max(try_wrong_passwords("-mt4", 20)) <= idle + 3
+    assert idle + 3 in try_wrong_passwords("-mt4", 1000)
 
 
 def test_32_descriptors_are_enough():

@@ -4,7 +4,8 @@
 #include <atomic>
 #include <utility>
 
-#include "os/cores.hpp"
+#include "scheduling/parallel_for.hpp"
+#include "scheduling/scheduler.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -28,6 +29,14 @@ constexpr uint64_t kSearchedGaps = 32;
 constexpr size_t kPrefetchHeaders = 12;
 
 }  // namespace
+
+HeaderGatherer::HeaderGatherer(ParserContext& context, MakeParser make_parser, HeaderMemory& memory,
+                               const Setup& setup)
+    : context_(context), make_parser_(std::move(make_parser)), memory_(memory), setup_(setup) {}
+
+HeaderGatherer::~HeaderGatherer() {
+  stop();
+}
 
 HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
   if (++header_count_ >= kSampleHeaders && offset >= end_) {
@@ -82,10 +91,9 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   if (range_count < kLeastRanges) {
     return;
   }
-  const Cores cores = Cores::of_this_process();
-  const unsigned core_count = setup_.core_count != 0 ? setup_.core_count : cores.usable_count();
+  const unsigned threads = thread_count(setup_.threads);
   end_ = size;
-  if (core_count < kLeastThreads || memory_.helper_bytes() >= memory_.helper_allowance()) {
+  if (threads < kLeastThreads || memory_.helper_bytes() >= memory_.helper_allowance()) {
     return;
   }
   stop();
@@ -99,11 +107,15 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
       range.begin = offset;
       range.end = offset = std::min(offset + range_bytes, size);
     }
-    while (shares_.size() < std::min<size_t>({core_count - 1, kMostHelpers, range_count})) {
+    while (shares_.size() < std::min<size_t>({threads - 1, kMostHelpers, range_count})) {
       shares_.push_back(&memory_.helper_share(shares_.size()));
     }
-    gathering_ = cores.start_thread("gunrar-headers", [this, facts = context_.facts, mean_gap,
-                                                       most_bytes = memory_.helper_allowance()] {
+    if (!queue_) {
+      scheduler_ = std::make_unique<Scheduler>(threads - 1);
+      queue_ = scheduler_->make_queue();
+    }
+    gathering_ = queue_->start([this, facts = context_.facts, mean_gap,
+                                most_bytes = memory_.helper_allowance()] {
       gather(facts, mean_gap, most_bytes);
     });
     return Status();
@@ -116,11 +128,9 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
 }
 
 void HeaderGatherer::stop() noexcept {
-  if (gathering_.joinable()) {
-    is_stopping_ = true;
-    gathering_.join();
-    is_stopping_ = false;
-  }
+  is_stopping_ = true;
+  gathering_.abandon();
+  is_stopping_ = false;
 }
 
 // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
@@ -144,7 +154,7 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
     }
   };
   static_cast<void>(guarded([&] {
-    side_by_side("gunrar-headers", shares_.size(), gather_rest, shares_.size());
+    queue_->for_each(shares_.size(), gather_rest);
     return Status();
   }));
   std::ranges::for_each(ranges_, hand_over);

@@ -9,10 +9,10 @@
 #include <atomic>
 #include <functional>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include "archive/headers/header_memory.hpp"
+#include "scheduling/work_queue.hpp"
 
 namespace gunrar::archive {
 
@@ -20,10 +20,9 @@ class HeaderGatherer {
  public:
   using MakeParser = std::function<std::unique_ptr<HeaderParser>(ParserContext&)>;
 
-  // Only tests change these.
   struct Setup {
-    unsigned core_count = 0;  // zero stands for those of the process
-    bool awaits_helpers = false;
+    uint64_t threads = 0;         // as in gunrar_open_options; the walk is one of them
+    bool awaits_helpers = false;  // for tests
   };
 
   struct Parsed {
@@ -33,10 +32,9 @@ class HeaderGatherer {
 
   // The volume's headers are not encrypted, and any number of threads can read it at once.
   HeaderGatherer(ParserContext& context, MakeParser make_parser, HeaderMemory& memory,
-                 const Setup& setup)
-      : context_(context), make_parser_(std::move(make_parser)), memory_(memory), setup_(setup) {}
+                 const Setup& setup);
   // Stops the helpers, and waits for them.
-  ~HeaderGatherer() { stop(); }
+  ~HeaderGatherer();
   HeaderGatherer(const HeaderGatherer&) = delete;
   HeaderGatherer& operator=(const HeaderGatherer&) = delete;
 
@@ -68,7 +66,9 @@ class HeaderGatherer {
 
   std::vector<std::pmr::memory_resource*> shares_;  // one for each helper
   std::vector<Range> ranges_;
-  std::thread gathering_;
+  std::unique_ptr<Scheduler> scheduler_;  // made when helpers are first needed
+  std::shared_ptr<WorkQueue> queue_;
+  Task gathering_;
   std::atomic<bool> is_stopping_ = false;
   uint64_t end_ = 0;                         // of the part of the volume that has been looked at
   size_t next_range_ = 0, next_header_ = 0;  // the walk is past all before this one

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "archive/limits.hpp"
-#include "os/cores.hpp"
+#include "scheduling/parallel_for.hpp"
 #include "scheduling/work_queue.hpp"
 
 namespace gunrar::archive {
@@ -39,6 +39,7 @@ KeyRecipe rar3_recipe(Bytes salt) {
 
 Keyring::Keyring(const gunrar_open_options& options, const Interruption& opening)
     : opening_(opening),
+      threads_(options.threads),
       asks_again_((options.flags & GUNRAR_OPEN_ASK_AGAIN) != 0),
       ask_(options.on_password),
       user_(options.user),
@@ -150,11 +151,12 @@ Result<size_t> Keyring::try_among(const std::vector<size_t>& passwords, const Tr
           decided_at = place;
         }
       }
+      return Status();
     };
     if (workers != nullptr) {
       workers->for_each(passwords.size(), try_one);
     } else {
-      side_by_side("gunrar-password", passwords.size(), try_one);
+      GUNRAR_TRY(parallel_for(passwords.size(), threads_, try_one));
     }
     for (size_t place = 0; place < passwords.size(); ++place) {
       if (outcomes[place].code() != GUNRAR_WRONG_PASSWORD) {
@@ -194,22 +196,22 @@ Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& enc
   uint64_t& rounds_spent = candidate.unusual_rounds_spent;
 
   const Blocking blocking;
-  std::unique_lock lock(slots_mutex_);
-  Slot& slot = candidate.slots[recipe];
-  while (slot.being_derived_in == fork_generation()) {
+  std::unique_lock lock(keys_mutex_);
+  CachedKeys& cached = candidate.keys[recipe];
+  while (cached.being_derived_in == fork_generation()) {
     lock.unlock();
     GUNRAR_TRY(interruption.interruption());
     std::this_thread::sleep_for(kDerivationPollInterval);
     lock.lock();
   }
-  if (!slot.keys) {
+  if (!cached.keys) {
     if (saturating_add(rounds_spent, unusual_rounds) > limit_or_default(request.max_rounds) &&
         unusual_rounds != 0) {
       return Status(GUNRAR_LIMIT_EXCEEDED,
                     "the keys of the members together take more hash rounds than the limit");
     }
     rounds_spent += unusual_rounds;
-    slot.being_derived_in = fork_generation();
+    cached.being_derived_in = fork_generation();
     lock.unlock();
     const Bytes salt = Bytes(recipe.salt).first(recipe.salt_size);
     const Result<Keys> derived =
@@ -217,20 +219,20 @@ Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& enc
             ? derive_rar3_keys(candidate.password, salt, interruption)
             : derive_rar5_keys(candidate.password, salt, rounds_of(recipe), interruption);
     lock.lock();
-    slot.being_derived_in.reset();
+    cached.being_derived_in.reset();
     if (!derived.ok()) {
       // Another job may want this key, and must find the budget as it was.
       rounds_spent -= unusual_rounds;
       return derived.status();
     }
-    slot.keys = *derived;
+    cached.keys = *derived;
   }
   lock.unlock();
 
-  if (!passes(*slot.keys, encryption.check) && is_usable(encryption.check)) {
+  if (!passes(*cached.keys, encryption.check) && is_usable(encryption.check)) {
     return Status(GUNRAR_WRONG_PASSWORD);
   }
-  return &*slot.keys;
+  return &*cached.keys;
 }
 
 Result<const Keys*> Keyring::header_keys(const Encryption& encryption,

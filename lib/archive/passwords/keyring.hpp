@@ -52,7 +52,7 @@ struct KeyRequest {
   // It bounds one key, and also what all the members' keys from one password cost beyond the usual.
   uint64_t max_rounds;
   const Interruption& interruption;
-  WorkQueue* workers;              // for trying passwords; with none, threads are started for that
+  WorkQueue* workers;              // for trying passwords; with none, parallel_for() does that
   MemoryBudget* budget = nullptr;  // for the same; with none, their memory is not limited
 };
 
@@ -103,7 +103,7 @@ class Keyring {
  private:
   static constexpr size_t kNone = SIZE_MAX;
 
-  struct Slot {
+  struct CachedKeys {
     // The fork generation in which a thread is deriving the keys. In any other, nobody is.
     std::optional<uint32_t> being_derived_in;
     std::optional<Keys> keys;
@@ -113,8 +113,8 @@ class Keyring {
 
     const Password password;
     std::atomic<bool> has_fitted = false;
-    // Under `slots_mutex_`.
-    std::map<KeyRecipe, Slot> slots;
+    // Under `keys_mutex_`.
+    std::map<KeyRecipe, CachedKeys> keys;
     uint64_t unusual_rounds_spent = 0;
   };
 
@@ -126,6 +126,7 @@ class Keyring {
                                    const KeyRequest& request, uint64_t unusual_rounds);
 
   const Interruption& opening_;
+  const uint64_t threads_;
   const bool asks_again_;
   bool has_choice_ = false;
 
@@ -138,7 +139,7 @@ class Keyring {
   std::atomic<bool> has_several_ = false;
   std::atomic<size_t> latest_fit_ = kNone, header_password_ = kNone;
 
-  LeafMutex slots_mutex_;
+  LeafMutex keys_mutex_;
 
   const uint64_t max_header_rounds_;
   uint64_t header_rounds_left_;

@@ -9,7 +9,7 @@
 #include "archive/headers/field_reader.hpp"
 #include "archive/recovery/erasure_code.hpp"
 #include "archive/recovery/recovery_record.hpp"
-#include "scheduling/try_side_by_side.hpp"
+#include "scheduling/parallel_for.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -80,7 +80,7 @@ class Rar5Record {
   Rar5Record(const Source& volume, Patches& patches, const Interruption& interruption)
       : volume_(volume), patches_(patches), interruption_(interruption) {}
 
-  Result<bool> mend() {
+  Result<bool> mend(uint64_t threads) {
     GUNRAR_TRY(search_backwards(
         volume_, kChunkMark, layout_.protected_bytes,
         [this](uint64_t offset) { consider_chunk(offset); }, interruption_));
@@ -93,7 +93,7 @@ class Rar5Record {
       }
     }
     const auto mend_one = [&](size_t index) { return mend_stripe(*apart[index]); };
-    GUNRAR_TRY(try_side_by_side("gunrar-mend", apart.size(), mend_one));
+    GUNRAR_TRY(parallel_for(apart.size(), threads, mend_one));
     return !stripes_.empty();
   }
 
@@ -205,9 +205,9 @@ class Rar5Record {
 
 }  // namespace
 
-Result<bool> mend_by_rar5_record(const Source& volume, Patches& patches,
+Result<bool> mend_by_rar5_record(const Source& volume, Patches& patches, uint64_t threads,
                                  const Interruption& interruption) {
-  return Rar5Record(volume, patches, interruption).mend();
+  return Rar5Record(volume, patches, interruption).mend(threads);
 }
 
 }  // namespace gunrar::archive

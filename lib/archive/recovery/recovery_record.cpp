@@ -48,7 +48,7 @@ Result<std::unique_ptr<Source>> unless_foreign(std::unique_ptr<MendedSource> men
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring) {
+Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring, uint64_t threads) {
   const Interruption& interruption = keyring.opening();
   // Damage to the salt would make every password seem wrong, so none is asked for yet.
   Keyring no_passwords({}, interruption);
@@ -74,7 +74,7 @@ Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, K
     GUNRAR_TRY(has_record);
   }
   if (!*has_record && (!is_known || facts.format == GUNRAR_FORMAT_RAR5)) {
-    has_record = mend_by_rar5_record(*volume, *patches, interruption);
+    has_record = mend_by_rar5_record(*volume, *patches, threads, interruption);
     GUNRAR_TRY(has_record);
   }
   if (!*has_record) {

@@ -11,8 +11,8 @@
 namespace gunrar::archive {
 
 // Checks the whole volume, and returns a source that reads it as mended. One without a record is
-// returned as it is.
-Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring);
+// returned as it is. `threads` is as in gunrar_open_options.
+Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring, uint64_t threads);
 
 // The bytes that take the place of a volume's damaged ones. Any number of threads may add them, and
 // afterwards apply them.
@@ -36,7 +36,7 @@ class Patches {
 
 // Each says whether the volume has a record of its kind. `facts` may tell where an encrypted header
 // has put RAR 3's.
-Result<bool> mend_by_rar5_record(const Source& volume, Patches& patches,
+Result<bool> mend_by_rar5_record(const Source& volume, Patches& patches, uint64_t threads,
                                  const Interruption& interruption);
 Result<bool> mend_by_rar3_record(const Source& volume, const VolumeFacts& facts, Patches& patches,
                                  const Interruption& interruption);

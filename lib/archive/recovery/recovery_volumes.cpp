@@ -6,7 +6,7 @@
 #include "archive/recovery/erasure_code.hpp"
 #include "archive/recovery/rev_file.hpp"
 #include "archive/recovery/sound_headers.hpp"
-#include "scheduling/try_side_by_side.hpp"
+#include "scheduling/parallel_for.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -39,12 +39,12 @@ class SharedSource final : public Source {
 class RebuiltSource final : public Source {
  public:
   RebuiltSource(uint64_t size, std::string path, const GaloisField& field,
-                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from)
+                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from, uint64_t threads)
       : Source(size, {}, std::move(path)),
         field_(field),
         shards_(std::move(shards)),
         recipe_(std::move(recipe)),
-        zeros_from_(zeros_from) {}
+        zeros_from_(zeros_from), threads_(threads) {}
 
   Status read(uint64_t offset, MutableBytes into) const override {
     const auto read_one = [&](size_t slice) {
@@ -52,7 +52,7 @@ class RebuiltSource final : public Source {
       return read_slice(offset + slice * kSliceBytes,
                         rest.first(std::min(rest.size(), kSliceBytes)));
     };
-    GUNRAR_TRY(try_side_by_side("gunrar-rebuild", divide_up(into.size(), kSliceBytes), read_one));
+    GUNRAR_TRY(parallel_for(divide_up(into.size(), kSliceBytes), threads_, read_one));
     const uint64_t kept = std::min(into.size(), zeros_from_ - std::min(zeros_from_, offset));
     std::ranges::fill(into.subspan(kept), 0);
     return {};
@@ -85,6 +85,7 @@ class RebuiltSource final : public Source {
   const std::shared_ptr<const Shards> shards_;
   const Recipe recipe_;
   const uint64_t zeros_from_;
+  const uint64_t threads_;
 };
 
 // Some bytes of a file, and the CRC32 that they should have.
@@ -95,8 +96,9 @@ struct Claim {
 };
 
 // A file that cannot be read is as good as lost.
-Status drop_false_claims(std::vector<Claim>& claims, const Interruption& interruption) {
-  side_by_side("gunrar-check", claims.size(), [&](size_t index) {
+Status drop_false_claims(std::vector<Claim>& claims, const RecoverySetting& setting) {
+  const Interruption& interruption = setting.keyring.opening();
+  return parallel_for(claims.size(), setting.threads, [&](size_t index) {
     Claim& claim = claims[index];
     std::vector<uint8_t> buffer(std::min<uint64_t>(kSliceBytes, claim.end - claim.begin));
     uint32_t crc = 0;
@@ -109,8 +111,8 @@ Status drop_false_claims(std::vector<Claim>& claims, const Interruption& interru
     if (!is_read || crc != claim.crc32) {
       claim.source = nullptr;
     }
+    return interruption.interruption();
   });
-  return interruption.interruption();
 }
 
 class SetRecovery {
@@ -155,7 +157,7 @@ class SetRecovery {
         files.push_back(std::move(*file));
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    GUNRAR_TRY(drop_false_claims(claims, setting_));
     for (size_t index = 0; index < files.size(); ++index) {
       if (claims[index].source != nullptr && (parity_.empty() || files[index].set == set_)) {
         set_ = files[index].set;
@@ -175,7 +177,7 @@ class SetRecovery {
         claims[number] = claim_of(on_disk_.back(), number);
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    GUNRAR_TRY(drop_false_claims(claims, setting_));
     for (uint32_t number = 0; number < set_.data_count; ++number) {
       const std::shared_ptr<Source>& source = claims[number].source;
       if (source == nullptr) {
@@ -230,7 +232,7 @@ class SetRecovery {
       const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
       auto rebuilt = std::make_unique<RebuiltSource>(
           size, on_disk_[number] ? on_disk_[number]->path() : setting_.names.expected(number),
-          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes));
+          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes), setting_.threads);
       // RAR 3 does not say how long the last volume was, but its end header does.
       if (!set_.is_rar5 && number + 1 == set_.data_count) {
         if (const std::optional<Extent> end = headers_of(rebuilt.get()).facts.end_header) {
@@ -313,7 +315,7 @@ class SetRecovery {
         claims.push_back(claim_of(unowned, number));
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, interruption_));
+    GUNRAR_TRY(drop_false_claims(claims, setting_));
     return std::ranges::any_of(claims, [](const Claim& claim) { return claim.source == nullptr; });
   }
 

@@ -17,6 +17,7 @@ struct RecoverySetting {
   // Opens a data volume, which its own recovery record may mend.
   std::function<Result<std::unique_ptr<Source>>(const std::string& path)> open_volume;
   Keyring& keyring;  // RAR 3 has a volume's checksum in a header that may be encrypted
+  uint64_t threads;  // as in gunrar_open_options
 };
 
 struct RecoveredSet {

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "scheduling/try_side_by_side.hpp"
+#include "scheduling/parallel_for.hpp"
 #include "scheduling/work_queue.hpp"
 
 namespace gunrar::archive {
@@ -55,7 +55,7 @@ class RemoteSource final : public Source {
       const size_t end = into.size() * (part + 1) / count;
       return call(offset + start, into.subspan(start, end - start));
     };
-    return try_side_by_side("gunrar-read", count, fetch_part, count);
+    return overlap_waits(count, count, fetch_part);
   }
 
   Status call(uint64_t offset, MutableBytes into) const {

@@ -14,6 +14,7 @@ VolumeFinder::VolumeFinder(const gunrar_open_options& options, Keyring& keyring,
     : keyring_(keyring),
       ask_(options.on_volume),
       user_(options.user),
+      threads_(options.threads),
       single_volume_((options.flags & GUNRAR_OPEN_SINGLE_VOLUME) != 0),
       on_demand_((options.flags & (GUNRAR_OPEN_VOLUMES_ON_DEMAND | GUNRAR_OPEN_SEQUENTIAL)) != 0),
       uses_recovery_volumes_((options.flags & GUNRAR_OPEN_RECOVERY_VOLUMES) != 0 &&
@@ -27,7 +28,7 @@ Result<std::unique_ptr<Source>> VolumeFinder::mended(Result<std::unique_ptr<Sour
     return source;
   }
   const std::string path = (*source)->path();
-  Result<std::unique_ptr<Source>> volume = mend_by_record(std::move(*source), keyring_);
+  Result<std::unique_ptr<Source>> volume = mend_by_record(std::move(*source), keyring_, threads_);
   GUNRAR_TRY(volume.status().or_at(path));
   return volume;
 }
@@ -73,7 +74,7 @@ Result<OpenedVolume> VolumeFinder::recover_set(const std::string& path,
   const auto open_volume = [this](const std::string& name) {
     return mended(opener_.open_path(name));
   };
-  Result<RecoveredSet> set = recover_volumes({*names_, opener_, open_volume, keyring_});
+  Result<RecoveredSet> set = recover_volumes({*names_, opener_, open_volume, keyring_, threads_});
   if (!set.ok()) {
     return first.ok() ? set.status() : first.status();
   }

@@ -68,6 +68,7 @@ class VolumeFinder {
   Keyring& keyring_;
   decltype(gunrar_open_options::on_volume) ask_;
   void* user_;
+  uint64_t threads_;
   bool single_volume_;
   bool on_demand_;
   bool uses_recovery_volumes_, uses_recovery_records_;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <vector>
 
-#include "os/cores.hpp"
+#include "scheduling/parallel_for.hpp"
 
 namespace gunrar::output {
 namespace {
@@ -37,9 +37,9 @@ Status Backlog::add(size_t slot, Output& output) {
   return park(slot, output, lock);
 }
 
-// Says whether another file may be parked. sync_group() names the files that need no turn, and
-// also keeps writers from running so
-// far ahead of the disk that everything overflows.
+// Says whether another file may be parked. sync_group() makes room by giving their final names to
+// the files that need no turn. Waiting for it also keeps the writers from running so far ahead of
+// the disk that everything overflows.
 bool Backlog::make_room(Lock& lock) {
   const auto needs_sync = [](const auto& parked) { return parked.second.sync == Sync::kNeeded; };
   while (parked_.size() >= kLeastParked && parked_in_process >= kMostParked) {
@@ -135,11 +135,11 @@ void Backlog::sync_group(Lock& lock, Output* in_turn) {
   if (in_turn != nullptr) {
     group.push_back(in_turn);
   }
-  const std::function<void(size_t)> sync_one = [&](size_t index) {
+  const LoopBody sync_one = [&](size_t index) {
     Output& output = *group[index];
     const bool needs_no_turn =
         &output != in_turn && !output.waits_for_turn && options_.always(GUNRAR_OVERWRITE_REPLACE);
-    static_cast<void>(guarded([&] { return stager_.sync(output, needs_no_turn); }));
+    return guarded([&] { return stager_.sync(output, needs_no_turn); });
   };
   for (auto& [slot, parked] : parked_) {
     if (parked.sync == Sync::kNeeded) {
@@ -151,7 +151,7 @@ void Backlog::sync_group(Lock& lock, Output* in_turn) {
   lock.unlock();
   // Each thread holds a folder and a file open, and sleeps nearly all the time.
   const auto threads = static_cast<unsigned>(DescriptorPlan::for_this_process().cached_folders / 2);
-  side_by_side("gunrar-sync", group.size(), sync_one, threads);
+  static_cast<void>(guarded([&] { return overlap_waits(group.size(), threads, sync_one); }));
   lock.lock();
   for (auto next = parked_.begin(); next != parked_.end();) {
     const auto parked = next++;
