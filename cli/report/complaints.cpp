@@ -20,11 +20,9 @@ bool Complaints::print_common(const Failure& failure, const std::string& subject
       console_.complain("Read error in the file " + path + '\n' + reason);
       return true;
     case Fault::kCreate:
-      console_.complain("Cannot create " + path + '\n' + reason);
-      // The file is there, and it is something else about it that failed.
-      if (!failure.message.starts_with("cannot create")) {
-        console_.complain("Cause: " + printable(failure.message));
-      }
+      // The cause may name a parent folder, or tell that only the owner or mode could not be set.
+      console_.complain("Cannot create " + path + '\n' + reason +
+                        "\nCause: " + printable(failure.message));
       return true;
     case Fault::kWrite:
       console_.complain("Write error in the file " + path + '\n' + reason);

@@ -102,8 +102,9 @@ void ArchiveRun::submit(uint64_t following_bytes) {
     request.options.overwrite = policy_for(options.overwrite);
     request.directory = root_.empty() ? "." : root_;
     if (run_.selector.decides_each_overwrite()) {
-      request.on_exists = [this](const gunrar_entry& entry, std::string_view /*path*/) {
-        return run_.selector.decide_overwrite(root_, selection_.choice_for(entry.index), entry);
+      request.on_exists = [this](const gunrar_entry& entry, std::string_view path) {
+        return run_.selector.decide_overwrite(root_, selection_.choice_for(entry.index),
+                                              std::string(path), entry);
       };
     }
   } else if (options.command == Command::kPrint) {

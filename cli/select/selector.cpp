@@ -216,21 +216,22 @@ bool Selector::make_room(const gunrar_entry& entry, Choice& choice) {
 }
 
 gunrar_overwrite Selector::decide_overwrite(const std::string& root, const Choice& choice,
-                                            const gunrar_entry& entry) {
-  if (choice.may_replace && options_.refresh == Refresh::kAll) {
+                                            const std::string& path, const gunrar_entry& entry) {
+  const bool may_replace = choice.may_replace && path == choice.path;
+  if (may_replace && options_.refresh == Refresh::kAll) {
     return GUNRAR_OVERWRITE_REPLACE;
   }
-  const Sighting old = look_at(root, choice.path);
+  const Sighting old = look_at(root, path);
   // Replacing a folder fails, and that failure is the member's result.
   if (old.kind == Sighting::kFolder && options_.overwrite != Overwrite::kRename) {
     return GUNRAR_OVERWRITE_REPLACE;
   }
-  if (choice.may_replace && old.kind == Sighting::kPresent) {
+  if (may_replace && old.kind == Sighting::kPresent) {
     return prompt_.is_fresh_enough(old.occupant, entry) ? GUNRAR_OVERWRITE_SKIP
                                                         : GUNRAR_OVERWRITE_REPLACE;
   }
   const auto occupant = old.kind == Sighting::kPresent ? std::optional(old.occupant) : std::nullopt;
-  switch (prompt_.decide(root + choice.path, occupant, entry)) {
+  switch (prompt_.decide(root + path, occupant, entry)) {
     case OverwritePrompt::Verdict::kReplace:
       return GUNRAR_OVERWRITE_REPLACE;
     case OverwritePrompt::Verdict::kRename:

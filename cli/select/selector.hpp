@@ -46,11 +46,13 @@ class Selector {
 
   std::optional<Choice> choose(const gunrar_entry& entry);
 
-  // choose() asks about the files that it can see, so that no member is decoded in vain. The last
-  // word comes when the member is about to get its name, on one of the library's threads.
+  // choose() asks about the files that it can see, so that no member is decoded in vain. The final
+  // decision is that of decide_overwrite(), which the library calls on one of its threads when the
+  // member is about to get its name.
   [[nodiscard]] bool decides_each_overwrite() const { return prompt_.needs_to_look(); }
+  // `path` is what exists. It differs from `choice.path` if the disk has refused that name.
   gunrar_overwrite decide_overwrite(const std::string& root, const Choice& choice,
-                                    const gunrar_entry& entry);
+                                    const std::string& path, const gunrar_entry& entry);
 
   // Whether the user has quit at a prompt, after which nothing more is chosen.
   [[nodiscard]] bool quit() const { return quit_; }
