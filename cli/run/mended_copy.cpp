@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "common/random.hpp"
+#include "os/random.hpp"
 #include "run/stop.hpp"
 #include "terminal/text.hpp"
 

@@ -133,7 +133,8 @@ class Archive {
 
   // Frees what was read ahead, since a job is over.
   virtual void rest() const = 0;
-  // Keeps `attachment` alive until the archive is freed, and releases it while its entries and sources are still there.
+  // Keeps `attachment` alive until the archive is freed, and releases it while its entries and
+  // sources are still there.
   virtual void attach(std::shared_ptr<void> attachment) = 0;
 };
 

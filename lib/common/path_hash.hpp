@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "common/random.hpp"
+#include "os/random.hpp"
 
 namespace gunrar {
 

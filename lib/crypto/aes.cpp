@@ -8,7 +8,6 @@
 
 #include <openssl/aes.h>
 #include <openssl/evp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,6 +16,7 @@
 #include <thread>
 
 #include "crypto/secret.hpp"
+#include "os/fork.hpp"
 
 namespace gunrar {
 namespace {
@@ -43,7 +43,7 @@ void open_evp_in_child() {
 }
 
 // EVP is also closed during fork, so that the child inherits none of libcrypto's locks held.
-[[maybe_unused]] const int registered = pthread_atfork(close_evp, open_evp, open_evp_in_child);
+[[maybe_unused]] const bool registered = add_fork_handlers(close_evp, open_evp, open_evp_in_child);
 
 struct Ciphers {
   const EVP_CIPHER* aes128 = nullptr;

@@ -1,3 +1,3 @@
 gunrar_add_layer(os
-  cgroup.cpp cores.cpp descriptor.cpp fork.cpp large_blocks.cpp pages.cpp readiness.cpp
-  precise_sleep.cpp)
+  cgroup.cpp cores.cpp descriptor.cpp files.cpp fork.cpp large_blocks.cpp pages.cpp
+  precise_sleep.cpp readiness.cpp)

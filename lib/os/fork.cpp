@@ -41,12 +41,16 @@ void enter_child() {
   unlock_all();
 }
 
-[[maybe_unused]] const int registered = pthread_atfork(lock_all, unlock_all, enter_child);
+[[maybe_unused]] const bool registered = add_fork_handlers(lock_all, unlock_all, enter_child);
 
 }  // namespace
 
 uint32_t fork_generation() {
   return generation.load(std::memory_order_relaxed);
+}
+
+bool add_fork_handlers(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept {
+  return pthread_atfork(before, in_parent, in_child) == 0;
 }
 
 std::mutex& LeafMutex::shared() const {

@@ -13,6 +13,9 @@ namespace gunrar {
 // it can tell later that it has been inherited.
 uint32_t fork_generation();
 
+// Has every fork call `before`, and then `in_parent` or `in_child`. Says whether that succeeded.
+bool add_fork_handlers(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept;
+
 // A mutex for a few instructions, which fork waits for, so that the child finds it unlocked and its
 // data whole. All of them share a few real mutexes, so no other lock may be taken under one.
 class LeafMutex {

@@ -48,8 +48,8 @@ void Pages::map(size_t capacity) {
     release();
     throw std::bad_alloc();
   }
-  if (capacity >= 4 * kHugePageBytes) {
-    // Far matches miss the TLB otherwise. Only advice: failure changes nothing but speed.
+  if (use_ == Use::kDense && capacity >= 4 * kHugePageBytes) {
+    // Only advice: failure changes nothing but speed.
     madvise(data_, capacity, MADV_HUGEPAGE);
   }
 }

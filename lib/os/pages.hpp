@@ -12,7 +12,11 @@ inline constexpr size_t kHugePageBytes = 2 * kMiB;
 
 class Pages {
  public:
+  // Huge pages spare far matches their TLB misses, but waste memory where few bytes are touched.
+  enum class Use : uint8_t { kDense, kSparse };
+
   Pages() = default;
+  explicit Pages(Use use) : use_(use) {}
   ~Pages() { release(); }
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
@@ -33,6 +37,7 @@ class Pages {
   void map(size_t capacity);
   [[nodiscard]] size_t red_zone_bytes() const;
 
+  Use use_ = Use::kDense;
   uint8_t* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;

@@ -145,7 +145,8 @@ WorkQueue::Scope::~Scope() {
 
 WorkQueue* WorkQueue::current() {
   const Scope* scope = innermost_scope;
-  return scope != nullptr && scope->fork_generation_ == fork_generation() ? &scope->queue_ : nullptr;
+  return scope != nullptr && scope->fork_generation_ == fork_generation() ? &scope->queue_
+                                                                          : nullptr;
 }
 
 unsigned WorkQueue::threads() const {

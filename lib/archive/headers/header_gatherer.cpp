@@ -114,10 +114,10 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
       scheduler_ = std::make_unique<Scheduler>(threads - 1);
       queue_ = scheduler_->make_queue();
     }
-    gathering_ = queue_->start([this, facts = context_.facts, mean_gap,
-                                most_bytes = memory_.helper_allowance()] {
-      gather(facts, mean_gap, most_bytes);
-    });
+    gathering_ = queue_->start(
+        [this, facts = context_.facts, mean_gap, most_bytes = memory_.helper_allowance()] {
+          gather(facts, mean_gap, most_bytes);
+        });
     return Status();
   });
   if (started.ok()) {

@@ -1,13 +1,13 @@
 #include "archive/recovery/erasure_code.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 
 extern "C" {
 #include <gf_complete.h>
 }
+
+#include "os/shared_library.hpp"
 
 namespace gunrar::archive {
 
@@ -16,9 +16,7 @@ Result<const GaloisField*> GaloisField::of_bits(int bits) {
   // They are never freed, since a worker may use them while the process exits.
   static const std::array<const GaloisField*, 2> fields = [] {
     std::array<const GaloisField*, 2> made{};
-    void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
-    const auto init = reinterpret_cast<decltype(&gf_init_easy)>(
-        library != nullptr ? dlsym(library, "gf_init_easy") : nullptr);
+    const auto init = load_function<decltype(gf_init_easy)>(kLibrary, "gf_init_easy");
     for (size_t bytes = 1; init != nullptr && bytes <= made.size(); ++bytes) {
       if (auto field = std::make_unique<gf_t>(); init(field.get(), 8 * bytes) != 0) {
         made[bytes - 1] = new GaloisField(field.release(), bytes);

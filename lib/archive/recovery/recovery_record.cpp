@@ -48,7 +48,8 @@ Result<std::unique_ptr<Source>> unless_foreign(std::unique_ptr<MendedSource> men
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring, uint64_t threads) {
+Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring,
+                                               uint64_t threads) {
   const Interruption& interruption = keyring.opening();
   // Damage to the salt would make every password seem wrong, so none is asked for yet.
   Keyring no_passwords({}, interruption);

@@ -12,7 +12,8 @@ namespace gunrar::archive {
 
 // Checks the whole volume, and returns a source that reads it as mended. One without a record is
 // returned as it is. `threads` is as in gunrar_open_options.
-Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring, uint64_t threads);
+Result<std::unique_ptr<Source>> mend_by_record(std::unique_ptr<Source> volume, Keyring& keyring,
+                                               uint64_t threads);
 
 // The bytes that take the place of a volume's damaged ones. Any number of threads may add them, and
 // afterwards apply them.

@@ -39,12 +39,14 @@ class SharedSource final : public Source {
 class RebuiltSource final : public Source {
  public:
   RebuiltSource(uint64_t size, std::string path, const GaloisField& field,
-                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from, uint64_t threads)
+                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from,
+                uint64_t threads)
       : Source(size, {}, std::move(path)),
         field_(field),
         shards_(std::move(shards)),
         recipe_(std::move(recipe)),
-        zeros_from_(zeros_from), threads_(threads) {}
+        zeros_from_(zeros_from),
+        threads_(threads) {}
 
   Status read(uint64_t offset, MutableBytes into) const override {
     const auto read_one = [&](size_t slice) {
@@ -232,7 +234,8 @@ class SetRecovery {
       const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
       auto rebuilt = std::make_unique<RebuiltSource>(
           size, on_disk_[number] ? on_disk_[number]->path() : setting_.names.expected(number),
-          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes), setting_.threads);
+          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes),
+          setting_.threads);
       // RAR 3 does not say how long the last volume was, but its end header does.
       if (!set_.is_rar5 && number + 1 == set_.data_count) {
         if (const std::optional<Extent> end = headers_of(rebuilt.get()).facts.end_header) {

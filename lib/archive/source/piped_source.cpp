@@ -1,8 +1,5 @@
 #include "archive/source/piped_source.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -10,6 +7,7 @@
 
 #include "archive/headers/signature.hpp"
 #include "archive/source/spool.hpp"
+#include "os/files.hpp"
 #include "os/fork.hpp"
 #include "scheduling/work_queue.hpp"
 
@@ -202,20 +200,14 @@ Result<std::unique_ptr<Source>> drain_pipe(const Descriptor& pipe, const std::st
                                            uint64_t max_spool_bytes,
                                            const Interruption& interruption) {
   const auto read_some = [&](MutableBytes into) -> Result<size_t> {
+    constexpr int kPollMs = 20;
     while (true) {
-      // The pipe does not block, and reads as ended until it has had a writer. poll waits for one.
-      constexpr int kPollMs = 20;
-      if (pollfd readable{pipe.number(), POLLIN, 0}; poll(&readable, 1, kPollMs) <= 0) {
-        GUNRAR_TRY(interruption.interruption());
-        continue;
+      const Result<std::optional<size_t>> count = read_pipe(pipe, into, kPollMs, path);
+      GUNRAR_TRY(count);
+      if (const std::optional<size_t> arrived = *count) {
+        return *arrived;
       }
-      const ssize_t count = ::read(pipe.number(), into.data(), into.size());
-      if (count >= 0) {
-        return static_cast<size_t>(count);
-      }
-      if (const int error = errno; error != EINTR && error != EAGAIN) {
-        return Status::io(GUNRAR_IO_READ, error, path);
-      }
+      GUNRAR_TRY(interruption.interruption());
     }
   };
   return drain(read_some, path, max_spool_bytes, interruption);

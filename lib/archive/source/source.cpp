@@ -1,9 +1,5 @@
 #include "archive/source/source.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -12,6 +8,7 @@
 
 #include "archive/source/piped_source.hpp"
 #include "archive/source/remote_source.hpp"
+#include "os/files.hpp"
 #include "os/fork.hpp"
 
 namespace gunrar::archive {
@@ -45,44 +42,10 @@ class OpenFileSource final : public Source {
   Descriptor file_;
 };
 
-struct OpenedFile {
-  Descriptor descriptor;
-  struct stat facts {};
-};
-
-// O_NONBLOCK keeps a pipe without a writer from hanging the call, and means nothing to a file.
-Result<OpenedFile> open_file(const char* location, const std::string& path) {
-  int number = -1;
-  do {
-    number = ::open(location, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-  } while (number < 0 && errno == EINTR);
-  OpenedFile file{Descriptor(number)};
-  if (number < 0 || ::fstat(number, &file.facts) != 0) {
-    const int error = errno;
-    return Status::io(GUNRAR_IO_OPEN, error, path);
-  }
-  if (S_ISDIR(file.facts.st_mode)) {
-    return Status::io(GUNRAR_IO_OPEN, EISDIR, path);
-  }
-  return file;
-}
-
-bool is_same_time(const timespec& a, const timespec& b) {
-  return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
-// Many FUSE filesystems give a file a new inode number whenever the kernel has forgotten it. There
-// the size and the times have to do; the members' checksums still guard the bytes.
-bool is_same_file(const struct stat& a, const struct stat& b) {
-  return a.st_dev == b.st_dev &&
-         (a.st_ino == b.st_ino || (a.st_size == b.st_size && is_same_time(a.st_mtim, b.st_mtim) &&
-                                   is_same_time(a.st_ctim, b.st_ctim)));
-}
-
-// The most recently opened of the files that do not stay open, for the whole process.
+// The descriptors that ReopenedFileSources have opened most recently, for the whole process.
 class DescriptorCache {
  public:
-  using Lease = std::shared_ptr<const Descriptor>;
+  using Shared = std::shared_ptr<const Descriptor>;
 
   static DescriptorCache& only() {
     // Never destroyed, since workers may outlive the static objects.
@@ -91,36 +54,38 @@ class DescriptorCache {
   }
 
   // Null if the file has to be opened again.
-  Lease find(const Source* file) {
+  Shared find(const Source* file) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(slots_, file, &Slot::first);
-    return found == slots_.end() ? nullptr : found->second;
+    const auto found = std::ranges::find(files_, file, &CachedFile::first);
+    return found == files_.end() ? nullptr : found->second;
   }
 
-  Lease add(const Source* file, Descriptor descriptor, size_t capacity) {
-    Lease lease = std::make_shared<Descriptor>(std::move(descriptor));
+  Shared add(const Source* file, Descriptor descriptor, size_t capacity) {
+    Shared shared = std::make_shared<Descriptor>(std::move(descriptor));
     const std::lock_guard lock(mutex_);
-    slots_.emplace_front(file, lease);
-    slots_.resize(std::min(slots_.size(), capacity));
-    return lease;
+    files_.emplace_front(file, shared);
+    files_.resize(std::min(files_.size(), capacity));
+    return shared;
   }
 
   void remove(const Source* file) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(slots_, [file](const Slot& slot) { return slot.first == file; });
+    std::erase_if(files_, [file](const CachedFile& cached) { return cached.first == file; });
   }
 
  private:
-  using Slot = std::pair<const Source*, Lease>;
+  using CachedFile = std::pair<const Source*, Shared>;
 
   LeafMutex mutex_;
-  std::deque<Slot> slots_;
+  std::deque<CachedFile> files_;
 };
 
 class ReopenedFileSource final : public Source {
  public:
-  ReopenedFileSource(OpenedFile file, const std::string& path, size_t cache_capacity)
-      : Source(file.facts.st_size, {}, path), cache_capacity_(cache_capacity), facts_(file.facts) {
+  ReopenedFileSource(InputFile file, const std::string& path, size_t cache_capacity)
+      : Source(file.metadata.size, {}, path),
+        cache_capacity_(cache_capacity),
+        metadata_(file.metadata) {
     // The process may change its working folder before the file is opened again.
     std::error_code error;
     location_ = std::filesystem::absolute(path, error);
@@ -132,22 +97,22 @@ class ReopenedFileSource final : public Source {
   ~ReopenedFileSource() override { cache_.remove(this); }
 
   Status read(uint64_t offset, MutableBytes into) const override {
-    DescriptorCache::Lease lease = cache_.find(this);
-    if (lease == nullptr) {
-      Result<OpenedFile> file = open_file(location_.c_str(), path());
+    DescriptorCache::Shared shared = cache_.find(this);
+    if (shared == nullptr) {
+      Result<InputFile> file = open_input(location_, path());
       GUNRAR_TRY(file);
-      if (!is_same_file(file->facts, facts_)) {
+      if (!file->metadata.is_same_file(metadata_)) {
         return Status::io(GUNRAR_IO_OPEN, ESTALE, path());
       }
-      lease = cache_.add(this, std::move(file->descriptor), cache_capacity_);
+      shared = cache_.add(this, std::move(file->descriptor), cache_capacity_);
     }
-    return read_file(*lease, offset, into);
+    return read_file(*shared, offset, into);
   }
 
  private:
   DescriptorCache& cache_ = DescriptorCache::only();
   size_t cache_capacity_;
-  struct stat facts_;
+  FileMetadata metadata_;
   std::string location_;
 };
 
@@ -201,15 +166,15 @@ Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& descript
 }
 
 Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path) {
-  Result<OpenedFile> file = open_file(path.c_str(), path);
+  Result<InputFile> file = open_input(path, path);
   GUNRAR_TRY(file);
-  if (!S_ISREG(file->facts.st_mode)) {
+  if (!file->metadata.is_regular) {
     return drain_pipe(file->descriptor, path, max_spool_bytes_, interruption_);
   }
   const DescriptorPlan plan = DescriptorPlan::for_this_process();
   if (file_count_++ < plan.permanent_volumes && permanent_file_count < plan.most_permanent_files) {
     return {
-        std::make_unique<OpenFileSource>(std::move(file->descriptor), file->facts.st_size, path)};
+        std::make_unique<OpenFileSource>(std::move(file->descriptor), file->metadata.size, path)};
   }
   return {std::make_unique<ReopenedFileSource>(std::move(*file), path, plan.shared_volumes)};
 }

@@ -1,42 +1,14 @@
 #include "archive/source/spool.hpp"
 
-#include <fcntl.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <string>
 
 #include "crypto/aes.hpp"
+#include "os/files.hpp"
+#include "os/random.hpp"
 
 namespace gunrar {
-namespace {
-
-std::string temporary_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
-
-Result<Descriptor> create_nameless_file() {
-  const std::string folder = temporary_folder();
-  Descriptor file(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
-  if (file.is_open()) {
-    return file;
-  }
-  // Not every file system has O_TMPFILE.
-  std::string name = folder + "/gunrar-XXXXXX";
-  const int number = ::mkostemp(name.data(), O_CLOEXEC);
-  if (number < 0) {
-    const int error = errno;
-    return Status::io(GUNRAR_IO_CREATE, error, folder);
-  }
-  ::unlink(name.c_str());
-  return Descriptor(number);
-}
-
-}  // namespace
 
 Status Spool::check_limit(size_t more_bytes) const {
   if (limit_ == 0 || size() + more_bytes <= limit_) {
@@ -65,15 +37,14 @@ Status Spool::append(Bytes bytes) {
 
 Status Spool::append_to_file(Bytes bytes) {
   if (!file_.is_open()) {
-    if (contents_ == Contents::kDecoded && getentropy(key_.data(), key_.size()) != 0) {
-      const int error = errno;
+    if (const int error = contents_ == Contents::kDecoded ? generate_key(key_) : 0; error != 0) {
       return Status::io(GUNRAR_IO_CREATE, error, temporary_folder());
     }
-    Result<Descriptor> file = create_nameless_file();
+    Result<Descriptor> file = create_temporary_file();
     GUNRAR_TRY(file);
     file_ = std::move(*file);
-    if (struct statvfs room{}; limit_ == 0 && fstatvfs(file_.number(), &room) == 0) {
-      limit_ = room.f_blocks == 0 ? 0 : memory_bytes_ + room.f_bavail / 10 * 9 * room.f_frsize;
+    if (const std::optional<uint64_t> room = free_disk_bytes(file_); room && limit_ == 0) {
+      limit_ = memory_bytes_ + *room / 10 * 9;
     }
   }
   std::vector<uint8_t> encrypted;

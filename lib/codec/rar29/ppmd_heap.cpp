@@ -1,7 +1,5 @@
 #include "codec/rar29/ppmd_heap.hpp"
 
-#include <sys/mman.h>
-
 #include <cstring>
 
 namespace gunrar::ppmd {
@@ -38,27 +36,12 @@ struct [[gnu::may_alias]] Heap::FreeBlock {
   Ref next;
 };
 
-Heap::~Heap() {
-  if (bytes_ != nullptr) {
-    munmap(bytes_, reserved_bytes_);
-  }
-}
-
 Status Heap::reserve(size_t bytes) {
-  if (bytes > reserved_bytes_) {
-    void* larger = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (larger == MAP_FAILED) {
-      return Status(GUNRAR_OUT_OF_MEMORY);
-    }
-    if (bytes_ != nullptr) {
-      munmap(bytes_, reserved_bytes_);
-    }
-    bytes_ = static_cast<uint8_t*>(larger);
-    reserved_bytes_ = bytes;
-  }
-  end_ = static_cast<Ref>(bytes);
-  return {};
+  return guarded([&] {
+    pages_.reserve(bytes);
+    end_ = static_cast<Ref>(bytes);
+    return Status();
+  });
 }
 
 void Heap::clear() {
@@ -101,7 +84,7 @@ Ref Heap::grow(Ref block, uint32_t units) {
   const Ref larger = allocate(units + 1);
   if (larger != 0) {
     for (uint32_t offset = 0; offset < units * kUnitBytes; offset += kUnitBytes) {
-      std::memcpy(bytes_ + larger + offset, bytes_ + block + offset, kUnitBytes);
+      std::memcpy(pages_.data() + larger + offset, pages_.data() + block + offset, kUnitBytes);
     }
     release(block, units);
   }
@@ -120,7 +103,7 @@ Ref Heap::shrink(Ref block, uint32_t old_units, uint32_t new_units) {
     return block;
   }
   const Ref smaller = pop(new_class);
-  std::memcpy(bytes_ + smaller, bytes_ + block, new_units * kUnitBytes);
+  std::memcpy(pages_.data() + smaller, pages_.data() + block, new_units * kUnitBytes);
   push(block, old_class);
   return smaller;
 }

@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/status.hpp"
+#include "os/pages.hpp"
 
 namespace gunrar::ppmd {
 
@@ -20,28 +21,23 @@ inline constexpr uint32_t kMaxBlockUnits = 128;
 // contexts growing downwards. Blocks come in 38 sizes, each with a list of free ones.
 class Heap {
  public:
-  Heap() = default;
-  ~Heap();
-  Heap(const Heap&) = delete;
-  Heap& operator=(const Heap&) = delete;
-
   // Takes only address space: a page costs memory once the model has grown into it.
   Status reserve(size_t bytes);
   void clear();
 
   template <class T>
   [[nodiscard]] T* at(Ref ref) const {
-    return reinterpret_cast<T*>(bytes_ + ref);
+    return reinterpret_cast<T*>(pages_.data() + ref);
   }
   [[nodiscard]] Ref ref_of(const void* pointer) const {
-    return static_cast<Ref>(static_cast<const uint8_t*>(pointer) - bytes_);
+    return static_cast<Ref>(static_cast<const uint8_t*>(pointer) - pages_.data());
   }
 
   // Refs up to this one point into the text, and greater ones at contexts.
   [[nodiscard]] Ref text_end() const { return text_end_; }
   // False if that fills the heap.
   [[nodiscard]] bool append_text(uint8_t symbol) {
-    bytes_[text_end_++] = symbol;
+    pages_.data()[text_end_++] = symbol;
     return text_end_ < units_begin_;
   }
   void drop_last_text() { --text_end_; }
@@ -70,8 +66,7 @@ class Heap {
   Ref allocate_when_short(size_t size_class);
   void merge_free_blocks();
 
-  uint8_t* bytes_ = nullptr;
-  size_t reserved_bytes_ = 0;
+  Pages pages_{Pages::Use::kSparse};
   Ref end_ = 0;
   Ref text_end_ = 0;
   Ref units_begin_ = 0;

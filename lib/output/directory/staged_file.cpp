@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "common/random.hpp"
+#include "os/random.hpp"
 
 namespace gunrar::output {
 namespace {

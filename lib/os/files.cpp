@@ -1,0 +1,81 @@
+#include "os/files.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/clock.hpp"
+
+namespace gunrar {
+
+Result<InputFile> open_input(const std::string& location, const std::string& path) {
+  int number = -1;
+  do {
+    // O_NONBLOCK keeps a pipe without a writer from hanging the call, and means nothing to a file.
+    number = ::open(location.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+  } while (number < 0 && errno == EINTR);
+  Descriptor file(number);
+  struct stat found {};
+  if (number < 0 || ::fstat(number, &found) != 0) {
+    const int error = errno;
+    return Status::io(GUNRAR_IO_OPEN, error, path);
+  }
+  if (S_ISDIR(found.st_mode)) {
+    return Status::io(GUNRAR_IO_OPEN, EISDIR, path);
+  }
+  const auto in_ns = [](const timespec& time) { return time.tv_sec * kSecond + time.tv_nsec; };
+  return InputFile{
+      std::move(file),
+      {S_ISREG(found.st_mode), found.st_dev, found.st_ino, static_cast<uint64_t>(found.st_size),
+       in_ns(found.st_mtim), in_ns(found.st_ctim)}};
+}
+
+Result<std::optional<size_t>> read_pipe(const Descriptor& pipe, MutableBytes into, int timeout_ms,
+                                        const std::string& path) {
+  // The pipe does not block, and reads as ended until it has had a writer. poll waits for one.
+  if (pollfd readable{pipe.number(), POLLIN, 0}; poll(&readable, 1, timeout_ms) > 0) {
+    if (const ssize_t count = ::read(pipe.number(), into.data(), into.size()); count >= 0) {
+      return std::optional<size_t>(count);
+    }
+    if (const int error = errno; error != EINTR && error != EAGAIN) {
+      return Status::io(GUNRAR_IO_READ, error, path);
+    }
+  }
+  return std::optional<size_t>();
+}
+
+std::string temporary_folder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
+
+Result<Descriptor> create_temporary_file() {
+  const std::string folder = temporary_folder();
+  Descriptor file(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
+  if (file.is_open()) {
+    return file;
+  }
+  // Not every filesystem has O_TMPFILE.
+  std::string name = folder + "/gunrar-XXXXXX";
+  const int number = ::mkostemp(name.data(), O_CLOEXEC);
+  if (number < 0) {
+    const int error = errno;
+    return Status::io(GUNRAR_IO_CREATE, error, folder);
+  }
+  ::unlink(name.c_str());
+  return Descriptor(number);
+}
+
+std::optional<uint64_t> free_disk_bytes(const Descriptor& file) {
+  struct statvfs disk {};
+  return fstatvfs(file.number(), &disk) == 0 && disk.f_blocks != 0
+             ? std::optional(uint64_t{disk.f_bavail} * disk.f_frsize)
+             : std::nullopt;
+}
+
+}  // namespace gunrar
