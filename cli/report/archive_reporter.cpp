@@ -30,8 +30,8 @@ bool lacks_checksum(const Archive& archive, const Entry& entry) {
          archive.info().format == GUNRAR_FORMAT_RAR5;
 }
 
-// Once the run is stopping, these only repeat why. Other failures are still told, since -kb may
-// have left a damaged file under the member's name.
+// Once the run is stopping, these failures only repeat the reason for the stop. Others are still
+// reported, since -kb may have left a damaged file under the member's name.
 bool follows_from_stopping(const Failure& failure, const Options& options) {
   const bool was_declined = failure.status == GUNRAR_MISSING_VOLUME && options.pause_before_volumes;
   return failure.status == GUNRAR_CANCELLED || failure.system_error == ECANCELED ||
@@ -91,8 +91,9 @@ void ArchiveReporter::report_under_way(uint64_t bytes_done) {
     const std::string path = choice.path.empty() ? "" : root_ + choice.path;
     report_volumes_through(entry.first_volume);
     run_.report.member_under_way({shown_path_, entry, path});
-    // Clients make their progress of these lines. Volumes are of one size, and a member's packed
-    // bytes are taken to be used up evenly.
+    // Clients compute their progress from the lines that name volumes. To find the current volume,
+    // this assumes that volumes have one size and that a member's packed bytes are read at an even
+    // rate.
     const uint64_t percent =
         percent_of(bytes_done - std::min(bytes_done, reported_bytes_), entry.size);
     const uint64_t later_volumes = entry.last_volume - entry.first_volume;
@@ -109,7 +110,7 @@ void ArchiveReporter::report_result(const gunrar_result& result, const Choice& c
   if (result.status != GUNRAR_OK) {
     failure.emplace(*result.error, is_rar5(), &entry);
   }
-  // A job that runs out of time fails all its remaining members, and the first speaks for them.
+  // A job that runs out of time fails all its remaining members. Only the first is reported.
   const bool repeats_timeout =
       result.status == GUNRAR_TIMED_OUT && !run_.options.json && told_of(GUNRAR_TIMED_OUT);
   if (failure &&
@@ -185,7 +186,7 @@ void ArchiveReporter::count_failure(const Failure& failure) {
 }
 
 void ArchiveReporter::report_archive_failure(const Failure& failure) {
-  // Missing input fails members first, and their lines have said all there is to say.
+  // A missing or truncated volume has failed some members already, and is not reported twice.
   const bool is_missing_input =
       failure.status == GUNRAR_TRUNCATED || failure.status == GUNRAR_MISSING_VOLUME;
   if (!is_missing_input || !told_of(failure.status)) {
@@ -233,7 +234,7 @@ void ArchiveReporter::report_end(std::optional<Failure> job_failure, const JobSt
     if (job_failure && !is_the_damage && !first_failure_) {
       report_archive_failure(*job_failure);
     }
-    // The members' checksums have the last word on a repair.
+    // A repair counts as successful only if the members' checksums are right.
     if (run_.options.writes_mended_copies && (!first_failure_ || run_.options.keeps_broken())) {
       write_mended_copies();
     }

@@ -175,8 +175,9 @@ void ArchiveRun::report_failure_to_open(const Failure& failure) {
 }
 
 void ArchiveRun::follow(Job& job, size_t later_jobs) {
-  // The job may have to wait for memory that later ones hold, each for at most its own time. Only
-  // the library can tell that from work, so that much of the waiting is left to its clock.
+  // This job may wait for memory that later jobs hold, each for at most its own timeout. Only the
+  // library can tell such a wait from work, so that much time is left to the job's `timeout_ms` and
+  // not charged to the watchdog.
   auto uncharged =
       std::chrono::duration<double, std::milli>(run_.options.job.timeout_ms) * later_jobs;
   for (bool running = true; running;) {

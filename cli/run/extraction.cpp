@@ -104,8 +104,9 @@ void Extraction::run(const std::vector<Input>& inputs) {
 }
 
 void Extraction::open(ArchiveRun& run, const Input& input) {
-  // A signal must end the command even if opening never ends, so a pipe or a slow archive is opened
-  // only once no job is left to clean up. An earlier archive may also be writing this one.
+  // While jobs run, a signal only requests a stop, which an open that hangs would never notice. So
+  // a pipe or a slow archive is opened only once the earlier jobs have finished. An earlier archive
+  // may also be writing this one.
   const bool may_overlap = !started_.empty() && std::ranges::all_of(input, [&](const auto& path) {
     return is_file(path) && !claims_.touches_file(path);
   });

@@ -40,7 +40,8 @@ class Extraction {
     std::unique_ptr<ArchiveRun> run;
   };
   std::deque<Started> started_;
-  // Kept, so that the last archive is never taken apart just before the process ends.
+  // Keeps the latest finished archive open, so that no time goes into freeing the last one just
+  // before the process ends.
   std::unique_ptr<ArchiveRun> last_finished_;
 };
 

@@ -124,7 +124,7 @@ Opener::Opener(const Options& options, Console& console)
       console_(console),
       is_piped_(options.from_stdin && !StandardInput::can_seek()),
       passwords_(options, console) {
-  // Only now, since -p may have taken the line before the archive.
+  // Standard input is taken this late because -p may have read a password line from it first.
   if (options.from_stdin) {
     console.stop_reading();
   }
@@ -145,8 +145,9 @@ void Opener::set_passwords(OpenOptions& settings, std::vector<const char*>& cand
   candidates = passwords_.candidates();
   settings.password = passwords_.given();
   settings.on_password = passwords_.may_ask() ? supply_password : nullptr;
-  // Before RAR5, telling whether a typed password fits may take all of a member's volumes, and a
-  // damaged member fits none. So where either matters, the latest is taken on trust.
+  // Before RAR5, testing a typed password may need all of a member's volumes, which -vp has not
+  // got, and a damaged member fits no password, which defeats -kb. So with either switch the latest
+  // typed password is used untested.
   const bool trusts_typing = passwords_.may_ask() &&
                              (options_.pause_before_volumes || options_.keeps_broken()) &&
                              signature_of(input.front()) == Signature::kBeforeRar5;

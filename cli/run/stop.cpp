@@ -26,7 +26,7 @@ bool is_user_break(int number) {
   return std::ranges::count(kUserBreaks, number) != 0;
 }
 
-// Dies as the signal would have had it.
+// Ends the process by the signal's default action.
 [[noreturn]] void die_of(int number) {
   std::signal(number, SIG_DFL);
   sigset_t just_it;

@@ -1,4 +1,4 @@
-// Ending early: on a signal, a closed pipe, the user's word or --timeout.
+// Stops the run early: on a signal, a closed pipe, Quit at a prompt, or --timeout.
 #pragma once
 
 namespace gunrar::cli {
@@ -15,7 +15,7 @@ void handle_fatal_signals();
 // While jobs have something to clean up, a signal only requests a stop.
 void defer_signals(bool defer);
 
-// The first reason stands.
+// If a stop has been requested already, its reason is kept.
 void request_stop(Stop reason);
 Stop stop_reason();
 inline bool stopping() {

@@ -37,7 +37,8 @@ bool BatchClaims::claim(PathHash hash, std::string_view path) {
     if (next == '/') {
       Claim& folder = claims_[hash.value()];
       conflicts |= is_earlier(folder.named_by);
-      // An earlier archive's passage must stay on record for when this one names the folder.
+      // `earlier_passed_by` remembers that an earlier archive passed through the folder, in case
+      // this archive names the folder later.
       folder.earlier_passed_by =
           folder.passed_by != current_ ? folder.passed_by : folder.earlier_passed_by;
       folder.passed_by = current_;

@@ -132,8 +132,8 @@ std::optional<Choice> Selector::choose(const gunrar_entry& entry) {
   return make_room(entry, choice) ? std::optional(std::move(choice)) : std::nullopt;
 }
 
-// Left to the job, the questions would name whichever member a thread happened to reach first.
-// Opening a reader asks them now, and decodes nothing. Returns false if the user has quit.
+// If the job asked for passwords, the prompts would name whichever member a thread reached first.
+// Opening a reader asks in archive order, and decodes nothing. Returns false if the user has quit.
 bool Selector::have_password_for(const gunrar_entry& entry) {
   if ((entry.flags & GUNRAR_ENTRY_ENCRYPTED) == 0 || !opener_.passwords().may_ask()) {
     return true;
@@ -162,17 +162,18 @@ void Selector::wait_for_conflicts(const gunrar_entry& entry, const std::string& 
   }
 }
 
-Sighting Selector::find_occupant(const std::string& path) {
+PathStatus Selector::status_of(const std::string& path) {
   const std::string full_path = root_ + path;
-  // The report needs the survey too. In a batch, an earlier archive may have made the folder since.
+  // existed() is called in any case, since the report lists the folders that were created. In a
+  // batch, an earlier archive may have made the folder since it looked.
   const bool may_exist = folders_.existed(folder_of(full_path), root_.size()) || among_others_;
   if (!prompt_.needs_to_look()) {
     return {};
   }
   if (const auto chosen = chosen_.find(PathHash(path).value()); chosen != chosen_.end()) {
-    return {Sighting::kPresent, chosen->second};
+    return {PathStatus::kPresent, chosen->second};
   }
-  return may_exist ? look_at(root_, path) : Sighting{};
+  return may_exist ? look_at(root_, path) : PathStatus{};
 }
 
 bool Selector::make_room(const gunrar_entry& entry, Choice& choice) {
@@ -183,16 +184,16 @@ bool Selector::make_room(const gunrar_entry& entry, Choice& choice) {
   if (is_directory && folders_.existed(root_ + path + '/', root_.size())) {
     return true;
   }
-  Sighting old = find_occupant(path);
-  if ((old.kind == Sighting::kAbsent || old.kind == Sighting::kFolder) &&
+  PathStatus old = status_of(path);
+  if ((old.kind == PathStatus::kAbsent || old.kind == PathStatus::kFolder) &&
       options_.refresh == Refresh::kNewerOnly) {
     return false;
   }
-  while (old.kind == Sighting::kPresent) {
-    if (prompt_.would_ask(old.occupant, entry)) {
+  while (old.kind == PathStatus::kPresent) {
+    if (prompt_.would_ask(old.file, entry)) {
       finish_earlier_();
     }
-    const Verdict verdict = prompt_.decide(root_ + path, old.occupant, entry);
+    const Verdict verdict = prompt_.decide(root_ + path, old.file, entry);
     // Under -or it is the library that picks the number.
     if (verdict == Verdict::kReplace ||
         (verdict == Verdict::kRename && options_.overwrite == Overwrite::kRename)) {
@@ -207,7 +208,7 @@ bool Selector::make_room(const gunrar_entry& entry, Choice& choice) {
     path =
         tidied(name->find('/') == std::string::npos ? std::string(folder_of(path)) + *name : *name);
     wait_for_conflicts(entry, path);
-    old = find_occupant(path);
+    old = status_of(path);
   }
   if (prompt_.needs_to_look() && !is_directory) {
     chosen_[PathHash(path).value()] = {entry.size, entry.modified};
@@ -221,17 +222,17 @@ gunrar_overwrite Selector::decide_overwrite(const std::string& root, const Choic
   if (may_replace && options_.refresh == Refresh::kAll) {
     return GUNRAR_OVERWRITE_REPLACE;
   }
-  const Sighting old = look_at(root, path);
+  const PathStatus old = look_at(root, path);
   // Replacing a folder fails, and that failure is the member's result.
-  if (old.kind == Sighting::kFolder && options_.overwrite != Overwrite::kRename) {
+  if (old.kind == PathStatus::kFolder && options_.overwrite != Overwrite::kRename) {
     return GUNRAR_OVERWRITE_REPLACE;
   }
-  if (may_replace && old.kind == Sighting::kPresent) {
-    return prompt_.is_fresh_enough(old.occupant, entry) ? GUNRAR_OVERWRITE_SKIP
-                                                        : GUNRAR_OVERWRITE_REPLACE;
+  if (may_replace && old.kind == PathStatus::kPresent) {
+    return prompt_.is_fresh_enough(old.file, entry) ? GUNRAR_OVERWRITE_SKIP
+                                                    : GUNRAR_OVERWRITE_REPLACE;
   }
-  const auto occupant = old.kind == Sighting::kPresent ? std::optional(old.occupant) : std::nullopt;
-  switch (prompt_.decide(root + path, occupant, entry)) {
+  const auto file = old.kind == PathStatus::kPresent ? std::optional(old.file) : std::nullopt;
+  switch (prompt_.decide(root + path, file, entry)) {
     case OverwritePrompt::Verdict::kReplace:
       return GUNRAR_OVERWRITE_REPLACE;
     case OverwritePrompt::Verdict::kRename:

@@ -64,7 +64,7 @@ class Selector {
   [[nodiscard]] std::string path_for(std::string_view name, std::string_view mask) const;
   bool have_password_for(const gunrar_entry& entry);
   void wait_for_conflicts(const gunrar_entry& entry, const std::string& path);
-  Sighting find_occupant(const std::string& path);
+  PathStatus status_of(const std::string& path);
   // May change the choice's path.
   bool make_room(const gunrar_entry& entry, Choice& choice);
 
@@ -84,7 +84,7 @@ class Selector {
   bool among_others_ = false;
   std::set<std::string> named_files_found_;
   // An archive's members are chosen before any is written, so the disk does not show these yet.
-  std::unordered_map<uint64_t, Occupant> chosen_;
+  std::unordered_map<uint64_t, ExistingFile> chosen_;
 };
 
 }  // namespace gunrar::cli

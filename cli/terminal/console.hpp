@@ -38,7 +38,7 @@ class Console {
   std::optional<char> choose(std::string_view question, std::string_view choices,
                              std::string_view letters, std::optional<char> by_default = {});
 
-  // Keeps `line` under the other output on the terminal, until there is more of that.
+  // Shows `line` below the other output on the terminal. Any further output erases it.
   void show_status(std::string_view line);
   void hide_status();
   void flush();

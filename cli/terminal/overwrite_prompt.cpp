@@ -20,36 +20,36 @@ std::string describe(uint64_t size, const gunrar_time& modified) {
 
 }  // namespace
 
-Sighting look_at(const std::string& root, const std::string& path) {
+PathStatus look_at(const std::string& root, const std::string& path) {
   struct stat found {};
   int error = lstat((root + path).c_str(), &found) == 0 ? 0 : errno;
   if (error == ENAMETOOLONG) {
-    // The two may be too long only together.
+    // `root` and `path` may each be within PATH_MAX though their sum is not.
     const int folder = open(root.empty() ? "." : root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     error =
         folder >= 0 && fstatat(folder, path.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
     close(folder);
   }
   if (error != 0) {
-    return {error == ENOENT || error == ENOTDIR ? Sighting::kAbsent : Sighting::kUnknown};
+    return {error == ENOENT || error == ENOTDIR ? PathStatus::kAbsent : PathStatus::kUnknown};
   }
-  return {S_ISDIR(found.st_mode) ? Sighting::kFolder : Sighting::kPresent,
+  return {S_ISDIR(found.st_mode) ? PathStatus::kFolder : PathStatus::kPresent,
           {static_cast<uint64_t>(found.st_size),
            {found.st_mtim.tv_sec, static_cast<uint32_t>(found.st_mtim.tv_nsec)}}};
 }
 
-bool OverwritePrompt::is_fresh_enough(const Occupant& old, const gunrar_entry& entry) const {
+bool OverwritePrompt::is_fresh_enough(const ExistingFile& old, const gunrar_entry& entry) const {
   return options_.refresh != Refresh::kAll &&
          std::tie(old.modified.seconds, old.modified.nanoseconds) >=
              std::tie(entry.modified.seconds, entry.modified.nanoseconds);
 }
 
-bool OverwritePrompt::would_ask(const Occupant& old, const gunrar_entry& entry) const {
+bool OverwritePrompt::would_ask(const ExistingFile& old, const gunrar_entry& entry) const {
   return policy_ == Overwrite::kAsk && !is_fresh_enough(old, entry);
 }
 
 OverwritePrompt::Verdict OverwritePrompt::decide(const std::string& shown_path,
-                                                 const std::optional<Occupant>& old,
+                                                 const std::optional<ExistingFile>& old,
                                                  const gunrar_entry& entry) {
   if (old && is_fresh_enough(*old, entry)) {
     return Verdict::kKeep;

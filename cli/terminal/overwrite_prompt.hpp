@@ -10,21 +10,21 @@
 
 namespace gunrar::cli {
 
-// What has a member's name, or will have by its turn.
-struct Occupant {
+// The file that has a member's path, on disk or once an earlier member has been extracted.
+struct ExistingFile {
   uint64_t size = 0;
   gunrar_time modified{};
 };
 
-struct Sighting {
+struct PathStatus {
   enum Kind : uint8_t { kAbsent, kFolder, kPresent, kUnknown };
 
   Kind kind = kAbsent;
-  Occupant occupant{};
+  ExistingFile file{};
 };
 
 // `root` is empty or ends in a slash.
-Sighting look_at(const std::string& root, const std::string& path);
+PathStatus look_at(const std::string& root, const std::string& path);
 
 // Thread-safe: the library's threads come here about files that appear while they work.
 class OverwritePrompt {
@@ -39,10 +39,10 @@ class OverwritePrompt {
     return options_.overwrite == Overwrite::kAsk || options_.refresh != Refresh::kAll;
   }
   // Whether -u or -f keeps `old`.
-  [[nodiscard]] bool is_fresh_enough(const Occupant& old, const gunrar_entry& entry) const;
-  [[nodiscard]] bool would_ask(const Occupant& old, const gunrar_entry& entry) const;
-  // With no `old`, something has the name that could not be looked at.
-  Verdict decide(const std::string& shown_path, const std::optional<Occupant>& old,
+  [[nodiscard]] bool is_fresh_enough(const ExistingFile& old, const gunrar_entry& entry) const;
+  [[nodiscard]] bool would_ask(const ExistingFile& old, const gunrar_entry& entry) const;
+  // An empty `old` means that the path exists but could not be examined.
+  Verdict decide(const std::string& shown_path, const std::optional<ExistingFile>& old,
                  const gunrar_entry& entry);
 
  private:

@@ -22,7 +22,8 @@ namespace {
 
 using NextVolume = HeaderScanner::NextVolume;
 
-// Enough that a job's planning is spread thinly, and few enough that decoding starts at once.
+// How many headers one read_more() reads: enough to keep the cost of planning a batch small, and
+// few enough that decoding starts at once.
 constexpr size_t kHeadersOnDemand = 256;
 // Sequential input is passed over in steps of this size, between which a job can be stopped.
 constexpr uint64_t kSkipBytes = kMiB;
@@ -52,14 +53,14 @@ class VolumeSet final : public Archive, private VolumeLoader {
     if (!opened.ok()) {
       scanner_.reset();  // its helpers look at the deadline
     }
-    rest();
+    drop_read_ahead();
     // Whatever else went wrong may have come of running out of time.
     GUNRAR_TRY(std::exchange(deadline_, Deadline()).interruption());
     return opened;
   }
 
   [[nodiscard]] gunrar_archive_info info() const override {
-    // In this order, an archive that does not continue has its final count.
+    // `continues` is read before the entry count, so that the count is final if it is false.
     const bool continues = unread_ != Unread::kNothing || continues_unread_;
     const std::lock_guard lock(state_mutex_);
     return {.struct_size = 0,
@@ -160,7 +161,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
   [[nodiscard]] bool is_sequential() const override { return is_sequential_; }
 
   [[nodiscard]] bool reads_through_callbacks() const override {
-    // The source is noted before the archive counts as read, so this order misses none.
+    // begin_volume() sets `has_callback_source_` before `unread_` becomes kNothing, so reading them
+    // in this order misses no callback source.
     return (unread_ != Unread::kNothing && (volumes_on_demand_ || asks_for_volumes_)) ||
            has_callback_source_;
   }
@@ -198,7 +200,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
     return number != CatalogRecord::kNoPasswordFits ? number : 0;
   }
 
-  void rest() const override { finder_.rest(); }
+  void drop_read_ahead() const override { finder_.drop_read_ahead(); }
 
   void attach(std::shared_ptr<void> attachment) override {
     std::list<std::shared_ptr<void>> added{std::move(attachment)};
@@ -214,14 +216,14 @@ class VolumeSet final : public Archive, private VolumeLoader {
     first_number_ = first->number;
     note(finder_.damage());
     if (first_number_ != 0) {
-      catalog_.interrupt(finder_.missing(first_number_ - 1));
+      catalog_.note_gap(finder_.missing(first_number_ - 1));
     }
     begin_volume(*first);
     while (entry_count() == 0 && is_inside_volume_) {
       GUNRAR_TRY(deadline_.interruption());
       GUNRAR_TRY(read_headers());
     }
-    // Without a sound start, there has to be something to recover.
+    // A volume whose main header is damaged or cannot be decrypted opens only if it has a member.
     if (entry_count() == 0 && (!first_facts_.has_main_header || scanner_->was_refused())) {
       GUNRAR_TRY(scanner_->damage());
     }
@@ -231,7 +233,8 @@ class VolumeSet final : public Archive, private VolumeLoader {
       GUNRAR_TRY(load_next());
     }
     publish_progress();
-    // Its bytes will soon have gone by. A failure comes again when the comment is asked for.
+    // Sequential input will soon have dropped the comment's bytes, so comment() caches them here.
+    // If it fails, it fails again when the caller asks.
     if (is_sequential_ && comment_ != nullptr && comment_->header.encryption == nullptr) {
       static_cast<void>(comment());
     }
@@ -274,7 +277,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
       }
       if (!volume.ok()) {
         note(volume.status());
-        catalog_.interrupt(volume.status());
+        catalog_.note_gap(volume.status());
         next_number_ = finder_.find_from(number + 1);
         return {};
       }
@@ -286,7 +289,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
   void begin_volume(OpenedVolume& volume) {
     if (const Source* earlier = arriving_.exchange(volume.source.get())) {
       stored_bytes_ = saturating_add(stored_bytes_, earlier->arrived_bytes());
-      let_go_of_early_volumes();
+      release_early_volumes();
     }
     has_callback_source_ = has_callback_source_ || volume.source->is_callback();
     catalog_.begin_volume(std::move(volume.source),
@@ -301,15 +304,16 @@ class VolumeSet final : public Archive, private VolumeLoader {
     is_inside_volume_ = true;
   }
 
-  // A decoder may go back a little, and with small volumes that is into earlier ones.
-  void let_go_of_early_volumes() {
+  // Frees the buffers of sequential volumes that lie more than kLookBackBytes behind. A decoder may
+  // go back that far, which with small volumes is into earlier ones.
+  void release_early_volumes() {
     for (; is_sequential_; ++kept_volume_) {
       const Source& oldest = catalog_.volume(kept_volume_);
-      if (stored_bytes_ - let_go_bytes_ - oldest.arrived_bytes() < kLookBackBytes) {
+      if (stored_bytes_ - released_bytes_ - oldest.arrived_bytes() < kLookBackBytes) {
         break;
       }
-      oldest.let_go();
-      let_go_bytes_ += oldest.arrived_bytes();
+      oldest.release_buffers();
+      released_bytes_ += oldest.arrived_bytes();
     }
   }
 
@@ -328,24 +332,24 @@ class VolumeSet final : public Archive, private VolumeLoader {
          ++count) {
       KeptHeader parsed = scanner_->take_parsed();
       if (!parsed && !blank_) {
-        blank_ = make_header(catalog_.memory().own_share());
+        blank_ = make_header(catalog_.memory().own_arena());
       }
-      const Block::Kind kind = parsed ? Block::Kind::kFile : scanner_->next(*blank_);
+      const HeaderBlock::Kind kind = parsed ? HeaderBlock::Kind::kFile : scanner_->next(*blank_);
       KeptHeader& header = parsed ? parsed : blank_;
       if (scanner_->read_failure().code() == GUNRAR_IO) {
         return scanner_->read_failure();
       }
-      if (source.is_sequential() && count == 0 && kind != Block::Kind::kEnd) {
+      if (source.is_sequential() && count == 0 && kind != HeaderBlock::Kind::kEnd) {
         source.hold_from(header->data_offset);
         last_offset = std::max(source.arrived_bytes(), kUsualHeaderBytes) - kUsualHeaderBytes;
       }
-      if (kind == Block::Kind::kEnd) {
+      if (kind == HeaderBlock::Kind::kEnd) {
         end_volume();
         break;
       }
-      if (kind == Block::Kind::kComment) {
+      if (kind == HeaderBlock::Kind::kComment) {
         keep_if_archive_comment(header);
-      } else if (kind == Block::Kind::kOwner) {
+      } else if (kind == HeaderBlock::Kind::kOwner) {
         catalog_.set_last_owner(std::move(*header->owner));
       } else if (entry_count() < max_members_ || catalog_.continues_member(*header)) {
         catalog_.add(std::move(header), scanner_->damage());
@@ -382,7 +386,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
       finder_.expect_end_headers();
     }
     if (single_volume_ && next_volume != NextVolume::kNone) {
-      catalog_.interrupt(finder_.missing(next));
+      catalog_.note_gap(finder_.missing(next));
       continues_unread_ = next_volume == NextVolume::kAnnounced;
     } else if (next_volume != NextVolume::kNone || finder_.has_listed_from(next)) {
       next_number_ = next;
@@ -400,7 +404,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   void give_up(const Status& reason) {
     note(reason);
-    catalog_.interrupt(reason);
+    catalog_.note_gap(reason);
     next_number_.reset();
     is_inside_volume_ = false;
   }
@@ -446,10 +450,10 @@ class VolumeSet final : public Archive, private VolumeLoader {
   bool is_inside_volume_ = false;
   std::optional<uint32_t> next_number_;
   bool may_be_last_ = false;  // whether it is no fault if that volume is missing
-  size_t kept_volume_ = 0;    // sequential volumes before this one have been let go of
-  uint64_t let_go_bytes_ = 0;
+  size_t kept_volume_ = 0;    // sequential volumes before this one have been released
+  uint64_t released_bytes_ = 0;
 
-  // Written under that mutex, and read without it.
+  // Written under `loading_mutex_`, and read without it.
   std::atomic<Unread> unread_ = Unread::kNothing;
   std::atomic<bool> continues_unread_ = false;  // in a volume that is never to be opened
   std::atomic<bool> has_callback_source_ = false;

@@ -46,7 +46,8 @@ class PackedReader {
   // False under the ciphers that need consecutive offsets.
   [[nodiscard]] virtual bool can_seek() const = 0;
 
-  // For those who decrypt elsewhere. The key is empty unless the cipher is AES.
+  // For a caller that decrypts by itself, as the GPU does. The key is empty unless the cipher is
+  // AES.
   [[nodiscard]] virtual Bytes aes_key() const { return {}; }
   // Reads the cipher block before `offset`, which starts a block, and then the bytes from there on
   // as they are stored. Says whether that has filled `into`; read() tells why not.
@@ -56,8 +57,8 @@ class PackedReader {
   [[nodiscard]] virtual DigestKind digest_kind() const = 0;
   // Compares it with the stored one, applying the key where the checksum is keyed.
   virtual Status verify(const Digest& computed) = 0;
-  // Sharpens a decoding or checksum failure: names the volume whose packed checksum is wrong, or
-  // blames the password where the format cannot tell it from damage.
+  // Finds the cause of a decoding or checksum failure: names the volume whose packed checksum is
+  // wrong, or blames the password where the format cannot tell a wrong one from damage.
   virtual Status explain(Status failure) = 0;
 };
 
@@ -91,18 +92,19 @@ class Archive {
   // read.
   [[nodiscard]] virtual const Entry& entry(size_t index) const = 0;
 
-  // Entries lie too far apart for the hardware to foresee a walk over them. Any index will do.
+  // Entries are not contiguous, so the hardware cannot prefetch them. A loop calls prefetch_entry()
+  // this far ahead, which ignores an index past the end.
   static constexpr size_t kPrefetchEntries = 12;
   enum class Fields : uint8_t { kForPlanning, kAll };
   virtual void prefetch_entry(size_t index, Fields fields) const = 0;
-  // While headers are unread, it has every flag and any dictionary.
+  // While headers are unread it assumes the worst: every flag, and the largest dictionary.
   [[nodiscard]] virtual EntrySummary summary() const = 0;
   virtual std::optional<size_t> find(std::string_view name) = 0;
   // For an entry that is a reference.
   virtual std::optional<Referent> find_referent(size_t index) = 0;
 
-  // Sequential input counts as such too: reading on gives up the bytes of the members so far, just
-  // as asking for a volume lets the caller take the earlier ones away.
+  // True for sequential input too. In both cases reading further headers can make the bytes of
+  // earlier members unavailable: the input drops them, or on_volume deletes the volumes.
   [[nodiscard]] virtual bool opens_volumes_on_demand() const = 0;
   [[nodiscard]] virtual bool is_sequential() const = 0;
   // Whether reading a member may have to wait for one of the caller's callbacks.
@@ -122,17 +124,17 @@ class Archive {
 
   // Compares an entry that was listed from the quick-open record with its real header.
   virtual Status confirm_header(size_t index) const = 0;
-  // Does that, finds the member's password on `workers` and within `budget`, and derives its key or
-  // finds it cached.
+  // Calls confirm_header(), finds the member's password on `workers` and within `budget`, and
+  // derives its key or finds it cached.
   virtual Result<std::unique_ptr<PackedReader>> open_packed(size_t index, uint64_t max_key_rounds,
                                                             const Interruption& interruption = {},
                                                             WorkQueue* workers = nullptr,
                                                             MemoryBudget* budget = nullptr) = 0;
-  // Counted from 1; 0 if the member has not been opened with one.
+  // The password that opened the member, counted from 1. It is 0 if none has.
   [[nodiscard]] virtual uint32_t password_number(size_t index) const = 0;
 
   // Frees what was read ahead, since a job is over.
-  virtual void rest() const = 0;
+  virtual void drop_read_ahead() const = 0;
   // Keeps `attachment` alive until the archive is freed, and releases it while its entries and
   // sources are still there.
   virtual void attach(std::shared_ptr<void> attachment) = 0;

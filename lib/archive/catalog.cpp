@@ -58,7 +58,7 @@ void SplitMember::cut(const Status& reason) {
 
 void SplitMember::set_owner(const Owner& owner) {
   const std::lock_guard lock(mutex_);
-  // If the newest has it from an earlier part, so have those before it.
+  // If the newest Entry has the owner from an earlier part, the older ones have it too.
   for (auto entry = entries_.begin(); entry != entries_.end() && !entry->owner.get(); ++entry) {
     entry->owner.set(owner);
   }
@@ -113,20 +113,20 @@ void Catalog::add(KeptHeader kept, const Status& damage) {
       std::exchange(unfinished_, nullptr)->cut(broken_chain(damage));
     }
     if (entry.has(GUNRAR_ENTRY_SPLIT_BEFORE)) {
-      entry.fault.update(interruption_.ok() ? broken_chain(damage) : interruption_);
+      entry.fault.update(gap_.ok() ? broken_chain(damage) : gap_);
     }
-    settle(entry);
+    normalise(entry);
     summary_.add(entry);
     if (header.owner) {
       entry.owner.set(*owners_.insert(std::move(*header.owner)).first);
       header.owner.reset();
     }
     auto split =
-        continues ? std::make_unique<SplitMember>(header, source, is_read_while_fed_) : nullptr;
+        continues ? std::make_unique<SplitMember>(header, source, is_read_while_growing_) : nullptr;
     unfinished_ = members_.emplace_back(std::move(kept), std::move(split)).split.get();
   }
-  if (!interruption_.ok()) {
-    interruption_ = {};
+  if (!gap_.ok()) {
+    gap_ = {};
   }
 }
 
@@ -142,7 +142,7 @@ void Catalog::set_last_owner(Owner&& owner) {
 }
 
 // Applies the rules that hold for every container.
-void Catalog::settle(Entry& entry) {
+void Catalog::normalise(Entry& entry) {
   if (!entry.has_data) {
     entry.codec = Codec::kStored;
     if (entry.type == GUNRAR_ENTRY_DIRECTORY || entry.type == GUNRAR_ENTRY_SYMLINK) {
@@ -167,14 +167,14 @@ void Catalog::end_volume(const Status& damage) {
     unfinished_->cut(broken_chain(damage));
   }
   // The start of a member that the next volume continues may have been lost with it.
-  interruption_.update(damage);
+  gap_.update(damage);
 }
 
-void Catalog::interrupt(const Status& reason) {
+void Catalog::note_gap(const Status& reason) {
   if (unfinished_ != nullptr) {
     unfinished_->cut(reason);
   }
-  interruption_ = reason;
+  gap_ = reason;
 }
 
 Status Catalog::broken_chain(const Status& damage) {

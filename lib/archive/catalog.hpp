@@ -93,19 +93,19 @@ struct CatalogRecord {
   KeptHeader kept_;
 };
 
-// One thread feeds it the headers of one volume after another, while any thread may read.
+// One thread adds the headers of one volume after another, while any thread may read.
 class Catalog {
  public:
-  explicit Catalog(bool is_read_while_fed) : is_read_while_fed_(is_read_while_fed) {}
+  explicit Catalog(bool is_read_while_growing) : is_read_while_growing_(is_read_while_growing) {}
 
   [[nodiscard]] size_t member_count() const { return members_.size(); }
   [[nodiscard]] const CatalogRecord& member(size_t index) const { return members_[index]; }
   [[nodiscard]] size_t volume_count() const { return volumes_.size(); }
   [[nodiscard]] const Source& volume(size_t index) const { return *volumes_[index]; }
 
-  // The rest is for the feeding thread.
+  // The remaining methods are for the thread that adds headers.
   HeaderMemory& memory() { return memory_; }
-  // Others may ask once the feeding is over.
+  // Other threads may call this once all headers have been added.
   [[nodiscard]] const EntrySummary& summary() const { return summary_; }
 
   void begin_volume(std::unique_ptr<Source> source, bool is_solid);
@@ -116,29 +116,29 @@ class Catalog {
   void set_last_owner(Owner&& owner);
   void end_volume(const Status& damage);
   [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
-  // Why a split member first lacked a part, if no missing volume explains it. Whatever took the
-  // part may have taken whole members too.
+  // The first fault of a split member that lacked a part although no volume was missing. It counts
+  // as damage to the archive, since whole members may have been lost with that part.
   [[nodiscard]] const Status& chain_fault() const { return chain_fault_; }
-  // What follows does not join what came before: a volume is missing, or the set is over.
-  void interrupt(const Status& reason);
+  // No later header continues the latest member, because a volume is missing or the set is over.
+  void note_gap(const Status& reason);
 
  private:
-  void settle(Entry& entry);
+  void normalise(Entry& entry);
   Status broken_chain(const Status& damage);
 
   HeaderMemory memory_;
   std::set<Owner> owners_;
   StableVector<CatalogRecord> members_;
   StableVector<std::unique_ptr<Source>> volumes_;
-  const bool is_read_while_fed_;
+  const bool is_read_while_growing_;
   EntrySummary summary_;
   bool is_solid_ = false;
   bool has_compressed_member_ = false;
-  // The last member while it awaits its next part, and then, if it was cut, while its remaining
-  // parts may still turn up.
+  // The latest member, if it is split and its last part has not come. It stays set after
+  // SplitMember::cut(), so that the member's remaining parts are recognised and skipped.
   SplitMember* unfinished_ = nullptr;
   Status chain_fault_;
-  Status interruption_;  // the latest, until a member follows it
+  Status gap_;  // the latest, until a member follows it
 };
 
 }  // namespace gunrar::archive

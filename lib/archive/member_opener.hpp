@@ -12,7 +12,7 @@ class MemberOpener {
       : catalog_(catalog), keyring_(keyring), loader_(loader) {}
 
   Result<std::unique_ptr<PackedReader>> open(size_t index, const KeyRequest& request) const {
-    return open(catalog_.member(index), judge_of(index), request);
+    return open(catalog_.member(index), trial_member_of(index), request);
   }
   Result<std::unique_ptr<PackedReader>> open_comment(const CatalogRecord& comment,
                                                      const KeyRequest& request) const {
@@ -21,9 +21,9 @@ class MemberOpener {
 
  private:
   Result<std::unique_ptr<PackedReader>> open(const CatalogRecord& member,
-                                             const CatalogRecord& judge,
+                                             const CatalogRecord& trial_member,
                                              const KeyRequest& request) const;
-  [[nodiscard]] const CatalogRecord& judge_of(size_t index) const;
+  [[nodiscard]] const CatalogRecord& trial_member_of(size_t index) const;
   [[nodiscard]] ReaderContext context_of(const CatalogRecord& member,
                                          bool password_is_proven = false) const;
   Result<size_t> find_password(const CatalogRecord& member, const KeyRequest& request) const;

@@ -59,7 +59,7 @@ class PlainReader : public PackedReader {
   }
 
   Status explain(Status failure) override {
-    // Noise can make a decoder say any of these.
+    // Under a wrong password the decoder gets random bytes, which can cause any of these failures.
     const gunrar_status code = failure.code();
     if (code != GUNRAR_CORRUPT && code != GUNRAR_CHECKSUM && code != GUNRAR_TRUNCATED &&
         code != GUNRAR_UNSUPPORTED) {
@@ -273,7 +273,7 @@ class AesReader final : public DecryptingReader {
       return read_stored(offset - block.size(), block, block.size()).status();
     }
     const Encryption& encryption = *header().encryption;
-    std::ranges::copy(encryption.recipe.cipher == Cipher::kAes128 ? keys().iv : encryption.iv,
+    std::ranges::copy(encryption.parameters.cipher == Cipher::kAes128 ? keys().iv : encryption.iv,
                       block.begin());
     return {};
   }
@@ -335,7 +335,7 @@ Result<std::unique_ptr<PackedReader>> open_member(const ReaderContext& context, 
   }
   if (!encryption->is_aes()) {
     return {std::make_unique<SerialCipherReader>(
-        context, make_serial_cipher(encryption->recipe.cipher, keyring, password))};
+        context, make_serial_cipher(encryption->parameters.cipher, keyring, password))};
   }
   const Result<const Keys*> keys = keyring.member_keys(password, *encryption, request);
   GUNRAR_TRY(keys);

@@ -25,7 +25,7 @@ class LargeBlocks final : public std::pmr::memory_resource {
 
   void release_idle() {
     const std::lock_guard lock(mutex_);
-    for (const Block& block : idle_) {
+    for (const Allocation& block : idle_) {
       heap_.deallocate(block.address, block.bytes, kHugePageBytes);
     }
     idle_.clear();
@@ -33,7 +33,7 @@ class LargeBlocks final : public std::pmr::memory_resource {
   }
 
  private:
-  struct Block {
+  struct Allocation {
     void* address;
     size_t bytes;
   };
@@ -76,7 +76,7 @@ class LargeBlocks final : public std::pmr::memory_resource {
 
   void* take_idle(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(idle_, bytes, &Block::bytes);
+    const auto found = std::ranges::find(idle_, bytes, &Allocation::bytes);
     if (found == idle_.end()) {
       return nullptr;
     }
@@ -88,7 +88,7 @@ class LargeBlocks final : public std::pmr::memory_resource {
 
   std::pmr::memory_resource& heap_ = *std::pmr::new_delete_resource();
   LeafMutex mutex_;
-  std::vector<Block> idle_;  // the oldest first; it never has to grow
+  std::vector<Allocation> idle_;  // the oldest first; it never has to grow
   size_t idle_bytes_ = 0;
 };
 

@@ -8,7 +8,7 @@
 namespace gunrar::test {
 namespace {
 
-using archive::Block;
+using archive::HeaderBlock;
 
 // Stands for a file. Reads that touch `failing_offset` fail.
 class WatchedSource final : public archive::Source {
@@ -49,8 +49,8 @@ Walk walk(const WatchedSource& source, unsigned cores, bool awaits_helpers = tru
   Walk done;
   source.walked_bytes = source.gathered_bytes = 0;
   archive::FileHeader header;
-  for (archive::KeptHeader parsed;
-       (parsed = (*scanner)->take_parsed()) || (*scanner)->next(header) != Block::Kind::kEnd;) {
+  for (archive::KeptHeader parsed; (parsed = (*scanner)->take_parsed()) ||
+                                   (*scanner)->next(header) != HeaderBlock::Kind::kEnd;) {
     const archive::FileHeader& member = parsed ? *parsed : header;
     done.members.emplace_back(member.entry.name, member.data_offset);
   }

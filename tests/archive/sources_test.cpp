@@ -168,7 +168,7 @@ TEST(FailedReads, AreNoWrongPasswordAndAreNotRemembered) {
   options.passwords = &other;
   options.password_count = 1;
   const auto archive = must(open_source(outage.source(), options));
-  archive->rest();
+  archive->drop_read_ahead();
   outage.calls_left = 0;
   expect_outage(extract(*archive, index_of(*archive, "numbers.txt")).status());
   outage.calls_left = SIZE_MAX;

@@ -226,7 +226,7 @@ class Outage : public BackendTest {
     is_out = false;
     contents = contents_of(*server->open());
     archive = server->open();
-    archive->archive->rest();
+    archive->archive->drop_read_ahead();
     place = specimen.bytes.size() / 3;
     is_out = true;
   }

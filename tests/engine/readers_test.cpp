@@ -91,7 +91,7 @@ TEST(Readers, ASeekVerifiesTheMemberOnceUnlessTheCallerOptsOut) {
   const auto bytes_read_for_tail = [&](uint32_t flags, gunrar_status expected) {
     gunrar_job_options options = GUNRAR_INIT(gunrar_job_options);
     options.flags = flags;
-    archive->archive->rest();
+    archive->archive->drop_read_ahead();
     read_bytes = 0;
     TestReader reader(*context, *archive, 0, &options);
     reader.seek(data.size() - 10);

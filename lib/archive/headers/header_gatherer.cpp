@@ -67,7 +67,7 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
     auto& headers = range.headers;
     for (; next_header_ < headers.size() && headers[next_header_].offset <= offset;
          ++next_header_) {
-      // Another core has them in its cache.
+      // The coming headers are still in the cache of the helper's core.
       if (const size_t coming = next_header_ + kPrefetchHeaders; coming < headers.size()) {
         __builtin_prefetch(headers[coming].file.get());
         __builtin_prefetch(&headers[coming].file->entry);
@@ -98,7 +98,7 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   }
   stop();
   ranges_.clear();
-  shares_.clear();
+  arenas_.clear();
   next_range_ = next_header_ = 0;
   // Without a thread or the memory for this, the walk goes on alone.
   const Status started = guarded([&] {
@@ -107,8 +107,8 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
       range.begin = offset;
       range.end = offset = std::min(offset + range_bytes, size);
     }
-    while (shares_.size() < std::min<size_t>({threads - 1, kMostHelpers, range_count})) {
-      shares_.push_back(&memory_.helper_share(shares_.size()));
+    while (arenas_.size() < std::min<size_t>({threads - 1, kMostHelpers, range_count})) {
+      arenas_.push_back(&memory_.helper_arena(arenas_.size()));
     }
     if (!queue_) {
       scheduler_ = std::make_unique<Scheduler>(threads - 1);
@@ -149,12 +149,12 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
                            (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
       range.was_begun = true;
-      range.gather(*parser, own.window, *shares_[thread], mean_gap);
+      range.gather(*parser, own.window, *arenas_[thread], mean_gap);
       hand_over(range);
     }
   };
   static_cast<void>(guarded([&] {
-    queue_->for_each(shares_.size(), gather_rest);
+    queue_->for_each(arenas_.size(), gather_rest);
     return Status();
   }));
   std::ranges::for_each(ranges_, hand_over);
@@ -174,7 +174,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
     } else {
       file = make_header(memory);
     }
-    const Block block = parser.read_block(offset, *file);
+    const HeaderBlock block = parser.read_block(offset, *file);
     checksummed_bytes += std::max<uint64_t>(block.header_bytes, block.is_sound() ? 0 : kKiB);
     if (!window.failure().ok()) {
       break;
@@ -183,7 +183,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
       offset = parser.find_usual_member(offset + 1, search_end);
       continue;
     }
-    if (block.kind == Block::Kind::kFile) {
+    if (block.kind == HeaderBlock::Kind::kFile) {
       // An old symlink's target is its data, which is not checksummed but takes memory too.
       checksummed_bytes += file->entry.link_target.size();
       headers.push_back({offset, block.next, std::exchange(file, {})});

@@ -1,9 +1,10 @@
 // Parses the headers of a volume with thousands of members ahead, on several threads.
 //
-// Each header tells where the next is, so one thread would have to go from member to member. Here
-// each helper takes a range of the volume, searches for the first header in it, and parses that and
-// those that follow. What a member's header says depends only on its own bytes, and the walk takes
-// a result only for the very offset that it was about to read. So a wrong guess costs only time.
+// Each header tells where the next is, so HeaderScanner alone has to walk from member to member.
+// Here each helper thread takes a range of the volume, searches for the first header in it, and
+// parses that and those that follow. What a member's header says depends only on its own bytes, and
+// the walk takes a result only for the very offset that it was about to read. So a wrong guess
+// costs only time.
 #pragma once
 
 #include <atomic>
@@ -51,7 +52,7 @@ class HeaderGatherer {
     uint64_t begin = 0, end = 0;
     std::vector<Parsed> headers;
     bool was_begun = false;
-    // From then on it is the walk's.
+    // Set when the helper has finished. From then on only the walking thread touches the range.
     std::atomic<bool> is_done = false;
   };
 
@@ -64,7 +65,7 @@ class HeaderGatherer {
   HeaderMemory& memory_;
   const Setup setup_;
 
-  std::vector<std::pmr::memory_resource*> shares_;  // one for each helper
+  std::vector<std::pmr::memory_resource*> arenas_;  // one for each helper
   std::vector<Range> ranges_;
   std::unique_ptr<Scheduler> scheduler_;  // made when helpers are first needed
   std::shared_ptr<WorkQueue> queue_;

@@ -23,34 +23,35 @@ inline KeptHeader make_header(std::pmr::memory_resource& memory) {
                         FileHeader(memory));
 }
 
-// Each thread has a share of its own. Nothing is freed before the whole is.
+// Each thread allocates from its own arena. Nothing is freed before the HeaderMemory is.
 class HeaderMemory {
  public:
-  // These two are for the thread that walks the headers, which hands the shares out.
-  std::pmr::memory_resource& own_share() { return own_share_; }
-  std::pmr::memory_resource& helper_share(size_t helper) {
+  // These two are for the thread that walks the headers, which gives each helper its arena.
+  std::pmr::memory_resource& own_arena() { return own_arena_; }
+  std::pmr::memory_resource& helper_arena(size_t helper) {
     if (!helpers_) {
       helpers_ = std::make_unique<Helpers>();
     }
-    while (helpers_->shares.size() <= helper) {
-      helpers_->shares.emplace_back(kFirstShareBytes, helpers_.get());
+    while (helpers_->arenas.size() <= helper) {
+      helpers_->arenas.emplace_back(kFirstArenaBytes, helpers_.get());
     }
-    return helpers_->shares[helper];
+    return helpers_->arenas[helper];
   }
 
-  // What helpers have parsed in vain stays too, such as the headers of a nested archive. So they
-  // may have only this much, which grows with each of their headers that is listed.
+  // Headers that helpers have parsed and the walk never takes, such as those of a nested archive,
+  // are not freed either. So the helpers stop at this many bytes, which grows with each of their
+  // headers that is listed.
   [[nodiscard]] size_t helper_allowance() const { return 32 * kMiB + used_count_ * kKiB; }
   void note_header_used() { ++used_count_; }
-  // Any thread may ask while no share is being made.
+  // Any thread may call this, but not during helper_arena().
   [[nodiscard]] size_t helper_bytes() const { return helpers_ ? helpers_->bytes.load() : 0; }
 
  private:
-  static constexpr size_t kFirstShareBytes = 64 * kKiB;
-  // With what the resource adds, this is one huge page.
+  static constexpr size_t kFirstArenaBytes = 64 * kKiB;
+  // With monotonic_buffer_resource's own overhead, this is one huge page.
   static constexpr size_t kFirstPoolBytes = 2 * kMiB - kKiB;
 
-  // The helpers' shares are cut from one pool, since a huge page for each would be mostly empty.
+  // The helpers' arenas draw on one pool, since a huge page for each would be mostly empty.
   struct Helpers final : std::pmr::memory_resource {
     void* do_allocate(size_t size, size_t alignment) override {
       const std::lock_guard lock(mutex);
@@ -61,17 +62,17 @@ class HeaderMemory {
     [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
       return this == &other;
     }
-    // The shares give their memory back through this object, which must still be whole.
-    ~Helpers() override { shares.clear(); }
+    // The arenas give their memory back through this object, which must still be whole.
+    ~Helpers() override { arenas.clear(); }
 
     std::mutex
         mutex;  // only opening takes it, and a forked child has no archive until that is over
     std::pmr::monotonic_buffer_resource pool{kFirstPoolBytes, large_blocks()};
     std::atomic<size_t> bytes = 0;
-    std::deque<std::pmr::monotonic_buffer_resource> shares;
+    std::deque<std::pmr::monotonic_buffer_resource> arenas;
   };
 
-  std::pmr::monotonic_buffer_resource own_share_{large_blocks()};
+  std::pmr::monotonic_buffer_resource own_arena_{large_blocks()};
   std::unique_ptr<Helpers> helpers_;
   size_t used_count_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace gunrar::archive {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = HeaderBlock::Kind;
 
 // In compressed data, false candidates cost about 15 checksummed bytes for each byte searched.
 constexpr uint64_t kSearchBudgetPerByte = 64;
@@ -58,7 +58,7 @@ bool HeaderScanner::read_main_header(const Signature& signature) {
   offset_ = signature.offset +
             (signature.format == GUNRAR_FORMAT_RAR4 ? kRar4Signature.size() : 0) +
             (signature.format == GUNRAR_FORMAT_RAR5 ? kRar5Signature.size() : 0);
-  Block block = probe(offset_);
+  HeaderBlock block = probe(offset_);
   if (block.kind == Kind::kOther && facts().has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS)) {
     offset_ = block.next;
     block = probe(offset_);
@@ -116,7 +116,7 @@ Kind HeaderScanner::next(FileHeader& file) {
       ended_ = true;
       break;
     }
-    const Block block = read_block(file);
+    const HeaderBlock block = read_block(file);
     if (!block.is_sound()) {
       handle_fault(block);
       continue;
@@ -142,24 +142,24 @@ Kind HeaderScanner::next(FileHeader& file) {
 // Where each read may cross a network, the quick-open record's copy of a header is taken, and the
 // real one is compared with it when the member is read. That happens only for a member's first
 // part, so split members have their real headers read. Elsewhere a copy only stands in for damage.
-Block HeaderScanner::read_block(FileHeader& file) {
+HeaderBlock HeaderScanner::read_block(FileHeader& file) {
   const Source& source = context_.window.source();
   if (source.is_callback() && !options_.on_sound_header) {
     file.reset();
-    if (const Block copy = parser_->read_copy(offset_, file);
+    if (const HeaderBlock copy = parser_->read_copy(offset_, file);
         copy.is_sound() && !file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {
       return copy;
     }
   }
   file.reset();
-  Block block = parser_->read_block(offset_, file);
+  HeaderBlock block = parser_->read_block(offset_, file);
   report_if_sound(block);
   if (block.is_sound() || block.kind == Kind::kRefused || !read_failure().ok()) {
     return block;
   }
   if (parser_->next_copy(offset_ - 1) == offset_) {
     file.reset();
-    const Block copy = parser_->read_copy(offset_, file);
+    const HeaderBlock copy = parser_->read_copy(offset_, file);
     file.copy.reset();
     block.is_broken_file = false;
     return copy.is_sound() ? copy : block;
@@ -174,7 +174,7 @@ Block HeaderScanner::read_block(FileHeader& file) {
 
 // Some blocks of RAR 3 pass without their checksum. Its end header has a number only if it is
 // intact, and may go on with spare bytes that no .rev file restores.
-void HeaderScanner::report_if_sound(const Block& block) const {
+void HeaderScanner::report_if_sound(const HeaderBlock& block) const {
   constexpr uint64_t kRar3EndBytes = 13;
   if (!options_.on_sound_header || !block.is_sound()) {
     return;
@@ -187,15 +187,16 @@ void HeaderScanner::report_if_sound(const Block& block) const {
   }
 }
 
-// If its sizes lead nowhere, taking them would lose the members that follow.
-bool HeaderScanner::is_worth_keeping(const Block& broken) {
+// A broken header is kept only if its sizes lead to a next block. Otherwise trusting them would
+// lose the members that follow.
+bool HeaderScanner::is_worth_keeping(const HeaderBlock& broken) {
   if (!options_.keeps_broken || !broken.is_broken_file || !may_search()) {
     return false;
   }
   if (broken.next == context_.window.source().size()) {
     return true;
   }
-  const Block next = may_jump_to(broken.next) ? probe(broken.next) : Block();
+  const HeaderBlock next = may_jump_to(broken.next) ? probe(broken.next) : HeaderBlock();
   return next.is_sound() || next.is_broken_file;
 }
 
@@ -232,7 +233,7 @@ HeaderScanner::NextVolume HeaderScanner::next_volume() const {
                                 : NextVolume::kUnlikely;
 }
 
-void HeaderScanner::finish(const Block& end) {
+void HeaderScanner::finish(const HeaderBlock& end) {
   ended_ = true;
   saw_end_header_ = true;
   announces_volume_ = end.announces_volume;
@@ -244,7 +245,7 @@ void HeaderScanner::finish(const Block& end) {
   }
 }
 
-void HeaderScanner::handle_fault(const Block& block) {
+void HeaderScanner::handle_fault(const HeaderBlock& block) {
   const Source& source = context_.window.source();
   ended_ = true;
   ++fault_count_;
@@ -297,14 +298,15 @@ bool HeaderScanner::only_padding_remains() {
          (fills_block && !has_fine_times_);
 }
 
-std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
+std::optional<uint64_t> HeaderScanner::resynchronise(const HeaderBlock& damaged) {
   // A header whose copy is in the quick-open record may be damaged too, and so not be found.
   const uint64_t copy = parser_->next_copy(offset_);
   const uint64_t size = std::min(context_.window.source().size(), copy);
   searched_bytes_ += damaged.header_bytes;
   // Most damage to a header spares its sizes, and then the member's data need not be searched.
   if (damaged.next > offset_ && damaged.next < size && may_jump_to(damaged.next) && may_search()) {
-    if (const Block block = probe(damaged.next); block.is_sound() && block.kind != Kind::kMain) {
+    if (const HeaderBlock block = probe(damaged.next);
+        block.is_sound() && block.kind != Kind::kMain) {
       return damaged.next;
     }
   }
@@ -314,7 +316,7 @@ std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
     if (offset >= size) {
       break;
     }
-    const Block block = probe(offset);
+    const HeaderBlock block = probe(offset);
     if (block.kind == Kind::kMain) {
       offset = skip_nested_archive(block.next) - parser_->alignment();
     } else if (block.is_sound()) {
@@ -324,21 +326,22 @@ std::optional<uint64_t> HeaderScanner::resynchronise(const Block& damaged) {
   return copy != UINT64_MAX ? std::optional(copy) : std::nullopt;
 }
 
-// The budget keeps the time linear.
+// Bounding `searched_bytes_` keeps the time of all searches linear in the volume's size.
 bool HeaderScanner::may_search() const {
   const uint64_t size = context_.window.source().arrived_bytes();
   return searched_bytes_ <
          saturating_add(kMaxHeaderBytes, saturating_multiply(size, kSearchBudgetPerByte));
 }
 
-// Whether the walk could still come back from a look at that place.
+// Whether reading at `offset` would leave the current position readable. Sequential input keeps
+// only its latest bytes.
 bool HeaderScanner::may_jump_to(uint64_t offset) const {
   return !context_.window.source().is_sequential() || offset - offset_ < kLookBackBytes / 2;
 }
 
-Block HeaderScanner::probe(uint64_t offset) {
+HeaderBlock HeaderScanner::probe(uint64_t offset) {
   FileHeader ignored;
-  const Block block = parser_->read_block(offset, ignored);
+  const HeaderBlock block = parser_->read_block(offset, ignored);
   searched_bytes_ += block.header_bytes;
   return block;
 }
@@ -348,7 +351,7 @@ Block HeaderScanner::probe(uint64_t offset) {
 uint64_t HeaderScanner::skip_nested_archive(uint64_t offset) {
   const uint64_t size = context_.window.source().size();
   while (offset < size && may_search()) {
-    const Block block = probe(offset);
+    const HeaderBlock block = probe(offset);
     if (!block.is_sound()) {
       break;
     }

@@ -31,12 +31,12 @@ class HeaderScanner {
 
   // Lets the walk start threads that read ahead, where that pays. See HeaderGatherer.
   void allow_helpers(HeaderMemory& memory, const HeaderGatherer::Setup& setup = {});
-  // To be tried before each next(), whose place it takes if a helper has parsed the member's header
-  // that comes next. Otherwise it returns null.
+  // Call this before each next(). If a helper has parsed the member's header that comes next, it
+  // returns that header and advances as next() would. Otherwise it returns null.
   KeptHeader take_parsed();
 
   // Returns kFile, kComment or kOwner, having replaced `file`, and in the end kEnd.
-  Block::Kind next(FileHeader& file);
+  HeaderBlock::Kind next(FileHeader& file);
 
   [[nodiscard]] const VolumeFacts& facts() const { return context_.facts; }
   [[nodiscard]] uint32_t sound_block_count() const { return sound_block_count_; }
@@ -62,21 +62,21 @@ class HeaderScanner {
   // Says whether a sound main header follows the signature.
   bool read_main_header(const Signature& signature);
   void note_member(const FileHeader& file);
-  Block read_block(FileHeader& file);
-  void report_if_sound(const Block& block) const;
-  [[nodiscard]] bool is_worth_keeping(const Block& broken);
+  HeaderBlock read_block(FileHeader& file);
+  void report_if_sound(const HeaderBlock& block) const;
+  [[nodiscard]] bool is_worth_keeping(const HeaderBlock& broken);
   [[nodiscard]] bool expects_end_header() const {
     return facts().expects_end_header || options_.set_has_end_headers;
   }
   void reach_end_of_source();
-  void finish(const Block& end);
-  void handle_fault(const Block& block);
+  void finish(const HeaderBlock& end);
+  void handle_fault(const HeaderBlock& block);
   bool only_padding_remains();
 
-  std::optional<uint64_t> resynchronise(const Block& damaged);
+  std::optional<uint64_t> resynchronise(const HeaderBlock& damaged);
   [[nodiscard]] bool may_search() const;
   [[nodiscard]] bool may_jump_to(uint64_t offset) const;
-  Block probe(uint64_t offset);
+  HeaderBlock probe(uint64_t offset);
   uint64_t skip_nested_archive(uint64_t offset);
 
   const ScanOptions options_;

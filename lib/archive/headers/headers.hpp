@@ -75,7 +75,7 @@ struct VolumeFacts {
   [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
 };
 
-struct Block {
+struct HeaderBlock {
   enum class Kind : uint8_t {
     kMain,
     kFile,
@@ -117,11 +117,11 @@ class HeaderParser {
 
   // Fills `file`, which is blank, for a kFile, kComment or kOwner. A failure may leave it in any
   // state.
-  virtual Block read_block(uint64_t offset, FileHeader& file) = 0;
+  virtual HeaderBlock read_block(uint64_t offset, FileHeader& file) = 0;
 
   // The same from the quick-open record, which is read on the first call. kDamaged if that has no
   // sound copy of a member's header for this place.
-  virtual Block read_copy(uint64_t /*offset*/, FileHeader& /*file*/) { return {}; }
+  virtual HeaderBlock read_copy(uint64_t /*offset*/, FileHeader& /*file*/) { return {}; }
   // The first place after `offset` that has one, or UINT64_MAX.
   virtual uint64_t next_copy(uint64_t /*offset*/) { return UINT64_MAX; }
 
@@ -139,9 +139,9 @@ class HeaderParser {
   [[nodiscard]] const Status& refusal() const { return refusal_; }
 
  protected:
-  Block refuse(Status reason) {
+  HeaderBlock refuse(Status reason) {
     refusal_ = std::move(reason);
-    return {Block::Kind::kRefused};
+    return {HeaderBlock::Kind::kRefused};
   }
 
  private:

@@ -16,8 +16,8 @@ namespace {
 // A thread that waits for another's derivation, which takes milliseconds, looks this often.
 constexpr std::chrono::microseconds kDerivationPollInterval{200};
 
-uint64_t rounds_of(const KeyRecipe& recipe) {
-  return recipe.log2_rounds < 64 ? uint64_t{1} << recipe.log2_rounds : UINT64_MAX;
+uint64_t rounds_of(const KeyParameters& parameters) {
+  return parameters.log2_rounds < 64 ? uint64_t{1} << parameters.log2_rounds : UINT64_MAX;
 }
 
 uint64_t limit_or_default(uint64_t max_rounds) {
@@ -26,15 +26,15 @@ uint64_t limit_or_default(uint64_t max_rounds) {
 
 }  // namespace
 
-bool KeyRecipe::operator<(const KeyRecipe& other) const {
+bool KeyParameters::operator<(const KeyParameters& other) const {
   return std::tie(cipher, log2_rounds, salt_size, salt) <
          std::tie(other.cipher, other.log2_rounds, other.salt_size, other.salt);
 }
 
-KeyRecipe rar3_recipe(Bytes salt) {
-  KeyRecipe recipe{Cipher::kAes128, kRar3Log2Rounds, static_cast<uint8_t>(salt.size())};
-  std::ranges::copy(salt, recipe.salt.begin());
-  return recipe;
+KeyParameters rar3_key_parameters(Bytes salt) {
+  KeyParameters parameters{Cipher::kAes128, kRar3Log2Rounds, static_cast<uint8_t>(salt.size())};
+  std::ranges::copy(salt, parameters.salt.begin());
+  return parameters;
 }
 
 Keyring::Keyring(const gunrar_open_options& options, const Interruption& opening)
@@ -137,7 +137,7 @@ Result<size_t> Keyring::find_password(const char* member, const Trial& trial,
   return Status(next == 0 ? GUNRAR_PASSWORD_NEEDED : GUNRAR_WRONG_PASSWORD);
 }
 
-// The earliest that fits wins, so the answer does not depend on the threads.
+// Returns the first of `passwords` that fits, so the answer does not depend on the threads' timing.
 Result<size_t> Keyring::try_among(const std::vector<size_t>& passwords, const Trial& trial,
                                   WorkQueue* workers) {
   for (const Effort effort : {Effort::kQuick, Effort::kThorough}) {
@@ -170,10 +170,10 @@ Result<size_t> Keyring::try_among(const std::vector<size_t>& passwords, const Tr
   return Status(GUNRAR_WRONG_PASSWORD);
 }
 
-Status Keyring::check_cost(const KeyRecipe& recipe, uint64_t max_rounds) {
-  if (const uint64_t rounds = rounds_of(recipe);
+Status Keyring::check_cost(const KeyParameters& parameters, uint64_t max_rounds) {
+  if (const uint64_t rounds = rounds_of(parameters);
       rounds > limit_or_default(max_rounds) || rounds == UINT64_MAX) {
-    return {GUNRAR_LIMIT_EXCEEDED, "the key takes 2^" + std::to_string(recipe.log2_rounds) +
+    return {GUNRAR_LIMIT_EXCEEDED, "the key takes 2^" + std::to_string(parameters.log2_rounds) +
                                        " hash rounds to derive, which is over the limit"};
   }
   return {};
@@ -181,23 +181,24 @@ Status Keyring::check_cost(const KeyRecipe& recipe, uint64_t max_rounds) {
 
 Result<const Keys*> Keyring::member_keys(size_t password, const Encryption& encryption,
                                          const KeyRequest& request) {
-  const KeyRecipe& recipe = encryption.recipe;
-  const uint64_t rounds = recipe.cipher == Cipher::kAes128 ? 0 : rounds_of(recipe);
+  const KeyParameters& parameters = encryption.parameters;
+  const uint64_t rounds = parameters.cipher == Cipher::kAes128 ? 0 : rounds_of(parameters);
   return checked_keys(password, encryption, request,
                       rounds - std::min(rounds, kUsualRar5KeyRounds));
 }
 
-// `unusual_rounds` is what the key takes of the members' budget, unless it is known already.
+// `unusual_rounds` is what deriving the key adds to Candidate::unusual_rounds_spent. A cached key
+// adds nothing.
 Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& encryption,
                                           const KeyRequest& request, uint64_t unusual_rounds) {
-  const KeyRecipe& recipe = encryption.recipe;
+  const KeyParameters& parameters = encryption.parameters;
   const Interruption& interruption = request.interruption;
   Candidate& candidate = candidates_[password];
   uint64_t& rounds_spent = candidate.unusual_rounds_spent;
 
   const Blocking blocking;
   std::unique_lock lock(keys_mutex_);
-  CachedKeys& cached = candidate.keys[recipe];
+  CachedKeys& cached = candidate.keys[parameters];
   while (cached.being_derived_in == fork_generation()) {
     lock.unlock();
     GUNRAR_TRY(interruption.interruption());
@@ -213,11 +214,11 @@ Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& enc
     rounds_spent += unusual_rounds;
     cached.being_derived_in = fork_generation();
     lock.unlock();
-    const Bytes salt = Bytes(recipe.salt).first(recipe.salt_size);
+    const Bytes salt = Bytes(parameters.salt).first(parameters.salt_size);
     const Result<Keys> derived =
-        recipe.cipher == Cipher::kAes128
+        parameters.cipher == Cipher::kAes128
             ? derive_rar3_keys(candidate.password, salt, interruption)
-            : derive_rar5_keys(candidate.password, salt, rounds_of(recipe), interruption);
+            : derive_rar5_keys(candidate.password, salt, rounds_of(parameters), interruption);
     lock.lock();
     cached.being_derived_in.reset();
     if (!derived.ok()) {
@@ -237,7 +238,7 @@ Result<const Keys*> Keyring::checked_keys(size_t password, const Encryption& enc
 
 Result<const Keys*> Keyring::header_keys(const Encryption& encryption,
                                          const std::function<bool(const Keys&)>& decrypts) {
-  GUNRAR_TRY(check_cost(encryption.recipe, max_header_rounds_));
+  GUNRAR_TRY(check_cost(encryption.parameters, max_header_rounds_));
   const KeyRequest request{max_header_rounds_, opening_, nullptr};
   if (header_password_ == kNone) {
     const auto trial = [&](size_t password, Effort effort) -> Status {
@@ -253,14 +254,14 @@ Result<const Keys*> Keyring::header_keys(const Encryption& encryption,
     GUNRAR_TRY(found);
     header_password_ = *found;
   }
-  if (!header_recipes_.contains(encryption.recipe)) {
-    const uint64_t rounds = rounds_of(encryption.recipe);
+  if (!header_key_parameters_.contains(encryption.parameters)) {
+    const uint64_t rounds = rounds_of(encryption.parameters);
     if (rounds > header_rounds_left_) {
       return Status(GUNRAR_LIMIT_EXCEEDED,
                     "the keys of the headers together take more hash rounds than the limit");
     }
     header_rounds_left_ -= rounds;
-    header_recipes_.insert(encryption.recipe);
+    header_key_parameters_.insert(encryption.parameters);
   }
   return checked_keys(header_password_, encryption, request, 0);
 }

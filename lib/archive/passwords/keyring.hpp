@@ -24,41 +24,42 @@ namespace gunrar::archive {
 enum class Cipher : uint8_t { kRar13, kRar14Comment, kRar15, kRar20, kAes128, kAes256 };
 
 // What a key depends on, apart from the password.
-struct KeyRecipe {
+struct KeyParameters {
   Cipher cipher = Cipher::kAes256;
   uint8_t log2_rounds = 0;
   uint8_t salt_size = 0;
   std::array<uint8_t, 16> salt{};
 
-  bool operator==(const KeyRecipe&) const = default;
-  bool operator<(const KeyRecipe& other) const;
+  bool operator==(const KeyParameters&) const = default;
+  bool operator<(const KeyParameters& other) const;
 };
 
 struct Encryption {
-  KeyRecipe recipe;
+  KeyParameters parameters;
   CipherBlock iv{};       // for kAes256
   PasswordCheck check{};  // zeros if there is none
 
   [[nodiscard]] bool is_aes() const {
-    return recipe.cipher == Cipher::kAes128 || recipe.cipher == Cipher::kAes256;
+    return parameters.cipher == Cipher::kAes128 || parameters.cipher == Cipher::kAes256;
   }
 };
 
 // `salt` has kRar3SaltBytes bytes, or none.
-KeyRecipe rar3_recipe(Bytes salt);
+KeyParameters rar3_key_parameters(Bytes salt);
 
 // On whose behalf a member's key is wanted.
 struct KeyRequest {
-  // It bounds one key, and also what all the members' keys from one password cost beyond the usual.
+  // The most hash rounds for one key. It also bounds the sum, over all members' keys from one
+  // password, of the rounds beyond kUsualRar5KeyRounds.
   uint64_t max_rounds;
   const Interruption& interruption;
   WorkQueue* workers;              // for trying passwords; with none, parallel_for() does that
   MemoryBudget* budget = nullptr;  // for the same; with none, their memory is not limited
 };
 
-// Where a format stores no check of the password, the quick trial accepts what is very unlikely to
-// be chance. Only if no password passes it does each get the thorough one, which may have to
-// decode.
+// For formats that store no password check. The kQuick trial looks for a pattern that is very
+// unlikely to be chance. Only if no password passes it does each get the kThorough trial, which may
+// have to decode the member.
 enum class Effort : uint8_t { kQuick, kThorough };
 
 // Thread-safe. Each key is derived once, and different keys at the same time. Passwords are counted
@@ -68,7 +69,7 @@ class Keyring {
   // It gives GUNRAR_WRONG_PASSWORD for one that does not fit. Any other failure ends the search.
   using Trial = std::function<Status(size_t password, Effort effort)>;
 
-  // `opening` ends the reading of headers, and outlives the keyring.
+  // `opening` is the deadline of gunrar_archive_open, and outlives the keyring.
   Keyring(const gunrar_open_options& options, const Interruption& opening);
 
   [[nodiscard]] const Interruption& opening() const { return opening_; }
@@ -87,7 +88,7 @@ class Keyring {
   [[nodiscard]] const Password& password(size_t index) const { return candidates_[index].password; }
 
   // Fails if one key of that kind is over the limit, which is known before a password is asked for.
-  static Status check_cost(const KeyRecipe& recipe, uint64_t max_rounds);
+  static Status check_cost(const KeyParameters& parameters, uint64_t max_rounds);
   // For the AES ciphers. They check the password where `encryption` allows it.
   Result<const Keys*> member_keys(size_t password, const Encryption& encryption,
                                   const KeyRequest& request);
@@ -114,7 +115,7 @@ class Keyring {
     const Password password;
     std::atomic<bool> has_fitted = false;
     // Under `keys_mutex_`.
-    std::map<KeyRecipe, CachedKeys> keys;
+    std::map<KeyParameters, CachedKeys> keys;
     uint64_t unusual_rounds_spent = 0;
   };
 
@@ -143,7 +144,7 @@ class Keyring {
 
   const uint64_t max_header_rounds_;
   uint64_t header_rounds_left_;
-  std::set<KeyRecipe> header_recipes_;
+  std::set<KeyParameters> header_key_parameters_;
 };
 
 }  // namespace gunrar::archive

@@ -12,7 +12,7 @@
 namespace gunrar::archive {
 namespace {
 
-// Chance gives a wrong password this much of the right pattern once in 2^48 times.
+// A wrong password matches this much of a known pattern once in 2^48 tries.
 constexpr size_t kConvincingBytes = 6;
 constexpr uint64_t kLargestModelBytes = 256 * kMiB;  // of PPMd
 
@@ -20,7 +20,8 @@ Status verdict(bool fits) {
   return fits ? Status() : Status(GUNRAR_WRONG_PASSWORD);
 }
 
-// What noise makes a decoder say is a wrong password. A fault of the input is not.
+// Turns the failures that random bytes cause in a decoder into GUNRAR_WRONG_PASSWORD. A failure to
+// read the input stays as it is.
 Status verdict(const Status& decoded) {
   const gunrar_status code = decoded.code();
   return code == GUNRAR_CORRUPT || code == GUNRAR_CHECKSUM || code == GUNRAR_TRUNCATED ||
@@ -99,7 +100,8 @@ class MemberTrial final : private legacy::MemberIo {
     return input_fault_;
   }
 
-  // RAR fills the last cipher block with zeros. Too few of them only earn the password a full pass.
+  // RAR pads the last cipher block with zeros. If the padding is too short to prove the password,
+  // the member's checksum has to decide.
   Status check_padding() {
     if (!packed_.can_seek() || is_sequential_ || entry_.has(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
         entry_.has(GUNRAR_ENTRY_SPLIT_AFTER)) {
@@ -120,7 +122,7 @@ class MemberTrial final : private legacy::MemberIo {
     return packed_.verify(hasher_.finish());
   }
 
-  // Noise hardly ever forms the complete codes of an LZ block: see docs/rar29.md.
+  // Random bytes hardly ever form the complete Huffman codes of an LZ block: see docs/rar29.md.
   Status check_first_block() {
     std::vector<uint8_t> start = fetch(0, kKiB);
     const size_t size = start.size();
@@ -131,12 +133,13 @@ class MemberTrial final : private legacy::MemberIo {
     return verdict(!found.empty() && rar29::apply_if_likely(found[0], {}, lengths));
   }
 
-  // For PPMd, which any bits drive for a while, and for writers that use other codes than RAR's.
+  // Trial decoding is needed for PPMd, which accepts any input for a while, and for writers whose
+  // Huffman codes are not complete as RAR's are.
   Status decode_rar29() {
     const bool is_whole =
         entry_.size <= kMaxPasswordTrialBytes && !entry_.has(GUNRAR_ENTRY_SIZE_UNKNOWN);
     const std::vector<uint8_t> first = fetch(0, 1);
-    // Without a checksum to judge by, LZ proves nothing: noise can give codes that never fail.
+    // Without a checksum, decoding LZ proves nothing: random bytes can give codes that never fail.
     GUNRAR_TRY(verdict(is_whole || (!first.empty() && rar29::starts_ppmd_block(first[0]))));
     const uint64_t most_packed =
         entry_.has(GUNRAR_ENTRY_SPLIT_AFTER) ? UINT64_MAX : entry_.packed_size;
@@ -173,7 +176,8 @@ class MemberTrial final : private legacy::MemberIo {
   Status follow_rar5_blocks() {
     for (size_t count = 0; count < kConvincingBytes; ++count) {
       const std::vector<uint8_t> header = fetch(offset_, rar5::kMaxBlockHeaderBytes);
-      const rar5::Split split = rar5::split_blocks(header, [](const rar5::Block&) { return true; });
+      const rar5::Split split =
+          rar5::split_blocks(header, [](const rar5::Block&) { return true; });
       GUNRAR_TRY(verdict(!header.empty() && split.end != rar5::SplitEnd::kBadHeader));
       offset_ += split.consumed_bytes != 0 ? split.consumed_bytes : split.needed_bytes;
       constexpr uint8_t kIsLastBlock = 0x40;
@@ -201,7 +205,7 @@ Status try_password(const ReaderContext& context, Keyring& keyring, size_t passw
   const Result<std::unique_ptr<PackedReader>> packed =
       open_member(context, keyring, password, request);
   GUNRAR_TRY(packed);
-  // Opening has applied the check, if there is one.
+  // open_member() has applied the stored password check, if there is one.
   if (is_usable(context.member.header.encryption->check)) {
     return {};
   }

@@ -9,7 +9,7 @@
 namespace gunrar::archive {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = HeaderBlock::Kind;
 
 enum MainFlag : uint8_t {
   kIsVolume = 1,
@@ -61,7 +61,7 @@ class Rar14Parser final : public HeaderParser {
  public:
   Rar14Parser(ParserContext& context, uint64_t start) : context_(context), main_offset_(start) {}
 
-  Block read_block(uint64_t offset, FileHeader& file) override {
+  HeaderBlock read_block(uint64_t offset, FileHeader& file) override {
     if (offset == main_offset_) {
       return read_main();
     }
@@ -78,7 +78,7 @@ class Rar14Parser final : public HeaderParser {
   }
 
  private:
-  Block read_main() {
+  HeaderBlock read_main() {
     FieldReader fields(context_.window.at(main_offset_, kMainHeaderBytes));
     fields.bytes(kRar14Signature.size());
     const auto size = fields.fixed<uint16_t>();
@@ -101,7 +101,7 @@ class Rar14Parser final : public HeaderParser {
   }
 
   // Its length, which for a compressed comment includes a second field with the unpacked length.
-  Block read_comment(uint64_t offset, FileHeader& comment) {
+  HeaderBlock read_comment(uint64_t offset, FileHeader& comment) {
     FieldReader area(context_.window.at(offset, main_end_ - offset));
     FieldReader fields(area.bytes(area.fixed<uint16_t>()));
     Entry& entry = comment.entry;
@@ -118,7 +118,7 @@ class Rar14Parser final : public HeaderParser {
     return {area.ok() && fields.ok() ? Kind::kComment : Kind::kOther, main_end_};
   }
 
-  Block read_file(uint64_t offset, FileHeader& file) {
+  HeaderBlock read_file(uint64_t offset, FileHeader& file) {
     const Bytes start = context_.window.at(offset, kFileHeaderBytes);
     if (start.size() < kFileHeaderBytes) {
       return {Kind::kCutOff};

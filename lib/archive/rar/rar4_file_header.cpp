@@ -70,7 +70,7 @@ void set_compression(uint8_t version, uint8_t method, Entry& entry) {
 }
 
 // The cipher goes with the version of the compression, also for stored members.
-KeyRecipe recipe_of(uint8_t version, Bytes salt) {
+KeyParameters recipe_of(uint8_t version, Bytes salt) {
   switch (version) {
     case 13:
       return {Cipher::kRar13};
@@ -80,7 +80,7 @@ KeyRecipe recipe_of(uint8_t version, Bytes salt) {
     case 26:
       return {Cipher::kRar20};
     default:
-      return rar3_recipe(salt);
+      return rar3_key_parameters(salt);
   }
 }
 

@@ -10,7 +10,7 @@
 namespace gunrar::archive {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = HeaderBlock::Kind;
 
 enum Type : uint8_t {
   kMain = 0x73,
@@ -99,13 +99,13 @@ class Rar4Parser final : public HeaderParser {
   Rar4Parser(ParserContext& context, uint64_t start)
       : context_(context), main_offset_(start + kRar4Signature.size()) {}
 
-  Block read_block(uint64_t offset, FileHeader& file) override {
+  HeaderBlock read_block(uint64_t offset, FileHeader& file) override {
     if (!is_encrypted()) {
       return read_plain_block(offset, file);
     }
-    const Block block = read_encrypted_block(offset, file);
+    const HeaderBlock block = read_encrypted_block(offset, file);
     if (block.is_sound()) {
-      proven_salt_ = load_le<uint64_t>(recipe_.salt.data());
+      proven_salt_ = load_le<uint64_t>(key_parameters_.salt.data());
     } else if (!proven_salt_ && block.header_bytes != 0) {
       // The format has no password check, so the first header has to serve as one.
       return refuse({GUNRAR_WRONG_PASSWORD, "the password is wrong, or the headers are corrupt"});
@@ -134,7 +134,7 @@ class Rar4Parser final : public HeaderParser {
     return context_.facts.has(GUNRAR_ARCHIVE_ENCRYPTED_HEADERS);
   }
 
-  Block read_plain_block(uint64_t offset, FileHeader& file) {
+  HeaderBlock read_plain_block(uint64_t offset, FileHeader& file) {
     const Bytes start = context_.window.at(offset, kRar4PrefixBytes);
     if (start.size() < kRar4PrefixBytes) {
       return {Kind::kCutOff};
@@ -144,12 +144,12 @@ class Rar4Parser final : public HeaderParser {
       return {Kind::kDamaged};
     }
     const Bytes header = context_.window.at(offset, size);
-    return header.size() < size ? Block{Kind::kCutOff}
+    return header.size() < size ? HeaderBlock{Kind::kCutOff}
                                 : interpret(header, offset, offset + size, file);
   }
 
   // An encrypted header follows its salt and is padded to whole cipher blocks.
-  Block read_encrypted_block(uint64_t offset, FileHeader& file) {
+  HeaderBlock read_encrypted_block(uint64_t offset, FileHeader& file) {
     constexpr size_t kLeastBytes = kRar3SaltBytes + kCipherBlockBytes;
     // The first header tells which password fits, and a wrong one garbles its size.
     const bool chooses = context_.keyring.has_choice() && !context_.keyring.header_password();
@@ -157,9 +157,9 @@ class Rar4Parser final : public HeaderParser {
     if (stored.size() < kLeastBytes) {
       return {Kind::kCutOff};
     }
-    recipe_ = rar3_recipe(stored.first(kRar3SaltBytes));
+    key_parameters_ = rar3_key_parameters(stored.first(kRar3SaltBytes));
     const Result<const Keys*> keys =
-        context_.keyring.header_keys({recipe_}, [stored](const Keys& tried) {
+        context_.keyring.header_keys({key_parameters_}, [stored](const Keys& tried) {
           return decrypts_header(tried, stored.subspan(kRar3SaltBytes));
         });
     if (!keys.ok()) {
@@ -184,9 +184,9 @@ class Rar4Parser final : public HeaderParser {
     decrypt_aes_cbc(keys.key(), keys.iv, plain_);
   }
 
-  Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
+  HeaderBlock interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
     const Prefix prefix(header);
-    Block block{Kind::kDamaged, data_offset, header.size()};
+    HeaderBlock block{Kind::kDamaged, data_offset, header.size()};
     FieldReader fields(header.subspan(kRar4PrefixBytes));
     if (prefix.has(kHasData)) {
       block.next += fields.fixed<uint32_t>();
@@ -229,7 +229,7 @@ class Rar4Parser final : public HeaderParser {
     return block;
   }
 
-  void read_main(Bytes header, uint64_t offset, Block& block) {
+  void read_main(Bytes header, uint64_t offset, HeaderBlock& block) {
     const Prefix prefix(header);
     if (prefix.has(kHoldsComment) && crc_covers(header, kMainHeaderBytes)) {
       // The rest of the header is a comment block, which is read next.
@@ -257,7 +257,7 @@ class Rar4Parser final : public HeaderParser {
     }
   }
 
-  void read_file(Bytes header, uint64_t offset, FileHeader& file, Block& block) {
+  void read_file(Bytes header, uint64_t offset, FileHeader& file, HeaderBlock& block) {
     const Prefix prefix(header);
     const std::optional<size_t> fields_end =
         parse_rar4_file_header(header, clock_, context_.charset, file);
@@ -287,7 +287,7 @@ class Rar4Parser final : public HeaderParser {
     }
   }
 
-  static void read_end(Bytes header, FieldReader fields, Block& block) {
+  static void read_end(Bytes header, FieldReader fields, HeaderBlock& block) {
     const Prefix prefix(header);
     // A volume that was rebuilt from recovery volumes has zeros in its spare bytes.
     const bool has_spare = prefix.has(kHasSpareBytes) && header.size() == kMaxEndHeaderBytes;
@@ -314,7 +314,7 @@ class Rar4Parser final : public HeaderParser {
   }
 
   // The Unix owner block of RAR 2.x counts its data, two names, into the header's CRC.
-  bool crc_covers_data(Bytes header, uint64_t data_offset, Block& block) {
+  bool crc_covers_data(Bytes header, uint64_t data_offset, HeaderBlock& block) {
     const uint64_t data_size = block.next - data_offset;
     if (data_size > kMaxNameBytes) {
       return false;
@@ -329,7 +329,7 @@ class Rar4Parser final : public HeaderParser {
   ParserContext& context_;
   uint64_t main_offset_;
   DosClock clock_;
-  KeyRecipe recipe_;  // of the header in plain_
+  KeyParameters key_parameters_;  // of the header in plain_
   std::optional<uint64_t> proven_salt_;
   std::vector<uint8_t> plain_;
 };

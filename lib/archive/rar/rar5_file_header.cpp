@@ -187,10 +187,10 @@ std::optional<uint64_t> parse_rar5_encryption(FieldReader& fields, bool has_iv,
     return std::nullopt;
   }
   const uint64_t flags = fields.varint();
-  KeyRecipe& recipe = encryption.recipe;
-  recipe.log2_rounds = fields.fixed<uint8_t>();
-  recipe.salt = fields.fixed<decltype(recipe.salt)>();
-  recipe.salt_size = recipe.salt.size();
+  KeyParameters& parameters = encryption.parameters;
+  parameters.log2_rounds = fields.fixed<uint8_t>();
+  parameters.salt = fields.fixed<decltype(parameters.salt)>();
+  parameters.salt_size = parameters.salt.size();
   if (has_iv) {
     encryption.iv = fields.fixed<CipherBlock>();
   }

@@ -10,7 +10,7 @@
 namespace gunrar::archive {
 namespace {
 
-using Kind = Block::Kind;
+using Kind = HeaderBlock::Kind;
 
 using namespace rar5_block;
 
@@ -42,11 +42,11 @@ class Rar5Parser final : public HeaderParser {
     context.facts.expects_end_header = true;
   }
 
-  Block read_block(uint64_t offset, FileHeader& file) override {
+  HeaderBlock read_block(uint64_t offset, FileHeader& file) override {
     if (keys_ == nullptr) {
       return read_plain_block(offset, file);
     }
-    const Block block = read_encrypted_block(offset, file);
+    const HeaderBlock block = read_encrypted_block(offset, file);
     if (!password_is_proven_ && (block.kind == Kind::kDamaged ||
                                  (block.kind == Kind::kCutOff && block.header_bytes != 0))) {
       return refuse({GUNRAR_WRONG_PASSWORD, "the password is wrong, or the headers are corrupt"});
@@ -55,15 +55,15 @@ class Rar5Parser final : public HeaderParser {
     return block;
   }
 
-  Block read_copy(uint64_t offset, FileHeader& file) override {
+  HeaderBlock read_copy(uint64_t offset, FileHeader& file) override {
     const Bytes header = has_quick_open() ? quick_open_->find(offset) : Bytes();
     FieldReader fields(header);
     if (read_common_fields(fields).type != kFile) {
       return {};
     }
-    const Block block = interpret(header, offset, offset + header.size(), file);
+    const HeaderBlock block = interpret(header, offset, offset + header.size(), file);
     file.copy = std::make_unique<HeaderCopy>(HeaderCopy{offset, {header.begin(), header.end()}});
-    return block.kind == Kind::kFile ? block : Block{};
+    return block.kind == Kind::kFile ? block : HeaderBlock{};
   }
 
   uint64_t next_copy(uint64_t offset) override {
@@ -103,7 +103,7 @@ class Rar5Parser final : public HeaderParser {
     return quick_open_.has_value();
   }
 
-  Block read_plain_block(uint64_t offset, FileHeader& file) {
+  HeaderBlock read_plain_block(uint64_t offset, FileHeader& file) {
     const Bytes prefix = context_.window.at(offset, kPrefixBytes);
     if (prefix.size() < kPrefixBytes) {
       return {Kind::kCutOff};
@@ -116,12 +116,12 @@ class Rar5Parser final : public HeaderParser {
       return {Kind::kCutOff};
     }
     const Bytes header = context_.window.at(offset, size);
-    return header.size() < size ? Block{Kind::kCutOff}
+    return header.size() < size ? HeaderBlock{Kind::kCutOff}
                                 : interpret(header, offset, offset + size, file);
   }
 
   // An encrypted header follows its own IV and is padded to whole cipher blocks.
-  Block read_encrypted_block(uint64_t offset, FileHeader& file) {
+  HeaderBlock read_encrypted_block(uint64_t offset, FileHeader& file) {
     Bytes stored = context_.window.at(offset, 2 * kCipherBlockBytes);
     if (stored.size() < 2 * kCipherBlockBytes) {
       return {Kind::kCutOff};
@@ -145,10 +145,10 @@ class Rar5Parser final : public HeaderParser {
     decrypt_aes_cbc(keys_->key(), load_le<CipherBlock>(stored.data()), plain_);
   }
 
-  Block interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
+  HeaderBlock interpret(Bytes header, uint64_t offset, uint64_t data_offset, FileHeader& file) {
     FieldReader all_fields(header);
     const CommonFields common = read_common_fields(all_fields);
-    Block block{Kind::kDamaged, saturating_add(data_offset, common.data_size), header.size()};
+    HeaderBlock block{Kind::kDamaged, saturating_add(data_offset, common.data_size), header.size()};
     context_.window.prefetch(block.next);
     const bool is_intact = has_right_crc(header);
     if ((!is_intact && common.type != kFile) || !all_fields.ok() ||

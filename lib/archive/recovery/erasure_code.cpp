@@ -60,9 +60,10 @@ void GaloisField::add_product(uint32_t factor, const std::vector<uint8_t>& from,
 
 // Gauss-Jordan elimination on the columns of the lost shards. Each equation is then left with one
 // lost shard, which is the sum of the rest.
-Result<std::vector<Recipe>> solve_erasures(const GaloisField& field, size_t shard_count,
-                                           const std::vector<size_t>& lost, const Weigh& weigh,
-                                           const Interruption& interruption) {
+Result<std::vector<ShardWeights>> solve_erasures(const GaloisField& field, size_t shard_count,
+                                                 const std::vector<size_t>& lost,
+                                                 const Weigh& weigh,
+                                                 const Interruption& interruption) {
   using Row = std::vector<uint8_t>;
   const size_t word_bytes = field.word_bytes();
   const auto weight_in = [&](const Row& row, size_t shard) {
@@ -93,13 +94,13 @@ Result<std::vector<Recipe>> solve_erasures(const GaloisField& field, size_t shar
     }
     rows[place] = std::move(scaled);
   }
-  std::vector<Recipe> recipes(lost.size(), Recipe(shard_count));
+  std::vector<ShardWeights> solutions(lost.size(), ShardWeights(shard_count));
   for (size_t place = 0; place < lost.size(); ++place) {
     for (size_t shard = 0; shard < shard_count; ++shard) {
-      recipes[place][shard] = shard != lost[place] ? weight_in(rows[place], shard) : 0;
+      solutions[place][shard] = shard != lost[place] ? weight_in(rows[place], shard) : 0;
     }
   }
-  return recipes;
+  return solutions;
 }
 
 // The weights of the data form a Cauchy matrix, every square part of which can be inverted.

@@ -35,13 +35,14 @@ class GaloisField {
 // A code is a list of equations, each saying that the shards, weighted, add up to zero.
 using Weigh = std::function<uint32_t(size_t equation, size_t shard)>;
 // For one lost shard: the weight of each shard in the sum that gives it. Those of the lost are 0.
-using Recipe = std::vector<uint16_t>;
+using ShardWeights = std::vector<uint16_t>;
 
-// Uses as many equations as `lost` has shards, and returns a recipe for each of those. The time
+// Uses as many equations as `lost` has shards, and returns the weights for each of those. The time
 // grows with the square of that number, times `shard_count`.
-Result<std::vector<Recipe>> solve_erasures(const GaloisField& field, size_t shard_count,
-                                           const std::vector<size_t>& lost, const Weigh& weigh,
-                                           const Interruption& interruption);
+Result<std::vector<ShardWeights>> solve_erasures(const GaloisField& field, size_t shard_count,
+                                                 const std::vector<size_t>& lost,
+                                                 const Weigh& weigh,
+                                                 const Interruption& interruption);
 
 // RAR5's code, over `data_count` data shards and then one parity shard for each equation. `rows`
 // has the number of each of those among the parity shards.

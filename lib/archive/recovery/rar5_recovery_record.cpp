@@ -100,7 +100,8 @@ class Rar5Record {
  private:
   // The last sound chunk in the volume gives the layout.
   void consider_chunk(uint64_t offset) {
-    // Real chunks do not overlap, so only false ones can use this up.
+    // Real chunks do not overlap, so only false marks can reach this bound, which keeps the time
+    // linear.
     if (checksummed_bytes_ > 4 * volume_.size()) {
       return;
     }
@@ -179,16 +180,16 @@ class Rar5Record {
       rows.push_back(chunk->first);
       shards.push_back({chunk->second + layout_.header_bytes(), stripe.size});
     }
-    const Result<std::vector<Recipe>> recipes = solve_erasures(
+    const Result<std::vector<ShardWeights>> solutions = solve_erasures(
         **field, shards.size(), lost, rar5_code(**field, layout_.data_count, rows), interruption_);
-    GUNRAR_TRY(recipes);
+    GUNRAR_TRY(solutions);
     std::vector<uint8_t> term(stripe.size);
     for (size_t shard = 0; shard < shards.size(); ++shard) {
       GUNRAR_TRY(interruption_.interruption());
       GUNRAR_TRY(volume_.read(shards[shard].offset, {term.data(), shards[shard].size}));
       std::fill(term.begin() + shards[shard].size, term.end(), 0);
       for (size_t place = 0; place < lost.size() && shards[shard].size != 0; ++place) {
-        (*field)->add_product((*recipes)[place][shard], term, sums[place]);
+        (*field)->add_product((*solutions)[place][shard], term, sums[place]);
       }
     }
     return sums;

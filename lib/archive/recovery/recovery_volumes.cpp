@@ -39,12 +39,12 @@ class SharedSource final : public Source {
 class RebuiltSource final : public Source {
  public:
   RebuiltSource(uint64_t size, std::string path, const GaloisField& field,
-                std::shared_ptr<const Shards> shards, Recipe recipe, uint64_t zeros_from,
+                std::shared_ptr<const Shards> shards, ShardWeights weights, uint64_t zeros_from,
                 uint64_t threads)
       : Source(size, {}, std::move(path)),
         field_(field),
         shards_(std::move(shards)),
-        recipe_(std::move(recipe)),
+        weights_(std::move(weights)),
         zeros_from_(zeros_from),
         threads_(threads) {}
 
@@ -69,15 +69,15 @@ class RebuiltSource final : public Source {
     const uint64_t start = offset - skipped;
     std::vector<uint8_t> sum(round_up(skipped + into.size(), field_.word_bytes()));
     std::vector<uint8_t> term(sum.size());
-    for (size_t index = 0; index < recipe_.size(); ++index) {
+    for (size_t index = 0; index < weights_.size(); ++index) {
       const Shard& shard = (*shards_)[index];
-      if (recipe_[index] == 0 || start >= shard.size) {
+      if (weights_[index] == 0 || start >= shard.size) {
         continue;
       }
       const size_t count = std::min<uint64_t>(term.size(), shard.size - start);
       GUNRAR_TRY(shard.source->read(shard.offset + start, {term.data(), count}));
       std::fill(term.begin() + count, term.end(), 0);
-      field_.add_product(recipe_[index], term, sum);
+      field_.add_product(weights_[index], term, sum);
     }
     std::copy_n(&sum[skipped], into.size(), into.begin());
     return {};
@@ -85,33 +85,33 @@ class RebuiltSource final : public Source {
 
   const GaloisField& field_;
   const std::shared_ptr<const Shards> shards_;
-  const Recipe recipe_;
+  const ShardWeights weights_;
   const uint64_t zeros_from_;
   const uint64_t threads_;
 };
 
 // Some bytes of a file, and the CRC32 that they should have.
-struct Claim {
+struct CrcCheck {
   std::shared_ptr<Source> source;  // null if the file is missing, or has proved wrong
   uint64_t begin = 0, end = 0;
   uint32_t crc32 = 0;
 };
 
-// A file that cannot be read is as good as lost.
-Status drop_false_claims(std::vector<Claim>& claims, const RecoverySetting& setting) {
+// Sets `source` to null in each element whose bytes have another CRC32, or cannot be read.
+Status drop_mismatches(std::vector<CrcCheck>& checks, const RecoverySetting& setting) {
   const Interruption& interruption = setting.keyring.opening();
-  return parallel_for(claims.size(), setting.threads, [&](size_t index) {
-    Claim& claim = claims[index];
-    std::vector<uint8_t> buffer(std::min<uint64_t>(kSliceBytes, claim.end - claim.begin));
+  return parallel_for(checks.size(), setting.threads, [&](size_t index) {
+    CrcCheck& check = checks[index];
+    std::vector<uint8_t> buffer(std::min<uint64_t>(kSliceBytes, check.end - check.begin));
     uint32_t crc = 0;
-    bool is_read = claim.source != nullptr;
-    for (uint64_t at = claim.begin; is_read && at < claim.end; at += buffer.size()) {
-      buffer.resize(std::min<uint64_t>(buffer.size(), claim.end - at));
-      is_read = interruption.interruption().ok() && claim.source->read(at, buffer).ok();
+    bool is_read = check.source != nullptr;
+    for (uint64_t at = check.begin; is_read && at < check.end; at += buffer.size()) {
+      buffer.resize(std::min<uint64_t>(buffer.size(), check.end - at));
+      is_read = interruption.interruption().ok() && check.source->read(at, buffer).ok();
       crc = update_crc32(crc, buffer);
     }
-    if (!is_read || crc != claim.crc32) {
-      claim.source = nullptr;
+    if (!is_read || crc != check.crc32) {
+      check.source = nullptr;
     }
     return interruption.interruption();
   });
@@ -146,24 +146,25 @@ class SetRecovery {
   }
 
  private:
-  // The first sound one describes the set.
+  // The first .rev file with a right CRC32 gives `set_`. Those that describe another set are
+  // ignored.
   Status find_rev_files() {
     std::vector<RevFile> files;
-    std::vector<Claim> claims;
+    std::vector<CrcCheck> checks;
     for (const std::string& path : setting_.names.recovery_volumes()) {
       GUNRAR_TRY(interruption_.interruption());
       Result<std::unique_ptr<Source>> source = setting_.opener.open_path(path);
       std::optional<RevFile> file = source.ok() ? parse_rev_file(**source) : std::nullopt;
       if (file) {
-        claims.push_back({std::move(*source), file->parity_offset, file->checked_end, file->crc32});
+        checks.push_back({std::move(*source), file->parity_offset, file->checked_end, file->crc32});
         files.push_back(std::move(*file));
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, setting_));
+    GUNRAR_TRY(drop_mismatches(checks, setting_));
     for (size_t index = 0; index < files.size(); ++index) {
-      if (claims[index].source != nullptr && (parity_.empty() || files[index].set == set_)) {
+      if (checks[index].source != nullptr && (parity_.empty() || files[index].set == set_)) {
         set_ = files[index].set;
-        parity_[files[index].number] = {claims[index].source, files[index].parity_offset,
+        parity_[files[index].number] = {checks[index].source, files[index].parity_offset,
                                         set_.shard_bytes};
       }
     }
@@ -171,17 +172,17 @@ class SetRecovery {
   }
 
   Status check_volumes() {
-    std::vector<Claim> claims(set_.data_count);
+    std::vector<CrcCheck> checks(set_.data_count);
     for (uint32_t number = 0; number < set_.data_count; ++number) {
       GUNRAR_TRY(interruption_.interruption());
       on_disk_.push_back(open(number));
       if (on_disk_.back() != nullptr) {
-        claims[number] = claim_of(on_disk_.back(), number);
+        checks[number] = check_of(on_disk_.back(), number);
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, setting_));
+    GUNRAR_TRY(drop_mismatches(checks, setting_));
     for (uint32_t number = 0; number < set_.data_count; ++number) {
-      const std::shared_ptr<Source>& source = claims[number].source;
+      const std::shared_ptr<Source>& source = checks[number].source;
       if (source == nullptr) {
         lost_.push_back(number);
       }
@@ -199,17 +200,18 @@ class SetRecovery {
     return source.ok() ? std::move(*source) : nullptr;
   }
 
-  // A volume that cannot be read has none.
+  // The result is empty for a volume that is null or cannot be read.
   [[nodiscard]] SoundHeaders headers_of(const Source* volume) const {
     Result<SoundHeaders> headers =
         volume != nullptr ? SoundHeaders::of(*volume, setting_.keyring) : SoundHeaders();
     return headers.ok() ? std::move(*headers) : SoundHeaders();
   }
 
-  [[nodiscard]] Claim claim_of(const std::shared_ptr<Source>& source, uint32_t number) const {
+  [[nodiscard]] CrcCheck check_of(const std::shared_ptr<Source>& source, uint32_t number) const {
     if (set_.is_rar5) {
       const RevFile::Volume& volume = set_.volumes[number];
-      return source->size() >= volume.size ? Claim{source, 0, volume.size, volume.crc32} : Claim();
+      return source->size() >= volume.size ? CrcCheck{source, 0, volume.size, volume.crc32}
+                                           : CrcCheck();
     }
     const SoundHeaders walked = headers_of(source.get());
     if (!walked.is_whole || walked.facts.number.value_or(number) != number) {
@@ -223,9 +225,9 @@ class SetRecovery {
     const Result<const GaloisField*> field = GaloisField::of_bits(set_.is_rar5 ? 16 : 8);
     GUNRAR_TRY(field);
     const auto shards = std::make_shared<Shards>(data_);
-    const Result<std::vector<Recipe>> recipes =
+    const Result<std::vector<ShardWeights>> solutions =
         set_.is_rar5 ? solve_rar5(**field, *shards) : solve_rar3(**field, *shards);
-    GUNRAR_TRY(recipes);
+    GUNRAR_TRY(solutions);
     for (uint32_t number = 0, place = 0; number < set_.data_count; ++number) {
       if (data_[number].source != nullptr) {
         volumes.push_back(std::make_unique<SharedSource>(data_[number].source));
@@ -234,7 +236,7 @@ class SetRecovery {
       const uint64_t size = set_.is_rar5 ? set_.volumes[number].size : set_.shard_bytes;
       auto rebuilt = std::make_unique<RebuiltSource>(
           size, on_disk_[number] ? on_disk_[number]->path() : setting_.names.expected(number),
-          **field, shards, (*recipes)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes),
+          **field, shards, (*solutions)[place++], size - (set_.is_rar5 ? 0 : kRar3RevTrailerBytes),
           setting_.threads);
       // RAR 3 does not say how long the last volume was, but its end header does.
       if (!set_.is_rar5 && number + 1 == set_.data_count) {
@@ -247,7 +249,7 @@ class SetRecovery {
     return {};
   }
 
-  Result<std::vector<Recipe>> solve_rar5(const GaloisField& field, Shards& shards) const {
+  Result<std::vector<ShardWeights>> solve_rar5(const GaloisField& field, Shards& shards) const {
     std::vector<size_t> rows;
     for (auto each = parity_.begin(); rows.size() < lost_.size(); ++each) {
       rows.push_back(each->first);
@@ -259,7 +261,7 @@ class SetRecovery {
 
   // The shards, highest power first, are a polynomial with the roots 2^1, 2^2 and so on. Every
   // shard is in every equation, so the .rev files that are missing have to be solved for as well.
-  Result<std::vector<Recipe>> solve_rar3(const GaloisField& field, Shards& shards) const {
+  Result<std::vector<ShardWeights>> solve_rar3(const GaloisField& field, Shards& shards) const {
     std::vector<size_t> lost = lost_;
     for (uint32_t number = 0; number < set_.parity_count; ++number) {
       const auto found = parity_.find(number);
@@ -300,9 +302,9 @@ class SetRecovery {
            is_volume(headers_of(open(set_.data_count).get()), set_.data_count);
   }
 
-  // This tells the same by what has been rebuilt.
+  // Detects stale .rev files as has_other_shape() does, but by the contents of the rebuilt volumes.
   Result<bool> contradicts_disk(const std::vector<std::unique_ptr<Source>>& volumes) const {
-    std::vector<Claim> claims;
+    std::vector<CrcCheck> checks;
     for (const size_t number : lost_) {
       const SoundHeaders headers = headers_of(on_disk_[number].get());
       if (on_disk_[number] != nullptr && headers.facts.number.value_or(number) == number) {
@@ -315,11 +317,12 @@ class SetRecovery {
       // RAR 3's .rev files do not list the volumes, so only the result shows whether they fit.
       if (!set_.is_rar5) {
         const std::shared_ptr<Source> unowned(std::shared_ptr<void>(), volumes[number].get());
-        claims.push_back(claim_of(unowned, number));
+        checks.push_back(check_of(unowned, number));
       }
     }
-    GUNRAR_TRY(drop_false_claims(claims, setting_));
-    return std::ranges::any_of(claims, [](const Claim& claim) { return claim.source == nullptr; });
+    GUNRAR_TRY(drop_mismatches(checks, setting_));
+    return std::ranges::any_of(checks,
+                               [](const CrcCheck& check) { return check.source == nullptr; });
   }
 
   const RecoverySetting& setting_;

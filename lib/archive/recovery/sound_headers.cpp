@@ -34,7 +34,7 @@ Result<SoundHeaders> SoundHeaders::of(const Source& volume, Keyring& keyring) {
     return headers;
   }
   HeaderScanner& scanner = **started;
-  for (FileHeader unused; scanner.next(unused) != Block::Kind::kEnd;) {
+  for (FileHeader unused; scanner.next(unused) != HeaderBlock::Kind::kEnd;) {
   }
   GUNRAR_TRY(unless_damage(scanner.read_failure()));
   headers.facts = scanner.facts();

@@ -108,7 +108,7 @@ class SequentialSource final : public Source {
     last_held_ = arrived_ / kPageBytes;
   }
 
-  void let_go() const override {
+  void release_buffers() const override {
     const std::lock_guard lock(pages_mutex_);
     pages_.clear();
   }
@@ -145,7 +145,7 @@ class SequentialSource final : public Source {
     if (*count == 0) {
       settle_size(offset);
     } else if (spool_.size() == offset && offset < spool_bytes_) {
-      // A spool that fails only ends early.
+      // If appending fails, the spool keeps what it has and later bytes cannot be read again.
       static_cast<void>(spool_.append(space.first(std::min(*count, spool_bytes_ - offset))));
     }
     arrived_ = offset + *count;

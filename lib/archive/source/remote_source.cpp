@@ -155,8 +155,8 @@ std::pair<RangeCache::Shared, bool> RangeCache::find_or_add(const Origin& origin
   uint64_t size = kSmallestRange;
   if (before != nullptr) {
     before->is_passed = true;
-    // With many members in progress, each gets less. Evicting what another is about to read would
-    // have it fetched again and again.
+    // The more ranges are still being read, the less this one grows. Otherwise it would evict a
+    // range that another thread is about to read, which would be fetched again and again.
     uint64_t room = 3 * origin.largest_range;
     for (const Shared& range : ranges_) {
       room -= range->is_passed ? 0 : std::min(room, range->size);
@@ -168,7 +168,8 @@ std::pair<RangeCache::Shared, bool> RangeCache::find_or_add(const Origin& origin
   return {ranges_.emplace_front(std::make_shared<Range>(origin.source, offset, size)), true};
 }
 
-// A range that has been passed stays for a while, since a block across its end is read again.
+// Ranges with `is_passed` stay until they add up to `largest_range`, since a decoder reads a block
+// that lies across a range's end again.
 void RangeCache::evict(uint64_t largest_range) {
   uint64_t passed_bytes = 0;
   size_t count = 0;

@@ -133,7 +133,7 @@ SourceOpener::~SourceOpener() {
   delete ranges_.load();
 }
 
-void SourceOpener::rest() const {
+void SourceOpener::drop_read_ahead() const {
   if (RangeCache* ranges = ranges_) {
     ranges->clear();
   }

@@ -42,7 +42,7 @@ class Source {
   // Keeps what has arrived from `offset` on, however much follows, until the next call.
   virtual void hold_from(uint64_t /*offset*/) const {}
   // Frees what is kept. Nothing more will be read.
-  virtual void let_go() const {}
+  virtual void release_buffers() const {}
 
   [[nodiscard]] uint64_t size() const { return size_.load(std::memory_order_acquire); }
   // All the bytes if they lie in memory, else none.
@@ -101,7 +101,7 @@ class SourceOpener {
   Result<std::unique_ptr<Source>> open_path(const std::string& path);
 
   // Frees what has been read ahead. Any thread may call it.
-  void rest() const;
+  void drop_read_ahead() const;
 
  private:
   const Interruption& interruption_;

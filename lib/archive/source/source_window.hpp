@@ -8,7 +8,8 @@
 
 namespace gunrar::archive {
 
-// Reads far ahead where headers lie close together, and little where large members part them.
+// Reads far ahead where headers lie close together, and little where large members lie between
+// them.
 class SourceWindow {
  public:
   SourceWindow(const Source& source, const Interruption& interruption)

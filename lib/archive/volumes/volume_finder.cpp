@@ -61,7 +61,8 @@ Result<OpenedVolume> VolumeFinder::open_first(std::span<const gunrar_source> sou
   return open_earliest();
 }
 
-// `first` is what came of opening the set as it is, and stands unless volumes can be rebuilt.
+// `first` is the result of opening the set without .rev files. It is returned unless volumes can be
+// rebuilt.
 Result<OpenedVolume> VolumeFinder::recover_set(const std::string& path,
                                                Result<OpenedVolume> first) {
   const gunrar_status code = first.status().code();
@@ -90,7 +91,7 @@ Result<OpenedVolume> VolumeFinder::recover_set(const std::string& path,
   }
   Result<OpenedVolume> volume = start(std::move(set->volumes[0]), 0);
   GUNRAR_TRY(volume);
-  model_ = volume->scanner->facts();
+  given_facts_ = volume->scanner->facts();
   return volume;
 }
 
@@ -99,14 +100,14 @@ Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& descrip
   GUNRAR_TRY(source);
   Result<OpenedVolume> given = start(std::move(*source), 0);
   GUNRAR_TRY(given);
-  model_ = given->scanner->facts();
-  if (model_.has_main_header && !model_.has(GUNRAR_ARCHIVE_VOLUME)) {
+  given_facts_ = given->scanner->facts();
+  if (given_facts_.has_main_header && !given_facts_.has(GUNRAR_ARCHIVE_VOLUME)) {
     return given;
   }
 
-  std::optional<uint32_t> number = model_.number;
+  std::optional<uint32_t> number = given_facts_.number;
   bool is_later = false;
-  // A survey would use up sequential input, so that is taken for the first volume.
+  // survey_volume() would consume sequential input, so such input is taken for the first volume.
   if (!number && !given->source->is_sequential()) {
     const Result<VolumeSurvey> survey = survey_volume(*given->source, keyring_);
     GUNRAR_TRY(survey);
@@ -114,11 +115,11 @@ Result<OpenedVolume> VolumeFinder::open_lone_source(const gunrar_source& descrip
     is_later = !survey->arriving.empty();
   }
   if (const std::string& path = given->source->path(); !path.empty()) {
-    name_after(path, model_.has_numbered_names, number);
+    name_after(path, given_facts_.has_numbered_names, number);
     // A number in the name may be chance, if nothing else says that an earlier volume exists.
-    if (!number && !is_later && (model_.claims_to_be_first || !model_.has_main_header) &&
-        !names_->find(0)) {
-      name_after(path, model_.has_numbered_names, 0);
+    if (!number && !is_later &&
+        (given_facts_.claims_to_be_first || !given_facts_.has_main_header) && !names_->find(0)) {
+      name_after(path, given_facts_.has_numbered_names, 0);
     }
     number = names_->own_number();
   }
@@ -163,9 +164,9 @@ Status VolumeFinder::list_sources(std::span<const gunrar_source> sources) {
 
   const std::vector<uint32_t> numbers = number_volumes(surveys);
   const size_t earliest = std::min_element(numbers.begin(), numbers.end()) - numbers.begin();
-  model_ = surveys[earliest].facts;
+  given_facts_ = surveys[earliest].facts;
   if (const std::string& path = readable[earliest]->path(); !path.empty()) {
-    name_after(path, model_.has_numbered_names, numbers[earliest]);
+    name_after(path, given_facts_.has_numbered_names, numbers[earliest]);
   }
   for (size_t i = 0; i < readable.size(); ++i) {
     if (!belongs(surveys[i].facts, numbers[i]) || listed_.contains(numbers[i])) {
@@ -260,12 +261,12 @@ Result<OpenedVolume> VolumeFinder::start(std::unique_ptr<Source> source, uint32_
 
 // A volume whose main header is damaged gets the benefit of the doubt: checksums still guard it.
 bool VolumeFinder::belongs(const VolumeFacts& facts, uint32_t number) const {
-  if (facts.format != model_.format) {
+  if (facts.format != given_facts_.format) {
     return false;
   }
   // A plain volume among encrypted ones could slip in members without knowing the password.
   constexpr uint32_t kEncrypted = GUNRAR_ARCHIVE_ENCRYPTED_HEADERS;
-  if (model_.has_main_header && facts.has(kEncrypted) != model_.has(kEncrypted)) {
+  if (given_facts_.has_main_header && facts.has(kEncrypted) != given_facts_.has(kEncrypted)) {
     return false;
   }
   return !facts.has_main_header ||

@@ -41,18 +41,18 @@ class VolumeFinder {
 
   // The fault of a set that lacks this volume.
   [[nodiscard]] Status missing(uint32_t number) const;
-  // The same where the file at `path` has taken its place.
+  // The fault of a set in which the file at `path` is not volume `number`, as its name says.
   static Status misplaced(uint32_t number, const std::string& path);
   // Why one of the listed sources, or the set's first volume, was left out.
   [[nodiscard]] const Status& damage() const { return damage_; }
 
-  // A volume has shown that the set's writer gives them one.
+  // Call this once a volume has had an end header. The later volumes must then have one too.
   void expect_end_headers() { scan_options_.set_has_end_headers = true; }
 
-  // These are fixed once open_first() returns, and any thread may call rest().
+  // These are fixed once open_first() returns, and any thread may call drop_read_ahead().
   [[nodiscard]] uint32_t recovery_volume_count() const { return recovery_volume_count_; }
   [[nodiscard]] uint32_t lost_volume_count() const { return lost_volume_count_; }
-  void rest() const { opener_.rest(); }
+  void drop_read_ahead() const { opener_.drop_read_ahead(); }
 
  private:
   Result<std::unique_ptr<Source>> mended(Result<std::unique_ptr<Source>> source);
@@ -79,7 +79,7 @@ class VolumeFinder {
   SourceOpener opener_;
   std::map<uint32_t, std::unique_ptr<Source>> listed_;  // and not yet opened
   std::optional<VolumeNames> names_;
-  VolumeFacts model_;  // of a volume that the caller gave
+  VolumeFacts given_facts_;  // of a volume that the caller gave
   Status damage_;
 };
 

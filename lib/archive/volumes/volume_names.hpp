@@ -37,7 +37,7 @@ class VolumeNames {
   std::optional<uint32_t> find_from(uint32_t number);
   // The paths of the .rev files that are named after this set.
   std::vector<std::string> recovery_volumes();
-  // Files may have arrived.
+  // Drops the cached listing of the folder, since files may have arrived.
   void forget_listing() { listing_.reset(); }
 
  private:

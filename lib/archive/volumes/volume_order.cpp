@@ -92,8 +92,8 @@ Result<VolumeSurvey> survey_volume(const Source& source, Keyring& keyring) {
   if (scanner.facts().format != GUNRAR_FORMAT_RAR5) {
     size_t member_count = 0;
     FileHeader file;
-    for (Block::Kind kind{}; (kind = scanner.next(file)) != Block::Kind::kEnd;) {
-      if (kind != Block::Kind::kFile) {
+    for (HeaderBlock::Kind kind{}; (kind = scanner.next(file)) != HeaderBlock::Kind::kEnd;) {
+      if (kind != HeaderBlock::Kind::kFile) {
         continue;
       }
       if (member_count++ == 0 && file.entry.has(GUNRAR_ENTRY_SPLIT_BEFORE)) {

@@ -359,7 +359,7 @@ void JobRun::finish() noexcept {
   outcome.update(guarded([this] { return destination->finish(); }));
   outcome = outcome.or_at(archive->volume_path(0));
   device_memory_.reset();
-  archive->rest();
+  archive->drop_read_ahead();
   dispatcher_.release_backend();
   if (timeout_) {
     std::exchange(timeout_, nullptr)->cancel();

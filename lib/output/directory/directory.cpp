@@ -9,7 +9,7 @@
 #include "base/assert.hpp"
 #include "base/stable_vector.hpp"
 #include "output/directory/file_stager.hpp"
-#include "output/directory/name_claims.hpp"
+#include "output/directory/paths/name_claims.hpp"
 #include "output/directory/publisher.hpp"
 
 namespace gunrar {

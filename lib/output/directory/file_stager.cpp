@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "output/directory/substitute_names.hpp"
+#include "output/directory/paths/substitute_names.hpp"
 
 namespace gunrar::output {
 namespace {

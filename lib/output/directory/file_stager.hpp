@@ -8,9 +8,9 @@
 #include "output/directory/directory.hpp"
 #include "output/directory/folder_metadata.hpp"
 #include "output/directory/folder_tree.hpp"
-#include "output/directory/member_path.hpp"
 #include "output/directory/metadata.hpp"
 #include "output/directory/original.hpp"
+#include "output/directory/paths/member_path.hpp"
 #include "output/directory/staged_file.hpp"
 
 namespace gunrar::output {

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "output/directory/member_path.hpp"
+#include "output/directory/paths/member_path.hpp"
 
 namespace gunrar::output {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "output/directory/member_path.hpp"
+#include "output/directory/paths/member_path.hpp"
 
 namespace gunrar::output {
 

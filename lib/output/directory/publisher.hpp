@@ -7,8 +7,8 @@
 
 #include "output/directory/backlog.hpp"
 #include "output/directory/file_stager.hpp"
-#include "output/directory/link_guard.hpp"
-#include "output/directory/substitute_names.hpp"
+#include "output/directory/paths/link_guard.hpp"
+#include "output/directory/paths/substitute_names.hpp"
 
 namespace gunrar::output {
 

@@ -1,4 +1,4 @@
-#include "output/directory/link_guard.hpp"
+#include "output/directory/paths/link_guard.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "common/path_hash.hpp"
-#include "output/directory/member_path.hpp"
+#include "output/directory/paths/member_path.hpp"
 
 namespace gunrar::output {
 namespace {

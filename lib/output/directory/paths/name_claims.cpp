@@ -1,4 +1,4 @@
-#include "output/directory/name_claims.hpp"
+#include "output/directory/paths/name_claims.hpp"
 
 namespace gunrar::output {
 

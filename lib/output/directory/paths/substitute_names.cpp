@@ -1,4 +1,4 @@
-#include "output/directory/substitute_names.hpp"
+#include "output/directory/paths/substitute_names.hpp"
 
 #include <fcntl.h>
 #include <strings.h>
@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "common/utf8.hpp"
-#include "output/directory/member_path.hpp"
+#include "output/directory/paths/member_path.hpp"
 #include "output/directory/staged_file.hpp"
 
 namespace gunrar::output {

@@ -1,4 +1,4 @@
-#include "output/directory/member_path.hpp"
+#include "output/directory/paths/member_path.hpp"
 
 #include <algorithm>
 

@@ -8,7 +8,7 @@
 
 #include "base/status.hpp"
 #include "output/directory/folder_tree.hpp"
-#include "output/directory/name_claims.hpp"
+#include "output/directory/paths/name_claims.hpp"
 
 namespace gunrar::output {
 
