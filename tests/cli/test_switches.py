@@ -235,3 +235,37 @@ def test_a_file_on_standard_input_is_read_in_place_and_a_prompt_takes_none_of_a_
     Path("f").write_text("mine")
     assert run("x -si -", Path("a.rar").read_bytes()).returncode == 255
     assert Path("f").read_text() == "mine"
+
+
+REFUSING_DISK = """
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int refuses(const char* name) { return strchr(name, '?') && (errno = EINVAL); }
+
+int linkat(int from, const char* old, int to, const char* name, int flags) {
+  return refuses(name) ? -1 : syscall(SYS_linkat, from, old, to, name, flags);
+}
+int renameat2(int from, const char* old, int to, const char* name, unsigned flags) {
+  return refuses(name) ? -1 : syscall(SYS_renameat2, from, old, to, name, flags);
+}
+int renameat(int from, const char* old, int to, const char* name) {
+  return renameat2(from, old, to, name, 0);
+}
+"""
+
+
+@pytest.mark.parametrize(("modified", "kept"), [(1_000_000_000, b"new"), (2_000_000_000, b"old")])
+def test_u_looks_at_the_substitute_for_a_name_that_the_disk_refuses(modified, kept):
+    Path("disk.c").write_text(REFUSING_DISK)
+    subprocess.run(["cc", "-shared", "-fPIC", "disk.c", "-o", "disk.so"], check=True)
+    write_archive("a.rar", member("a?b", b"new"))
+    Path("o").mkdir()
+    Path("o/a_b").write_bytes(b"old")
+    os.utime("o/a_b", (modified, modified))
+    preloading = {"LD_PRELOAD": "./disk.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    done = run("x -u -o+ a.rar o/", env=ENVIRONMENT | preloading)
+    assert b"Would you like" not in done.stdout + done.stderr
+    assert files_in("o") == {"a_b": kept}
