@@ -58,8 +58,9 @@ class BlockList {
     while (passed_ < counted_.size() && counted_[passed_].record.first_bit <= first_bit) {
       ++passed_;
     }
-    for (size_t index = passed_; index-- != 0 && counted_[index].record.first_bit == first_bit;) {
-      const Counted& block = counted_[index];
+    for (size_t index = passed_; index != 0 && counted_[index - 1].record.first_bit == first_bit;
+         --index) {
+      const Counted& block = counted_[index - 1];
       if (block.record.part == index_of(part) && block.record.starts_stream != stream_has_blocks_ &&
           matches(block)) {
         return &block;
