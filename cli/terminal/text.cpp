@@ -116,10 +116,10 @@ std::string formatted(const char* format, ...) {
 }
 
 std::string hexadecimal(std::span<const uint8_t> bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
+  constexpr std::string_view kHexDigits = "0123456789abcdef";
   std::string text;
   for (const uint8_t byte : bytes) {
-    text += {kDigits[byte >> 4], kDigits[byte & 15]};
+    text += {kHexDigits[byte >> 4], kHexDigits[byte & 15]};
   }
   return text;
 }

@@ -21,7 +21,7 @@ class ValidStreams : public BackendTest {
 };
 GUNRAR_TEST_ON(ValidStreams, all_rigs());
 
-std::vector<Symbol> noise(size_t count, uint32_t seed, uint32_t alphabet = 256) {
+std::vector<Symbol> random_literals(size_t count, uint32_t seed, uint32_t alphabet = 256) {
   std::mt19937 random(seed);
   std::vector<Symbol> symbols(count);
   std::ranges::generate(symbols, [&] { return Symbol::literal(0xe8 + random() % alphabet); });
@@ -87,10 +87,10 @@ TEST_P(ValidStreams, RandomOnesMayBeEncrypted) {
 // A job may start on a solid run before it has planned the members that need the most.
 TEST_P(ValidStreams, TheDictionaryMayGrowWithinASolidRun) {
   constexpr uint32_t kFar = 200'000;
-  std::vector<Symbol> filler = noise(100, 1);
+  std::vector<Symbol> filler = random_literals(100, 1);
   filler.resize(100 + kFar / 4000, Symbol::match(4000, 1));
   StreamScript script{.members = {{{filler}}}, .dictionary_log2 = 17};
-  script.members.resize(6, {{noise(1, 2)}});
+  script.members.resize(6, {{random_literals(1, 2)}});
   script.members.push_back({{{Symbol::match(50, kFar + 100)}}});
   Sample sample;
   sample.add(script);
@@ -109,7 +109,7 @@ TEST_P(ValidStreams, OutputThatFallsBehindIsNotOverwritten) {
   }
   MemberScript blocks;
   for (uint32_t block = 0; block < 150; ++block) {
-    blocks.push_back({noise(64, block)});
+    blocks.push_back({random_literals(64, block)});
     blocks.back().symbols.resize(64 + 100, Symbol::match(4000, 64));
   }
   Sample sample;
@@ -142,7 +142,7 @@ TEST_P(ValidStreams, SizesAroundEveryBoundary) {
   Sample sample;
   for (const uint32_t boundary : {1, 4, 32, 512, 4096, 8192, 16384, 32768}) {
     for (const uint32_t size : {boundary - 1, boundary, boundary + 1}) {
-      sample.add({{{{noise(size, size)}}}});
+      sample.add({{{{random_literals(size, size)}}}});
     }
   }
   EXPECT_TRUE(holds(extract(context(), sample.archive()), sample.contents));
@@ -152,7 +152,7 @@ TEST_P(ValidStreams, SizesAroundEveryBoundary) {
 TEST_P(ValidStreams, ChecksumsOfShortMembersAtEveryAlignment) {
   Sample sample;
   for (uint32_t i = 0; i < scaled(5000, 200); ++i) {
-    sample.add({{{{noise(i % 23, i)}}}});
+    sample.add({{{{random_literals(i % 23, i)}}}});
   }
   EXPECT_TRUE(holds(extract(context(), sample.archive()), sample.contents));
 }
@@ -162,7 +162,7 @@ TEST_P(ValidStreams, ChecksumsOfShortMembersAtEveryAlignment) {
 TEST_P(ValidStreams, ChainsCrossTilesOfEverySizeInSlabAfterSlab) {
   const auto chains = [](uint32_t seed, size_t matches) {
     std::mt19937 random(seed);
-    BlockScript block{noise(3000, seed)};
+    BlockScript block{random_literals(3000, seed)};
     for (size_t i = 0; i < matches; ++i) {
       block.symbols.push_back(Symbol::match(1000, 1 + random() % (3000 + 1000 * i)));
     }
@@ -184,9 +184,9 @@ TEST_P(ValidStreams, ChainsCrossTilesOfEverySizeInSlabAfterSlab) {
 
 // The GPU keeps the sequences of ordinary blocks, and decodes denser ones a second time.
 TEST_P(ValidStreams, DenseAndOrdinaryBlocksInheritFromEachOther) {
-  MemberScript member{{noise(2000, 1)}};
+  MemberScript member{{random_literals(2000, 1)}};
   for (uint32_t i = 0; i < 6; ++i) {
-    BlockScript ordinary{noise(1500, i), CodeShape::kFlat};
+    BlockScript ordinary{random_literals(1500, i), CodeShape::kFlat};
     ordinary.symbols.insert(ordinary.symbols.begin(), Symbol::repeat());
     ordinary.symbols.push_back(Symbol::match(5 + i, 1000 + i));
     BlockScript dense{std::vector(3000, Symbol::repeat()), CodeShape::kFlat};
@@ -212,19 +212,19 @@ TEST_P(ValidStreams, RepeatBeforeAnyMatchIsIgnored) {
 TEST_P(ValidStreams, EmptyMemberDefinesTheNextOnesTables) {
   expect_exact({{{BlockScript{}},
                  {},
-                 {{noise(3000, 1), std::nullopt}},
+                 {{random_literals(3000, 1), std::nullopt}},
                  {},
-                 {{noise(10, 2), std::nullopt}}}});
+                 {{random_literals(10, 2), std::nullopt}}}});
 }
 
 TEST_P(ValidStreams, CodesThatNeverFallIntoStep) {
-  expect_exact({{{{noise(scaled(700'000, 9001), 3), CodeShape::kFlat}}}});
+  expect_exact({{{{random_literals(scaled(700'000, 9001), 3), CodeShape::kFlat}}}});
 }
 
 TEST_P(ValidStreams, EveryShortPeriod) {
   BlockScript block;
   for (uint32_t period = 1; period <= 70; ++period) {
-    std::ranges::copy(noise(period, period), std::back_inserter(block.symbols));
+    std::ranges::copy(random_literals(period, period), std::back_inserter(block.symbols));
     block.symbols.insert(block.symbols.end(),
                          {Symbol::match(4097, period), Symbol::recent(0, period + 1)});
   }
@@ -237,7 +237,7 @@ TEST_P(ValidStreams, EveryFilterAtEveryAlignment) {
     for (uint32_t i = 0; i < 40; ++i) {
       const uint32_t length = i < 20 ? i + 1 : 4070 + 3 * i;
       // Opcodes are dense, so that operands hide each other in chains.
-      std::vector<Symbol> symbols = noise(length + i % 3, i, i % 2 == 0 ? 2 : 25);
+      std::vector<Symbol> symbols = random_literals(length + i % 3, i, i % 2 == 0 ? 2 : 25);
       for (size_t at = 0; at < symbols.size(); at += 3 + i % 7) {
         symbols[at] = Symbol::literal(at % 2 == 0 ? 0 : 0xff);
       }
@@ -263,7 +263,7 @@ TEST_P(ValidStreams, LongestFiltersAndFarthestMatchesAcrossTheRingsTurn) {
   }
   constexpr uint32_t kDictionary = 1U << 20;
   std::mt19937 random(5);
-  MemberScript member{{noise(20000, 4, 30)}};
+  MemberScript member{{random_literals(20000, 4, 30)}};
   uint64_t size = 20000;
   for (uint8_t round = 0; round < 5; ++round) {
     BlockScript& block = member.emplace_back();
@@ -285,13 +285,14 @@ TEST_P(ValidStreams, DistancesPastFourGibibytes) {
   constexpr uint64_t kRepeats = 1'100'000;
   constexpr uint64_t kFirstSize = 5000 + 4000 * (kRepeats + 1);
   const BlockScript far{{Symbol::match(4000, kFirstSize), Symbol::recent(0, 1000)}};
-  const StreamScript script{
-      {{{noise(5000, 6)}, {{Symbol::match(4000, 1)}}, {std::vector(kRepeats, Symbol::repeat())}},
-       {far}},
-      33,
-      true};
+  const StreamScript script{{{{random_literals(5000, 6)},
+                              {{Symbol::match(4000, 1)}},
+                              {std::vector(kRepeats, Symbol::repeat())}},
+                             {far}},
+                            33,
+                            true};
   PackedStream stream = encode(script);
-  const ByteVector expected = play({{{{noise(5000, 6)}}}})[0];
+  const ByteVector expected = play({{{{random_literals(5000, 6)}}}})[0];
   stream.members[0].size = kFirstSize;
   stream.members[1].size = expected.size();
   stream.members[1].crc32 = update_crc32(0, expected);
