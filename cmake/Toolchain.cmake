@@ -76,10 +76,6 @@ if(GUNRAR_WERROR)
                       "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
-# This lets sqrt be one instruction. A call would make the command load libm, which adds a twentieth
-# to the time of a small extraction.
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>)
-
 if(GUNRAR_ASSERTIONS)
   add_compile_definitions(GUNRAR_ASSERTIONS)
 endif()

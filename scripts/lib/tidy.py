@@ -23,7 +23,7 @@ STANDARD_HEADERS = """algorithm array atomic chrono condition_variable deque fil
 PRECOMPILED = {"lib": STANDARD_HEADERS, "tests": STANDARD_HEADERS + " gtest/gtest.h"}
 # A precompiled header has to agree with its users on these, and the checks do not depend on them.
 CODE_GENERATION = re.compile(
-    r" -(O\w*|fPI[CE]|fvisibility\S*|fsanitize\S*|fno-strict-aliasing|fno-math-errno)(?= )"
+    r" -(O\w*|fPI[CE]|fvisibility\S*|fsanitize\S*|fno-strict-aliasing)(?= )"
 )
 
 
