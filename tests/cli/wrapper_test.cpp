@@ -102,12 +102,18 @@ TEST(Wrapper, FindsAMemberAndReadsItAsAFile) {
   std::string text(8, '.');
   reader.seek(2);
   EXPECT_EQ(reader.read(std::as_writable_bytes(std::span(text))), 3U);
-  EXPECT_TRUE(reader.has_skipped());
+  EXPECT_FALSE(reader.has_skipped());
   reader.seek(0);
   EXPECT_EQ(reader.read(std::as_writable_bytes(std::span(text))), 5U);
-  EXPECT_FALSE(reader.has_skipped());
   EXPECT_EQ(text, "deep\n...");
-  EXPECT_EQ(context.stats().stored_bytes, 8U);
+  EXPECT_EQ(context.stats().stored_bytes, 5U);
+
+  Sized<gunrar_job_options> options;
+  options.flags = GUNRAR_JOB_UNVERIFIED_SEEKS;
+  Reader unverified = context.open(archive, archive.find("d/sub/c.txt").value(), options);
+  unverified.seek(2);
+  EXPECT_EQ(unverified.read(std::as_writable_bytes(std::span(text))), 3U);
+  EXPECT_TRUE(unverified.has_skipped());
   EXPECT_THROW(static_cast<void>(context.open(Archive("testdata/cli/secret.rar"), 0)), Error);
 }
 
