@@ -76,10 +76,12 @@ Status unpack(const Entry& entry, CommentIo& io) {
       return legacy::make_rar20_decoder()->decode(shape, io);
     case Codec::kRar29:
       return unpack_rar29(entry, io);
-    default:
-      // RAR5 and RAR 7 always store their comments.
-      return {GUNRAR_UNSUPPORTED, "the comment is compressed in an unknown way"};
+    case Codec::kRar50:
+    case Codec::kRar70:
+    case Codec::kUnknown:
+      break;  // RAR5 and RAR 7 always store their comments
   }
+  return {GUNRAR_UNSUPPORTED, "the comment is compressed in an unknown way"};
 }
 
 }  // namespace

@@ -32,15 +32,6 @@ void store_le(uint8_t* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
-template <class T>
-void prefetch_object(const T& object) {
-  const auto* first = reinterpret_cast<const char*>(&object);
-  for (size_t offset = 0; offset < sizeof(T); offset += kCacheLineBytes) {
-    __builtin_prefetch(first + offset);
-  }
-  __builtin_prefetch(first + sizeof(T) - 1);
-}
-
 // Keeps the fields before and after it on different cache lines. Aligning them instead would make
 // their owner slow to allocate.
 struct CacheLineGap {

@@ -106,8 +106,4 @@ constexpr uint64_t dictionary_of(Codec codec, uint64_t declared_bytes) {
   return std::clamp(declared_bytes, traits.min_dictionary, traits.max_dictionary);
 }
 
-constexpr bool is_rar5(Codec codec) {
-  return can_share_stream(codec, Codec::kRar50);
-}
-
 }  // namespace gunrar

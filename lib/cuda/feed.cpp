@@ -9,7 +9,7 @@ Feed::Feed(std::shared_ptr<JobLink> link, StreamQueue& queue, InputStager* input
     : job(*link),
       streams(queue),
       stager(input_stager),
-      seat(link->priority),
+      rotation_node(link->priority),
       inbox_(inbox),
       link_(std::move(link)) {}
 

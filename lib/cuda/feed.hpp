@@ -58,7 +58,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::atomic<uint64_t> promised_bytes = 0;
 
   // These belong to the packer.
-  Rotation<Feed>::Seat seat;
+  Rotation<Feed>::Node rotation_node;
   StreamPosition position;
   StreamState* state = nullptr;  // while a stream is open between two waves
   bool awaits_report = false;    // on a metered part, without which `position` is not final

@@ -20,7 +20,8 @@ inline constexpr unsigned kRotationCapacity = 64;
 // would end early. So a job has a weight, and does not begin while the queued jobs that have begun
 // weigh kRotationCapacity. One that is not queued, as when its caller has stalled, does not count.
 //
-// `Item` has a member `seat`. Nothing here allocates, so nothing can fail. Not thread-safe.
+// `Item` has a member `rotation_node`. Nothing here allocates, so nothing can fail. Not
+// thread-safe.
 template <class Item>
 class Rotation {
   struct Key {
@@ -34,20 +35,20 @@ class Rotation {
   using Line = std::map<Key, std::shared_ptr<Item>>;
 
  public:
-  class Seat {
+  class Node {
    public:
-    explicit Seat(int64_t priority) : key_{priority, kNoTicket} {
+    explicit Node(int64_t priority) : key_{priority, kNoTicket} {
       Line scratch{{key_, nullptr}};
-      node_ = scratch.extract(key_);
+      handle_ = scratch.extract(key_);
     }
 
     // Before the item is first added. Zero is for a short job, which never has to wait to begin.
     void set_weight(unsigned weight) { weight_ = weight; }
     [[nodiscard]] bool is_short() const { return weight_ == 0; }
-    [[nodiscard]] bool outranks(const Seat& other) const {
+    [[nodiscard]] bool outranks(const Node& other) const {
       return key_.priority > other.key_.priority;
     }
-    [[nodiscard]] bool is_taken() const { return node_.empty(); }
+    [[nodiscard]] bool is_queued() const { return handle_.empty(); }
 
    private:
     friend class Rotation;
@@ -56,40 +57,40 @@ class Rotation {
     Key key_;
     unsigned weight_ = 0;
     bool has_begun_ = false;
-    typename Line::node_type node_;  // its node of a Line, kept here while it is not queued
+    typename Line::node_type handle_;  // its node of a Line, kept here while it is not queued
   };
 
   [[nodiscard]] bool empty() const { return begun_.empty() && waiting_.empty(); }
 
   // Does nothing if the item is queued already.
   void add(std::shared_ptr<Item> item) {
-    Seat& seat = item->seat;
-    if (seat.is_taken()) {
+    Node& node = item->rotation_node;
+    if (node.is_queued()) {
       return;
     }
-    if (seat.key_.ticket == Seat::kNoTicket) {
-      seat.key_.ticket = ++last_ticket_;
+    if (node.key_.ticket == Node::kNoTicket) {
+      node.key_.ticket = ++last_ticket_;
     }
-    seat.has_begun_ |= seat.is_short();
-    begun_weight_ += seat.has_begun_ ? seat.weight_ : 0;
-    seat.node_.key() = seat.key_;
-    seat.node_.mapped() = std::move(item);
-    line_of(seat).insert(std::exchange(seat.node_, {}));
+    node.has_begun_ |= node.is_short();
+    begun_weight_ += node.has_begun_ ? node.weight_ : 0;
+    node.handle_.key() = node.key_;
+    node.handle_.mapped() = std::move(item);
+    line_of(node).insert(std::exchange(node.handle_, {}));
   }
 
   std::shared_ptr<Item> remove(Item& item) {
-    Seat& seat = item.seat;
-    GUNRAR_ASSERT(seat.is_taken());
-    begun_weight_ -= seat.has_begun_ ? seat.weight_ : 0;
-    seat.node_ = line_of(seat).extract(seat.key_);
-    return std::move(seat.node_.mapped());
+    Node& node = item.rotation_node;
+    GUNRAR_ASSERT(node.is_queued());
+    begun_weight_ -= node.has_begun_ ? node.weight_ : 0;
+    node.handle_ = line_of(node).extract(node.key_);
+    return std::move(node.handle_.mapped());
   }
 
   // The item whose turn it is. There must be one.
   const std::shared_ptr<Item>& front() {
     while (!waiting_.empty() && may_begin(*waiting_.begin()->second)) {
       std::shared_ptr<Item> item = remove(*waiting_.begin()->second);
-      item->seat.has_begun_ = true;
+      item->rotation_node.has_begun_ = true;
       add(std::move(item));
     }
     return begun_.begin()->second;
@@ -97,27 +98,27 @@ class Rotation {
 
   // These two work whether or not the item is queued.
   void send_to_back(Item& item) {
-    change(item, [this](Seat& seat) { seat.key_.ticket = ++last_ticket_; });
+    change(item, [this](Node& node) { node.key_.ticket = ++last_ticket_; });
   }
   void put_first(Item& item) {
-    change(item, [](Seat& seat) {
-      seat.key_.priority = INT64_MAX;
-      seat.has_begun_ = true;
+    change(item, [](Node& node) {
+      node.key_.priority = INT64_MAX;
+      node.has_begun_ = true;
     });
   }
 
  private:
-  Line& line_of(const Seat& seat) { return seat.has_begun_ ? begun_ : waiting_; }
+  Line& line_of(const Node& node) { return node.has_begun_ ? begun_ : waiting_; }
 
   [[nodiscard]] bool may_begin(const Item& item) const {
-    return begun_.empty() || begun_weight_ + item.seat.weight_ <= kRotationCapacity ||
-           item.seat.key_.priority > begun_.begin()->first.priority;
+    return begun_.empty() || begun_weight_ + item.rotation_node.weight_ <= kRotationCapacity ||
+           item.rotation_node.key_.priority > begun_.begin()->first.priority;
   }
 
   template <class Change>
   void change(Item& item, Change apply) {
-    std::shared_ptr<Item> removed = item.seat.is_taken() ? remove(item) : nullptr;
-    apply(item.seat);
+    std::shared_ptr<Item> removed = item.rotation_node.is_queued() ? remove(item) : nullptr;
+    apply(item.rotation_node);
     if (removed) {
       add(std::move(removed));
     }

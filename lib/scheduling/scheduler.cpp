@@ -130,7 +130,7 @@ void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urg
     tasks.pop_front();
     count_queued(queue, -1);
   }
-  if (!queue.seat.is_taken()) {
+  if (!queue.rotation_node.is_queued()) {
     rotation_.add(queue.shared_from_this());
   }
   wake_worker_and_unlock(lock);
@@ -157,7 +157,7 @@ void Scheduler::push(Actor& actor) {
   }
   queue.last_actor_ = &actor;
   count_queued(queue, 1);
-  if (!queue.seat.is_taken()) {
+  if (!queue.rotation_node.is_queued()) {
     rotation_.add(queue.shared_from_this());
   }
 }
@@ -296,7 +296,7 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   queue->advance_clock();
   --queue->running_count_;
   queue->turn_ns_ += used_ns;
-  if (queue->turn_ns_ >= (queue->seat.is_short() ? kShortJobTurnNs : kTurnNs)) {
+  if (queue->turn_ns_ >= (queue->rotation_node.is_short() ? kShortJobTurnNs : kTurnNs)) {
     queue->turn_ns_ = 0;
     rotation_.send_to_back(*queue);
   }

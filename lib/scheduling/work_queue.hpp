@@ -105,7 +105,8 @@ enum class Urgency : uint8_t { kNormal, kUrgent };
 // Made by Scheduler::make_queue. Once the scheduler is gone it may only be destroyed.
 class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
  public:
-  WorkQueue(Scheduler& scheduler, int64_t priority) : seat(priority), scheduler_(scheduler) {}
+  WorkQueue(Scheduler& scheduler, int64_t priority)
+      : rotation_node(priority), scheduler_(scheduler) {}
 
   // While one lives, its thread works for `queue`. Every step, task and for_each() has one.
   class Scope {
@@ -147,7 +148,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // For MemoryBudget, when one of the queue's actors begins or ends such a wait.
   void note_waiting_for_memory(bool is_waiting) noexcept;
 
-  Rotation<WorkQueue>::Seat seat;
+  Rotation<WorkQueue>::Node rotation_node;
 
  private:
   friend class Actor;

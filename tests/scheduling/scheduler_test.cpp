@@ -17,12 +17,12 @@ namespace gunrar::test {
 namespace {
 
 struct Item {
-  Item(char letter, int64_t priority, unsigned weight) : name(letter), seat(priority) {
-    seat.set_weight(weight);
+  Item(char letter, int64_t priority, unsigned weight) : name(letter), rotation_node(priority) {
+    rotation_node.set_weight(weight);
   }
 
   char name;
-  Rotation<Item>::Seat seat;
+  Rotation<Item>::Node rotation_node;
 };
 
 class Turns : public testing::Test {

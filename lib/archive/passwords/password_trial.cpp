@@ -59,9 +59,13 @@ class MemberTrial final : private legacy::MemberIo {
         return is_quick ? verdict(false) : decode_legacy(*legacy::make_rar15_decoder());
       case Codec::kRar20:
         return is_quick ? verdict(false) : decode_legacy(*legacy::make_rar20_decoder());
-      default:
+      case Codec::kRar50:
+      case Codec::kRar70:
         return is_quick ? follow_rar5_blocks() : verdict(false);
+      case Codec::kUnknown:
+        break;
     }
+    return verdict(false);
   }
 
   // Returns the bytes that there are, up to `size`.
@@ -176,8 +180,7 @@ class MemberTrial final : private legacy::MemberIo {
   Status follow_rar5_blocks() {
     for (size_t count = 0; count < kConvincingBytes; ++count) {
       const std::vector<uint8_t> header = fetch(offset_, rar5::kMaxBlockHeaderBytes);
-      const rar5::Split split =
-          rar5::split_blocks(header, [](const rar5::Block&) { return true; });
+      const rar5::Split split = rar5::split_blocks(header, [](const rar5::Block&) { return true; });
       GUNRAR_TRY(verdict(!header.empty() && split.end != rar5::SplitEnd::kBadHeader));
       offset_ += split.consumed_bytes != 0 ? split.consumed_bytes : split.needed_bytes;
       constexpr uint8_t kIsLastBlock = 0x40;

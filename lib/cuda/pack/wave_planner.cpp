@@ -108,14 +108,14 @@ bool WavePlanner::may_predict(const Wave& wave, size_t turn_waves) {
       free_states_.empty() || wave.end.stream == feed.streams.length().streams) {
     return false;
   }
-  if (feed.seat.is_taken()) {
+  if (feed.rotation_node.is_queued()) {
     rotation_.remove(feed);  // it has been woken, and the commit will bring it back anyway
   }
   if (rotation_.empty()) {
     return true;
   }
-  const auto& waiting = rotation_.front()->seat;
-  return turn_waves < kWavesPerTurn && !waiting.is_short() && !waiting.outranks(feed.seat);
+  const auto& waiting = rotation_.front()->rotation_node;
+  return turn_waves < kWavesPerTurn && !waiting.is_short() && !waiting.outranks(feed.rotation_node);
 }
 
 void WavePlanner::plan_predicted(const Wave& before, Wave& next, size_t target_bytes) noexcept {
@@ -152,10 +152,11 @@ bool WavePlanner::has_feed_in_turn() {
   std::erase_if(awaiting_report_, [](const std::shared_ptr<Feed>& feed) {
     return !feed->awaits_report || feed->state == nullptr;
   });
-  return !rotation_.empty() && std::none_of(awaiting_report_.begin(), awaiting_report_.end(),
-                                            [this](const std::shared_ptr<Feed>& feed) {
-                                              return feed->seat.outranks(rotation_.front()->seat);
-                                            });
+  return !rotation_.empty() &&
+         std::none_of(awaiting_report_.begin(), awaiting_report_.end(),
+                      [this](const std::shared_ptr<Feed>& feed) {
+                        return feed->rotation_node.outranks(rotation_.front()->rotation_node);
+                      });
 }
 
 // Brings the feed up to date with what has happened since its last wave, and says whether it may
@@ -432,7 +433,7 @@ bool WavePlanner::commit(Wave& wave) noexcept {
       continue;
     }
     // A short job keeps its place, and so gives its state back with the next wave.
-    if (!feed->seat.is_short()) {
+    if (!feed->rotation_node.is_short()) {
       rotation_.send_to_back(*feed);
     }
     rotation_.add(std::move(feed));

@@ -161,7 +161,7 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
   }
   feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
   feed_->position.stream = first_stream;
-  feed_->seat.set_weight(weight_);
+  feed_->rotation_node.set_weight(weight_);
   if (!may_block && !is_queued(options_.destination)) {
     ++context_.gpu_sharers();
     job_.shares_gpu = true;

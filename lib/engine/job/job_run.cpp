@@ -217,7 +217,7 @@ void JobRun::launch() noexcept {
     job_->keep_with_handle(shared_from_this());
   }
   weight_ = weigh();
-  queue_->seat.set_weight(weight_);
+  queue_->rotation_node.set_weight(weight_);
   attempt([&] {
     job_->on_interrupt([this] {
       queue_->hurry();
