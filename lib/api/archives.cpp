@@ -108,9 +108,11 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
   return api::call([&]() -> Status {
     GUNRAR_TRY(api::require(archive, "archive"));
     gunrar::Archive& opened = *archive->archive;
+    Status failed_read;
     const auto fill = [&](size_t place, gunrar_entry& described) {
       const uint64_t index = gunrar::saturating_add(first, place);
-      if (!opened.reach_entry(index)) {
+      if (const gunrar::Result<bool> exists = opened.reach_entry(index); !exists.ok() || !*exists) {
+        failed_read = exists.status();
         // The caller has now seen how many entries there are, and may size `offsets` by that.
         archive->counted_entries = opened.entry_count();
         return false;
@@ -121,8 +123,9 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
       return true;
     };
     GUNRAR_TRY(api::write_array(entries, capacity, count, fill));
+    GUNRAR_TRY(failed_read);
     // Headers that come on demand may show damage only now, and the list must not seem to end
-    // there. A failed read is no damage, so GUNRAR_OPEN_ALLOW_INCOMPLETE does not cover it.
+    // there. GUNRAR_OPEN_ALLOW_INCOMPLETE does not cover sequential input that has failed.
     const Status damage = *count < capacity ? opened.damage() : Status();
     return archive->allows_incomplete && damage.code() != GUNRAR_IO ? Status() : damage;
   });

@@ -59,7 +59,9 @@ gunrar_status gunrar_reader_open(gunrar_context* context, gunrar_archive* archiv
     GUNRAR_TRY(api::require(archive, "archive"));
     gunrar_job_options full_options;
     GUNRAR_TRY(api::read_struct(options, full_options));
-    if (!archive->archive->reach_entry(index)) {
+    const gunrar::Result<bool> exists = archive->archive->reach_entry(index);
+    GUNRAR_TRY(exists);
+    if (!*exists) {
       return api::no_such_member(*archive->archive);
     }
     auto opened = std::make_unique<gunrar_reader>(*context, *archive, index, full_options);

@@ -169,16 +169,16 @@ class VolumeSet final : public Archive, private VolumeLoader {
 
   [[nodiscard]] Unread unread() const override { return unread_; }
 
-  bool reach_entry(size_t index) override {
+  Result<bool> reach_entry(size_t index) override {
     if (unread_ != Unread::kNothing && index >= entry_count()) {
-      load_until([&] { return index < entry_count(); });
+      GUNRAR_TRY(load_until([&] { return index < entry_count(); }));
     }
     return index < entry_count();
   }
 
-  void read_more() override {
+  Status read_more() override {
     bool has_read = false;
-    load_until([&] { return std::exchange(has_read, true); });
+    return load_until([&] { return std::exchange(has_read, true); });
   }
 
   Status confirm_header(size_t index) const override {
@@ -241,9 +241,9 @@ class VolumeSet final : public Archive, private VolumeLoader {
     return {};
   }
 
-  void load_until(const std::function<bool()>& is_enough) override {
+  Status load_until(const std::function<bool()>& is_enough) override {
     if (loading_mutex_.is_held_by_this_thread()) {
-      return;  // called from on_volume, whose volume is the next one
+      return {};  // called from on_volume, whose volume is the next one
     }
     const Blocking blocking;
     const std::lock_guard lock(loading_mutex_);
@@ -252,12 +252,17 @@ class VolumeSet final : public Archive, private VolumeLoader {
       static_cast<void>(scanner_.release());
       give_up({GUNRAR_CANCELLED, "the process forked while the archive's headers were being read"});
     }
-    while (has_more() && !is_enough()) {
-      if (const Status status = guarded([&] { return load_next(); }); !status.ok()) {
+    Status failed_read;
+    while (failed_read.ok() && has_more() && !is_enough()) {
+      const Status status = guarded([&] { return load_next(); });
+      if (is_failed_read(status) && !is_sequential_) {
+        failed_read = status;
+      } else if (!status.ok()) {
         give_up(status);
       }
     }
     publish_progress();
+    return failed_read;
   }
 
   [[nodiscard]] bool has_more() const { return is_inside_volume_ || next_number_.has_value(); }
@@ -337,7 +342,7 @@ class VolumeSet final : public Archive, private VolumeLoader {
       const HeaderBlock::Kind kind = parsed ? HeaderBlock::Kind::kFile : scanner_->next(*blank_);
       KeptHeader& header = parsed ? parsed : blank_;
       if (scanner_->read_failure().code() == GUNRAR_IO) {
-        return scanner_->read_failure();
+        return scanner_->undo_failed_read();
       }
       if (source.is_sequential() && count == 0 && kind != HeaderBlock::Kind::kEnd) {
         source.hold_from(header->data_offset);

@@ -116,11 +116,12 @@ class Archive {
   // What has to be read for the list of entries to grow.
   enum class Unread : uint8_t { kNothing, kHeaders, kVolumeOnDemand };
   [[nodiscard]] virtual Unread unread() const = 0;
-  // Reads on until entry `index` exists, and says whether it does.
-  virtual bool reach_entry(size_t index) = 0;
+  // Reads on until entry `index` exists, and says whether it does. These two fail if a read does,
+  // and the next call tries again, unless the input is sequential.
+  virtual Result<bool> reach_entry(size_t index) = 0;
   // Reads the next few hundred headers if they come on demand, those of sequential input that have
   // arrived, and otherwise the next volume.
-  virtual void read_more() = 0;
+  virtual Status read_more() = 0;
 
   // Compares an entry that was listed from the quick-open record with its real header.
   virtual Status confirm_header(size_t index) const = 0;

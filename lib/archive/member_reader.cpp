@@ -44,7 +44,7 @@ class PlainReader : public PackedReader {
     if (split() != nullptr) {
       // The checksum is in the last part, which decoding need not have reached.
       if (split()->progress().awaits_volume) {
-        context_.loader.load_until([&] { return !split()->progress().awaits_volume; });
+        GUNRAR_TRY(context_.loader.load_until([&] { return !split()->progress().awaits_volume; }));
       }
       const SplitMember::Progress progress = split()->progress();
       GUNRAR_TRY(lost_end(progress));
@@ -126,7 +126,7 @@ class PlainReader : public PackedReader {
     };
     auto place = split()->locate(offset);
     if (may_load && !is_settled(place)) {
-      context_.loader.load_until([&] { return is_settled(split()->locate(offset)); });
+      GUNRAR_TRY(context_.loader.load_until([&] { return is_settled(split()->locate(offset)); }));
       place = split()->locate(offset);
     }
     if (offset >= place.first.end()) {

@@ -13,7 +13,7 @@ namespace gunrar::archive {
 class VolumeLoader {
  public:
   // Opens further volumes until `is_enough` holds or there are no more.
-  virtual void load_until(const std::function<bool()>& is_enough) = 0;
+  virtual Status load_until(const std::function<bool()>& is_enough) = 0;
 
  protected:
   ~VolumeLoader() = default;

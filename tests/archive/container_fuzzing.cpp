@@ -127,7 +127,7 @@ void open_and_read(Supplier supplier) {
   }
   const Result<const char*> comment = (*archive)->comment();
   require(!comment.ok() || *comment != nullptr);
-  for (size_t index = 0; (*archive)->reach_entry(index); ++index) {
+  for (size_t index = 0; *(*archive)->reach_entry(index); ++index) {
     read_member(**archive, index);
   }
 }

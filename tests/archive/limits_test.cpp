@@ -28,7 +28,7 @@ TEST(Limits, LaterPartsAreNotFurtherMembers) {
   options.max_members = 2;
   options.flags = GUNRAR_OPEN_VOLUMES_ON_DEMAND;
   const auto archive = must(open_path(fixture_path("rar5-volumes.part1.rar"), options));
-  EXPECT_FALSE(archive->reach_entry(2));
+  EXPECT_FALSE(*archive->reach_entry(2));
   EXPECT_EQ(archive->damage().code(), GUNRAR_LIMIT_EXCEEDED);
 }
 

@@ -190,8 +190,8 @@ TEST_P(VolumeSets, OnDemandWaitsUntilNothingElseCanBeReturned) {
   EXPECT_EQ(content_of(*archive, "numbers.txt"), numbers());
   EXPECT_EQ(archive->info().volume_count, archive->entry(1).last_volume + 1);
   EXPECT_TRUE(early.has(GUNRAR_ENTRY_SPLIT_AFTER));
-  EXPECT_TRUE(archive->reach_entry(2));
-  EXPECT_FALSE(archive->reach_entry(3));
+  EXPECT_TRUE(*archive->reach_entry(2));
+  EXPECT_FALSE(*archive->reach_entry(3));
   expect_whole_set(*archive);
 }
 
@@ -200,7 +200,7 @@ TEST_P(VolumeSets, OnDemandServesManyThreads) {
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
-      for (size_t index = 0; archive->reach_entry(index); ++index) {
+      for (size_t index = 0; *archive->reach_entry(index); ++index) {
         EXPECT_TRUE(extract(*archive, index, 64).ok());
         EXPECT_GT(archive->info().entry_count, index);
       }

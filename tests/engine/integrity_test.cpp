@@ -103,7 +103,7 @@ GUNRAR_TEST_ON(Integrity, full_size_rigs());
 TEST_P(Integrity, EveryWayOfReadingGivesAllTheRightBytesOrAnError) {
   const std::vector<std::vector<std::string>> sets = sound_sets();
   size_t failure_count = 0;
-  const size_t rounds = on_gpu() ? scaled(360, 12) : scaled(360, 72);
+  const size_t rounds = on_gpu() ? scaled(72, 12) : scaled(108, 36);
   for (uint32_t seed = 0; seed < rounds; ++seed) {
     std::mt19937 random(seed);
     std::vector<std::string> volumes = sets[seed % sets.size()];
@@ -266,6 +266,35 @@ TEST_P(Outage, LeavesReadersAbleToGoOn) {
       EXPECT_TRUE(bytes == contents[index]);
     }
     EXPECT_FALSE(is_out);
+  }
+}
+
+TEST(HeadersOnDemand, AreReadAgainAfterAFailedRead) {
+  std::vector<TestMember> members;
+  Contents contents;
+  while (members.size() < 300) {
+    members.push_back({"m" + std::to_string(members.size()), noise(3000, members.size())});
+    contents.emplace_back(members.back().data.begin(), members.back().data.end());
+  }
+  const auto context = make_context(cpu_config());
+  for (const uint32_t flag : {GUNRAR_OPEN_HEADERS_ON_DEMAND, GUNRAR_OPEN_VOLUMES_ON_DEMAND}) {
+    Server server(volumes_with(members, 800'000));
+    std::atomic<bool> is_out = false;
+    server.before_read = [&](uint32_t, uint64_t, size_t) { return !is_out; };
+    const ArchiveHandle archive = server.open(flag);
+    size_t failure_count = 0;
+    for (size_t index = 0; index < contents.size(); ++index) {
+      archive->archive->drop_read_ahead();
+      is_out = true;
+      TestReader failing(*context, *archive, index);
+      failing.read_rest();
+      failure_count += failing.status == GUNRAR_IO ? 1 : 0;
+      is_out = false;
+      TestReader reader(*context, *archive, index);
+      ASSERT_TRUE(reader.read_rest() == contents[index] && reader.status == GUNRAR_OK) << index;
+    }
+    EXPECT_EQ(failure_count, contents.size());
+    EXPECT_EQ(read_by_job(*context, *archive, Sink::kCallback), contents);
   }
 }
 

@@ -148,7 +148,7 @@ TEST(Opening, EndsAtItsDeadlineWhereverItIs) {
   const ArchiveHandle archive = later.open(GUNRAR_OPEN_VOLUMES_ON_DEMAND, 500);
   ASSERT_NE(archive, nullptr);
   std::this_thread::sleep_for(std::chrono::milliseconds(510));
-  EXPECT_TRUE(archive->archive->reach_entry(4));
+  EXPECT_TRUE(*archive->archive->reach_entry(4));
 }
 
 }  // namespace

@@ -101,7 +101,17 @@ void HeaderScanner::note_member(const FileHeader& file) {
   context_.facts.expects_end_header |= file.entry.codec_version >= 29;
 }
 
+Status HeaderScanner::undo_failed_read() {
+  offset_ = before_next_.offset;
+  sound_block_count_ = before_next_.sound_block_count;
+  fault_count_ = before_next_.fault_count;
+  damage_ = before_next_.damage;
+  ended_ = saw_end_header_ = false;
+  return context_.window.take_failure();
+}
+
 Kind HeaderScanner::next(FileHeader& file) {
+  before_next_ = {offset_, sound_block_count_, fault_count_, damage_};
   const Source& source = context_.window.source();
   while (!ended_) {
     if (source.is_sequential()) {

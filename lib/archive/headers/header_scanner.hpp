@@ -43,6 +43,8 @@ class HeaderScanner {
   // Where the next block starts.
   [[nodiscard]] uint64_t offset() const { return offset_; }
   [[nodiscard]] const Status& read_failure() const { return context_.window.failure(); }
+  // Returns read_failure(), and puts the walk back to where it was before the latest next().
+  Status undo_failed_read();
   // The first fault so far.
   [[nodiscard]] const Status& damage() const { return damage_; }
   // Whether the walk ended because the headers could not be decrypted.
@@ -93,6 +95,14 @@ class HeaderScanner {
   bool last_member_continues_ = false;
   uint64_t searched_bytes_ = 0;  // checksummed in the search after damage
   Status damage_;
+
+  // What a next() that meets a failed read may have changed.
+  struct Checkpoint {
+    uint64_t offset = 0;
+    uint32_t sound_block_count = 0, fault_count = 0;
+    Status damage;
+  };
+  Checkpoint before_next_;
 };
 
 }  // namespace gunrar::archive

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "archive/source/source.hpp"
@@ -52,6 +53,8 @@ class SourceWindow {
   }
 
   [[nodiscard]] const Status& failure() const { return failure_; }
+  // Lets it read again.
+  Status take_failure() { return std::exchange(failure_, {}); }
 
  private:
   Bytes fetch(uint64_t offset, size_t size);

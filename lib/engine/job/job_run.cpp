@@ -78,7 +78,7 @@ Status JobRun::prepare(uint64_t counted_entries) {
   }
   while (archive->unread() != Archive::Unread::kNothing) {
     GUNRAR_TRY(interruption());
-    archive->read_more();
+    GUNRAR_TRY(archive->read_more());
   }
   GUNRAR_TRY(selection_.check_range());
   job_->slots_of_list = selection_.take_places();
@@ -351,6 +351,7 @@ void JobRun::finish() noexcept {
   if (was_cut_short_) {
     outcome.update(interruption());  // members that were never reached have no result to say so
   }
+  outcome.update(planner_.failed_read());
   outcome.update(archive->damage());
   // Where headers come on demand, prepare() could not yet tell that a listed member is not there.
   outcome.update(guarded([this] {

@@ -48,7 +48,7 @@ Step Planner::plan_batch(Selection& selection, size_t most_entries, bool is_drai
       break;
     }
     if (unread == Archive::Unread::kHeaders) {
-      archive.read_more();
+      failed_read_ = archive.read_more();
       break;
     }
     // What comes next asks for a volume: the reading of a split member, or of further headers.
@@ -63,9 +63,13 @@ Step Planner::plan_batch(Selection& selection, size_t most_entries, bool is_drai
         add_slot(*selected);
       }
     } else if (!take_solid_run_before(count)) {
-      archive.read_more();
+      failed_read_ = archive.read_more();
     }
     break;
+  }
+  if (!failed_read_.ok()) {
+    close();
+    return Step::kDone;
   }
   // No member is solid, so the last stream is whole, and may keep its true sizes.
   if (is_whole && !archive.summary().has_any(GUNRAR_ENTRY_SOLID)) {

@@ -34,6 +34,8 @@ class Planner {
   [[nodiscard]] bool may_plan_in_batches(const gpu::Config& gpu) const;
   // Plans nothing more.
   void close();
+  // Why the plan ends before the archive does, if reading its headers has failed.
+  [[nodiscard]] const Status& failed_read() const { return failed_read_; }
 
  private:
   bool take_solid_run_before(size_t end);
@@ -43,6 +45,7 @@ class Planner {
 
   const Parts parts_;
   const gpu::Config* const forced_gpu_;
+  Status failed_read_;
   bool may_streams_grow_ = false;  // after they are published
 };
 
