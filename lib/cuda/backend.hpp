@@ -52,6 +52,8 @@ struct Config {
   size_t skimmed_bytes = 256 * kKiB;
   // Whether the CPU can take over a job in which a front end meets something that it cannot decode.
   bool has_fallback = false;
+  // How long a job waits for the dictionaries of streams that do not move.
+  uint64_t stall_ns = 10 * kSecond;
   std::function<Status(Checkpoint)> on_checkpoint;
   // For tests: called for each block that is counted to confirm a guess or to mend one.
   std::function<void()> on_guessed_block;

@@ -15,6 +15,7 @@ ContextConfig completed(ContextConfig config) {
   const unsigned wanted =
       config.threads != 0 ? config.threads : Cores::of_this_process().usable_count();
   config.threads = std::min(wanted, config.descriptors.most_workers);
+  config.gpu.stall_ns = config.stall_ns;
   config.gpu.has_fallback = config.backend == GUNRAR_BACKEND_AUTO;
   return config;
 }

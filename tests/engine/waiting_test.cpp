@@ -79,6 +79,32 @@ TEST(PausedJobs, ThatCannotStartAgainMakeThoseThatWaitFail) {
   EXPECT_TRUE(reader.read_rest() == sample.contents[0]);
 }
 
+TEST(PausedJobs, gpu_ThatHoldTheDictionariesSendOthersToTheCpuOrMakeThemFail) {
+  GUNRAR_NEED_GPU()
+  Sample sample = solid_run(1, 3000);
+  sample.streams[0].dictionary_log2 = 18;
+  const std::string bytes = sample.archive();
+  for (const gunrar_backend backend : {GUNRAR_BACKEND_AUTO, GUNRAR_BACKEND_GPU}) {
+    ContextConfig config = config_of({"", backend, false});
+    config.prefer_gpu = true;
+    config.output_queue_bytes = 64 * kKiB;
+    config.gpu.dictionary_bytes = 400 * kKiB;
+    config.stall_ns = 50 * kMillisecond;
+    const auto context = make_context(config);
+    const Extraction paused(*context, *open_in_memory(bytes), Sink::kNothing, to_events());
+    ASSERT_TRUE(eventually([&] { return has_begun(paused); }));
+    const Outcome outcome = extract(*context, bytes);
+    const std::string cause = "the device's budget for dictionaries is held by paused jobs";
+    if (backend == GUNRAR_BACKEND_AUTO) {
+      EXPECT_TRUE(holds(outcome, sample.contents));
+      EXPECT_EQ(outcome.fallback, cause);
+    } else {
+      EXPECT_EQ(outcome.members.at(0).message, cause);
+    }
+    EXPECT_TRUE(holds(take_events(*paused.job()), sample.contents));
+  }
+}
+
 TEST(Timeouts, DoNotRunWhileAJobWaitsForMemory) {
   const std::string bytes = large_sample().archive();
   ContextConfig config = tight_config();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduling/scheduler.hpp"
+
 namespace gunrar::gpu {
 namespace {
 
@@ -294,6 +296,31 @@ bool WavePlanner::has_state_for(uint64_t reach) const {
   return !free_states_.empty() && reach <= config_.dictionary_bytes - reserved_bytes_;
 }
 
+// The streams that hold the states may belong to paused jobs, whose callers are waiting for this
+// one. So a feed fails if none of those streams moves: soon where the CPU can take it over, and
+// otherwise after Config::stall_ns.
+Status WavePlanner::check_stall(Feed& feed) const {
+  constexpr unsigned kChecks = 10;
+  if (std::exchange(feed.open_waves_seen, open_waves_) != open_waves_) {
+    feed.stalled_checks = 0;
+  }
+  if (feed.stalled_checks >= (config_.has_fallback ? 1 : kChecks)) {
+    return {GUNRAR_LIMIT_EXCEEDED, "the device's budget for dictionaries is held by paused jobs"};
+  }
+  if (!feed.has_stall_timer.exchange(true)) {
+    feed.job.workers->scheduler().set_timer(
+        now_ns() + config_.stall_ns / kChecks, [weak = feed.weak_from_this()] {
+          if (const std::shared_ptr<Feed> waiting = weak.lock(); waiting && waiting->try_hold()) {
+            ++waiting->stalled_checks;
+            waiting->has_stall_timer = false;
+            waiting->wake();
+            waiting->release();
+          }
+        });
+  }
+  return {};
+}
+
 bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
   if (has_state_for(stream.reach())) {
     return true;
@@ -304,7 +331,7 @@ bool WavePlanner::can_start(Feed& feed, const Stream& stream) {
       awaiting_state_.push_back(feed.shared_from_this());
       feed.awaits_state = true;
     }
-    return {};
+    return check_stall(feed);
   });
   if (!queued.ok()) {
     feed.fail(queued);
@@ -458,6 +485,7 @@ void WavePlanner::commit_states(Wave& wave) {
     reserved_bytes_ += last.reach;
     GUNRAR_ASSERT(reserved_bytes_ <= config_.dictionary_bytes);
   }
+  open_waves_ += continued != nullptr || opens_new ? 1 : 0;
   if (continued != nullptr && (opens_new || !stays_open)) {
     free_state(first_feed);
   }

@@ -57,6 +57,7 @@ class WavePlanner {
   void predict_end(Wave& wave) const;
   FrontEnd* front_end_of(Feed& feed, const Stream& stream) const;
   bool can_start(Feed& feed, const Stream& stream);
+  Status check_stall(Feed& feed) const;
   [[nodiscard]] bool is_full(const Wave& wave) const;
   bool plan_part(Feed& feed, const Stream& stream, const StreamPosition& position, Wave& wave);
   [[nodiscard]] static bool is_exhausted(const Feed& feed);
@@ -71,6 +72,7 @@ class WavePlanner {
   std::vector<StreamState*> free_states_;  // the last is the one for streams that start in a wave
   std::vector<StreamState*> abandoned_;
   uint64_t reserved_bytes_ = 0;
+  uint64_t open_waves_ = 0;  // committed waves that have opened or continued a stream with a state
   std::vector<std::shared_ptr<Feed>> awaiting_state_;
   // Those whose metered part is being counted. Each holds a state, which bounds their number.
   std::vector<std::shared_ptr<Feed>> awaiting_report_;
