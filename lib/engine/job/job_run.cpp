@@ -26,6 +26,13 @@ bool reads_headers_while_running(const Archive& archive, const gunrar_job_option
          (archive.opens_volumes_on_demand() || archive.unread() != Archive::Unread::kNothing);
 }
 
+// Whether only a later step of the job may free some of its memory: that of lanes which wait for
+// room or for members, or of an InputStager. A step that fetches a member must not wait for that.
+bool holds_memory_between_steps(const Archive& archive, const gunrar_job_options& options) {
+  return is_queued(options.destination) || reads_headers_while_running(archive, options) ||
+         archive.may_wait_for_caller();
+}
+
 }  // namespace
 
 JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_options& options,
@@ -39,7 +46,7 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
       selection_(options_, *job_->archive, context.config().backend != GUNRAR_BACKEND_GPU),
       limits_(options, *job_->archive),
       fetcher_(context, *this, job_->results, limits_,
-               is_queued(options.destination) || reads_headers_),
+               holds_memory_between_steps(*job_->archive, options)),
       references_({*this, options_, job_->results, limits_, fetcher_}),
       planner_({*this, job_->results, plan_, limits_, references_},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
