@@ -217,7 +217,7 @@ class Pipeline final : public Backend {
     has_start_failed_ = false;
     starting_ = scheduler_.cores().start_thread(
         "gunrar-start", [this, spared_threads, on_failure = std::move(on_failure)] {
-          const Scheduler::Loan loan(scheduler_, spared_threads);
+          const Scheduler::ReservedPermits reserved(scheduler_, spared_threads);
           if (const Status opened = guarded([this] { return open(); }); !opened.ok()) {
             on_failure(opened);
             has_start_failed_ = true;

@@ -41,13 +41,13 @@ Blocking::~Blocking() {
   }
 }
 
-Scheduler::Loan::Loan(Scheduler& scheduler, unsigned permits)
+Scheduler::ReservedPermits::ReservedPermits(Scheduler& scheduler, unsigned permits)
     : scheduler_(scheduler), permits_(std::min(permits, scheduler.permits_ - 1)) {
   const Lock lock(scheduler_.mutex_);
   scheduler_.permits_in_use_ += permits_;
 }
 
-Scheduler::Loan::~Loan() {
+Scheduler::ReservedPermits::~ReservedPermits() {
   const Lock lock(scheduler_.mutex_);
   scheduler_.permits_in_use_ -= permits_;
   scheduler_.wake_worker();

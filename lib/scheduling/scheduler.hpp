@@ -34,12 +34,12 @@ class Scheduler {
 
   // Keeps that many permits from the workers while it lives, but never all, for the sake of a
   // thread that is no worker.
-  class Loan {
+  class ReservedPermits {
    public:
-    Loan(Scheduler& scheduler, unsigned permits);
-    ~Loan();
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
+    ReservedPermits(Scheduler& scheduler, unsigned permits);
+    ~ReservedPermits();
+    ReservedPermits(const ReservedPermits&) = delete;
+    ReservedPermits& operator=(const ReservedPermits&) = delete;
 
    private:
     Scheduler& scheduler_;

@@ -201,7 +201,7 @@ TEST(Scheduler, UrgentTasksGoFirstAndEachKindInItsOrder) {
   std::mutex mutex;
   std::string order;
   Scheduler scheduler(2);
-  const Scheduler::Loan all_but_one(scheduler, 1);
+  const Scheduler::ReservedPermits all_but_one(scheduler, 1);
   const std::shared_ptr<WorkQueue> queue = scheduler.make_queue();
   std::vector<Task> tasks;
   // The only worker starts them, so none runs before all are queued.
