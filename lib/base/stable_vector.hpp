@@ -50,6 +50,11 @@ class StableVector {
     if (segment == segment_count_) {
       add_segment();
     }
+    // The hardware's prefetcher does not keep up with stores alone.
+    const auto coming = reinterpret_cast<uintptr_t>(slot(index)) + kPrefetchBytes;
+    for (size_t line = 0; segment != 0 && line < sizeof(T); line += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
+    }
     T& element = *std::construct_at(slot(index), std::forward<Arguments>(arguments)...);
     size_.store(index + 1, std::memory_order_release);
     return element;
@@ -58,6 +63,8 @@ class StableVector {
  private:
   // These would hold 2^38 elements, more than any memory does.
   using Table = std::array<T*, 38>;
+
+  static constexpr size_t kPrefetchBytes = 2 * kKiB;
 
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
   static size_t segment_of(size_t index) { return std::bit_width(index + 1) - 1; }

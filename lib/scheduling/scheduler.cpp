@@ -1,10 +1,12 @@
 #include "scheduling/scheduler.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <optional>
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/status.hpp"
 
 namespace gunrar {
 namespace {
@@ -48,19 +50,20 @@ Scheduler::ReservedPermits::ReservedPermits(Scheduler& scheduler, unsigned permi
 }
 
 Scheduler::ReservedPermits::~ReservedPermits() {
-  const Lock lock(scheduler_.mutex_);
+  Lock lock(scheduler_.mutex_);
   scheduler_.permits_in_use_ -= permits_;
-  scheduler_.wake_worker();
+  scheduler_.wake_worker(lock, false);
 }
 
 Scheduler::~Scheduler() {
   {
     // From here on no thread is started, and none takes itself off the list.
-    const Lock lock(mutex_);
+    Lock lock(mutex_);
     stopping_ = true;
     for (Worker* idle : idle_) {
       idle->wakeup.notify_one();
     }
+    thread_started_.wait(lock, [this] { return starting_count_ == 0; });
   }
   supervisor_needed_.notify_all();
   if (supervisor_.joinable()) {
@@ -75,9 +78,9 @@ Scheduler::~Scheduler() {
 std::shared_ptr<WorkQueue> Scheduler::make_queue(int64_t priority) {
   auto queue = std::make_shared<WorkQueue>(*this, priority);
   if (!has_worker_) {
-    const Lock lock(mutex_);
+    Lock lock(mutex_);
     if (workers_.empty()) {
-      add_worker();
+      start_thread(add_worker(), lock, false);
     }
     has_worker_ = true;
   }
@@ -101,7 +104,7 @@ void Scheduler::cancel_timer(TimerId timer) noexcept {
 
 void Scheduler::enqueue(Actor& actor) noexcept {
   // This may be the step that lets the context be destroyed, so the signal is sent under the lock.
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   push(actor);
   // A worker mostly wakes an actor just before its own step ends, and can then run it itself. So it
   // wakes another worker only if it enters a Blocking region first.
@@ -111,13 +114,13 @@ void Scheduler::enqueue(Actor& actor) noexcept {
   } else if (waking_count_ == 0) {
     // Each worker that takes work wakes the next. So a thread that wakes hundreds of actors in a
     // row, as the GPU's last stage does, pays for few signals.
-    wake_worker();
+    wake_worker(lock, false);
   }
 }
 
 void Scheduler::lock_and_wake_worker() noexcept {
   Lock lock(mutex_);
-  wake_worker_and_unlock(lock);
+  wake_worker(lock, true);
 }
 
 void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urgency urgency) {
@@ -133,7 +136,7 @@ void Scheduler::enqueue(WorkQueue& queue, std::shared_ptr<Task::State> task, Urg
   if (!queue.rotation_node.is_queued()) {
     rotation_.add(queue.shared_from_this());
   }
-  wake_worker_and_unlock(lock);
+  wake_worker(lock, true);
 }
 
 void Scheduler::hurry(WorkQueue& queue) noexcept {
@@ -162,58 +165,74 @@ void Scheduler::push(Actor& actor) {
   }
 }
 
-// Finds one more thread for the queued work, if it needs one: an idle worker, which it returns for
-// the caller to signal, or else a new one. With no permit left, it has the supervisor watch for
-// workers that are blocked.
-Scheduler::Worker* Scheduler::find_worker() noexcept {
-  if (queued_count_ <= waking_count_ || stopping_) {
-    return nullptr;
-  }
-  try {
+// Finds one more thread for the queued work, if it needs one, and returns with the mutex unlocked
+// if `unlocks`. With no permit left, it has the supervisor watch for workers that are blocked.
+void Scheduler::wake_worker(Lock& lock, bool unlocks) noexcept {
+  Worker* idle = nullptr;
+  // If no thread can be started, those that exist will get to the work.
+  static_cast<void>(guarded([&] {
+    if (queued_count_ <= waking_count_ || stopping_) {
+      return Status();
+    }
     if (permits_in_use_ + waking_count_ >= permits_) {
       if (!is_watching_) {
         need_supervisor();
         is_watching_ = true;
       }
     } else if (!idle_.empty()) {
-      Worker* idle = idle_.back();
+      idle = idle_.back();
       idle_.pop_back();
       idle->is_woken = true;
       ++waking_count_;
-      return idle;
     } else {
-      add_worker();
+      start_thread(add_worker(), lock, unlocks);
     }
-  } catch (const std::exception&) {
-    return nullptr;  // no thread could be started, but those that exist will get to the work
+    return Status();
+  }));
+  // Signalling after the unlock spares the idle worker from waking only to wait for the mutex.
+  if (unlocks) {
+    lock.unlock();
   }
-  return nullptr;
-}
-
-void Scheduler::wake_worker() noexcept {
-  if (Worker* idle = find_worker()) {
-    idle->wakeup.notify_one();
-  }
-}
-
-// Signalling after the unlock spares the idle worker from waking only to wait for the mutex.
-void Scheduler::wake_worker_and_unlock(Lock& lock) noexcept {
-  Worker* idle = find_worker();
-  lock.unlock();
   if (idle != nullptr) {
     idle->wakeup.notify_one();
   }
 }
 
-void Scheduler::add_worker() {
-  idle_.reserve(workers_.size() + 1);  // so that falling asleep cannot fail
+Scheduler::Workers::iterator Scheduler::add_worker() {
+  idle_.reserve(workers_.size() + 1);  // so that becoming idle cannot fail
   if (unused_.empty()) {
     unused_.emplace_back();
   }
-  const auto added = unused_.begin();
-  added->thread = cores_.start_thread("gunrar-worker", [this, added] { work(added); });
-  workers_.splice(workers_.end(), unused_, added);
+  workers_.splice(workers_.end(), unused_, unused_.begin());
   ++waking_count_;
+  return std::prev(workers_.end());
+}
+
+// Making a thread takes a tenth of a millisecond in a virtual machine, for which the other workers
+// should not wait. So the worker may be running before Worker::thread is set.
+void Scheduler::start_thread(Workers::iterator added, Lock& lock, bool may_unlock) {
+  std::thread thread;
+  std::exception_ptr refusal;
+  ++starting_count_;
+  if (may_unlock) {
+    lock.unlock();
+  }
+  try {
+    thread = cores_.start_thread("gunrar-worker", [this, added] { work(added); });
+  } catch (const std::exception&) {
+    refusal = std::current_exception();
+  }
+  if (may_unlock) {
+    lock.lock();
+  }
+  --starting_count_;
+  thread_started_.notify_one();
+  added->thread = std::move(thread);
+  if (refusal) {
+    --waking_count_;
+    unused_.splice(unused_.end(), workers_, added);
+    std::rethrow_exception(refusal);
+  }
 }
 
 void Scheduler::work(Workers::iterator self) {
@@ -225,7 +244,8 @@ void Scheduler::work(Workers::iterator self) {
     while (!rotation_.empty() && permits_in_use_ < permits_) {
       run_next(*self, lock);
     }
-    static_cast<void>(find_worker());  // with work left there is no permit, so this wakes nobody
+    // If work is left there is no permit for it, so this only has the supervisor watch.
+    wake_worker(lock, false);
   } while (sleep(*self, lock));
 
   if (!stopping_) {
@@ -243,7 +263,7 @@ bool Scheduler::sleep(Worker& self, Lock& lock) {
     if (workers_.size() <= permits_) {
       self.wakeup.wait(lock, is_woken);
     } else if (!self.wakeup.wait_for(lock, kSpareWorkerLife, is_woken) &&
-               workers_.size() > permits_) {
+               workers_.size() > permits_ && self.thread.joinable()) {
       break;
     }
   }
@@ -279,7 +299,7 @@ void Scheduler::run_next(Worker& self, Lock& lock) {
   self.since_ns = start_ns;
   self.ticks_blocked = 0;
   self.owes_wakeup = false;
-  wake_worker_and_unlock(lock);
+  wake_worker(lock, true);
 
   bool goes_on = false;
   if (actor != nullptr) {
@@ -349,6 +369,8 @@ void Scheduler::supervise() {
       next_tick_ns = time_ns + kTickNs;
       is_watching_ = queued_count_ != 0;
       replace_blocked_workers(time_ns);
+      // Each worker that takes work wakes the next.
+      wake_worker(lock, false);
     }
     const uint64_t next_ns = std::min(is_watching_ ? next_tick_ns : UINT64_MAX,
                                       timers_.empty() ? UINT64_MAX : timers_.begin()->first.first);
@@ -365,7 +387,8 @@ void Scheduler::supervise() {
 void Scheduler::replace_blocked_workers(uint64_t time_ns) {
   std::optional<bool> has_spare_cores;
   for (Worker& worker : workers_) {
-    if (worker.state != Worker::State::kHasPermit || queued_count_ == 0) {
+    if (worker.state != Worker::State::kHasPermit || queued_count_ == 0 ||
+        !worker.thread.joinable()) {
       continue;
     }
     const bool may_block = worker.blocking_depth.load(std::memory_order_relaxed) != 0;
@@ -381,8 +404,6 @@ void Scheduler::replace_blocked_workers(uint64_t time_ns) {
       --permits_in_use_;
     }
   }
-  // Each worker that takes work wakes the next.
-  wake_worker();
 }
 
 double Scheduler::cores_used_without_permit(uint64_t time_ns) {

@@ -89,10 +89,9 @@ class Scheduler {
   // The rest need the mutex.
   void count_queued(WorkQueue& queue, int change);
   void push(Actor& actor);
-  [[nodiscard]] Worker* find_worker() noexcept;
-  void wake_worker() noexcept;
-  void wake_worker_and_unlock(Lock& lock) noexcept;
-  void add_worker();
+  void wake_worker(Lock& lock, bool unlocks) noexcept;
+  Workers::iterator add_worker();
+  void start_thread(Workers::iterator added, Lock& lock, bool may_unlock);
   void work(Workers::iterator self);
   bool sleep(Worker& self, Lock& lock);
   void run_next(Worker& self, Lock& lock);
@@ -112,6 +111,7 @@ class Scheduler {
   Rotation<WorkQueue> rotation_;
   size_t queued_count_ = 0;  // actors and tasks
   bool stopping_ = false;
+  unsigned starting_count_ = 0;  // workers whose threads are being made, with the mutex unlocked
 
   // A signal may be sent to a worker after the mutex is unlocked, by when its thread may have
   // ended. So entries are never freed: they go from `workers_` to `exited_`, and once their threads
@@ -122,6 +122,8 @@ class Scheduler {
   unsigned waking_count_ = 0;
   // The last to become idle is woken first, so that spare workers stay idle long enough to exit.
   std::vector<Worker*> idle_;
+
+  std::condition_variable thread_started_;
 
   std::thread supervisor_;
   std::condition_variable supervisor_needed_;

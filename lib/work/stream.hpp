@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
 #include "base/stable_vector.hpp"
+#include "os/fork.hpp"
 #include "work/member.hpp"
 
 namespace gunrar {
@@ -74,7 +74,7 @@ class Stream {
   size_t sized_count_ = 0;                      // the members that were added before publishing
   std::atomic<uint64_t> grown_dictionary_ = 0;  // set by grow_for()
 
-  mutable std::mutex gap_mutex_;  // guards `gap_cause_`, and writes to `first_gap_`
+  mutable LeafMutex gap_mutex_;  // guards `gap_cause_`, and writes to `first_gap_`
   std::atomic<size_t> first_gap_ = SIZE_MAX;
   Status gap_cause_;
 };
