@@ -153,17 +153,8 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
       hand_over(range);
     }
   };
-  // The helpers' threads are all new, so each starts half of those that are still missing.
-  const std::function<void(size_t, size_t)> spread = [&](size_t first, size_t count) {
-    if (count == 1) {
-      return gather_rest(first);
-    }
-    queue_->for_each(2, [&](size_t half) {
-      return half == 0 ? spread(first, count / 2) : spread(first + count / 2, count - count / 2);
-    });
-  };
   static_cast<void>(guarded([&] {
-    spread(0, arenas_.size());
+    queue_->for_each(arenas_.size(), gather_rest);
     return Status();
   }));
   std::ranges::for_each(ranges_, hand_over);

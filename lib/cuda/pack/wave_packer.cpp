@@ -7,6 +7,8 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
+// The packer and the later stages need cores too, while the workers read predicted waves.
+constexpr unsigned kStageThreads = 2;
 
 // Pinning is a call of CUDA's, so it is not left to the workers that read.
 Status reserve_input(Wave& wave) {
@@ -21,7 +23,7 @@ WavePacker::WavePacker(const Config& config, Workspace& space, FindFrontEnd find
     : config_(config),
       space_(space),
       exchange_(exchange),
-      planner_(config, std::move(find_front_end), space.states),
+      planner_(config, std::move(find_front_end), space.states, space.plan.slab_bytes),
       workers_(workers),
       target_bytes_(config.first_wave_bytes) {
   // Two waves are read while the others are uploaded, but the later stages need waves too.
@@ -61,6 +63,7 @@ bool WavePacker::pack() noexcept {
     std::rotate(pending_.begin(), pending_.begin() + 1, pending_.end());
     --pending_count_;
   }
+  reserved_permits_.reset();
   return has_exhausted;
 }
 
@@ -130,6 +133,9 @@ Status WavePacker::start_reading(Pending& pending) {
     return {};
   }
   pending.progress = Progress::kReading;
+  if (!reserved_permits_ && workers_.threads() > 2 * kStageThreads) {
+    reserved_permits_.emplace(workers_.scheduler(), kStageThreads);
+  }
   GUNRAR_TRY(reserve_input(*pending.wave));
   pending.wave->parts.back().member->open();
   pending.reading = workers_.start([&pending] { pending.reader.read(*pending.wave); });

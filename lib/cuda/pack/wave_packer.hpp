@@ -1,8 +1,11 @@
 // The first stage: has waves planned, read, uploaded and split into blocks.
 #pragma once
 
+#include <optional>
+
 #include "cuda/pack/wave_planner.hpp"
 #include "cuda/pack/wave_splitter.hpp"
+#include "scheduling/scheduler.hpp"
 
 namespace gunrar::gpu {
 
@@ -81,6 +84,7 @@ class WavePacker {
   // The first `pending_count_` have waves, in order. All but the first are predicted.
   std::vector<std::unique_ptr<Pending>> pending_;
   size_t pending_count_ = 0;
+  std::optional<Scheduler::ReservedPermits> reserved_permits_;  // while waves are predicted
   size_t turn_waves_ = 0;  // how many the job has had in a row, the first pending one included
   size_t upload_count_ = 0;
   size_t target_bytes_;  // for the next wave

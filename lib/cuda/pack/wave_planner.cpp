@@ -22,6 +22,9 @@ constexpr uint64_t kMeteredBytes = 256 * kMiB;
 // Waves are predicted only within a job, so a turn of one wave would leave nothing to predict.
 constexpr size_t kWavesPerTurn = 4;
 
+// Entries are not contiguous, so the hardware cannot prefetch them.
+constexpr size_t kPrefetchMembers = 16;
+
 constexpr double kTypicalRatio = 4;
 constexpr size_t kLeastInputBytes = 256 * kKiB;
 
@@ -38,11 +41,16 @@ size_t input_for(uint64_t output_bytes, const Entry& entry) {
   return static_cast<size_t>(std::clamp<double>(bytes, kLeastInputBytes, kWaveBytes));
 }
 
+// Whether `size` more would pass a wave's `limit`, and is better left whole for the next wave.
+bool should_wait(uint64_t size, uint64_t used, uint64_t limit) {
+  return size <= limit && used >= limit / 2 && used + size > limit;
+}
+
 }  // namespace
 
 WavePlanner::WavePlanner(const Config& config, FindFrontEnd find_front_end,
-                         std::deque<StreamState>& states)
-    : config_(config), find_front_end_(std::move(find_front_end)) {
+                         std::deque<StreamState>& states, uint64_t slab_bytes)
+    : config_(config), find_front_end_(std::move(find_front_end)), slab_bytes_(slab_bytes) {
   for (StreamState& state : states) {
     free_states_.push_back(&state);
   }
@@ -62,6 +70,7 @@ void WavePlanner::start(Wave& wave, size_t target_bytes) {
   target_bytes_ = target_bytes;
   likely_stretches_ = 0;
   streamed_bytes_ = 0;
+  whole_bytes_ = 0;
 }
 
 void WavePlanner::plan(Wave& wave, size_t target_bytes) noexcept {
@@ -208,6 +217,9 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, StreamPosition position, 
   const size_t stream_count = feed.streams.length().streams;
   for (; position.stream < stream_count; position = {.stream = position.stream + 1}) {
     const Stream& stream = feed.streams[position.stream];
+    if (position.stream + kPrefetchMembers < stream_count) {
+      __builtin_prefetch(&feed.streams[position.stream + kPrefetchMembers][0].entry());
+    }
     FrontEnd* front_end = front_end_of(feed, stream);
     if (front_end == nullptr || (!position.has_parts && !can_start(feed, stream))) {
       break;
@@ -223,6 +235,9 @@ WavePlanner::Ending WavePlanner::plan_feed(Feed& feed, StreamPosition position, 
     while (position.member < member_count) {
       if (is_full(wave) || belongs_in_next_wave(stream[position.member], position, wave)) {
         return Ending::kWaveClosed;
+      }
+      if (position.member + kPrefetchMembers < member_count) {
+        __builtin_prefetch(&stream[position.member + kPrefetchMembers].entry());
       }
       if (!plan_part(feed, stream, position, wave)) {
         break;
@@ -265,14 +280,14 @@ bool WavePlanner::is_full(const Wave& wave) const {
          likely_stretches_ >= kMaxWaveStretches / 8 * eighths || streamed_bytes_ >= kStreamedBytes;
 }
 
-// A wave of guessed blocks that ends between two streams lets the packer split the next without
-// waiting for the count. So a stream that would fit a wave is not started near this one's end.
-// H100, 400 MB of photos: 20% faster.
+// A wave that overflows one slab leaves a second nearly empty, and slabs are few. A wave of guessed
+// blocks that ends between two streams lets the packer split the next without waiting for the
+// count.
 bool WavePlanner::belongs_in_next_wave(const Member& member, const StreamPosition& position,
                                        const Wave& wave) const {
-  const uint64_t size = member.entry().packed_size;
-  return wave.front_end->traits.guesses_ends && !position.has_parts && size <= target_bytes_ &&
-         wave.planned_bytes >= target_bytes_ / 2 && wave.planned_bytes + size > target_bytes_;
+  return should_wait(member.room(), whole_bytes_, slab_bytes_) ||
+         (wave.front_end->traits.guesses_ends && !position.has_parts &&
+          should_wait(member.entry().packed_size, wave.planned_bytes, target_bytes_));
 }
 
 // Null if there is none, and then the feed has failed. A job that is planned as its headers arrive
@@ -423,6 +438,9 @@ bool WavePlanner::plan_part(Feed& feed, const Stream& stream, const StreamPositi
   wave.wide_distances |= stream.dictionary_size > lz::kMaxNarrowDictionary;
   wave.bound_for_host |= is_wanted && !part.placement.on_device && destination.wants_bytes();
   wave.planned_bytes += size;
+  if (part.has_last_input && packed_offset == 0 && part.room <= slab_bytes_) {
+    whole_bytes_ += part.room;
+  }
   // This estimate keeps the wave from taking parts for whose stretches it will have no room.
   likely_stretches_ += stretch_count(std::min<size_t>(size, kOneBlockBytes) * 8);
   streamed_bytes_ +=

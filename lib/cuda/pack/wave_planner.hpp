@@ -14,7 +14,8 @@ namespace gunrar::gpu {
 // pipeline never waits for one job.
 class WavePlanner {
  public:
-  WavePlanner(const Config& config, FindFrontEnd find_front_end, std::deque<StreamState>& states);
+  WavePlanner(const Config& config, FindFrontEnd find_front_end, std::deque<StreamState>& states,
+              uint64_t slab_bytes);
 
   void add(std::shared_ptr<Feed> feed) { rotation_.add(std::move(feed)); }
   [[nodiscard]] bool has_work() { return has_feed_in_turn() || !abandoned_.empty(); }
@@ -67,6 +68,7 @@ class WavePlanner {
 
   const Config& config_;
   const FindFrontEnd find_front_end_;
+  const uint64_t slab_bytes_;
   Rotation<Feed> rotation_;
 
   std::vector<StreamState*> free_states_;  // the last is the one for streams that start in a wave
@@ -82,6 +84,7 @@ class WavePlanner {
   std::vector<std::shared_ptr<Feed>> passed_over_;  // that had something for another wave only
   size_t target_bytes_ = 0;
   size_t likely_stretches_ = 0;
+  uint64_t whole_bytes_ = 0;     // the output of the members that lie whole in it
   uint64_t streamed_bytes_ = 0;  // the likely output for destinations that the CPU writes to
   uint64_t promised_bytes_ = 0;  // what the current feed's parts will add to Feed::promised_bytes
 };
