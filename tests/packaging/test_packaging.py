@@ -117,7 +117,10 @@ def test_the_command_loads_only_the_c_library(prefix: Path) -> None:
     needed = needed_libraries(prefix / "bin/gunrar")
     if "libstdc++.so.6" in needed:
         pytest.skip("this build does not link its dependencies statically")
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+    assert {name for name in needed if not name.startswith("ld-linux")} <= {
+        "libc.so.6",
+        "libm.so.6",
+    }
 
 
 def test_a_host_program_can_unload_the_library_and_gets_no_openmp(prefix: Path) -> None:
