@@ -1,5 +1,6 @@
 """Time, memory, descriptors and signals, and batches that must act as their archives one by one."""
 
+import contextlib
 import json
 import os
 import resource
@@ -80,14 +81,23 @@ def test_any_signal_is_put_off_until_hidden_files_are_gone(endless):
     assert not list(Path().glob("o/.gunrar-*"))
 
 
+def count_workers(pid):
+    """Other threads do not compute, and a sanitizer adds one of its own."""
+    count = 0
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(OSError):  # it has just ended
+            count += (thread / "comm").read_text() == "gunrar-worker\n"
+    return count
+
+
 def try_wrong_passwords(switch, count):
-    """Yields how many threads the command has, for as long as it is listing."""
+    """Yields how many workers the command has, for as long as it is listing."""
     Path("list").write_text("".join(f"wrong{number}\n" for number in range(count)))
     archive = PROJECT / "testdata/recovery/record5-hidden.rar"
     process = Dialogue(f"l {switch} --password-list=list {archive}").process
     try:
         while process.poll() is None:
-            yield len(list(Path(f"/proc/{process.pid}/task").glob("*")))
+            yield count_workers(process.pid)
             time.sleep(0.001)
     finally:
         process.kill()
@@ -95,11 +105,10 @@ def try_wrong_passwords(switch, count):
 
 
 def test_opening_keeps_to_the_threads_that_are_asked_for():
-    # The command may have threads that do not compute, so the two runs are compared.
-    idle = max(try_wrong_passwords("-mt1", 20))
-    assert idle == max(try_wrong_passwords("-mt1", 1))
-    assert max(try_wrong_passwords("-mt4", 20)) <= idle + 3
-    assert idle + 3 in try_wrong_passwords("-mt4", 1000)
+    # The calling thread is one of them.
+    assert max(try_wrong_passwords("-mt1", 20)) == 0
+    assert max(try_wrong_passwords("-mt4", 20)) <= 3
+    assert 3 in try_wrong_passwords("-mt4", 1000)
 
 
 def test_32_descriptors_are_enough():
