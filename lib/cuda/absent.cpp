@@ -44,6 +44,10 @@ bool compiled_in() {
   return false;
 }
 
+bool is_any_started_on(int /*device*/) {
+  return false;
+}
+
 Status describe_device(int /*device*/, gunrar_device_info& /*info*/) {
   return absent();
 }

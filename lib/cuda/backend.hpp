@@ -102,6 +102,8 @@ class Backend {
 std::unique_ptr<Backend> make_backend(const Config& config, Scheduler& scheduler);
 // False if the library was built without CUDA.
 bool compiled_in();
+// Whether any backend of this process has started on that device, and is still there.
+bool is_any_started_on(int device);
 
 Status describe_device(int device, gunrar_device_info& info);
 

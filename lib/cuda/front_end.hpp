@@ -69,12 +69,17 @@ class FrontEnd {
 
   // One pass over a wave is a call of start_pass(), and then one of list_blocks() for each part
   // until one does not end its member. enter_stream() comes before the first part of each stream.
+  // A worker may make the pass in the packer's place, so these four do not call CUDA.
   virtual void start_pass(const Wave& /*wave*/) {}
   virtual void enter_stream(const CodecState* state) = 0;
   // Damage is reported to the part's member, but only if no guess leads up to it.
   virtual PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) = 0;
   // The state at the end of the latest part.
   virtual std::shared_ptr<const CodecState> state() = 0;
+
+  // After the count of the first pass: whether a second would list just the same blocks, and report
+  // nothing. It may always say no.
+  [[nodiscard]] virtual bool are_guesses_confirmed(const Wave& /*wave*/) const { return false; }
 
   // Queues the `count` kernel on wave.counts->queue, after whatever gives it its table sets. If the
   // codec guesses, the packer calls this after each pass. If not, it is called once for each wave,

@@ -8,6 +8,7 @@
 // slab is written to its destinations, so a slow disk holds up all jobs on the GPU. No stage runs
 // the caller's code. A failure is noted in the feeds that it concerns, whose parts still travel to
 // the end, so that every hold is released in one place.
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <set>
@@ -131,6 +132,8 @@ class Stages final : WaveExchange {
     return !inbox_.is_closed();
   }
 
+  bool has_free_wave() override { return !free_waves_.empty(); }
+
   // Pinning a wave's memory holds the packer up for milliseconds, in which the next wave grows
   // large too. So one that is pinned already goes first.
   Wave& claim_wave() override {
@@ -238,6 +241,8 @@ class Pipeline final : public Backend {
     return std::make_shared<Feed>(std::move(job), streams, stager, inbox_);
   }
 
+  static bool is_any_started_on(int device) { return Running::only().has_started_on(device); }
+
  private:
   // The CUDA runtime takes itself apart in an exit handler, under any thread that is still using
   // it. This handler is younger, and so runs first. Unfinished jobs go to the CPU, or fail.
@@ -264,6 +269,16 @@ class Pipeline final : public Backend {
         const std::lock_guard lock(mutex_);
         pipelines_.erase(pipeline);
       }
+    }
+
+    bool has_started_on(int device) {
+      if (generation_ != fork_generation()) {
+        return false;
+      }
+      const std::lock_guard lock(mutex_);
+      return std::ranges::any_of(pipelines_, [device](const Pipeline* pipeline) {
+        return pipeline->config_.device == device && pipeline->started();
+      });
     }
 
    private:
@@ -380,6 +395,10 @@ class Pipeline final : public Backend {
 
 std::unique_ptr<Backend> make_backend(const Config& config, Scheduler& scheduler) {
   return std::make_unique<Pipeline>(config, scheduler);
+}
+
+bool is_any_started_on(int device) {
+  return Pipeline::is_any_started_on(device);
 }
 
 }  // namespace gunrar::gpu

@@ -26,13 +26,15 @@ struct StreamState {
   // The counter's, in device memory.
   Carry* carry = nullptr;
 
-  // The decoder's: the output so far, of the stream and of its current member.
-  uint64_t stream_bytes = 0, member_bytes = 0;
+  // The decoder's: the output so far, of the stream and of its current member. It and the finisher
+  // write their fields for every member, at the same time, so each has cache lines of its own.
+  alignas(kCacheLineBytes) uint64_t stream_bytes = 0;
+  uint64_t member_bytes = 0;
   History history;
 
   // The finisher's: the filters that are waiting for their bytes, and the bytes at the end of the
   // latest slab that are waiting for the rest of a filter.
-  lz::FilterQueue filters;
+  alignas(kCacheLineBytes) lz::FilterQueue filters;
   std::unique_ptr<CodecState> filter_state;  // for FrontEnd::declare_filter(); null at first
   DeviceHeap::Allocation held;
   uint32_t held_bytes = 0;

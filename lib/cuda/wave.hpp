@@ -50,7 +50,7 @@ struct MemberPart {
   // Copies of the member's fields. With thousands of small members in a wave, a cache miss for
   // each in every stage would leave the GPU waiting for the host.
   bool wanted = false;
-  bool has_blake2 = false;
+  bool may_have_blake2 = false;
   bool is_placed_late = false;  // it has no `placement` yet, but Destination::place() may give one
   Codec codec = Codec::kUnknown;
   uint64_t resumes_at = 0;  // the CPU has delivered the member's bytes before this
@@ -137,6 +137,8 @@ struct Wave {
   // The states of streams that ended without a last part since the previous wave.
   std::vector<StreamState*> abandoned;
   uint32_t planned_bytes = 0;
+  uint64_t most_reach = 0;  // of the streams that start in it
+  bool has_promises = false;  // whether any part has promised_bytes
   bool wide_distances = false;  // whether any dictionary is over 2 GiB
   bool bound_for_host = false;  // whether any output will be downloaded
 

@@ -23,6 +23,9 @@ constexpr double kDownloadNsPerByte = 0.025;
 // Thread time for copying between pinned and ordinary memory:
 constexpr double kCopyNsPerByte = 0.15;
 
+// Of Machine::gpu_start_ns, this much is a context's own: its workspace, pinned memory and threads.
+constexpr double kWorkspaceShare = 0.125;
+
 // A job on the CPU takes cores from the threads that feed the GPU. So while the GPU is busy, a job
 // that it decodes faster goes there, unless the GPU's backlog would make it finish this much later.
 constexpr double kPatienceNs = 20e6;
@@ -107,7 +110,8 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
   const bool joins =
       machine.gpu_backlog_ns > 0 && own.gpu_ns < own.cpu_ns && gpu_ns < cpu_ns + kPatienceNs;
   const bool suits_gpu = gpu_ns < cpu_ns || joins;
-  const bool repays_start = machine.gpu_start_ns + gpu_ns < cpu_ns;
+  const double start_ns = machine.gpu_start_ns * (work.finds_cuda_started ? kWorkspaceShare : 1);
+  const bool repays_start = start_ns + gpu_ns < cpu_ns;
 
   Choice choice;
   if (machine.gpu_started || !work.can_be_handed_over) {

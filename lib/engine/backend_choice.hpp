@@ -17,6 +17,8 @@ struct Workload {
   double longest_replay_ns = 0;
   // Whether the GPU could take over half-way, for which it reads the streams again.
   bool can_be_handed_over = false;
+  // Whether another context has started CUDA on the device, which leaves little to start.
+  bool finds_cuda_started = false;
   // Of the jobs that are about to follow.
   double following_packed_bytes = 0;
 

@@ -37,6 +37,8 @@ struct ContextConfig {
   cpu::Tuning cpu;
   gpu::Config gpu;
   double gpu_start_ns = Machine().gpu_start_ns;
+  // Whether the choice of backend takes into account that another context has started CUDA.
+  bool sees_other_contexts = true;
   // Under auto, takes the GPU whatever the size of the job, so that tests can reach the fallback.
   bool prefer_gpu = false;
   // Is told the output so far after each step of a job that awaits the GPU, so that tests can

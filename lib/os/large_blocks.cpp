@@ -16,8 +16,8 @@ namespace gunrar {
 namespace {
 
 constexpr size_t kMinLargeBytes = kHugePageBytes / 4;
-// Two archives of 40,000 members and their jobs, and what the helpers take while one is opened.
-constexpr size_t kMaxIdleBytes = 96 * kMiB;
+// An archive of 250,000 members and its job.
+constexpr size_t kMaxIdleBytes = 192 * kMiB;
 
 class LargeBlocks final : public std::pmr::memory_resource {
  public:

@@ -14,6 +14,12 @@ constexpr size_t kGranule = 64 * kKiB;
 
 }  // namespace
 
+void populate([[maybe_unused]] MutableBytes memory) noexcept {
+#ifdef MADV_POPULATE_WRITE
+  madvise(memory.data(), memory.size(), MADV_POPULATE_WRITE);
+#endif
+}
+
 void Pages::reserve(size_t size) {
   unpoison(data_ + size_, red_zone_bytes());
   if (size > capacity_) {
@@ -27,11 +33,9 @@ void Pages::reserve(size_t size) {
 bool Pages::reserve_to_fill(size_t size) {
   const bool is_fresh = size > capacity_;
   reserve(size);
-#ifdef MADV_POPULATE_WRITE
   if (is_fresh && size <= kHugePageBytes) {
-    madvise(data_, size, MADV_POPULATE_WRITE);  // only advice, which Linux takes since 5.14
+    populate({data_, size});
   }
-#endif
   return is_fresh && size > kHugePageBytes;
 }
 

@@ -10,6 +10,10 @@ namespace gunrar {
 
 inline constexpr size_t kHugePageBytes = 2 * kMiB;
 
+// Faults in the pages of `memory` by one call, and changes no byte. It starts on a page. This is
+// only advice, which Linux takes since 5.14.
+void populate(MutableBytes memory) noexcept;
+
 class Pages {
  public:
   // Huge pages spare far matches their TLB misses, but waste memory where few bytes are touched.

@@ -1,2 +1,2 @@
 gunrar_add_layer(scheduling
-  memory_budget.cpp parallel_for.cpp scheduler.cpp work_queue.cpp)
+  fault_in.cpp memory_budget.cpp parallel_for.cpp scheduler.cpp work_queue.cpp)

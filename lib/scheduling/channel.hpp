@@ -49,6 +49,11 @@ class Channel {
     return item;
   }
 
+  [[nodiscard]] bool empty() {
+    const std::lock_guard lock(mutex_);
+    return first_ == nullptr;
+  }
+
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;

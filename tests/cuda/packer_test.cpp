@@ -130,6 +130,7 @@ class Packer : public testing::Test, gpu::WaveExchange {
     free.pop_back();
     return item;
   }
+  bool has_free_wave() override { return !free_waves_.empty(); }
   gpu::Wave& claim_wave() override { return take_last(free_waves_); }
   gpu::WaveCounts& claim_counts() override { return take_last(free_counts_); }
 

@@ -33,6 +33,17 @@ TEST(BackendChoice, AJobThatCanBeHandedOverNeverWaitsForTheStart) {
   EXPECT_EQ(choice_for(4 * kGiB), std::tuple(false, true, true));
 }
 
+TEST(BackendChoice, AfterAnotherContextHasStartedCudaLessWorkRepaysTheStart) {
+  const auto starts_gpu = [](uint64_t size, bool finds_cuda_started) {
+    Workload work{.can_be_handed_over = true, .finds_cuda_started = finds_cuda_started};
+    work.add_stream(Codec::kRar50, size / 4, size, 1);
+    return choose_backend(work, GUNRAR_TO_NOTHING, {16, false}).starts_gpu;
+  };
+  EXPECT_FALSE(starts_gpu(200 * kMiB, false));
+  EXPECT_TRUE(starts_gpu(200 * kMiB, true));
+  EXPECT_FALSE(starts_gpu(10 * kMiB, true));
+}
+
 TEST(BackendChoice, OneDeflateStreamUsesAllCoresAndSoNeedsMoreToRepayTheStart) {
   const auto takes_gpu = [](Codec codec, uint64_t size) {
     Workload work;

@@ -322,6 +322,21 @@ TEST(ReadingAhead, gpu_TakesOverOnlyIfItHasStartedAndSeeksGoOnFromThere) {
   }
 }
 
+TEST(ReadingAhead, gpu_ThatAnotherContextHasStartedIsTakenUp) {
+  GUNRAR_NEED_GPU()
+  const auto other = make_context(tiny_with_gpu());
+  ASSERT_TRUE(other->context->gpu().start().ok());
+  ContextConfig config = tiny_with_gpu();
+  config.prefer_gpu = false;
+  config.sees_other_contexts = true;
+  config.gpu_start_ns = 0;
+  config.threads = 1;
+  const auto context = make_context(config);
+  const Large large = large_rar5(8000);
+  EXPECT_TRUE(TestReader(*context, *open_in_memory(large.archive), 0).read_rest() == large.content);
+  EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
+}
+
 TEST(ReadingAhead, gpu_ThatFailsLosesNothing) {
   GUNRAR_NEED_GPU()
   const Large large = large_rar5(150);

@@ -53,6 +53,7 @@ std::vector<Rig> all_rigs() {
 
 ContextConfig config_of(const Rig& rig) {
   ContextConfig config;
+  config.sees_other_contexts = false;  // those of other tests
   config.backend = rig.backend;
   config.threads = 4;
   if (rig.tiny || gpu_is_emulated()) {

@@ -6,6 +6,7 @@
 
 #include "crypto/blake2s.hpp"
 #include "cuda/in_groups.hpp"
+#include "scheduling/fault_in.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -22,6 +23,7 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
       return {};  // all its parts are dropped
     }
     GUNRAR_TRY(downloader_.begin(slab));
+    fault_in_placements(slab);
     // Even a job that has been dropped must not end while the GPU may still write to its buffers.
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDone]));
     GUNRAR_TRY(synchronize(slab.marks[Slab::kDownloaded]));
@@ -53,6 +55,29 @@ void SlabDelivery::deliver(Slab& slab) noexcept {
       part.feed->release();
     }
   }
+}
+
+// Members that follow each other in the caller's memory count as one buffer, with their padding.
+void SlabDelivery::fault_in_placements(const Slab& slab) {
+  constexpr uintptr_t kMostPaddingBytes = 4 * kKiB;
+  uint8_t *begin = nullptr, *end = nullptr;
+  for (const TransferPart& piece : downloader_.parts()) {
+    if (piece.range.begin == piece.range.end || !piece.ends_part) {
+      continue;
+    }
+    const SlabPart& part = slab.parts[piece.part];
+    uint8_t* const address = part.placement.address;
+    if (part.placed || address == nullptr) {
+      continue;
+    }
+    if (reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(end) >=
+        kMostPaddingBytes) {
+      fault_in({begin, end}, workers_);
+      begin = address;
+    }
+    end = address + part.size();
+  }
+  fault_in({begin, end}, workers_);
 }
 
 // Each job gets the share of the slab's time that it has of its bytes.

@@ -15,6 +15,7 @@ class SlabDelivery {
   void deliver(Slab& slab) noexcept;
 
  private:
+  void fault_in_placements(const Slab& slab);
   void record_time(Slab& slab) const;
   void consume(Slab& slab, const Transfer& transfer, const uint8_t* staged);
   void show(SlabPart& part, ByteRange range, const uint8_t* bytes);

@@ -17,13 +17,12 @@ Status SlabDownloader::begin(const Slab& slab) {
   started_count_ = 0;
   for (uint32_t index = 0; index < slab.parts.size(); ++index) {
     const SlabPart& part = slab.parts[index];
-    if (constexpr size_t kPrefetchParts = 16; index + kPrefetchParts < slab.parts.size()) {
-      __builtin_prefetch(slab.parts[index + kPrefetchParts].member);
-    }
+    // Looking at each member would be a cache miss for each.
     const bool is_needed =
-        !part.is_dropped && part.size() != 0 &&
-        (part.hash != nullptr ? !part.placed && part.feed->job.destination->wants_bytes()
-                              : part.member->needs_bytes(part.placed));
+        part.wanted && !part.is_dropped && part.size() != 0 &&
+        (part.may_have_blake2 && part.hash == nullptr
+             ? part.member->needs_bytes(part.placed)
+             : !part.placed && part.feed->job.destination->wants_bytes());
     if (is_needed) {
       add(index, part.range);
     } else {

@@ -158,7 +158,7 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
 Status SlabFinisher::hash_whole_members(Slab& slab) const {
   constexpr size_t kLeastMembers = 6;
   const auto is_whole = [](const SlabPart& part) {
-    return part.has_blake2 && part.wanted && !part.is_dropped && part.ends_member &&
+    return part.may_have_blake2 && part.wanted && !part.is_dropped && part.ends_member &&
            part.member_offset == 0 && part.resumes_at == 0;
   };
   size_t total_bytes = 0;

@@ -1,161 +1,198 @@
-// BLAKE2sp of many members at once. The hash has eight leaves, which take the input's blocks in
-// turn, so eight neighbouring threads own a member and each owns one leaf. They then gather the
-// leaves' digests by shuffles, and all compute the root. Nothing else is shared.
+// BLAKE2sp of many members at once. A warp owns a member. The hash has eight leaves, which take the
+// input's blocks in turn, and a leaf's state is a square of four by four words. So each leaf has
+// four neighbouring lanes, with a column each. They exchange words by shuffles, and find their
+// block in shared memory.
 //
-// A leaf is serial, and one thread hashes some 50 MB/s. This pays only because there are thousands.
+// A leaf is serial, so a member's time is that of one chain of dependent instructions.
 #include "crypto/blake2s.hpp"
+#include "cuda/kernels/instructions.cuh"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/stages.hpp"
 
 namespace gunrar::gpu {
 namespace {
 
-// Members differ in length, and a thread block keeps its place until its longest is done.
-constexpr uint32_t kThreads = kWarpSize;
 constexpr int32_t kLeaves = 8;
+constexpr uint32_t kColumns = 4;
+static_assert(kLeaves * kColumns == kWarpSize);
 constexpr int32_t kBlockBytes = Blake2s::kBlockBytes;
 constexpr uint32_t kBlockWords = kBlockBytes / 4;
-constexpr uint32_t kChainWords = 8;
+// Each lane loads this much of its leaf's block.
+constexpr uint32_t kLaneWords = kBlockWords / kColumns;
+constexpr int32_t kLaneBytes = 4 * kLaneWords;
+
+// A block for each leaf, by word and then by leaf, which spreads a step's loads over the banks.
+using LeafBlocks = uint32_t[kBlockWords][kLeaves];
+
+// A column's two words of the chaining value: one of its first four, and one of its last four.
+struct ChainColumn {
+  uint32_t low, high;
+};
 
 // The host's arrays cannot be indexed here while the kernel runs, only while it is compiled.
-template <uint32_t kRound, uint32_t kPlace>
-constexpr uint32_t kPicked = Blake2s::kSchedule[kRound][kPlace];
 template <uint32_t kIndex>
 constexpr uint32_t kInitial = Blake2s::kInitialWords[kIndex];
 
-using Words = uint32_t[kBlockWords];
-using Chain = uint32_t[kChainWords];
+// The word of the block that each column adds, as a hexadecimal digit for each. Even steps mix the
+// state's columns, and odd ones its diagonals. A lane takes the diagonal that passes through its
+// word of the second row, and so starts one column to its left.
+constexpr uint32_t picked_words(uint32_t step, uint32_t half) {
+  uint32_t digits = 0;
+  for (uint32_t column = 0; column < kColumns; ++column) {
+    const uint32_t mixing = step % 2 == 0 ? column : kColumns + (column + kColumns - 1) % kColumns;
+    digits |= uint32_t{Blake2s::kSchedule[step / 2][2 * mixing + half]} << 4 * column;
+  }
+  return digits;
+}
+template <uint32_t kStep, uint32_t kHalf>
+constexpr uint32_t kPicked = picked_words(kStep, kHalf);
+
+__device__ __forceinline__ uint32_t own_column() {
+  return threadIdx.x % kColumns;
+}
+
+__device__ __forceinline__ uint32_t of_own_column(uint32_t first, uint32_t second, uint32_t third,
+                                                  uint32_t fourth) {
+  const uint32_t column = own_column();
+  return column < 2 ? (column == 0 ? first : second) : (column == 2 ? third : fourth);
+}
+
+__device__ __forceinline__ ChainColumn initial_column() {
+  return {of_own_column(kInitial<0>, kInitial<1>, kInitial<2>, kInitial<3>),
+          of_own_column(kInitial<4>, kInitial<5>, kInitial<6>, kInitial<7>)};
+}
 
 __device__ __forceinline__ uint32_t rotate_right(uint32_t word, uint32_t bits) {
   return __funnelshift_r(word, word, bits);
 }
 
-// The state is a square of four by four words. A round mixes its columns, then its diagonals.
+// That word of the lane which is `columns` further right in the same leaf, going round.
+__device__ __forceinline__ uint32_t from_right(uint32_t word, uint32_t columns) {
+  const uint32_t lane = threadIdx.x - own_column() + (threadIdx.x + columns) % kColumns;
+  return __shfl_sync(kAllLanes, word, static_cast<int>(lane));
+}
+
+// A step finishes `b` last and the next needs it first. So `b` stays in its lane, and the shuffles
+// of the other three overlap with the end of the step.
 template <uint32_t kStep = 0>
-__device__ __forceinline__ void mix(Words& state, const Words& block) {
-  constexpr uint32_t kRound = kStep / 8;
-  constexpr uint32_t kSlant = kStep / 4 % 2;
-  uint32_t& a = state[kStep % 4];
-  uint32_t& b = state[4 + (kStep + kSlant) % 4];
-  uint32_t& c = state[8 + (kStep + 2 * kSlant) % 4];
-  uint32_t& d = state[12 + (kStep + 3 * kSlant) % 4];
-  a += b + block[kPicked<kRound, kStep % 8 * 2>];
+__device__ __forceinline__ void mix(uint32_t& a, uint32_t& b, uint32_t& c, uint32_t& d,
+                                    const LeafBlocks& blocks, uint32_t block) {
+  const auto word = [&](uint32_t digits) { return blocks[digits >> 4 * own_column() & 15][block]; };
+  a += b + word(kPicked<kStep, 0>);
   d = rotate_right(d ^ a, 16);
   c += d;
   b = rotate_right(b ^ c, 12);
-  a += b + block[kPicked<kRound, kStep % 8 * 2 + 1>];
+  a += b + word(kPicked<kStep, 1>);
+  const uint32_t next_a = from_right(a, kStep % 2 == 0 ? 3 : 1);
   d = rotate_right(d ^ a, 8);
+  const uint32_t next_d = from_right(d, 2);
   c += d;
+  const uint32_t next_c = from_right(c, kStep % 2 == 0 ? 1 : 3);
   b = rotate_right(b ^ c, 7);
-  if constexpr (kStep + 1 < 8 * std::size(Blake2s::kSchedule)) {
-    mix<kStep + 1>(state, block);
-  }
-}
-
-__device__ __forceinline__ void set_initial_words(uint32_t* words) {
-  const Chain initial{kInitial<0>, kInitial<1>, kInitial<2>, kInitial<3>,
-                      kInitial<4>, kInitial<5>, kInitial<6>, kInitial<7>};
-#pragma unroll
-  for (uint32_t i = 0; i < kChainWords; ++i) {
-    words[i] = initial[i];
+  a = next_a;
+  c = next_c;
+  d = next_d;
+  if constexpr (kStep + 1 < 2 * std::size(Blake2s::kSchedule)) {
+    mix<kStep + 1>(a, b, c, d, blocks, block);
   }
 }
 
 // As Blake2s::node.
-__device__ __forceinline__ void start_node(Chain& chain, uint32_t depth, uint32_t position) {
+__device__ __forceinline__ ChainColumn start_node(uint32_t depth, uint32_t position) {
   constexpr uint32_t kDigestBytes = Blake2s::kDigestBytes;
-  set_initial_words(chain);
-  chain[0] ^= kDigestBytes | kLeaves << 16 | 2 << 24;
-  chain[2] ^= position;
-  chain[3] ^= depth << 16 | kDigestBytes << 24;
+  ChainColumn chain = initial_column();
+  chain.low ^= of_own_column(kDigestBytes | kLeaves << 16 | 2 << 24, 0, position,
+                             depth << 16 | kDigestBytes << 24);
+  return chain;
 }
 
-__device__ __forceinline__ void compress(Chain& chain, const Words& block, uint32_t hashed_bytes,
-                                         bool is_last_block, bool is_last_node) {
-  Words state;
-#pragma unroll
-  for (uint32_t i = 0; i < kChainWords; ++i) {
-    state[i] = chain[i];
-  }
-  set_initial_words(state + kChainWords);
-  state[12] ^= hashed_bytes;
-  state[14] ^= is_last_block ? UINT32_MAX : 0;
-  state[15] ^= is_last_block && is_last_node ? UINT32_MAX : 0;
-  mix(state, block);
-#pragma unroll
-  for (uint32_t i = 0; i < kChainWords; ++i) {
-    chain[i] ^= state[i] ^ state[i + kChainWords];
-  }
+__device__ __forceinline__ ChainColumn compress(ChainColumn chain, const LeafBlocks& blocks,
+                                                uint32_t block, uint32_t hashed_bytes,
+                                                bool is_last_block, bool is_last_node) {
+  auto [a, b] = chain;
+  auto [c, d] = initial_column();
+  d ^= of_own_column(hashed_bytes, 0, is_last_block ? UINT32_MAX : 0,
+                     is_last_block && is_last_node ? UINT32_MAX : 0);
+  mix(a, b, c, d, blocks, block);
+  return {chain.low ^ a ^ c, chain.high ^ b ^ d};
 }
 
-// The aligned words that cover the block at `at`. Those that start at or after `end` are not read.
-__device__ __forceinline__ void load_words(const uint8_t* bytes, int32_t at, int32_t end,
-                                           uint32_t (&words)[kBlockWords + 1]) {
-  const int32_t first = at & -4;
+// The aligned words that cover a lane's bytes of one turn. Those that start at or after the
+// member's end are not read.
+class LaneInput {
+ public:
+  __device__ LaneInput(const uint8_t* bytes, int32_t turn, int32_t end)
+      : at_(turn + static_cast<int32_t>(threadIdx.x) * kLaneBytes), end_(end) {
+    const int32_t first = at_ & -4;
 #pragma unroll
-  for (int32_t i = 0; i <= static_cast<int32_t>(kBlockWords); ++i) {
-    words[i] = first + 4 * i < end ? *reinterpret_cast<const uint32_t*>(bytes + first + 4 * i) : 0;
+    for (int32_t i = 0; i <= static_cast<int32_t>(kLaneWords); ++i) {
+      words_[i] =
+          first + 4 * i < end ? *reinterpret_cast<const uint32_t*>(bytes + first + 4 * i) : 0;
+    }
   }
-}
 
-__device__ __forceinline__ void hash_leaf(const uint8_t* bytes, ByteRange range, int32_t leaf,
-                                          Chain& chain) {
-  start_node(chain, 0, leaf);
-  int32_t at = range.begin + leaf * kBlockBytes;
-  uint32_t words[kBlockWords + 1];
-  load_words(bytes, at, range.end, words);
+  // With zeros after the member's end.
+  __device__ void store(LeafBlocks& blocks) const {
+    __syncwarp();  // every lane has read the turn before
+#pragma unroll
+    for (int32_t i = 0; i < static_cast<int32_t>(kLaneWords); ++i) {
+      const int32_t valid_bytes = min(max(end_ - at_ - 4 * i, 0), 4);
+      blocks[own_column() * kLaneWords + i][threadIdx.x / kColumns] =
+          __funnelshift_r(words_[i], words_[i + 1], 8 * (at_ & 3)) &
+          static_cast<uint32_t>((uint64_t{1} << 8 * valid_bytes) - 1);
+    }
+    __syncwarp();
+  }
+
+ private:
+  int32_t at_, end_;
+  uint32_t words_[kLaneWords + 1];
+};
+
+// In a turn each leaf takes one block. A leaf that has ended before the first drops the result.
+__device__ __forceinline__ ChainColumn hash_leaf(const uint8_t* bytes, ByteRange range,
+                                                 int32_t leaf, LeafBlocks& blocks) {
+  constexpr int32_t kTurnBytes = kLeaves * kBlockBytes;
+  ChainColumn chain = start_node(0, leaf);
+  LaneInput(bytes, range.begin, range.end).store(blocks);
   uint32_t hashed_bytes = 0;
-  for (bool is_last = false; !is_last;) {
-    Words block;
-#pragma unroll
-    for (uint32_t i = 0; i < kBlockWords; ++i) {
-      block[i] = __funnelshift_r(words[i], words[i + 1], 8 * (at & 3));
-    }
-    const int32_t size = min(max(range.end - at, 0), kBlockBytes);
-    if (size != kBlockBytes) {
-#pragma unroll
-      for (int32_t i = 0; i < static_cast<int32_t>(kBlockWords); ++i) {
-        block[i] &= static_cast<uint32_t>((uint64_t{1} << 8 * min(max(size - 4 * i, 0), 4)) - 1);
-      }
-    }
-    // The next block is on its way while this one is hashed.
-    at += kLeaves * kBlockBytes;
-    is_last = at >= range.end;
-    load_words(bytes, at, range.end, words);
-    hashed_bytes += size;
-    compress(chain, block, hashed_bytes, is_last, leaf == kLeaves - 1);
-  }
+  int32_t turn = range.begin;
+  do {
+    // ptxas moves the loads of `next_input` most of the way down to their use, which leaves them time
+    // only for a hit in the cache.
+    const int32_t coming = turn + 4 * kTurnBytes + static_cast<int32_t>(threadIdx.x) * kLaneBytes;
+    prefetch_to_l1(bytes + min(coming, range.end));
+    const LaneInput next_input(bytes, turn + kTurnBytes, range.end);
+    const int32_t left = range.end - turn - leaf * kBlockBytes;
+    hashed_bytes += min(max(left, 0), kBlockBytes);
+    const ChainColumn next =
+        compress(chain, blocks, leaf, hashed_bytes, left <= kTurnBytes, leaf == kLeaves - 1);
+    chain = left > 0 || turn == range.begin ? next : chain;
+    next_input.store(blocks);
+    turn += kTurnBytes;
+  } while (turn < range.end);
+  return chain;
 }
 
-__global__ void __launch_bounds__(kThreads)
-    blake2sp_kernel(const uint8_t* __restrict__ bytes, HashTask* tasks, uint32_t count) {
-  const uint32_t index = (blockIdx.x * kThreads + threadIdx.x) / kLeaves;
-  const auto leaf = static_cast<int32_t>(threadIdx.x % kLeaves);
-  // Threads without a task hash nothing, and stay for the shuffles.
-  Chain own;
-  hash_leaf(bytes, index < count ? tasks[index].range : ByteRange{0, 0}, leaf, own);
+__global__ void __launch_bounds__(kWarpSize)
+    blake2sp_kernel(const uint8_t* __restrict__ bytes, HashTask* tasks) {
+  __shared__ LeafBlocks blocks;
+  HashTask& task = tasks[blockIdx.x];
+  const auto leaf = static_cast<int32_t>(threadIdx.x / kColumns);
+  const ChainColumn digest = hash_leaf(bytes, task.range, leaf, blocks);
 
-  Chain root;
-  start_node(root, 1, 0);
-  const int32_t first_lane = static_cast<int32_t>(threadIdx.x) - leaf;
+  // The root has a block for each pair of leaves. Every leaf's lanes compute it.
+  const uint32_t word = leaf % 2 * 2 * kColumns + own_column();
+  blocks[word][leaf / 2] = digest.low;
+  blocks[word + kColumns][leaf / 2] = digest.high;
+  __syncwarp();
+  ChainColumn root = start_node(1, 0);
 #pragma unroll 1
   for (int32_t pair = 0; pair < kLeaves / 2; ++pair) {
-    Words block;
-#pragma unroll
-    for (uint32_t i = 0; i < kChainWords; ++i) {
-      block[i] = __shfl_sync(kAllLanes, own[i], first_lane + 2 * pair);
-      block[kChainWords + i] = __shfl_sync(kAllLanes, own[i], first_lane + 2 * pair + 1);
-    }
-    compress(root, block, (pair + 1) * kBlockBytes, pair + 1 == kLeaves / 2, true);
+    root = compress(root, blocks, pair, (pair + 1) * kBlockBytes, pair + 1 == kLeaves / 2, true);
   }
-  // Each thread stores one word, so that they cross the bus together.
-  uint32_t word = 0;
-#pragma unroll
-  for (int32_t i = 0; i < kLeaves; ++i) {
-    word = i == leaf ? root[i] : word;
-  }
-  if (index < count) {
-    tasks[index].digest[leaf] = word;
+  if (leaf < 2) {
+    task.digest[threadIdx.x] = leaf == 0 ? root.low : root.high;
   }
 }
 
@@ -163,8 +200,7 @@ __global__ void __launch_bounds__(kThreads)
 
 cudaError_t compute_blake2sp(const SlabView& slab, HashTask* tasks, uint32_t count,
                              cudaStream_t stream) {
-  return launch(blake2sp_kernel, blocks_for(count, kThreads / kLeaves), kThreads, stream,
-                slab.bytes, tasks, count);
+  return launch(blake2sp_kernel, count, kWarpSize, stream, slab.bytes, tasks);
 }
 
 cudaError_t load_blake2sp_kernels() {

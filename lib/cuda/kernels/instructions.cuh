@@ -37,6 +37,12 @@ __device__ __forceinline__ void load_relaxed_if(uint32_t wanted, const uint32_t*
 #endif
 }
 
+__device__ __forceinline__ void prefetch_to_l1([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
+#endif
+}
+
 __device__ __forceinline__ void store_relaxed_if(uint32_t wanted, uint32_t* to, uint32_t value) {
 #ifdef __CUDA_ARCH__
   asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.relaxed.gpu.global.u32 [%0], %1;}"

@@ -17,17 +17,26 @@ constexpr uint32_t kThreadsPerFilter = 4;
 constexpr uint32_t kLineBytes = sizeof(uint4);
 static_assert(kLeastPredictedRow >= 2 * kLineBytes + 4);
 
-__device__ __forceinline__ void shift_in(uint4& line, uint32_t byte) {
-  line = {__funnelshift_r(line.x, line.y, 8), __funnelshift_r(line.y, line.z, 8),
-          __funnelshift_r(line.z, line.w, 8), __funnelshift_r(line.w, byte, 8)};
-}
+// Sixteen bytes at any address, as the aligned words that cover them. Loading and shifting are
+// apart, so that nothing waits for the loads until the bytes are needed.
+struct UnalignedLine {
+  [[nodiscard]] __device__ uint4 bytes() const {
+    const auto word = [this](uint32_t index) {
+      return __funnelshift_r(words[index], words[index + 1], shift);
+    };
+    return {word(0), word(1), word(2), word(3)};
+  }
+
+  uint32_t words[5];
+  uint32_t shift;
+};
 
 // The two kinds of channel. load_above() gives the line of samples a row before the given ones.
 class AudioChannel {
  public:
   __device__ AudioChannel() : predictor_(1) {}
 
-  __device__ uint4 load_above(const uint8_t* /*samples*/) const { return {}; }
+  __device__ UnalignedLine load_above(const uint8_t* /*samples*/) const { return {}; }
   __device__ uint32_t decode(uint32_t residual, int /*above*/) {
     return predictor_.decode(static_cast<uint8_t>(residual));
   }
@@ -41,17 +50,16 @@ class RgbChannel {
   __device__ explicit RgbChannel(uint32_t row) : row_(row), unpredicted_(row + 1) {}
 
   // In the first row it reads what lies before the channel in the scratch, and makes no use of it.
-  __device__ uint4 load_above(const uint8_t* samples) const {
-    const auto address = reinterpret_cast<uintptr_t>(samples - row_);
-    const auto* words = reinterpret_cast<const uint32_t*>(samples - row_ - address % 4);
-    const auto word = [&](uint32_t index) {
-      return __funnelshift_r(words[index], words[index + 1], 8 * (address % 4));
-    };
-    return {word(0), word(1), word(2), word(3)};
+  __device__ UnalignedLine load_above(const uint8_t* samples) const {
+    const auto offset = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(samples - row_) % 4);
+    const auto* words = reinterpret_cast<const uint32_t*>(samples - row_ - offset);
+    return {{words[0], words[1], words[2], words[3], words[4]}, 8 * offset};
   }
 
+  // With equal samples above and in the corner, the prediction is the one to the left. That spares
+  // the chain through `left_` a branch.
   __device__ uint32_t decode(uint32_t residual, int above) {
-    const int predicted = unpredicted_ != 0 ? left_ : lz::predict_paeth(left_, above, corner_);
+    const int predicted = lz::predict_paeth(left_, above, unpredicted_ != 0 ? above : corner_);
     unpredicted_ -= unpredicted_ != 0 ? 1 : 0;
     corner_ = above;
     left_ = (predicted - static_cast<int>(residual)) & 0xff;
@@ -72,7 +80,7 @@ __device__ __forceinline__ void undo_channel(Channel channel, const uint8_t* fro
   const auto undo_singly = [&](uint32_t end) {
 #pragma unroll 1
     for (; at < end; ++at) {
-      to[at] = channel.decode(from[at], channel.load_above(to + at).x & 0xff);
+      to[at] = channel.decode(from[at], channel.load_above(to + at).bytes().x & 0xff);
     }
   };
   undo_singly(min(count, static_cast<uint32_t>(-reinterpret_cast<uintptr_t>(from) % kLineBytes)));
@@ -81,18 +89,23 @@ __device__ __forceinline__ void undo_channel(Channel channel, const uint8_t* fro
   }
   // The next line is on its way while this one is undone. The slab has room to read past its end.
   uint4 next_line = *reinterpret_cast<const uint4*>(from + at);
-  uint4 next_above = channel.load_above(to + at);
+  UnalignedLine next_above = channel.load_above(to + at);
   for (; at + kLineBytes <= count; at += kLineBytes) {
     uint4 line = next_line;
-    uint4 above = next_above;
+    uint4 above = next_above.bytes();
     next_line = *reinterpret_cast<const uint4*>(from + at + kLineBytes);
     next_above = channel.load_above(to + at + kLineBytes);
-    // Residuals leave the line at its low end, and samples enter at the other. nvcc 13.0 crashes on
-    // sixteen unrolled steps of the audio filter.
-#pragma unroll 2
-    for (uint32_t step = 0; step < kLineBytes; ++step) {
-      shift_in(line, channel.decode(line.x & 0xff, above.x & 0xff));
-      shift_in(above, 0);
+    // Words of residuals leave the line at its low end, and words of samples enter at the other.
+    // nvcc 13.0 crashes on sixteen unrolled steps of the audio filter.
+#pragma unroll 1
+    for (uint32_t word = 0; word < kLineBytes / 4; ++word) {
+      uint32_t samples = 0;
+#pragma unroll
+      for (uint32_t shift = 0; shift < 32; shift += 8) {
+        samples |= channel.decode(line.x >> shift & 0xff, above.x >> shift & 0xff) << shift;
+      }
+      line = {line.y, line.z, line.w, samples};
+      above = {above.y, above.z, above.w, 0};
     }
     *reinterpret_cast<uint4*>(to + at) = line;
   }

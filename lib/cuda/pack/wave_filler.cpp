@@ -90,7 +90,8 @@ void WaveFiller::start(Wave& wave, size_t target_bytes) {
   wave.metered_bytes.reset();
   wave.abandoned.clear();
   wave.planned_bytes = 0;
-  wave.wide_distances = wave.bound_for_host = false;
+  wave.most_reach = 0;
+  wave.has_promises = wave.wide_distances = wave.bound_for_host = false;
   target_bytes_ = target_bytes;
   likely_stretches_ = 0;
   streamed_bytes_ = 0;
@@ -270,7 +271,8 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   part.state = position.stream == feed.position.stream && feed.state != nullptr ? feed.state
                                                                                 : states_.next();
   part.wanted = is_wanted;
-  part.has_blake2 = entry.has(GUNRAR_ENTRY_HAS_BLAKE2);
+  // Of a member that goes on in a volume not yet opened, the kind of checksum is not known.
+  part.may_have_blake2 = entry.has(GUNRAR_ENTRY_HAS_BLAKE2 | GUNRAR_ENTRY_SPLIT_AFTER);
   part.is_placed_late = is_placed_late;
   part.resumes_at = member.resumes_at();
   part.codec = entry.codec;
@@ -287,6 +289,8 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   if (metered_bytes) {
     wave.metered_bytes = metered_bytes;
   }
+  wave.most_reach = std::max(wave.most_reach, part.starts_stream ? part.reach : 0);
+  wave.has_promises |= promise != 0;
   wave.wide_distances |= stream.dictionary_size > lz::kMaxNarrowDictionary;
   wave.bound_for_host |= is_wanted && !part.placement.on_device && destination.wants_bytes() &&
                          destination.device_memory() == nullptr;

@@ -9,6 +9,9 @@ namespace {
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
 // The packer and the later stages need cores too, while the workers read predicted waves.
 constexpr unsigned kStageThreads = 2;
+// With so many parts, planning a wave and splitting one each take long enough for a worker to do
+// the one while the packer does the other.
+constexpr size_t kLeastPartsToShare = 1024;
 
 // Pinning is a call of CUDA's, so it is not left to the workers that read.
 Status reserve_input(Wave& wave) {
@@ -90,7 +93,8 @@ Status WavePacker::settle_first() {
   GUNRAR_TRY(finish_reading(first));
   GUNRAR_TRY(upload_read_waves());
   GUNRAR_TRY(start_splitting(first));
-  GUNRAR_TRY(predict(pending_.size()));
+  // One wave is left for start_splitting() to plan.
+  GUNRAR_TRY(predict(pending_.size() - 1));
   // Counting two waves at once makes many small members about 20% faster on the H100.
   if (first.wave->front_end->traits.guesses_ends && pending_count_ > 1) {
     Pending& second = *pending_[1];
@@ -101,16 +105,18 @@ Status WavePacker::settle_first() {
       GUNRAR_TRY(start_splitting(second));
     }
   }
+  GUNRAR_TRY(predict(pending_.size()));
   GUNRAR_TRY(first.splitter.finish(*first.wave));
   limit_target(*first.wave);
   return upload_read_waves();
 }
 
-// Plans further waves of the job that the last pending wave ends with, and has them read.
+// Plans further waves of the job that the last pending wave ends with, and has them read. Only the
+// second is worth waiting for: the later stages have all the others then, and should get more.
 Status WavePacker::predict(size_t most_pending) {
   while (pending_count_ < std::min(most_pending, pending_.size())) {
     Pending& before = *pending_[pending_count_ - 1];
-    if (!exchange_.take_woken() ||
+    if (!exchange_.take_woken() || (pending_count_ > 1 && !exchange_.has_free_wave()) ||
         !planner_.may_predict(*before.wave, turn_waves_ + pending_count_ - 1)) {
       break;
     }
@@ -182,10 +188,20 @@ Status WavePacker::start_splitting(Pending& pending) {
   if (std::exchange(pending.progress, Progress::kSplitting) == Progress::kSplitting) {
     return {};
   }
-  if (pending.wave->front_end->traits.guesses_ends) {
-    pending.wave->counts = &exchange_.claim_counts();
+  Wave& wave = *pending.wave;
+  GUNRAR_TRY(wave.front_end->await_search(wave));
+  if (wave.parts.size() < kLeastPartsToShare) {
+    pending.splitter.start(wave);
+  } else {
+    Task pass = workers_.start([&] { pending.splitter.start(wave); }, Urgency::kUrgent);
+    GUNRAR_TRY(predict(pending_.size()));
+    pass.wait();
   }
-  return pending.splitter.start(*pending.wave);
+  if (!wave.front_end->traits.guesses_ends) {
+    return {};
+  }
+  wave.counts = &exchange_.claim_counts();
+  return pending.splitter.queue_guesses(wave);
 }
 
 // Whether the second wave holds the bytes at the true end of the first, and enough of them.

@@ -16,6 +16,7 @@ class WaveExchange {
 
   // Gives the planner the feeds that have been woken. Returns false once the backend is closing.
   virtual bool take_woken() = 0;
+  virtual bool has_free_wave() = 0;
   // These two wait until one is free.
   virtual Wave& claim_wave() = 0;
   virtual WaveCounts& claim_counts() = 0;

@@ -9,6 +9,16 @@ namespace {
 // Waves are predicted only within a job, so a turn of one wave would leave nothing to predict.
 constexpr size_t kWavesPerTurn = 4;
 
+// The parts were planned with one state, and nearly always with this one.
+void set_state(std::span<WavePart> parts, StreamState* state) {
+  GUNRAR_ASSERT(parts.empty() || (state != nullptr && parts.front().state == parts.back().state));
+  if (!parts.empty() && parts.front().state != state) {
+    for (WavePart& part : parts) {
+      part.state = state;
+    }
+  }
+}
+
 }  // namespace
 
 WavePlanner::WavePlanner(const Config& config, FindFrontEnd find_front_end,
@@ -86,18 +96,17 @@ void WavePlanner::plan_predicted(const Wave& before, Wave& next, size_t target_b
 bool WavePlanner::accept_predicted(Wave& next) noexcept {
   GUNRAR_ASSERT(planned_feeds_.empty());
   Feed& feed = *next.parts.front().feed;
-  StreamState* state = feed.state;
-  for (WavePart& part : next.parts) {
-    if (part.starts_stream && !states_.has_room_for(part.reach)) {
+  // The parts of the stream that goes on come first, and all the others share a state.
+  const auto new_streams = std::ranges::partition_point(next.parts, [&](const WavePart& part) {
+    return part.stream_index == next.start.stream && next.start.has_parts;
+  });
+  if (new_streams != next.parts.end()) {
+    if (!states_.has_room_for(next.most_reach)) {
       return false;
     }
-    state = part.starts_stream ? states_.next() : state;
-    GUNRAR_ASSERT(state != nullptr && part.feed == &feed);
-    // The workers have the parts in their caches, and nearly always the state is the planned one.
-    if (part.state != state) {
-      part.state = state;
-    }
+    set_state({new_streams, next.parts.end()}, states_.next());
   }
+  set_state({next.parts.begin(), new_streams}, feed.state);
   if (feed.is_dropped() || !feed.try_hold()) {
     return false;
   }
@@ -174,9 +183,11 @@ bool WavePlanner::commit(Wave& wave) noexcept {
   auto part = wave.parts.begin();
   for (std::shared_ptr<Feed>& feed : planned_feeds_) {
     const auto first = part;
+    part = std::partition_point(first, wave.parts.end(),
+                                [&](const WavePart& each) { return each.feed == feed.get(); });
     uint64_t promised = 0;
-    for (; part != wave.parts.end() && part->feed == feed.get(); ++part) {
-      promised += part->promised_bytes;
+    for (auto each = first; wave.has_promises && each != part; ++each) {
+      promised += each->promised_bytes;
     }
     if (part == first) {
       feed->release();

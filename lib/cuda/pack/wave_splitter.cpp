@@ -7,16 +7,19 @@
 
 namespace gunrar::gpu {
 
-Status WaveSplitter::start(Wave& wave) {
-  GUNRAR_TRY(wave.front_end->await_search(wave));
+void WaveSplitter::start(Wave& wave) {
   blocks_.start_wave(wave);
   make_pass(wave);
-  return wave.front_end->traits.guesses_ends ? queue_guesses(wave) : Status();
 }
 
 Status WaveSplitter::finish(Wave& wave) {
   while (wave.front_end->traits.guesses_ends && blocks_.has_guessed()) {
     GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
+    // After a stream's end there is no state that only a further pass could find.
+    if (blocks_.is_first_pass() && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
+        wave.front_end->are_guesses_confirmed(wave)) {
+      break;
+    }
     blocks_.take_ends();
     make_pass(wave);
     GUNRAR_TRY(blocks_.has_added() ? queue_guesses(wave) : Status());

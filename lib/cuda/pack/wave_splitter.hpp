@@ -13,16 +13,16 @@ class WaveSplitter {
   WaveSplitter(const Config& config, const Workspace& space, WaveReader& reader)
       : config_(config), reader_(reader), blocks_(space.plan.kept_sequences) {}
 
-  // Makes the first pass, from Wave::start. The wave must have been queued for upload and search.
-  // If its front end guesses, it must have its WaveCounts, and the first count is queued.
-  Status start(Wave& wave);
+  // Makes the first pass, from Wave::start, once the wave's search is over. Any thread may call it.
+  void start(Wave& wave);
+  // Comes next if the front end guesses. The wave must have its WaveCounts.
+  Status queue_guesses(const Wave& wave) const;
   // Waits for counts and makes passes until the blocks are exact; see BlockList. Then it removes
   // the parts that the blocks do not reach, and sets Wave::end.
   Status finish(Wave& wave);
 
  private:
   void make_pass(Wave& wave);
-  Status queue_guesses(const Wave& wave) const;
   void set_end(Wave& wave) const;
 
   const Config& config_;

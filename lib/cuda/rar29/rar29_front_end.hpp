@@ -41,6 +41,7 @@ class Rar29FrontEnd final : public FrontEnd {
   std::shared_ptr<const CodecState> state() override {
     return std::make_shared<Rar29State>(whole_state());
   }
+  [[nodiscard]] bool are_guesses_confirmed(const Wave& wave) const override;
   Status queue_count(const Wave& wave) override;
   [[nodiscard]] Result<ResumePoint> resume_at(const Wave& wave, uint32_t block,
                                               uint32_t stretch) const override;

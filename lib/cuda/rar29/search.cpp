@@ -27,13 +27,21 @@ Status Rar29Search::start(const Wave& wave, const Queue& queue) {
                         .headers = whole_headers_.data()};
   span_count_ = view.span_count();
   kept_count_ = table_set_count_ = collected_count_ = 0;
+  has_listed_headers_ = false;
+  has_guessed_only_ends = true;
   GUNRAR_TRY(finished_ ? Status() : create(finished_, EventUse::kOrdering));
   GUNRAR_TRY(check(search_headers(view, queue.get())));
   return record(finished_, queue);
 }
 
-Status Rar29Search::wait() {
-  GUNRAR_TRY(synchronize(finished_));
+Status Rar29Search::wait() const {
+  return synchronize(finished_);
+}
+
+std::span<Rar29Search::Header> Rar29Search::headers() {
+  if (std::exchange(has_listed_headers_, true)) {
+    return headers_;
+  }
   headers_.clear();
   for (uint32_t span = 0; span < span_count_; ++span) {
     // The GPU has written these, in the order in which its warps finished.
@@ -48,7 +56,7 @@ Status Rar29Search::wait() {
       }
     }
   }
-  return {};
+  return headers_;
 }
 
 // The search has judged a header that gives its lengths outright, as most of RAR's do, and the host
@@ -67,6 +75,9 @@ const rar29::Lengths* Rar29Search::lengths_after(Header& header, const rar29::Le
 }
 
 const rar29::Lengths* Rar29Search::keep(const rar29::Lengths& lengths) {
+  if (constexpr uint32_t kPrefetchSets = 3; kept_count_ + kPrefetchSets < kept_.size()) {
+    prefetch_for_writing(&kept_[kept_count_ + kPrefetchSets], sizeof lengths);
+  }
   return kept_count_ < kept_.size() ? &(kept_[kept_count_++] = lengths) : nullptr;
 }
 

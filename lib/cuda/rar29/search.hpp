@@ -27,10 +27,10 @@ class Rar29Search {
   void lay_out(Arena& arena);
   // The wave's upload must be on `queue` already.
   Status start(const Wave& wave, const Queue& queue);
-  Status wait();
+  Status wait() const;
 
   // In the order of their bits. The search knows nothing of parts, so one may straddle two.
-  [[nodiscard]] std::span<Header> headers() { return headers_; }
+  [[nodiscard]] std::span<Header> headers();
   // Whether there were too many candidates around that bit to keep them all.
   [[nodiscard]] bool is_crowded_at(uint32_t bit) const {
     return spans_[bit / 8 / kSearchSpanBytes].candidate_count == kMaxSpanCandidates;
@@ -53,6 +53,10 @@ class Rar29Search {
   // Queues the copying of the table sets that are new since the last call.
   Status collect_table_sets(const WaveCounts& counts);
 
+  // Whether the wave's passes have guessed nothing but where blocks end, and have left nothing for a
+  // later pass to decide.
+  bool has_guessed_only_ends = true;
+
  private:
   // SearchView explains these.
   DeviceSpan<uint32_t> candidate_count_, candidates_;
@@ -62,6 +66,7 @@ class Rar29Search {
   uint32_t span_count_ = 0;
   Event finished_;
   std::vector<Header> headers_;
+  bool has_listed_headers_ = false;
 
   std::span<rar29::Lengths> kept_;
   std::span<const rar29::Lengths*> table_sources_;

@@ -83,6 +83,25 @@ PartEnd Rar29FrontEnd::list_blocks(const WavePart& part, const PartInput& input,
   }
 }
 
+// As follow() would find: each block ends where the next of its part has its header, and the last
+// one ends the member.
+bool Rar29FrontEnd::are_guesses_confirmed(const Wave& wave) const {
+  if (!searches_[wave.search].has_guessed_only_ends || wave.metered_bytes) {
+    return false;
+  }
+  const std::span blocks = wave.blocks.host.first(wave.block_count);
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    const BlockEnd end = wave.counts->block_ends.host[index];
+    const bool ends_block = end.ending == static_cast<uint8_t>(rar29::Ending::kBlock);
+    const bool is_last = index + 1 == blocks.size() || blocks[index + 1].part != blocks[index].part;
+    if (is_last ? ends_block || end.ending == BlockEnd::kNoEnding
+                : !ends_block || round_up(end.bit, 8) != blocks[index].end_bit) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Rar29FrontEnd::Outcome Rar29FrontEnd::step() {
   if (state_.next != Next::kSymbols) {
     return state_.next == Next::kHeader && take_found_header() ? Outcome() : skim();
@@ -107,6 +126,7 @@ bool Rar29FrontEnd::may_skim() const {
 // whose end marker says which. RAR gives each empty member a header, and so hundreds may lie in one
 // span, of which the search keeps only the first.
 void Rar29FrontEnd::guess_member_start() {
+  search_->has_guessed_only_ends = false;
   const uint32_t bit = input_.bit_offset;
   state_.low_bits = {};
   if (!take_found_header()) {
@@ -231,6 +251,8 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::skim() {
     // A long record ends its block. record() has one byte of flags before the body.
   } while (may_skim() &&
            (parsed == Parsed::kSymbols || parser_.record().size() <= kMaxInnerRecordBytes + 1));
+  search_->has_guessed_only_ends &=
+      end_bit == first_bit && (parsed == Parsed::kHeader || is_exact_);
   if (end_bit != first_bit && !add_block(first_bit, end_bit)) {
     return PartEnd{.bit = first_bit};
   }

@@ -12,6 +12,23 @@ Status invalid(const char* why) {
   return {GUNRAR_INVALID_ARGUMENT, why};
 }
 
+// Gives each buffer the size of its member. Each is a cache miss, so many are shared out.
+void note_sizes(const gunrar_job_options& options, const Archive& archive,
+                std::span<const Selected> selected, std::span<gunrar_buffer> buffers,
+                WorkQueue& workers) {
+  constexpr size_t kMembersPerTask = 8192;
+  const bool keeps_overflow = (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
+  workers.for_each(divide_up(selected.size(), kMembersPerTask), [&](size_t task) {
+    const size_t end = std::min(selected.size(), (task + 1) * kMembersPerTask);
+    for (size_t place = task * kMembersPerTask; place < end; ++place) {
+      const size_t index = selected[place].index;
+      archive.prefetch_entry(index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
+      const Entry& entry = archive.entry(index);
+      buffers[place].size = keeps_overflow ? entry.likely_size() : entry.size;
+    }
+  });
+}
+
 }  // namespace
 
 Status check_destination(const gunrar_job_options& options, const Archive& archive) {
@@ -92,7 +109,7 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
                                                    const Archive& archive,
                                                    std::span<const Selected> selected,
                                                    std::span<const size_t> places,
-                                                   uint64_t counted_entries) {
+                                                   uint64_t counted_entries, WorkQueue& workers) {
   if (options.buffers != nullptr && options.buffer_count != selected.size()) {
     return invalid("buffer_count differs from the number of selected members");
   }
@@ -115,25 +132,21 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 
+  note_sizes(options, archive, selected, buffers, workers);
   // `offset` runs on past `capacity`, so that `offsets` ends with the size that is needed. A member
   // that does not fit gets what room is left, and MemoryDestination refuses it.
   const auto [base, capacity] = options.packed;
   uint64_t offset = 0;
   for (size_t position = 0; position < selected.size(); ++position) {
-    const Selected& member = selected[place_of(position)];
+    gunrar_buffer& buffer = buffers[place_of(position)];
     if (const uint64_t unit = options.packed_alignment; unit > 1 && offset % unit != 0) {
       offset = saturating_add(offset, unit - offset % unit);
     }
     if (options.offsets != nullptr) {
       options.offsets[position] = offset;
     }
-    archive.prefetch_entry(member.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
-    const Entry& entry = archive.entry(member.index);
-    const uint64_t size =
-        (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0 ? entry.likely_size() : entry.size;
-    const uint64_t start = std::min(offset, capacity);
-    buffers[place_of(position)] = {static_cast<uint8_t*>(base) + start,
-                                   std::min(size, capacity - start)};
+    const uint64_t size = buffer.size, start = std::min(offset, capacity);
+    buffer = {static_cast<uint8_t*>(base) + start, std::min(size, capacity - start)};
     offset = saturating_add(offset, size);
   }
   if (options.offsets != nullptr) {

@@ -43,6 +43,6 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
                                                    const Archive& archive,
                                                    std::span<const Selected> selected,
                                                    std::span<const size_t> places,
-                                                   uint64_t counted_entries);
+                                                   uint64_t counted_entries, WorkQueue& workers);
 
 }  // namespace gunrar

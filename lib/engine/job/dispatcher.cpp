@@ -21,12 +21,18 @@ void Dispatcher::choose_backend() {
   const ContextConfig& config = context_.config();
   // Sequential input is slower than the CPU, and could not be read again if the GPU failed.
   if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
-      link_.archive->is_sequential() || (job_.is_for_reader && !context_.gpu().started())) {
+      link_.archive->is_sequential()) {
     is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
     return;
   }
+  const bool finds_cuda_started =
+      context_.gpu().started() ||
+      (config.sees_other_contexts && gpu::is_any_started_on(config.gpu.device));
+  if (job_.is_for_reader && !finds_cuda_started) {
+    return;  // a reader never starts CUDA
+  }
   const uint64_t stored_bytes = link_.archive->stored_bytes();
-  Workload work;
+  Workload work{.finds_cuda_started = finds_cuda_started};
   for (size_t index = 0; index < stream_count; ++index) {
     const Stream& stream = plan_.compressed[index];
     if (!has_parallel_path(stream.codec)) {

@@ -14,7 +14,7 @@ void Reporter::report_ready(const std::shared_ptr<void>& owner) noexcept {
       making = slot.is_fetched ? fetcher_.advance(position, owner) : references_.advance(position);
     }
     // In this order, a slot that is seen as ready has had all its bytes passed on.
-    const bool is_ready = slot.is_ready;
+    const bool is_ready = results.await();
     if (!pass_on_bytes(position)) {
       break;
     }
@@ -70,12 +70,11 @@ void Reporter::report(size_t position) noexcept {
   slot.outcome.update(std::exchange(delivery_failure_, {}));
   // A folder or a symlink is made only now, and an interrupted job makes no more of them.
   if (const Status interruption = job_.interruption();
-      !interruption.ok() && !slot.is_made_in_turn &&
-      !job_.archive->entry(slot.entry_index).has_data) {
+      !interruption.ok() && !slot.is_made_in_turn && !slot.has_data) {
     slot.outcome.update(interruption);
   }
   // A member with data has had its header confirmed when it was opened.
-  if (slot.outcome.ok() && !job_.archive->entry(slot.entry_index).has_data) {
+  if (slot.outcome.ok() && !slot.has_data) {
     slot.outcome = guarded([&] { return job_.archive->confirm_header(slot.entry_index); });
   }
   if (slot.admitted) {

@@ -17,7 +17,15 @@ bool Results::finish(size_t position, uint64_t size, Status outcome) noexcept {
   slot.size = size;
   slot.outcome = std::move(outcome);
   slot.is_ready = true;
-  return turn_ == position;
+  return awaited_ == position;
+}
+
+bool Results::await() {
+  const Slot& slot = slots_[turn_];
+  if (!slot.is_ready) {
+    awaited_ = turn();
+  }
+  return slot.is_ready;
 }
 
 void Results::finish_rest(const Status& cause) noexcept {
@@ -34,7 +42,7 @@ void Results::end_turn() {
     ++failure_count_;
     first_failure_.update(outcome);
   }
-  ++turn_;
+  turn_.store(turn_ + 1, std::memory_order_release);
 }
 
 }  // namespace gunrar

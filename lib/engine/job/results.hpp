@@ -16,6 +16,7 @@ struct Slot {
   uint64_t size = 0;
   const char* path = "";
   Status outcome;
+  bool has_data = false;  // as in its Entry
   bool offered = false, admitted = false;  // to and by the destination
   // A hard link or file copy is made in its turn, when its source is sure to be there.
   bool is_made_in_turn = false;
@@ -39,14 +40,16 @@ class Results {
   // The position of the entry's slot, if it has one.
   [[nodiscard]] std::optional<size_t> find(size_t entry_index) const;
 
-  // Returns whether it is the slot's turn, and so the reporter has to be woken. This stores
-  // `is_ready` and then loads the turn, and the reporter does the reverse, so one sees the other.
+  // Returns whether the reporter awaits the slot, and so has to be woken. This stores `is_ready` and
+  // then loads `awaited_`, and await() does the reverse, so one sees the other.
   bool finish(size_t position, uint64_t size, Status outcome) noexcept;
   // Gives up on the slots that a backend has not finished, once none will.
   void finish_rest(const Status& cause) noexcept;
 
   // The slot whose turn it is; all before it are reported.
   [[nodiscard]] size_t turn() const { return turn_; }
+  // For the reporter: whether that slot is ready. If not, finish() will have the reporter woken.
+  bool await();
   // For the reporter, once the slot whose turn it is has its final contents.
   void end_turn();
   [[nodiscard]] const Status& first_failure() const { return first_failure_; }
@@ -55,7 +58,8 @@ class Results {
  private:
   StableVector<Slot> slots_;
   std::atomic<bool> is_closed_ = false;
-  // Every thread that finishes a member reads the turn, so fields that change often stay apart.
+  std::atomic<size_t> awaited_ = 0;
+  // Every thread that finishes a member reads `awaited_`, so fields that change often stay apart.
   [[maybe_unused]] CacheLineGap gap_before_;
   std::atomic<size_t> turn_ = 0;
   std::atomic<uint64_t> failure_count_ = 0;

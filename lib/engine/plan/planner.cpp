@@ -118,6 +118,7 @@ void Planner::add_slot(const Selected& selected) {
   const std::string_view path = selected.path == nullptr ? std::string_view(entry.name)
                                 : *selected.path == '\0' ? "."
                                                          : selected.path;
+  slot.has_data = entry.has_data;
   slot.is_fetched = selected.is_fetched;
   slot.outcome = guarded([&] { return admit(slot, entry, path); });
   if (slot.outcome.code() == GUNRAR_BUFFER_TOO_SMALL) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/describe.hpp"
+#include "os/large_blocks.hpp"
 
 namespace gunrar {
 namespace {
@@ -18,7 +19,8 @@ bool may_be_unordered(const gunrar_job_options& options) {
 
 Selection::Selection(const gunrar_job_options& options, const Archive& archive,
                      bool may_fetch_solid)
-    : options_(options), archive_(archive), may_fetch_solid_(may_fetch_solid) {
+    : options_(options), archive_(archive), may_fetch_solid_(may_fetch_solid),
+      has_opened_entries_(archive.summary().has_any(GUNRAR_ENTRY_OPENED)) {
   if (options.members != nullptr) {
     listed_.emplace(options.members, options.members + options.member_count);
   }
@@ -50,7 +52,7 @@ Status Selection::check(const gunrar_job_options& options, const Archive& archiv
 std::optional<Selected> Selection::decide_next() {
   const size_t position = position_++;
   const size_t index = listed_ ? (*listed_)[position] : position;
-  if (!listed_ && archive_.entry(index).has(GUNRAR_ENTRY_OPENED)) {
+  if (!listed_ && has_opened_entries_ && archive_.entry(index).has(GUNRAR_ENTRY_OPENED)) {
     return std::nullopt;
   }
   const char* renamed = nullptr;
@@ -71,10 +73,13 @@ std::optional<Selected> Selection::decide_next() {
 // pass on the job's own backend is faster than fetching.
 bool Selection::is_fetched(size_t position) const {
   const std::vector<uint64_t>& listed = listed_.value();
-  const Entry& entry = archive_.entry(listed[position]);
   const bool is_repeat = position != 0 && listed[position - 1] == listed[position];
   const bool is_small = listed.size() == 1 || 2 * listed.size() < archive_.entry_count();
-  return entry.has_data && (is_repeat || (may_fetch_solid_ && is_small && entry.is_compressed() &&
+  if (!is_repeat && !is_small) {
+    return false;
+  }
+  const Entry& entry = archive_.entry(listed[position]);
+  return entry.has_data && (is_repeat || (may_fetch_solid_ && entry.is_compressed() &&
                                           (archive_.info().flags & GUNRAR_ARCHIVE_SOLID) != 0));
 }
 
@@ -88,7 +93,7 @@ Status Selection::check_range() const {
 
 std::span<const Selected> Selection::decide_in_advance() {
   const size_t count = candidate_count();
-  std::vector<Selected> all;
+  std::pmr::vector<Selected> all(large_blocks());
   all.reserve(count);
   while (position_ < count) {
     if (const std::optional<Selected> selected = decide_next()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -68,9 +69,10 @@ class Selection {
   const gunrar_job_options& options_;
   const Archive& archive_;
   const bool may_fetch_solid_;
+  const bool has_opened_entries_;  // if not, deciding needs no look at each entry
   std::optional<std::vector<uint64_t>> listed_;
   std::vector<size_t> places_;
-  std::optional<std::vector<Selected>> decided_;  // by decide_in_advance()
+  std::optional<std::pmr::vector<Selected>> decided_;  // by decide_in_advance()
   size_t position_ = 0;  // of the next candidate: in `decided_`, in `listed_`, or in the archive
   std::list<std::string> paths_;
 };

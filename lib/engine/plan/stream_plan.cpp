@@ -55,7 +55,7 @@ std::span<const size_t> StreamPlan::additions() const {
 
 void StreamPlan::take(Member::Place place) {
   GUNRAR_ASSERT(!place.is_wanted || additions().back() == index_);
-  job_.counters->bytes_total.fetch_add(added_bytes(), std::memory_order_relaxed);
+  unpublished_bytes_ += added_bytes();
   member_count_ += additions().size();
   if (is_stored_) {
     stored.start_stream(Codec::kStored);
@@ -78,6 +78,7 @@ void StreamPlan::take(Member::Place place) {
 }
 
 void StreamPlan::publish(bool is_complete, bool keeps_sizes) {
+  job_.counters->bytes_total += std::exchange(unpublished_bytes_, 0);
   compressed.publish(is_complete, keeps_sizes);
   stored.publish(is_complete);
 }

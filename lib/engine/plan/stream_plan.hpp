@@ -56,6 +56,7 @@ class StreamPlan {
   Run run_;
   std::vector<size_t> untaken_;  // the run's members since the last that was taken
   size_t member_count_ = 0;
+  uint64_t unpublished_bytes_ = 0;  // not yet in JobCounters::bytes_total
 
   // The entry that was approached last.
   const Entry* entry_ = nullptr;

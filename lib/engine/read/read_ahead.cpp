@@ -11,6 +11,7 @@
 #include "engine/job/destinations.hpp"
 #include "engine/job/job.hpp"
 #include "os/pages.hpp"
+#include "scheduling/fault_in.hpp"
 
 namespace gunrar {
 namespace {
@@ -265,8 +266,14 @@ Status ReadAhead::await_job() {
 
 Status ReadAhead::read(RangeChecksums& pass, MutableBytes into, size_t& count,
                        const Interruption& interruption) {
+  // Only so much is faulted in at a time, since a header may claim far more bytes than there are.
+  size_t faulted_in = 0;
   while (!outcome_ && (!into.empty() || pass.size() == room_)) {
     GUNRAR_TRY(interruption.interruption());
+    if (faulted_in == 0) {
+      faulted_in = std::min<uint64_t>({into.size(), room_ - pass.size(), kMostTakenBytes});
+      fault_in(into.first(faulted_in), *workers_);
+    }
     const auto [written, has_ended] = queue_->await_bytes();
     const size_t ready = std::min<uint64_t>(written - taken_, kMostTakenBytes);
     if (ready == 0) {
@@ -280,8 +287,9 @@ Status ReadAhead::read(RangeChecksums& pass, MutableBytes into, size_t& count,
         outcome_ = has_changed();
       }
     } else {
-      const size_t size = std::min(ready, into.size());
+      const size_t size = std::min(ready, faulted_in);
       take(size, into.data(), pass);
+      faulted_in -= size;
       count += size;
       into = into.subspan(size);
     }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "base/prefetch.hpp"
 #include "os/cores.hpp"
 #include "scheduling/parallel_for.hpp"
 
@@ -68,9 +69,10 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
     for (; next_header_ < headers.size() && headers[next_header_].offset <= offset;
          ++next_header_) {
       // The coming headers are still in the cache of the helper's core.
-      if (const size_t coming = next_header_ + kPrefetchHeaders; coming < headers.size()) {
-        __builtin_prefetch(&headers[coming].file->data_offset);
-        __builtin_prefetch(&headers[coming].file->entry);
+      const size_t end = std::min(next_header_ + kPrefetchHeaders, headers.size());
+      for (size_t coming = next_header_ == 0 ? 0 : end - 1; coming < end; ++coming) {
+        prefetch_line(&headers[coming].file->data_offset);
+        prefetch_for_writing(&headers[coming].file->entry, 1);
       }
       if (headers[next_header_].offset == offset) {
         memory_.note_header_used();
@@ -93,7 +95,7 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
   }
   const unsigned threads = thread_count(setup_.threads);
   end_ = size;
-  if (threads < kLeastThreads || memory_.helper_bytes() >= memory_.helper_allowance()) {
+  if (threads < kLeastThreads || !memory_.may_helpers_go_on()) {
     return;
   }
   stop();
@@ -113,8 +115,8 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
     // That thread starts the other helpers and joins them, so that the walk waits for neither.
     gathering_ = Cores::of_this_process().start_thread(
         "gunrar-worker",
-        [this, facts = context_.facts, mean_gap, most_bytes = memory_.helper_allowance()] {
-          gather(facts, mean_gap, most_bytes);
+        [this, facts = context_.facts, mean_gap] {
+          gather(facts, mean_gap);
         });
     return Status();
   });
@@ -134,8 +136,7 @@ void HeaderGatherer::stop() noexcept {
 }
 
 // Whatever fails here is left for the walk, which reads those bytes itself and reports it.
-void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
-                            size_t most_bytes) noexcept {
+void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcept {
   std::atomic<size_t> next = 0;
   const auto hand_over = [](Range& range) {
     range.is_done = true;
@@ -145,7 +146,7 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap,
     ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
                       context_.keyring, facts, context_.charset};
     const std::unique_ptr<HeaderParser> parser = make_parser_(own);
-    for (size_t index = 0; !is_stopping_ && memory_.helper_bytes() < most_bytes &&
+    for (size_t index = 0; !is_stopping_ && memory_.may_helpers_go_on() &&
                            (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
       range.was_begun = true;

@@ -57,7 +57,7 @@ class HeaderGatherer {
   };
 
   void start(uint64_t offset, uint64_t mean_gap);
-  void gather(const VolumeFacts& facts, uint64_t mean_gap, size_t most_bytes) noexcept;
+  void gather(const VolumeFacts& facts, uint64_t mean_gap) noexcept;
   void stop() noexcept;
 
   ParserContext& context_;

@@ -2,13 +2,18 @@
 // piece, and one that a helper has parsed can be listed without being copied.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory_resource>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "archive/rar/headers/headers.hpp"
+#include "base/assert.hpp"
 #include "os/large_blocks.hpp"
+#include "os/pages.hpp"
 
 namespace gunrar::archive {
 
@@ -23,6 +28,48 @@ inline KeptHeader make_header(std::pmr::memory_resource& memory) {
                         FileHeader(memory));
 }
 
+// Like monotonic_buffer_resource, but its blocks do not grow. So little is taken beyond what is
+// used, and large_blocks() can give the same blocks to the next archive.
+class BlockArena final : public std::pmr::memory_resource {
+ public:
+  BlockArena(size_t block_bytes, std::pmr::memory_resource& upstream)
+      : block_bytes_(block_bytes), upstream_(upstream) {}
+  ~BlockArena() override {
+    for (const MutableBytes block : blocks_) {
+      if (!block.empty()) {
+        upstream_.deallocate(block.data(), block.size(), kCacheLineBytes);
+      }
+    }
+  }
+  BlockArena(const BlockArena&) = delete;
+  BlockArena& operator=(const BlockArena&) = delete;
+
+ private:
+  void* do_allocate(size_t size, size_t alignment) override {
+    GUNRAR_ASSERT(alignment <= kCacheLineBytes);
+    if (std::align(alignment, size, next_, left_bytes_) == nullptr) {
+      const size_t bytes = std::max(size, block_bytes_);
+      MutableBytes& block = blocks_.emplace_back();
+      next_ = upstream_.allocate(bytes, kCacheLineBytes);
+      left_bytes_ = bytes;
+      block = {static_cast<uint8_t*>(next_), bytes};
+    }
+    left_bytes_ -= size;
+    return std::exchange(next_, static_cast<uint8_t*>(next_) + size);
+  }
+  void do_deallocate(void* /*address*/, size_t /*size*/, size_t /*alignment*/) override {}
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  const size_t block_bytes_;
+  std::pmr::memory_resource& upstream_;
+  std::vector<MutableBytes> blocks_;  // one whose allocation has failed is empty
+  void* next_ = nullptr;
+  size_t left_bytes_ = 0;
+  [[maybe_unused]] CacheLineGap gap_;  // the next in the list may be another thread's
+};
+
 // Each thread allocates from its own arena. Nothing is freed before the HeaderMemory is.
 class HeaderMemory {
  public:
@@ -33,7 +80,7 @@ class HeaderMemory {
       helpers_ = std::make_unique<Helpers>();
     }
     while (helpers_->arenas.size() <= helper) {
-      helpers_->arenas.emplace_back(kFirstArenaBytes, helpers_.get());
+      helpers_->arenas.emplace_back(kArenaBlockBytes, *helpers_);
     }
     return helpers_->arenas[helper];
   }
@@ -41,15 +88,17 @@ class HeaderMemory {
   // Headers that helpers have parsed and the walk never takes, such as those of a nested archive,
   // are not freed either. So the helpers stop at this many bytes, which grows with each of their
   // headers that is listed.
-  [[nodiscard]] size_t helper_allowance() const { return 32 * kMiB + used_count_ * kKiB; }
-  void note_header_used() { ++used_count_; }
-  // Any thread may call this, but not during helper_arena().
+  // Any thread may call these two, but not during helper_arena().
+  [[nodiscard]] bool may_helpers_go_on() const {
+    return helper_bytes() < 32 * kMiB + used_count_ * kKiB;
+  }
   [[nodiscard]] size_t helper_bytes() const { return helpers_ ? helpers_->bytes.load() : 0; }
+  void note_header_used() {
+    used_count_.store(used_count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
 
  private:
-  static constexpr size_t kFirstArenaBytes = 64 * kKiB;
-  // With monotonic_buffer_resource's own overhead, this is one huge page.
-  static constexpr size_t kFirstPoolBytes = 2 * kMiB - kKiB;
+  static constexpr size_t kArenaBlockBytes = 128 * kKiB;
 
   // The helpers' arenas draw on one pool, since a huge page for each would be mostly empty.
   struct Helpers final : std::pmr::memory_resource {
@@ -67,14 +116,14 @@ class HeaderMemory {
 
     std::mutex
         mutex;  // only opening takes it, and a forked child has no archive until that is over
-    std::pmr::monotonic_buffer_resource pool{kFirstPoolBytes, large_blocks()};
+    BlockArena pool{kHugePageBytes, *large_blocks()};
     std::atomic<size_t> bytes = 0;
-    std::deque<std::pmr::monotonic_buffer_resource> arenas;
+    std::deque<BlockArena> arenas;
   };
 
   std::pmr::monotonic_buffer_resource own_arena_{large_blocks()};
   std::unique_ptr<Helpers> helpers_;
-  size_t used_count_ = 0;
+  std::atomic<size_t> used_count_ = 0;
 };
 
 }  // namespace gunrar::archive
