@@ -48,6 +48,8 @@ class FrontEnd {
     bool guesses_ends;
     // A wave usually ends within this many bytes of the end of its input.
     uint32_t overlap_bytes;
+    // Whether it has enter_guessed_stream().
+    bool takes_guessed_state = false;
   };
 
   explicit FrontEnd(const Traits& own) : traits(own) {}
@@ -69,9 +71,12 @@ class FrontEnd {
 
   // One pass over a wave is a call of start_pass(), and then one of list_blocks() for each part
   // until one does not end its member. enter_stream() comes before the first part of each stream.
-  // A worker may make the pass in the packer's place, so these four do not call CUDA.
+  // A worker may make the pass in the packer's place, so these do not call CUDA.
   virtual void start_pass(const Wave& /*wave*/) {}
   virtual void enter_stream(const CodecState* state) = 0;
+  // The same where the state, and the bit, are only what a first pass over the wave before has
+  // guessed. A further pass from the true position follows.
+  virtual void enter_guessed_stream(const CodecState* /*state*/) {}
   // Damage is reported to the part's member, but only if no guess leads up to it.
   virtual PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) = 0;
   // The state at the end of the latest part.
@@ -105,6 +110,10 @@ class FrontEnd {
   }
 
   const Traits traits;
+
+ private:
+  // The planner reads `traits` for each member, while a pass changes the fields of a derived class.
+  [[maybe_unused]] CacheLineGap gap_;
 };
 
 // Gives the front end for a codec, or says why there is none.

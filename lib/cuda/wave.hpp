@@ -8,9 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "cuda/feed.hpp"
 #include "cuda/runtime/device_span.hpp"
 #include "cuda/stream_state.hpp"
+#include "os/large_blocks.hpp"
 
 namespace gunrar::gpu {
 
@@ -24,6 +26,7 @@ inline constexpr uint32_t kMaxWaveBlocks = 16 * 1024;
 inline constexpr uint32_t kMaxWaveStretches = 256 * 1024;
 inline constexpr uint32_t kMaxWaveFrames = 8 * 1024;
 inline constexpr uint32_t kMaxSlabFilters = 16 * 1024;
+static_assert(std::max({kMaxWaveParts, kMaxWaveBlocks, kMaxWaveFrames}) < UINT16_MAX);
 
 // Pinning is slow, so the large buffers are pinned on first need, and small while that will do.
 // H100: a context's first small job takes 4 ms instead of 13.
@@ -42,29 +45,47 @@ class StagingBuffer {
   PinnedAllocation small_, large_;
 };
 
+// With thousands of small members in a wave, each stage's time goes into fetching their parts from
+// the cache of the stage before. So parts are small, and loops over them call prefetch_part().
 struct MemberPart {
   Member* member = nullptr;
   Feed* feed = nullptr;
   StreamState* state = nullptr;
   size_t stream_index = 0;  // as in StreamPosition
-  // Copies of the member's fields. With thousands of small members in a wave, a cache miss for
-  // each in every stage would leave the GPU waiting for the host.
+  // A feed's last part in a wave carries the wave's hold on the feed, and the wave's share of
+  // Feed::promised_bytes. Delivery gives both back.
+  uint64_t promised_bytes = 0;
+  // The placement of the member's first byte, if it has one; in a finished slab, of the part's.
+  uint8_t* address = nullptr;
+  bool is_on_device = false;
+  bool is_placed_late = false;  // it has no `address` yet, but Destination::place() may give one
+  bool releases_feed = false;
+
+  // Copies of the member's fields, which spare every stage a cache miss.
   bool wanted = false;
   bool may_have_blake2 = false;
-  bool is_placed_late = false;  // it has no `placement` yet, but Destination::place() may give one
+  bool is_resumed = false;  // Member::resumes_at() is not 0
   Codec codec = Codec::kUnknown;
-  uint64_t resumes_at = 0;  // the CPU has delivered the member's bytes before this
-  Placement placement{};    // of the member's first byte; in a finished slab, of the part's
 
   bool starts_stream = false;
   bool ends_member = false;
   bool ends_stream = false;
   bool needs_cpu = false;  // where it ends its member, the stream goes to the CPU unfinished
-  // A feed's last part in a wave carries the wave's hold on the feed, and the wave's share of
-  // Feed::promised_bytes. Delivery gives both back.
-  bool releases_feed = false;
-  uint64_t promised_bytes = 0;
+
+  void place_at(const Placement& placement) {
+    address = placement.address;
+    is_on_device = placement.on_device;
+  }
+  [[nodiscard]] const Stream& stream() const { return feed->streams[stream_index]; }
 };
+
+// Fetches the place of a part that a loop at `index` will come to, or will add, for writing.
+template <class Part>
+void prefetch_part(const std::pmr::vector<Part>& parts, size_t index) {
+  if (constexpr size_t kAhead = 16; index + kAhead < parts.capacity()) {
+    prefetch_for_writing(parts.data() + index + kAhead, sizeof(Part));
+  }
+}
 
 struct WavePart : MemberPart {
   // These two know nothing of blocks or of the codec's state. `bit` counts from the wave's start.
@@ -80,17 +101,17 @@ struct WavePart : MemberPart {
                              .stream = stream_index, .member = member_index + 1, .has_parts = true};
   }
 
+  // The packed bytes that were planned for it, not all of which may end up in its blocks.
+  bool has_last_input = false;  // the member has no packed bytes after these
+  uint32_t input_offset = 0;    // in the wave
+  uint64_t packed_offset = 0;   // in the member
+  uint32_t input_size = 0;
+
+  uint16_t first_block = 0, end_block = 0;
+  uint32_t first_stretch = 0, end_stretch = 0;
   size_t member_index = 0;  // as in StreamPosition
   uint64_t room = 0;        // Member::room()
   uint64_t dictionary_size = 0;
-  uint64_t reach = 0;  // Stream::reach()
-  // The packed bytes that were planned for it, not all of which may end up in its blocks.
-  uint64_t packed_offset = 0;  // in the member
-  uint32_t input_offset = 0;   // in the wave
-  uint32_t input_size = 0;
-  bool has_last_input = false;  // the member has no packed bytes after these
-  uint32_t first_block = 0, end_block = 0;
-  uint32_t first_stretch = 0, end_stretch = 0;
 };
 
 // The end of a frame, which lies between two blocks.
@@ -126,7 +147,7 @@ struct Wave {
 
   // The planner sets these.
   FrontEnd* front_end = nullptr;
-  std::vector<WavePart> parts;
+  std::pmr::vector<WavePart> parts{large_blocks()};
   // Of the first part's feed and of the last part's. Until the packer has settled them, both may
   // be predictions.
   StreamPosition start, end;
@@ -156,19 +177,20 @@ struct Wave {
 };
 
 struct SlabPart : MemberPart {
+  static constexpr uint16_t kNoHash = UINT16_MAX;
+
+  bool placed = false;      // the GPU copies its final bytes straight to `address`
+  bool is_dropped = false;  // whether its feed was, when the current stage looked
+  uint16_t hash = kNoHash;  // in Slab::hash_tasks, if the GPU computes the member's BLAKE2sp
   // Where it was decoded to, and what that place is in the member.
-  uint32_t begin = 0;
   uint64_t member_offset = 0;
+  uint32_t begin = 0;
   uint32_t end_filter = 0;  // in Slab::declared_filters
   // In Slab::frame_ends. Each ends one of the part's ranges, of which it has one more.
-  uint32_t first_frame = 0, end_frame = 0;
-
+  uint16_t first_frame = 0, end_frame = 0;
   // The bytes that are final. They lag behind the decoded ones while a filter is incomplete.
   ByteRange range{};
-  bool placed = false;             // the GPU copies them straight to `placement`
-  const HashTask* hash = nullptr;  // if the GPU computes the member's BLAKE2sp
   Status filter_fault{};
-  bool is_dropped = false;  // whether its feed was, when the current stage looked
 
   [[nodiscard]] size_t size() const { return range.end - range.begin; }
 };
@@ -225,7 +247,7 @@ struct Slab {
   std::array<Event, kMarks> marks;
 
   SlabView view{};
-  std::vector<SlabPart> parts;
+  std::pmr::vector<SlabPart> parts{large_blocks()};
   std::vector<FrameEnd> frame_ends;
   uint32_t filter_count = 0, hash_count = 0;
   const FrontEnd* front_end = nullptr;

@@ -42,8 +42,10 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   bool is_dropped = false;
   do {
     const WavePart& part = wave_.parts[next_part_];
+    prefetch_part(wave_.parts, next_part_);
+    prefetch_part(slab.parts, slab.parts.size());
     // The GPU has written the totals, and only every few dozenth is read.
-    if (constexpr size_t kPrefetchParts = 16; next_part_ + kPrefetchParts < wave_.parts.size()) {
+    if (constexpr size_t kPrefetchParts = 8; next_part_ + kPrefetchParts < wave_.parts.size()) {
       __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchParts].end_stretch]);
     }
     if (part.starts_stream && !is_inside_part_) {
@@ -72,7 +74,7 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   const int64_t stream_start = slab.plans.host[slab.parts.size() - 1].stream_start;
   return OpenEnd{.starts_here = stream_start >= 0,
                  .first_byte = static_cast<uint32_t>(std::max<int64_t>(stream_start, 0)),
-                 .reach = wave_.parts[view.first_part + slab.parts.size() - 1].reach};
+                 .reach = last.stream().reach()};
 }
 
 // How far the current part can go in the slab. Every limit has room for one stretch of any content,
@@ -132,7 +134,7 @@ void SlabPlanner::add_part(Slab& slab, uint32_t end_stretch, uint32_t size) {
 void SlabPlanner::add_frame_ends(Slab& slab, uint32_t end_stretch) {
   SlabPart& part = slab.parts.back();
   const uint32_t size = slab.view.size - part.begin;
-  part.first_frame = static_cast<uint32_t>(slab.frame_ends.size());
+  part.first_frame = static_cast<uint16_t>(slab.frame_ends.size());
   for (; next_frame_ < wave_.frame_ends.size(); ++next_frame_) {
     const FrameEnd& frame = wave_.frame_ends[next_frame_];
     if (frame.part != next_part_ || frame.place > end_stretch) {
@@ -142,7 +144,7 @@ void SlabPlanner::add_frame_ends(Slab& slab, uint32_t end_stretch) {
     slab.frame_ends.push_back({frame.part, part.begin + before, frame.check});
     part.state->stream_bytes = size - before;
   }
-  part.end_frame = static_cast<uint32_t>(slab.frame_ends.size());
+  part.end_frame = static_cast<uint16_t>(slab.frame_ends.size());
 }
 
 void SlabPlanner::complete_view(Slab& slab) const {
@@ -155,10 +157,10 @@ void SlabPlanner::complete_view(Slab& slab) const {
   const std::span<const BlockRecord> blocks = wave_.blocks.host;
   const WavePart& first = wave_.parts[view.first_part];
   const WavePart& last = wave_.parts[view.first_part + slab.parts.size() - 1];
-  view.first_block = first_where_not(first.first_block, first.end_block, [&](uint32_t index) {
+  view.first_block = first_where_not<uint32_t>(first.first_block, first.end_block, [&](uint32_t index) {
     return blocks[index].first_stretch + blocks[index].stretches <= view.first_stretch;
   });
-  view.end_block = first_where_not(last.first_block, last.end_block, [&](uint32_t index) {
+  view.end_block = first_where_not<uint32_t>(last.first_block, last.end_block, [&](uint32_t index) {
     return blocks[index].first_stretch < view.end_stretch;
   });
 

@@ -66,7 +66,7 @@ void SlabDelivery::fault_in_placements(const Slab& slab) {
       continue;
     }
     const SlabPart& part = slab.parts[piece.part];
-    uint8_t* const address = part.placement.address;
+    uint8_t* const address = part.address;
     if (part.placed || address == nullptr) {
       continue;
     }
@@ -117,8 +117,8 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
       if (part.is_dropped) {
         continue;
       }
-      if (part.hash != nullptr) {
-        part.member->take_digest({.blake2 = std::bit_cast<Blake2s::Value>(part.hash->digest)});
+      if (part.hash != SlabPart::kNoHash) {
+        part.member->take_digest({.blake2 = std::bit_cast<Blake2s::Value>(slab.hash_tasks[part.hash].digest)});
       }
       if (range.begin != range.end) {
         show(part, range, staged + (range.begin - transfer.range.begin));
@@ -138,10 +138,10 @@ void SlabDelivery::show(SlabPart& part, ByteRange range, const uint8_t* bytes) {
   const size_t size = range.end - range.begin;
   // One thread cannot copy as fast as PCIe delivers.
   const bool copied_here =
-      !part.placed && part.placement.address != nullptr && size > 2 * kDeliveryTaskBytes;
+      !part.placed && part.address != nullptr && size > 2 * kDeliveryTaskBytes;
   if (copied_here) {
     const StageTimer timer(part.feed->job.counters->deliver_ns);
-    uint8_t* to = part.placement.address + (range.begin - part.range.begin);
+    uint8_t* to = part.address + (range.begin - part.range.begin);
     workers_.for_each(divide_up(size, kDeliveryTaskBytes), [&](size_t task) {
       const size_t offset = task * kDeliveryTaskBytes;
       std::memcpy(to + offset, bytes + offset, std::min(kDeliveryTaskBytes, size - offset));

@@ -19,11 +19,11 @@ void list_ranges(Slab& slab, size_t index) {
 // Makes the part's placement that of its final bytes, which start at `offset` in its member.
 void place(SlabPart& part, uint64_t offset) {
   if (part.is_dropped) {
-    part.placement = {};
-  } else if (part.placement.address != nullptr) {
-    part.placement.address += offset;
+    part.place_at({});
+  } else if (part.address != nullptr) {
+    part.address += offset;
   } else if (part.is_placed_late && part.size() != 0) {
-    part.placement = part.feed->job.destination->place(part.member->slot(), offset, part.size());
+    part.place_at(part.feed->job.destination->place(part.member->slot(), offset, part.size()));
   }
 }
 
@@ -97,6 +97,7 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   Release release;
   uint32_t next_filter = 0;
   for (size_t i = 0; i < slab.parts.size(); ++i) {
+    prefetch_part(slab.parts, i);
     SlabPart& part = slab.parts[i];
     lz::FilterQueue& filters = part.state->filters;
     uint32_t& held_bytes = part.state->held_bytes;
@@ -142,8 +143,9 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
     // again.
     const uint64_t first_final = part.member_offset - held_bytes;
     part.range = {static_cast<int32_t>(part.begin - held_bytes), final_end};
+    const uint64_t resumes_at = part.is_resumed ? part.member->resumes_at() : 0;
     const uint64_t repeated =
-        std::min<uint64_t>(part.size(), part.resumes_at - std::min(part.resumes_at, first_final));
+        std::min<uint64_t>(part.size(), resumes_at - std::min(resumes_at, first_final));
     part.range.begin += static_cast<int32_t>(repeated);
     list_ranges(slab, i);
     place(part, first_final + repeated);
@@ -159,7 +161,7 @@ Status SlabFinisher::hash_whole_members(Slab& slab) const {
   constexpr size_t kLeastMembers = 6;
   const auto is_whole = [](const SlabPart& part) {
     return part.may_have_blake2 && part.wanted && !part.is_dropped && part.ends_member &&
-           part.member_offset == 0 && part.resumes_at == 0;
+           part.member_offset == 0 && !part.is_resumed;
   };
   size_t total_bytes = 0;
   for (const SlabPart& part : slab.parts) {
@@ -172,9 +174,8 @@ Status SlabFinisher::hash_whole_members(Slab& slab) const {
   slab.hash_count = 0;
   for (SlabPart& part : slab.parts) {
     if (is_whole(part) && part.size() <= most_bytes) {
-      HashTask& task = slab.hash_tasks[slab.hash_count++];
-      task.range = part.range;
-      part.hash = &task;
+      part.hash = static_cast<uint16_t>(slab.hash_count++);
+      slab.hash_tasks[part.hash].range = part.range;
     }
   }
   if (slab.hash_count == 0) {
@@ -193,17 +194,17 @@ Status SlabFinisher::gather_to_device(Slab& slab) const {
   const uint8_t* from_end = nullptr;
   const uint8_t* to_end = nullptr;
   for (SlabPart& part : slab.parts) {
-    if (!part.placement.on_device) {
+    if (!part.is_on_device) {
       continue;
     }
     const uint8_t* from = slab.bytes.data() + part.range.begin;
-    if (count == 0 || from != from_end || part.placement.address != to_end) {
-      slab.copies.host[count++] = {from, part.placement.address, 0};
+    if (count == 0 || from != from_end || part.address != to_end) {
+      slab.copies.host[count++] = {from, part.address, 0};
     }
     total += part.size();
     slab.copies.host[count - 1].end = total;
     from_end = from + part.size();
-    to_end = part.placement.address + part.size();
+    to_end = part.address + part.size();
     part.placed = true;
   }
   GUNRAR_TRY(slab.copies.upload(count, space_.queues.download));
@@ -213,16 +214,16 @@ Status SlabFinisher::gather_to_device(Slab& slab) const {
 // Neighbouring members that are neighbours in the caller's pinned memory travel as one.
 void SlabFinisher::download_to_pinned(Slab& slab) const {
   const auto to_host = [](const SlabPart& part) {
-    return part.placement.address && !part.placement.on_device;
+    return part.address && !part.is_on_device;
   };
   const auto is_pinned = [](const void* at) {
     return attributes_of(at).type == cudaMemoryTypeHost;
   };
   for (auto first = slab.parts.begin(); first != slab.parts.end();) {
-    uint8_t* to = first->placement.address;
+    uint8_t* to = first->address;
     size_t size = 0;
     auto end = first;
-    for (; end != slab.parts.end() && to_host(*end) && end->placement.address == to + size; ++end) {
+    for (; end != slab.parts.end() && to_host(*end) && end->address == to + size; ++end) {
       size += end->size();
     }
     if (size != 0 && is_pinned(to) && is_pinned(to + size - 1)) {

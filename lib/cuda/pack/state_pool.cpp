@@ -63,8 +63,8 @@ void StatePool::commit(const Wave& wave) {
   if (opens_new) {
     GUNRAR_ASSERT(last.state == free_.back());
     free_.pop_back();
-    last.state->reserved_bytes = last.reach;
-    reserved_bytes_ += last.reach;
+    last.state->reserved_bytes = last.stream().reach();
+    reserved_bytes_ += last.state->reserved_bytes;
     GUNRAR_ASSERT(reserved_bytes_ <= config_.dictionary_bytes);
   }
   open_waves_ += continued != nullptr || opens_new ? 1 : 0;

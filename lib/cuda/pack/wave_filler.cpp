@@ -260,9 +260,7 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   if (wave.parts.empty()) {
     wave.start = position;
   }
-  if (const size_t coming = wave.parts.size() + kPrefetchStep; coming < wave.parts.capacity()) {
-    prefetch_for_writing(wave.parts.data() + coming, sizeof(WavePart));
-  }
+  prefetch_part(wave.parts, wave.parts.size());
   WavePart& part = wave.parts.emplace_back();
   part.stream_index = position.stream;
   part.member_index = position.member;
@@ -274,14 +272,13 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   // Of a member that goes on in a volume not yet opened, the kind of checksum is not known.
   part.may_have_blake2 = entry.has(GUNRAR_ENTRY_HAS_BLAKE2 | GUNRAR_ENTRY_SPLIT_AFTER);
   part.is_placed_late = is_placed_late;
-  part.resumes_at = member.resumes_at();
+  part.is_resumed = member.resumes_at() != 0;
   part.codec = entry.codec;
-  part.placement = placement.value_or(Placement());
+  part.place_at(placement.value_or(Placement()));
   part.starts_stream = !position.has_parts;
   part.promised_bytes = promise;
   part.room = member.room();
   part.dictionary_size = stream.dictionary_size;
-  part.reach = stream.reach();
   part.packed_offset = packed_offset;
   part.input_offset = wave.planned_bytes;
   part.input_size = size;
@@ -289,10 +286,10 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   if (metered_bytes) {
     wave.metered_bytes = metered_bytes;
   }
-  wave.most_reach = std::max(wave.most_reach, part.starts_stream ? part.reach : 0);
+  wave.most_reach = std::max(wave.most_reach, part.starts_stream ? stream.reach() : 0);
   wave.has_promises |= promise != 0;
   wave.wide_distances |= stream.dictionary_size > lz::kMaxNarrowDictionary;
-  wave.bound_for_host |= is_wanted && !part.placement.on_device && destination.wants_bytes() &&
+  wave.bound_for_host |= is_wanted && !part.is_on_device && destination.wants_bytes() &&
                          destination.device_memory() == nullptr;
   wave.planned_bytes += size;
   if (part.has_last_input && packed_offset == 0 && part.room <= slab_bytes_) {

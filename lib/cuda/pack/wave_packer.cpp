@@ -49,7 +49,7 @@ bool WavePacker::pack() noexcept {
         wave.parts.empty() ? Status() : guarded([this] { return settle_first(); });
     // The predicted waves may still be being read, and only this wave's hold on their feed keeps
     // their members alive. So they get a hold of their own, or are discarded, before it goes on.
-    if (!settled.ok() || !is_prediction_right()) {
+    if (!settled.ok() || !does_second_hold(wave.end)) {
       discard_from(1);
     }
     if (!settled.ok()) {
@@ -100,9 +100,8 @@ Status WavePacker::settle_first() {
     Pending& second = *pending_[1];
     GUNRAR_TRY(finish_reading(second));
     GUNRAR_TRY(upload_read_waves());
-    if (second.progress == Progress::kUploading && !second.wave->start.has_parts &&
-        space_.counts.size() > 1) {
-      GUNRAR_TRY(start_splitting(second));
+    if (second.progress == Progress::kUploading && space_.counts.size() > 1) {
+      GUNRAR_TRY(split_early(second, first.splitter.end_of_pass(*first.wave)));
     }
   }
   GUNRAR_TRY(predict(pending_.size()));
@@ -183,7 +182,19 @@ Status WavePacker::upload_read_waves() {
   return {};
 }
 
-Status WavePacker::start_splitting(Pending& pending) {
+// Has the second wave counted beside the first, whose first pass has stopped at `guessed_start`.
+Status WavePacker::split_early(Pending& second, const StreamPosition& guessed_start) {
+  const Wave& wave = *second.wave;
+  if (!wave.start.has_parts) {
+    return start_splitting(second);
+  }
+  return wave.front_end->traits.takes_guessed_state && does_second_hold(guessed_start)
+             ? start_splitting(second, guessed_start)
+             : Status();
+}
+
+Status WavePacker::start_splitting(Pending& pending,
+                                   const std::optional<StreamPosition>& guessed_start) {
   GUNRAR_ASSERT(pending.progress >= Progress::kUploading);
   if (std::exchange(pending.progress, Progress::kSplitting) == Progress::kSplitting) {
     return {};
@@ -191,9 +202,9 @@ Status WavePacker::start_splitting(Pending& pending) {
   Wave& wave = *pending.wave;
   GUNRAR_TRY(wave.front_end->await_search(wave));
   if (wave.parts.size() < kLeastPartsToShare) {
-    pending.splitter.start(wave);
+    pending.splitter.start(wave, guessed_start);
   } else {
-    Task pass = workers_.start([&] { pending.splitter.start(wave); }, Urgency::kUrgent);
+    Task pass = workers_.start([&] { pending.splitter.start(wave, guessed_start); }, Urgency::kUrgent);
     GUNRAR_TRY(predict(pending_.size()));
     pass.wait();
   }
@@ -204,18 +215,17 @@ Status WavePacker::start_splitting(Pending& pending) {
   return pending.splitter.queue_guesses(wave);
 }
 
-// Whether the second wave holds the bytes at the true end of the first, and enough of them.
-bool WavePacker::is_prediction_right() const {
+// Whether the second wave holds the bytes at an end of the first, and enough of them.
+bool WavePacker::does_second_hold(const StreamPosition& end) const {
   if (pending_count_ < 2) {
     return false;
   }
   const Wave& wave = *pending_[0]->wave;
-  const StreamPosition& truth = wave.end;
   const WavePart& next = pending_[1]->wave->parts.front();
-  const uint64_t byte = truth.bit / 8;
-  return wave.parts.back().feed == next.feed && truth.stream == next.stream_index &&
-         truth.member == next.member_index && byte >= next.packed_offset &&
-         byte + (next.has_last_input ? 0 : truth.needed_bytes) <=
+  const uint64_t byte = end.bit / 8;
+  return wave.parts.back().feed == next.feed && end.stream == next.stream_index &&
+         end.member == next.member_index && byte >= next.packed_offset &&
+         byte + (next.has_last_input ? 0 : end.needed_bytes) <=
              next.packed_offset + next.input_size;
 }
 

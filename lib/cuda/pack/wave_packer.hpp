@@ -30,6 +30,7 @@ class WaveExchange {
 //
 // - A wave is read and uploaded from the position that the planner predicts for the end of the wave
 //   before. If that is the start of a stream, no codec state is missing, and it can be split too.
+//   Some front ends also make a first pass from a state that is only guessed.
 // - When the wave before is committed, the true position is known. If the wave holds the bytes
 //   there, it starts from them. If not, it is discarded, with those after it, and planned again.
 // - Its blocks are mended until they are exact (see BlockList), and it is committed.
@@ -72,8 +73,9 @@ class WavePacker {
   Status start_reading(Pending& pending);
   static Status finish_reading(Pending& pending);
   Status upload_read_waves();
-  Status start_splitting(Pending& pending);
-  [[nodiscard]] bool is_prediction_right() const;
+  Status split_early(Pending& second, const StreamPosition& guessed_start);
+  Status start_splitting(Pending& pending, const std::optional<StreamPosition>& guessed_start = {});
+  [[nodiscard]] bool does_second_hold(const StreamPosition& end) const;
   void discard_from(size_t index);
   void limit_target(const Wave& wave);
 

@@ -1,26 +1,29 @@
 #include "cuda/pack/wave_splitter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/prefetch.hpp"
 #include "cuda/decode/wave_counter.hpp"
 
 namespace gunrar::gpu {
 
-void WaveSplitter::start(Wave& wave) {
+void WaveSplitter::start(Wave& wave, std::optional<StreamPosition> guessed_start) {
   blocks_.start_wave(wave);
+  guessed_start_ = std::move(guessed_start);
   make_pass(wave);
 }
 
 Status WaveSplitter::finish(Wave& wave) {
-  while (wave.front_end->traits.guesses_ends && blocks_.has_guessed()) {
+  while (wave.front_end->traits.guesses_ends && (blocks_.has_guessed() || guessed_start_)) {
     GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
     // After a stream's end there is no state that only a further pass could find.
-    if (blocks_.is_first_pass() && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
+    if (blocks_.is_first_pass() && !guessed_start_ && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
         wave.front_end->are_guesses_confirmed(wave)) {
       break;
     }
     blocks_.take_ends();
+    guessed_start_.reset();
     make_pass(wave);
     GUNRAR_TRY(blocks_.has_added() ? queue_guesses(wave) : Status());
   }
@@ -29,26 +32,24 @@ Status WaveSplitter::finish(Wave& wave) {
     wave.metered_bytes.reset();  // it was the last part's
   }
   wave.parts.back().ends_stream &= end_.ends_member;
-  set_end(wave);
+  wave.end = end_of_pass(wave);
   return {};
 }
 
 // The pass stops at the first part that does not end its member, since only a wave's last part may
 // leave a stream open.
 void WaveSplitter::make_pass(Wave& wave) {
-  constexpr size_t kPrefetchParts = 24;
+  constexpr size_t kPrefetchInputs = 8;
   FrontEnd& front_end = *wave.front_end;
-  const StreamPosition& start = wave.start;
+  const StreamPosition& start = guessed_start_ ? *guessed_start_ : wave.start;
   blocks_.start_pass();
   front_end.start_pass(wave);
   reader_.rewind();
   part_count_ = 0;
   do {
-    if (const size_t coming = part_count_ + kPrefetchParts; coming < wave.parts.size()) {
-      prefetch_for_writing(wave.parts.data() + coming, sizeof(WavePart));
-    }
+    prefetch_part(wave.parts, part_count_);
     // A front end that does not guess reads each part's first bytes, which no cache holds.
-    if (const size_t coming = part_count_ + kPrefetchParts / 2;
+    if (const size_t coming = part_count_ + kPrefetchInputs;
         coming < wave.parts.size() && !front_end.traits.guesses_ends) {
       prefetch_line(wave.host_input.data() + wave.parts[coming].input_offset);
     }
@@ -61,8 +62,12 @@ void WaveSplitter::make_pass(Wave& wave) {
       input.first_bit =
           std::min<uint64_t>(input.first_bit + start.bit - part.packed_offset * 8, input.end_bit);
     }
-    if (is_first || part.starts_stream) {
+    if (is_first && guessed_start_) {
+      front_end.enter_guessed_stream(start.state.get());
+    } else if (is_first || part.starts_stream) {
       front_end.enter_stream(is_first ? start.state.get() : nullptr);
+    }
+    if (is_first || part.starts_stream) {
       blocks_.enter_stream(is_first && start.has_blocks);
     }
     part.first_block = wave.block_count;
@@ -98,18 +103,19 @@ Status WaveSplitter::queue_guesses(const Wave& wave) const {
   return wave.counts->block_ends.download(wave.block_count, wave.counts->queue);
 }
 
-void WaveSplitter::set_end(Wave& wave) const {
-  const WavePart& last = wave.parts.back();
-  wave.end = last.ends_member ? last.position_after() : last.position_at(end_.bit);
-  if (last.ends_stream) {
-    return;
+StreamPosition WaveSplitter::end_of_pass(const Wave& wave) const {
+  const WavePart& last = wave.parts[part_count_ - 1];
+  StreamPosition end = last.ends_member ? last.position_after() : last.position_at(end_.bit);
+  if (last.ends_member && last.ends_stream) {
+    return end;
   }
-  wave.end.needed_bytes = end_.needed_bytes;
-  wave.end.has_blocks = blocks_.stream_has_blocks();
-  wave.end.state = end_state_;
+  end.needed_bytes = end_.needed_bytes;
+  end.has_blocks = blocks_.stream_has_blocks();
+  end.state = end_state_;
   if (wave.block_count == 0) {
-    wave.end.done_stretches = wave.start.done_stretches;
+    end.done_stretches = wave.start.done_stretches;
   }
+  return end;
 }
 
 }  // namespace gunrar::gpu

@@ -14,7 +14,10 @@ class WaveSplitter {
       : config_(config), reader_(reader), blocks_(space.plan.kept_sequences) {}
 
   // Makes the first pass, from Wave::start, once the wave's search is over. Any thread may call it.
-  void start(Wave& wave);
+  // With `guessed_start` the pass goes from there, and Wave::start need be true only by finish().
+  void start(Wave& wave, std::optional<StreamPosition> guessed_start);
+  // Where the latest pass has stopped. Before finish() that is a guess.
+  [[nodiscard]] StreamPosition end_of_pass(const Wave& wave) const;
   // Comes next if the front end guesses. The wave must have its WaveCounts.
   Status queue_guesses(const Wave& wave) const;
   // Waits for counts and makes passes until the blocks are exact; see BlockList. Then it removes
@@ -23,11 +26,11 @@ class WaveSplitter {
 
  private:
   void make_pass(Wave& wave);
-  void set_end(Wave& wave) const;
 
   const Config& config_;
   WaveReader& reader_;
   BlockList blocks_;
+  std::optional<StreamPosition> guessed_start_;  // until the second pass
 
   // Where the latest pass stopped.
   size_t part_count_ = 0;

@@ -27,7 +27,8 @@ struct Rar29State final : CodecState {
 class Rar29FrontEnd final : public FrontEnd {
  public:
   // A wave ends before a symbol, a record or a header that is cut off.
-  Rar29FrontEnd() : FrontEnd({.guesses_ends = true, .overlap_bytes = 1200}) {}
+  Rar29FrontEnd()
+      : FrontEnd({.guesses_ends = true, .overlap_bytes = 1200, .takes_guessed_state = true}) {}
 
   Status open(const Config& config) override;
   void lay_out(Arena& arena, size_t searches) override;
@@ -37,6 +38,7 @@ class Rar29FrontEnd final : public FrontEnd {
   Status await_search(const Wave& wave) override { return searches_[wave.search].wait(); }
   void start_pass(const Wave& wave) override;
   void enter_stream(const CodecState* state) override;
+  void enter_guessed_stream(const CodecState* state) override;
   PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) override;
   std::shared_ptr<const CodecState> state() override {
     return std::make_shared<Rar29State>(whole_state());

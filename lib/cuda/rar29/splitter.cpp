@@ -51,6 +51,11 @@ void Rar29FrontEnd::enter_stream(const CodecState* state) {
   is_in_gap_ = false;
 }
 
+void Rar29FrontEnd::enter_guessed_stream(const CodecState* state) {
+  enter_stream(state);
+  is_exact_ = knows_next_ = false;
+}
+
 const rar29::State& Rar29FrontEnd::whole_state() {
   state_.lengths = *lengths_;
   return state_;

@@ -18,6 +18,11 @@ constexpr size_t kFullBytes = DeviceMemory::kUploadBytes * 7 / 8;
 static_assert(CipherRange::kBytes == DeviceMemory::kDecryptBytes &&
               sizeof(CipherRange) <= DeviceMemory::kUploadBytes);
 
+Uploader::Uploader(int device, size_t most_buffers)
+    : device_(device), buffers_(most_buffers), parked_(most_buffers / 2) {
+  idle_.reserve(most_buffers);
+}
+
 Uploader::~Uploader() {
   if (queue_) {
     const DeviceScope scope(device_);
@@ -31,8 +36,15 @@ Status Uploader::upload(uint8_t* to, size_t size, const std::function<size_t(Mut
   const bool is_listed = size <= kMostSmallBytes && crc_tables_ != nullptr;
   if (Buffer* partly_filled = is_listed ? borrow_partly_filled(size) : nullptr) {
     Status listed = guarded([&] { return append(*partly_filled, to, size, fill); });
-    give_back(*partly_filled);
+    if (Buffer* spare =
+            partly_filled->used_bytes != 0 ? exchange_parked(partly_filled) : partly_filled) {
+      give_back(*spare);
+    }
     return listed;
+  }
+  // Large uploads need all the buffers to keep the bus busy.
+  if (Buffer* own = is_listed ? nullptr : exchange_parked(nullptr)) {
+    give_back(*own);
   }
   const DeviceScope scope(device_);
   GUNRAR_TRY(scope.status());
@@ -61,12 +73,9 @@ Status Uploader::append(Buffer& buffer, uint8_t* to, size_t size,
   const size_t count = fill({bytes, size});
   buffer.used_bytes += round_up(count, kCacheLineBytes);
   for (size_t done = 0; done < count; done += ShortRuns::kMostBytes) {
-    const std::lock_guard lock(list_mutex_);
+    const std::lock_guard lock(buffer.list_mutex);
     const size_t taken = std::min<size_t>(count - done, ShortRuns::kMostBytes);
-    listed_.runs[listed_.count++] = {bytes + done, to + done, static_cast<uint32_t>(taken)};
-    if (listed_.count == ShortRuns::kMostRuns) {
-      send_listed();
-    }
+    buffer.listed.push_back({bytes + done, to + done, static_cast<uint32_t>(taken)});
   }
   return buffer.used_bytes >= kFullBytes ? seal(buffer) : Status();
 }
@@ -76,29 +85,43 @@ Status Uploader::seal(Buffer& buffer) {
   const DeviceScope scope(device_);
   GUNRAR_TRY(scope.status());
   {
-    const std::lock_guard lock(list_mutex_);
-    send_listed();
+    const std::lock_guard lock(send_mutex_);
+    send_listed({&buffer, 1});
   }
   GUNRAR_TRY(record(buffer.sent, queue_));
   buffer.used_bytes = 0;
   return {};
 }
 
-// Under `list_mutex_`. Runs that cannot be sent are not tried again, since their jobs may have
+// Under `send_mutex_`. Runs that cannot be sent are not tried again, since their jobs may have
 // ended by then, and their buffers be gone.
-void Uploader::send_listed() {
-  if (listed_.count == 0) {
-    return;
+void Uploader::send_listed(std::span<Buffer> buffers) {
+  ShortRuns batch{};
+  const auto send_batch = [&] {
+    const Status sent = guarded([&]() -> Status {
+      const DeviceScope scope(device_);
+      GUNRAR_TRY(scope.status());
+      return check(copy_short_runs(batch, queue_.get()));
+    });
+    batch.count = 0;
+    if (!sent.ok()) {
+      latest_loss_ = sent;
+      ++loss_count_;
+    }
+  };
+  for (Buffer& buffer : buffers) {
+    std::unique_lock lock(buffer.list_mutex);
+    const std::vector<ShortRuns::Run> listed = std::exchange(buffer.listed, {});
+    lock.unlock();
+    for (const ShortRuns::Run& run : listed) {
+      batch.runs[batch.count++] = run;
+      if (batch.count == ShortRuns::kMostRuns) {
+        send_batch();
+      }
+    }
   }
-  const Status sent = guarded([this]() -> Status {
-    const DeviceScope scope(device_);
-    GUNRAR_TRY(scope.status());
-    return check(copy_short_runs(listed_, queue_.get()));
-  });
-  listed_.count = 0;
-  if (!sent.ok()) {
-    latest_loss_ = sent;
-    ++loss_count_;
+  if (batch.count != 0) {
+    send_batch();
   }
 }
 
@@ -179,13 +202,13 @@ Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   GUNRAR_TRY(queue_ ? Status() : create(queue_));
   if (choice == IfAllBorrowed::kWait) {
     buffer_returned_.wait(lock,
-                          [this] { return !idle_.empty() || buffers_.size() < most_buffers_; });
+                          [this] { return !idle_.empty() || used_count_ < buffers_.size(); });
   }
   auto chosen = std::ranges::find(idle_, 0U, &Buffer::used_bytes);
   if (chosen == idle_.end() || !(*chosen)->sent ||
       cudaEventQuery((*chosen)->sent.get()) != cudaSuccess) {
     // Pinning one more buffer takes a millisecond, but only once.
-    chosen = buffers_.size() < most_buffers_ ? idle_.insert(idle_.end(), &buffers_.emplace_back())
+    chosen = used_count_ < buffers_.size() ? idle_.insert(idle_.end(), &buffers_[used_count_++])
              : chosen != idle_.end()         ? chosen
                                              : idle_.begin();
   }
@@ -197,12 +220,27 @@ Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   return buffer;
 }
 
+// Leaves `buffer` in this thread's place, and returns what was there. Without places, that is
+// `buffer` itself.
+Uploader::Buffer* Uploader::exchange_parked(Buffer* buffer) {
+  static std::atomic<size_t> thread_count = 0;
+  thread_local const size_t thread = thread_count++;
+  return parked_.empty() ? buffer : parked_[thread % parked_.size()].buffer.exchange(buffer);
+}
+
 // Null if none has room.
 Uploader::Buffer* Uploader::borrow_partly_filled(size_t size) {
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(idle_, [size](const Buffer* buffer) {
+  const auto has_room = [size](const Buffer* buffer) {
     return buffer->used_bytes != 0 && size <= DeviceMemory::kUploadBytes - buffer->used_bytes;
-  });
+  };
+  if (Buffer* own = exchange_parked(nullptr)) {
+    if (has_room(own)) {
+      return own;
+    }
+    give_back(*own);
+  }
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(idle_, has_room);
   if (found == idle_.end()) {
     return nullptr;
   }
@@ -221,8 +259,8 @@ Status Uploader::await_all(const Event& marker, uint64_t earlier_losses) {
   if (const std::lock_guard lock(mutex_); !queue_) {
     return {};
   }
-  std::unique_lock lock(list_mutex_);
-  send_listed();
+  std::unique_lock lock(send_mutex_);
+  send_listed(buffers_);
   Status lost = loss_count_ != earlier_losses ? latest_loss_ : Status();
   lock.unlock();
   const DeviceScope scope(device_);

@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <vector>
 
@@ -23,13 +22,12 @@ namespace gunrar::gpu {
 //
 // The calls for one transfer take some 20 microseconds under CUDA's locks, however short it is. So
 // once the pipeline has loaded the kernels, a small upload is appended to a partly filled buffer
-// and noted in `listed_`. One kernel copies all that are listed, when the list or a buffer is full
-// or await_all() is called. H100, 400 MB of small stored files: three times as fast. Thread-safe.
+// and noted in its `listed`. One kernel copies many that are listed, when the buffer is full or
+// await_all() is called. H100, 400 MB of small stored files: three times as fast. Between two small
+// uploads a thread parks its buffer, so that threads seldom meet at a mutex. Thread-safe.
 class Uploader {
  public:
-  Uploader(int device, size_t most_buffers) : device_(device), most_buffers_(most_buffers) {
-    idle_.reserve(most_buffers);
-  }
+  Uploader(int device, size_t most_buffers);
   ~Uploader();
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
@@ -56,38 +54,47 @@ class Uploader {
     DeviceMemory::PendingCrc32 crc32;
     // What small uploads have filled. `sent` covers them only after seal(), which resets this.
     size_t used_bytes = 0;
+    std::mutex list_mutex;  // guards `listed`, which await_all() takes from a borrowed buffer too
+    std::vector<ShortRuns::Run> listed;
+    [[maybe_unused]] CacheLineGap gap;
+  };
+  // A partly filled buffer that is neither borrowed nor idle. Whoever exchanges it has borrowed it.
+  struct alignas(kCacheLineBytes) Parked {
+    std::atomic<Buffer*> buffer = nullptr;
   };
 
   enum class IfAllBorrowed : uint8_t { kWait, kReturnNull };
 
   Result<Buffer*> borrow(IfAllBorrowed choice);
   void give_back(Buffer& buffer);
+  Buffer* exchange_parked(Buffer* buffer);
   Buffer* borrow_partly_filled(size_t size);
   Status append(Buffer& buffer, uint8_t* to, size_t size,
                 const std::function<size_t(MutableBytes)>& fill);
   Status seal(Buffer& buffer);
-  void send_listed();
+  void send_listed(std::span<Buffer> buffers);
   Status with_buffer(Buffer& buffer, const std::function<Status(Buffer&)>& send);
   Result<const Queue*> next_cipher_queue();
   Result<uint32_t> fetch_crc32(Buffer& buffer) const;
 
   const int device_;
-  const size_t most_buffers_;
+  std::vector<Buffer> buffers_;
+  // For at most half of the buffers, so that one who waits for a borrower never waits for ever.
+  std::vector<Parked> parked_;
   std::atomic<const CrcTables*> crc_tables_ = nullptr;
 
   std::mutex mutex_;  // guards the rest of this group, and is never held during a wait
   std::condition_variable buffer_returned_;
   // The per-thread stream would wait for whatever the caller has queued on the default one.
   Queue queue_;
-  std::deque<Buffer> buffers_;
+  size_t used_count_ = 0;  // of `buffers_`
   std::vector<Buffer*> idle_;  // those that are not borrowed, the oldest transfer first
 
   std::mutex cipher_mutex_;
   std::array<Queue, 3> cipher_queues_;
   size_t cipher_count_ = 0;
 
-  std::mutex list_mutex_;
-  ShortRuns listed_{};
+  std::mutex send_mutex_;  // held from taking a run off its list until it is queued
   Status latest_loss_;
   std::atomic<uint64_t> loss_count_ = 0;
 };

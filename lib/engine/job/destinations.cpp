@@ -14,14 +14,14 @@ Status invalid(const char* why) {
 
 // Gives each buffer the size of its member. Each is a cache miss, so many are shared out.
 void note_sizes(const gunrar_job_options& options, const Archive& archive,
-                std::span<const Selected> selected, std::span<gunrar_buffer> buffers,
+                const Selection& selection, std::span<gunrar_buffer> buffers,
                 WorkQueue& workers) {
   constexpr size_t kMembersPerTask = 8192;
   const bool keeps_overflow = (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
-  workers.for_each(divide_up(selected.size(), kMembersPerTask), [&](size_t task) {
-    const size_t end = std::min(selected.size(), (task + 1) * kMembersPerTask);
+  workers.for_each(divide_up(buffers.size(), kMembersPerTask), [&](size_t task) {
+    const size_t end = std::min(buffers.size(), (task + 1) * kMembersPerTask);
     for (size_t place = task * kMembersPerTask; place < end; ++place) {
-      const size_t index = selected[place].index;
+      const size_t index = selection.index_at(place);
       archive.prefetch_entry(index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
       const Entry& entry = archive.entry(index);
       buffers[place].size = keeps_overflow ? entry.likely_size() : entry.size;
@@ -107,10 +107,11 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) 
 
 Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
                                                    const Archive& archive,
-                                                   std::span<const Selected> selected,
+                                                   Selection& selection,
                                                    std::span<const size_t> places,
                                                    uint64_t counted_entries, WorkQueue& workers) {
-  if (options.buffers != nullptr && options.buffer_count != selected.size()) {
+  const size_t count = selection.decide_in_advance();
+  if (options.buffers != nullptr && options.buffer_count != count) {
     return invalid("buffer_count differs from the number of selected members");
   }
   const std::span<const gunrar_buffer> given = given_buffers(options);
@@ -120,7 +121,7 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
   const auto place_of = [&](size_t position) {
     return places.empty() ? position : places[position];
   };
-  std::vector<gunrar_buffer> buffers(selected.size());
+  std::vector<gunrar_buffer> buffers(count);
   if (options.buffers != nullptr) {
     for (size_t position = 0; position < given.size(); ++position) {
       buffers[place_of(position)] = given[position];
@@ -128,16 +129,16 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
     return buffers;
   }
   if (options.offsets != nullptr && options.members == nullptr &&
-      selected.size() > counted_entries) {
+      count > counted_entries) {
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 
-  note_sizes(options, archive, selected, buffers, workers);
+  note_sizes(options, archive, selection, buffers, workers);
   // `offset` runs on past `capacity`, so that `offsets` ends with the size that is needed. A member
   // that does not fit gets what room is left, and MemoryDestination refuses it.
   const auto [base, capacity] = options.packed;
   uint64_t offset = 0;
-  for (size_t position = 0; position < selected.size(); ++position) {
+  for (size_t position = 0; position < count; ++position) {
     gunrar_buffer& buffer = buffers[place_of(position)];
     if (const uint64_t unit = options.packed_alignment; unit > 1 && offset % unit != 0) {
       offset = saturating_add(offset, unit - offset % unit);

@@ -136,7 +136,7 @@ Status JobRun::make_destination(uint64_t counted_entries) {
       wake();
     });
   } else if (is_memory(options_.destination)) {
-    auto buffers = lay_out_buffers(options_, *archive, selection_.decide_in_advance(),
+    auto buffers = lay_out_buffers(options_, *archive, selection_,
                                    job_->slots_of_list, counted_entries, *queue_);
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {

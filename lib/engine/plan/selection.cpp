@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "engine/describe.hpp"
-#include "os/large_blocks.hpp"
 
 namespace gunrar {
 namespace {
@@ -19,8 +18,7 @@ bool may_be_unordered(const gunrar_job_options& options) {
 
 Selection::Selection(const gunrar_job_options& options, const Archive& archive,
                      bool may_fetch_solid)
-    : options_(options), archive_(archive), may_fetch_solid_(may_fetch_solid),
-      has_opened_entries_(archive.summary().has_any(GUNRAR_ENTRY_OPENED)) {
+    : options_(options), archive_(archive), may_fetch_solid_(may_fetch_solid) {
   if (options.members != nullptr) {
     listed_.emplace(options.members, options.members + options.member_count);
   }
@@ -52,7 +50,7 @@ Status Selection::check(const gunrar_job_options& options, const Archive& archiv
 std::optional<Selected> Selection::decide_next() {
   const size_t position = position_++;
   const size_t index = listed_ ? (*listed_)[position] : position;
-  if (!listed_ && has_opened_entries_ && archive_.entry(index).has(GUNRAR_ENTRY_OPENED)) {
+  if (!listed_ && archive_.entry(index).has(GUNRAR_ENTRY_OPENED)) {
     return std::nullopt;
   }
   const char* renamed = nullptr;
@@ -91,9 +89,14 @@ Status Selection::check_range() const {
   return {};
 }
 
-std::span<const Selected> Selection::decide_in_advance() {
+size_t Selection::decide_in_advance() {
   const size_t count = candidate_count();
-  std::pmr::vector<Selected> all(large_blocks());
+  if (options_.on_select == nullptr &&
+      (listed_ || (options_.destination != GUNRAR_TO_DIRECTORY &&
+                   !archive_.summary().has_any(GUNRAR_ENTRY_OPENED)))) {
+    return count;
+  }
+  std::vector<Selected> all;
   all.reserve(count);
   while (position_ < count) {
     if (const std::optional<Selected> selected = decide_next()) {
@@ -101,7 +104,7 @@ std::span<const Selected> Selection::decide_in_advance() {
     }
   }
   position_ = 0;
-  return decided_.emplace(std::move(all));
+  return decided_.emplace(std::move(all)).size();
 }
 
 }  // namespace gunrar

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <list>
-#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -57,9 +56,13 @@ class Selection {
   }
   // Moves past that candidate, asking on_select about it.
   std::optional<Selected> decide() { return decided_ ? (*decided_)[position_++] : decide_next(); }
-  // Decides all the candidates in advance, in an archive that has been read to its end. The two
-  // calls above then walk the result.
-  std::span<const Selected> decide_in_advance();
+  // Decides all the candidates in advance, in an archive that has been read to its end, and returns
+  // how many are selected. The two calls above then walk the result.
+  size_t decide_in_advance();
+  // After that, the entry which is selected at this position.
+  [[nodiscard]] size_t index_at(size_t position) const {
+    return decided_ ? (*decided_)[position].index : listed_ ? (*listed_)[position] : position;
+  }
   [[nodiscard]] bool may_ask_caller() const { return options_.on_select != nullptr && !decided_; }
 
  private:
@@ -69,10 +72,10 @@ class Selection {
   const gunrar_job_options& options_;
   const Archive& archive_;
   const bool may_fetch_solid_;
-  const bool has_opened_entries_;  // if not, deciding needs no look at each entry
   std::optional<std::vector<uint64_t>> listed_;
   std::vector<size_t> places_;
-  std::optional<std::pmr::vector<Selected>> decided_;  // by decide_in_advance()
+  // By decide_in_advance(), unless every candidate is sure to be selected.
+  std::optional<std::vector<Selected>> decided_;
   size_t position_ = 0;  // of the next candidate: in `decided_`, in `listed_`, or in the archive
   std::list<std::string> paths_;
 };

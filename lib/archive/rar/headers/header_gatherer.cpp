@@ -60,12 +60,12 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
       }
       continue;
     }
-    if (!range.was_begun) {
+    if (!range.headers) {
       end_ = range.begin;
       next_range_ = ranges_.size();
       break;
     }
-    auto& headers = range.headers;
+    auto& headers = *range.headers;
     for (; next_header_ < headers.size() && headers[next_header_].offset <= offset;
          ++next_header_) {
       // The coming headers are still in the cache of the helper's core.
@@ -149,7 +149,6 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcep
     for (size_t index = 0; !is_stopping_ && memory_.may_helpers_go_on() &&
                            (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
-      range.was_begun = true;
       range.gather(*parser, own.window, *arenas_[thread], mean_gap);
       hand_over(range);
     }
@@ -162,12 +161,13 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcep
 
 void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
                                    std::pmr::memory_resource& memory, uint64_t mean_gap) {
-  headers.reserve(2 * kHeadersPerRange);
+  std::pmr::vector<Parsed>& found = headers.emplace(&memory);
+  found.reserve(kHeadersPerRange * 5 / 4);
   KeptHeader file;
   uint64_t checksummed_bytes = 0;
   uint64_t search_end = std::min(end, begin + kSearchedGaps * mean_gap);
   for (uint64_t offset = parser.find_usual_member(begin, search_end);
-       offset < search_end && headers.size() < kMostRangeHeaders &&
+       offset < search_end && found.size() < kMostRangeHeaders &&
        checksummed_bytes < kMostHeaderBytes;) {
     if (file) {
       file->reset();
@@ -186,7 +186,7 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
     if (block.kind == HeaderBlock::Kind::kFile) {
       // An old symlink's target is its data, which is not checksummed but takes memory too.
       checksummed_bytes += file->entry.link_target.size();
-      headers.push_back({offset, block.next, std::exchange(file, {})});
+      found.push_back({offset, block.next, std::exchange(file, {})});
     }
     offset = block.next;
     search_end = std::min(end, saturating_add(offset, kSearchedGaps * mean_gap));

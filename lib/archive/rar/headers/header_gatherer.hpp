@@ -50,8 +50,8 @@ class HeaderGatherer {
                 uint64_t mean_gap);
 
     uint64_t begin = 0, end = 0;
-    std::vector<Parsed> headers;
-    bool was_begun = false;
+    // In the helper's arena, once it has begun. Freeing hundreds of lists would hold the walk up.
+    std::optional<std::pmr::vector<Parsed>> headers;
     // Set when the helper has finished. From then on only the walking thread touches the range.
     std::atomic<bool> is_done = false;
   };
