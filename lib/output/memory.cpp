@@ -5,7 +5,7 @@
 
 namespace gunrar {
 
-MemoryDestination::MemoryDestination(std::vector<gunrar_buffer> buffers, DeviceMemory* device,
+MemoryDestination::MemoryDestination(std::pmr::vector<gunrar_buffer> buffers, DeviceMemory* device,
                                      MemoryKind kind, bool keeps_overflow)
     : buffers_(std::move(buffers)),
       fits_(buffers_.size()),

@@ -15,7 +15,7 @@ namespace gunrar {
 class MemoryDestination final : public Destination {
  public:
   // One buffer for each slot. `device` is null for host memory, and is not used after finish().
-  MemoryDestination(std::vector<gunrar_buffer> buffers, DeviceMemory* device, MemoryKind kind,
+  MemoryDestination(std::pmr::vector<gunrar_buffer> buffers, DeviceMemory* device, MemoryKind kind,
                     bool keeps_overflow);
 
   Status admit(size_t slot, const Entry& entry, std::string_view path) override;
@@ -34,7 +34,7 @@ class MemoryDestination final : public Destination {
  private:
   Result<uint8_t*> address_for(size_t slot, uint64_t offset, uint64_t size);
 
-  std::vector<gunrar_buffer> buffers_;
+  std::pmr::vector<gunrar_buffer> buffers_;
   std::vector<uint8_t> fits_;  // whether the header shows that; no vector<bool>, for the threads
   DeviceMemory* device_;
   MemoryKind kind_;

@@ -9,9 +9,12 @@ namespace {
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
 // The packer and the later stages need cores too, while the workers read predicted waves.
 constexpr unsigned kStageThreads = 2;
-// With so many parts, planning a wave and splitting one each take long enough for a worker to do
-// the one while the packer does the other.
-constexpr size_t kLeastPartsToShare = 1024;
+// Planning such a wave and making a pass over it each take long enough for a worker to do the one
+// while the packer does the other.
+bool has_many_parts(const Wave& wave) {
+  constexpr size_t kManyParts = 1024;
+  return wave.parts.size() >= kManyParts;
+}
 
 // Pinning is a call of CUDA's, so it is not left to the workers that read.
 Status reserve_input(Wave& wave) {
@@ -53,7 +56,7 @@ bool WavePacker::pack() noexcept {
       discard_from(1);
     }
     if (!settled.ok()) {
-      pending_[0]->reading.abandon();
+      pending_[0]->abandon_tasks();
       space_.quiesce();
       planner_.fail_planned(settled);
       wave.parts.clear();
@@ -92,20 +95,19 @@ Status WavePacker::settle_first() {
   GUNRAR_TRY(predict(2));
   GUNRAR_TRY(finish_reading(first));
   GUNRAR_TRY(upload_read_waves());
-  GUNRAR_TRY(start_splitting(first));
-  // One wave is left for start_splitting() to plan.
-  GUNRAR_TRY(predict(pending_.size() - 1));
-  // Counting two waves at once makes many small members about 20% faster on the H100.
-  if (first.wave->front_end->traits.guesses_ends && pending_count_ > 1) {
-    Pending& second = *pending_[1];
-    GUNRAR_TRY(finish_reading(second));
-    GUNRAR_TRY(upload_read_waves());
-    if (second.progress == Progress::kUploading && space_.counts.size() > 1) {
-      GUNRAR_TRY(split_early(second, first.splitter.end_of_pass(*first.wave)));
-    }
+  if (first.progress < Progress::kListing) {
+    GUNRAR_TRY(start_first_pass(first, first.wave->start, WaveSplitter::Start::kTrue));
+    GUNRAR_TRY(has_many_parts(*first.wave) ? predict(pending_.size()) : Status());
   }
+  GUNRAR_TRY(end_first_pass(first));
+  // One wave is left to plan beside the second's pass.
+  GUNRAR_TRY(predict(pending_.size() - 1));
+  GUNRAR_TRY(pending_count_ > 1 ? split_second_early() : Status());
   GUNRAR_TRY(predict(pending_.size()));
-  GUNRAR_TRY(first.splitter.finish(*first.wave));
+  // A front end makes one pass at a time.
+  GUNRAR_TRY(first.splitter.finish(*first.wave, [this] {
+    return pending_count_ > 1 ? end_first_pass(*pending_[1]) : Status();
+  }));
   limit_target(*first.wave);
   return upload_read_waves();
 }
@@ -182,32 +184,53 @@ Status WavePacker::upload_read_waves() {
   return {};
 }
 
-// Has the second wave counted beside the first, whose first pass has stopped at `guessed_start`.
-Status WavePacker::split_early(Pending& second, const StreamPosition& guessed_start) {
+// If its front end guesses, the second wave is then counted beside the first. If it has many parts,
+// its pass goes on beside the packer's other work.
+Status WavePacker::split_second_early() {
+  const Pending& first = *pending_[0];
+  Pending& second = *pending_[1];
   const Wave& wave = *second.wave;
-  if (!wave.start.has_parts) {
-    return start_splitting(second);
-  }
-  return wave.front_end->traits.takes_guessed_state && does_second_hold(guessed_start)
-             ? start_splitting(second, guessed_start)
-             : Status();
-}
-
-Status WavePacker::start_splitting(Pending& pending,
-                                   const std::optional<StreamPosition>& guessed_start) {
-  GUNRAR_ASSERT(pending.progress >= Progress::kUploading);
-  if (std::exchange(pending.progress, Progress::kSplitting) == Progress::kSplitting) {
+  const FrontEnd::Traits& traits = wave.front_end->traits;
+  if (traits.guesses_ends ? space_.counts.size() == 1 : !has_many_parts(wave)) {
     return {};
   }
+  GUNRAR_TRY(traits.guesses_ends ? finish_reading(second) : Status());
+  GUNRAR_TRY(upload_read_waves());
+  if (second.progress != Progress::kUploading) {
+    return {};
+  }
+  if (!wave.start.has_parts) {
+    GUNRAR_TRY(start_first_pass(second, wave.start, WaveSplitter::Start::kTrue));
+  } else if (const StreamPosition guess = first.splitter.end_of_pass(*first.wave);
+             traits.takes_guessed_state && does_second_hold(guess)) {
+    GUNRAR_TRY(start_first_pass(second, guess, WaveSplitter::Start::kGuessed));
+  }
+  return has_many_parts(wave) ? Status() : end_first_pass(second);
+}
+
+Status WavePacker::start_first_pass(Pending& pending, const StreamPosition& start,
+                                    WaveSplitter::Start kind) {
+  GUNRAR_ASSERT(pending.progress == Progress::kUploading);
+  pending.progress = Progress::kListing;
   Wave& wave = *pending.wave;
   GUNRAR_TRY(wave.front_end->await_search(wave));
-  if (wave.parts.size() < kLeastPartsToShare) {
-    pending.splitter.start(wave, guessed_start);
+  const auto pass = [&pending, &wave, start, kind] { pending.splitter.start(wave, start, kind); };
+  if (has_many_parts(wave)) {
+    pending.first_pass = workers_.start(pass, Urgency::kUrgent);
   } else {
-    Task pass = workers_.start([&] { pending.splitter.start(wave, guessed_start); }, Urgency::kUrgent);
-    GUNRAR_TRY(predict(pending_.size()));
-    pass.wait();
+    pass();
   }
+  return {};
+}
+
+// Waits for that pass, if it has been started, and has its guesses counted.
+Status WavePacker::end_first_pass(Pending& pending) {
+  if (pending.progress != Progress::kListing) {
+    return {};
+  }
+  pending.progress = Progress::kListed;
+  pending.first_pass.wait();
+  Wave& wave = *pending.wave;
   if (!wave.front_end->traits.guesses_ends) {
     return {};
   }
@@ -233,7 +256,7 @@ bool WavePacker::does_second_hold(const StreamPosition& end) const {
 void WavePacker::discard_from(size_t index) {
   for (; pending_count_ > index; --pending_count_) {
     Pending& pending = *pending_[pending_count_ - 1];
-    pending.reading.abandon();
+    pending.abandon_tasks();
     if (pending.progress >= Progress::kUploading) {
       cudaStreamSynchronize(space_.queues.upload.get());
     }

@@ -53,16 +53,21 @@ class WavePacker {
   // A wave that has been planned and not yet committed.
   struct Pending {
     // What has been started for it, each after the one before.
-    enum class Progress : uint8_t { kPlanned, kReading, kUploading, kSplitting };
+    enum class Progress : uint8_t { kPlanned, kReading, kUploading, kListing, kListed };
 
     Pending(const Config& config, const Workspace& space, WorkQueue& workers)
         : reader(workers), splitter(config, space, reader) {}
+
+    void abandon_tasks() noexcept {
+      reading.abandon();
+      first_pass.abandon();
+    }
 
     Wave* wave = nullptr;
     Progress progress = Progress::kPlanned;
     WaveReader reader;
     WaveSplitter splitter;
-    Task reading;
+    Task reading, first_pass;
   };
   using Progress = Pending::Progress;
 
@@ -73,8 +78,9 @@ class WavePacker {
   Status start_reading(Pending& pending);
   static Status finish_reading(Pending& pending);
   Status upload_read_waves();
-  Status split_early(Pending& second, const StreamPosition& guessed_start);
-  Status start_splitting(Pending& pending, const std::optional<StreamPosition>& guessed_start = {});
+  Status split_second_early();
+  Status start_first_pass(Pending& pending, const StreamPosition& start, WaveSplitter::Start kind);
+  Status end_first_pass(Pending& pending);
   [[nodiscard]] bool does_second_hold(const StreamPosition& end) const;
   void discard_from(size_t index);
   void limit_target(const Wave& wave);

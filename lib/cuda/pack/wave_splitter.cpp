@@ -1,30 +1,28 @@
 #include "cuda/pack/wave_splitter.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/prefetch.hpp"
 #include "cuda/decode/wave_counter.hpp"
 
 namespace gunrar::gpu {
 
-void WaveSplitter::start(Wave& wave, std::optional<StreamPosition> guessed_start) {
+void WaveSplitter::start(Wave& wave, const StreamPosition& start, Start kind) {
   blocks_.start_wave(wave);
-  guessed_start_ = std::move(guessed_start);
-  make_pass(wave);
+  make_pass(wave, start, kind);
 }
 
-Status WaveSplitter::finish(Wave& wave) {
-  while (wave.front_end->traits.guesses_ends && (blocks_.has_guessed() || guessed_start_)) {
+Status WaveSplitter::finish(Wave& wave, const std::function<Status()>& before_pass) {
+  while (wave.front_end->traits.guesses_ends && (blocks_.has_guessed() || is_start_guessed_)) {
     GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
     // After a stream's end there is no state that only a further pass could find.
-    if (blocks_.is_first_pass() && !guessed_start_ && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
+    if (blocks_.is_first_pass() && !is_start_guessed_ && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
         wave.front_end->are_guesses_confirmed(wave)) {
       break;
     }
     blocks_.take_ends();
-    guessed_start_.reset();
-    make_pass(wave);
+    GUNRAR_TRY(before_pass());
+    make_pass(wave, wave.start, Start::kTrue);
     GUNRAR_TRY(blocks_.has_added() ? queue_guesses(wave) : Status());
   }
   if (part_count_ != wave.parts.size()) {
@@ -38,10 +36,10 @@ Status WaveSplitter::finish(Wave& wave) {
 
 // The pass stops at the first part that does not end its member, since only a wave's last part may
 // leave a stream open.
-void WaveSplitter::make_pass(Wave& wave) {
+void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind) {
   constexpr size_t kPrefetchInputs = 8;
   FrontEnd& front_end = *wave.front_end;
-  const StreamPosition& start = guessed_start_ ? *guessed_start_ : wave.start;
+  is_start_guessed_ = kind == Start::kGuessed;
   blocks_.start_pass();
   front_end.start_pass(wave);
   reader_.rewind();
@@ -62,7 +60,7 @@ void WaveSplitter::make_pass(Wave& wave) {
       input.first_bit =
           std::min<uint64_t>(input.first_bit + start.bit - part.packed_offset * 8, input.end_bit);
     }
-    if (is_first && guessed_start_) {
+    if (is_first && is_start_guessed_) {
       front_end.enter_guessed_stream(start.state.get());
     } else if (is_first || part.starts_stream) {
       front_end.enter_stream(is_first ? start.state.get() : nullptr);

@@ -13,26 +13,28 @@ class WaveSplitter {
   WaveSplitter(const Config& config, const Workspace& space, WaveReader& reader)
       : config_(config), reader_(reader), blocks_(space.plan.kept_sequences) {}
 
-  // Makes the first pass, from Wave::start, once the wave's search is over. Any thread may call it.
-  // With `guessed_start` the pass goes from there, and Wave::start need be true only by finish().
-  void start(Wave& wave, std::optional<StreamPosition> guessed_start);
+  // After a guessed start, finish() goes over the wave again from Wave::start.
+  enum class Start : uint8_t { kTrue, kGuessed };
+
+  // Makes the first pass, once the wave's search is over. Any thread may call it.
+  void start(Wave& wave, const StreamPosition& start, Start kind);
   // Where the latest pass has stopped. Before finish() that is a guess.
   [[nodiscard]] StreamPosition end_of_pass(const Wave& wave) const;
   // Comes next if the front end guesses. The wave must have its WaveCounts.
   Status queue_guesses(const Wave& wave) const;
   // Waits for counts and makes passes until the blocks are exact; see BlockList. Then it removes
-  // the parts that the blocks do not reach, and sets Wave::end.
-  Status finish(Wave& wave);
+  // the parts that the blocks do not reach, and sets Wave::end. It calls `before_pass` before each.
+  Status finish(Wave& wave, const std::function<Status()>& before_pass);
 
  private:
-  void make_pass(Wave& wave);
+  void make_pass(Wave& wave, const StreamPosition& start, Start kind);
 
   const Config& config_;
   WaveReader& reader_;
   BlockList blocks_;
-  std::optional<StreamPosition> guessed_start_;  // until the second pass
 
-  // Where the latest pass stopped.
+  // How the latest pass started, and where it stopped.
+  bool is_start_guessed_ = false;
   size_t part_count_ = 0;
   PartEnd end_;
   std::shared_ptr<const CodecState> end_state_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/describe.hpp"
+#include "os/large_blocks.hpp"
 #include "output/directory/directory.hpp"
 
 namespace gunrar {
@@ -51,7 +52,7 @@ Status check_destination(const gunrar_job_options& options, const Archive& archi
 // A job's handle may outlive its context and `device_memory`, and the overflow goes with the
 // handle. So `kind` knows the device only by its number.
 std::unique_ptr<Destination> make_memory(const gunrar_job_options& options,
-                                         std::vector<gunrar_buffer> buffers,
+                                         std::pmr::vector<gunrar_buffer> buffers,
                                          DeviceMemory* device_memory, int device) {
   MemoryKind kind = MemoryKind::host();
   if (device_memory != nullptr) {
@@ -105,7 +106,7 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) 
                                     : std::span(&options.packed, 1);
 }
 
-Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
+Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
                                                    const Archive& archive,
                                                    Selection& selection,
                                                    std::span<const size_t> places,
@@ -121,7 +122,7 @@ Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& opt
   const auto place_of = [&](size_t position) {
     return places.empty() ? position : places[position];
   };
-  std::vector<gunrar_buffer> buffers(count);
+  std::pmr::vector<gunrar_buffer> buffers(count, large_blocks());
   if (options.buffers != nullptr) {
     for (size_t position = 0; position < given.size(); ++position) {
       buffers[place_of(position)] = given[position];

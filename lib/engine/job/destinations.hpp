@@ -24,7 +24,7 @@ Status check_destination(const gunrar_job_options& options, const Archive& archi
 // on_exists is called with what `options` and `job` hold, so they must outlive the commits.
 // `device_memory` is null for the host's memory, and otherwise belongs to `device`.
 std::unique_ptr<Destination> make_memory(const gunrar_job_options& options,
-                                         std::vector<gunrar_buffer> buffers,
+                                         std::pmr::vector<gunrar_buffer> buffers,
                                          DeviceMemory* device_memory, int device);
 std::unique_ptr<Destination> make_directory(const gunrar_job_options& options, const Job& job);
 
@@ -39,7 +39,7 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options);
 // A buffer for each selected member. Fills options.offsets, which the caller has sized for at most
 // `counted_entries` members unless it listed them. With `places`, the caller's order is
 // that of the selection's positions places[0], places[1] and so on.
-Result<std::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
+Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
                                                    const Archive& archive,
                                                    Selection& selection,
                                                    std::span<const size_t> places,

@@ -65,6 +65,7 @@ class JobRun final : public JobLink, public Actor, public std::enable_shared_fro
   std::shared_ptr<Timeout> timeout_;
 
   Selection selection_;
+  [[maybe_unused]] CacheLineGap gap_;  // the backends read `limits_` while planning goes on
   Limits limits_;
   StreamPlan plan_{*this};
   Fetcher fetcher_;

@@ -82,6 +82,7 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
     if (next_header_ != headers.size()) {
       break;
     }
+    headers.clear();  // while they are in the cache
   }
   return nullptr;
 }
