@@ -106,8 +106,9 @@ GUNRAR_API const gunrar_error* gunrar_last_error(void);
 typedef struct gunrar_archive gunrar_archive;
 typedef struct gunrar_context gunrar_context;
 
-/* One archive file or volume. Set exactly one of path, data, read_at and read. The path is copied;
- * data and user must stay valid until the archive is closed and its jobs have finished. */
+/* One archive file or volume. Set exactly one of path, data, read_at and read, or only descriptor.
+ * The path is copied; data and user must stay valid until the archive is closed and its jobs have
+ * finished. */
 typedef struct gunrar_source {
   size_t struct_size;
   const char* path;
@@ -124,8 +125,9 @@ typedef struct gunrar_source {
   void* user;
   uint64_t parallel_reads; /* how many calls of read_at may overlap; default 1, at most 16 count */
   /* The last two are optional, are ignored with a path, and are used only while the source is
-   * opened. `descriptor` is that of the file that the bytes come from. It is never read or closed:
-   * extraction will not replace that file, and a gzip's member gets its mode and time. */
+   * opened. `descriptor` is that of the file that the bytes come from. Extraction will not replace
+   * that file, and a gzip's member gets its mode and time. With no other source, it must be a regular
+   * file, all of which is read through a duplicate, as fast as from a path. Its position stays. */
   const int* descriptor;
   const char* name; /* for on_sibling, and to name a gzip's member: "a.csv.gz" gives "a.csv" */
 } gunrar_source;

@@ -1,6 +1,7 @@
 #include "base/status.hpp"
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <new>
 #include <stdexcept>
@@ -43,30 +44,11 @@ constexpr std::array<Wording, GUNRAR_INTERNAL_ERROR + 1> kWordings{{
     {"internal_error", "an internal error occurred"},
 }};
 
-// A Status with only a code points to one of these. So running out of memory can be reported
-// without allocating, and gunrar_result::error stays valid after such a Status is gone.
-constexpr auto kPlainErrors = [] {
-  std::array<gunrar_error, kWordings.size()> errors{};
-  for (size_t code = 0; code < errors.size(); ++code) {
-    errors[code] = {static_cast<gunrar_status>(code), GUNRAR_IO_NONE, 0, kWordings[code].message,
-                    ""};
-  }
-  return errors;
-}();
-
 // A C caller may pass any number, or the status of a newer library.
 Wording wording_of(gunrar_status code) {
   const auto index = static_cast<size_t>(code);
   return index < kWordings.size() ? kWordings[index] : Wording{"unknown", "unknown status"};
 }
-
-// C callers are handed `fields`, whose pointers lead into the two strings. One allocation owns all
-// three, and never moves.
-struct OwnedError {
-  gunrar_error fields;
-  std::string message;
-  std::string path;
-};
 
 }  // namespace
 
@@ -78,19 +60,47 @@ const char* status_message(gunrar_status code) {
   return wording_of(code).message;
 }
 
-// A shared_ptr that aliases an empty one owns nothing, so copying it touches no reference count.
-Status::Status(gunrar_status code) noexcept
-    : error_(std::shared_ptr<void>(), code == GUNRAR_OK ? nullptr : &kPlainErrors[code]) {}
+// C callers are handed `fields`, whose pointers lead into the two strings. It never moves.
+struct Status::Counted : Shared {
+  std::string message;
+  std::string path;
+  mutable std::atomic<size_t> copies = 1;
+};
+
+// It points to a static record. So running out of memory can be reported without allocating, and
+// gunrar_result::error stays valid after such a Status is gone.
+Status::Status(gunrar_status code) noexcept {
+  static constexpr auto kPlain = [] {
+    std::array<Shared, kWordings.size()> all{};
+    for (size_t index = 0; index < all.size(); ++index) {
+      all[index].fields = {static_cast<gunrar_status>(index), GUNRAR_IO_NONE, 0,
+                           kWordings[index].message, ""};
+    }
+    return all;
+  }();
+  shared_ = code == GUNRAR_OK ? nullptr : &kPlain[code];
+}
 
 Status::Status(gunrar_status code, std::string message, std::string path)
     : Status({code, GUNRAR_IO_NONE, 0, nullptr, nullptr}, std::move(message), std::move(path)) {}
 
 Status::Status(const gunrar_error& fields, std::string message, std::string path) {
-  auto owned =
-      std::make_shared<OwnedError>(OwnedError{fields, std::move(message), std::move(path)});
-  owned->fields.message = owned->message.c_str();
-  owned->fields.path = owned->path.c_str();
-  error_ = {owned, &owned->fields};
+  auto* counted = new Counted{{fields, true}, std::move(message), std::move(path)};
+  counted->fields.message = counted->message.c_str();
+  counted->fields.path = counted->path.c_str();
+  shared_ = counted;
+}
+
+void Status::retain(const Shared* shared) noexcept {
+  if (shared->is_counted) {
+    ++static_cast<const Counted*>(shared)->copies;
+  }
+}
+
+void Status::release(const Shared* shared) noexcept {
+  if (shared->is_counted && --static_cast<const Counted*>(shared)->copies == 0) {
+    delete static_cast<const Counted*>(shared);
+  }
 }
 
 Status Status::io(gunrar_io_operation operation, int system_error, std::string path,
@@ -136,7 +146,7 @@ Status Status::of_exception(const std::exception& error) noexcept {
 }
 
 Status Status::with_advice(std::string_view advice) const {
-  return {*error_, std::string(message()).append("; ").append(advice), std::string(path())};
+  return {shared_->fields, std::string(message()).append("; ").append(advice), std::string(path())};
 }
 
 // It is called where a job ends, which must not fail. Without memory, only the path is lost.
@@ -145,7 +155,7 @@ Status Status::or_at(std::string_view file) const noexcept {
     return *this;
   }
   try {
-    return {*error_, std::string(message()), std::string(file)};
+    return {shared_->fields, std::string(message()), std::string(file)};
   } catch (const std::bad_alloc&) {
     return *this;
   }

@@ -17,6 +17,22 @@ namespace gunrar {
 class [[nodiscard]] Status {
  public:
   Status() = default;
+  Status(const Status& other) noexcept : shared_(other.shared_) {
+    if (shared_ != nullptr) {
+      retain(shared_);
+    }
+  }
+  Status(Status&& other) noexcept : shared_(std::exchange(other.shared_, nullptr)) {}
+  Status& operator=(Status other) noexcept {
+    std::swap(shared_, other.shared_);
+    return *this;
+  }
+  ~Status() {
+    if (shared_ != nullptr) {
+      release(shared_);
+    }
+  }
+
   // Carries the code's standard message and never allocates.
   explicit Status(gunrar_status code) noexcept;
   // `message` is a lower-case clause without a full stop; `path` is the file at fault.
@@ -34,24 +50,34 @@ class [[nodiscard]] Status {
   // The same status, but a failure that has no path gets `file` as its path.
   Status or_at(std::string_view file) const noexcept;
 
-  [[nodiscard]] bool ok() const { return error_ == nullptr; }
-  [[nodiscard]] gunrar_status code() const { return ok() ? GUNRAR_OK : error_->status; }
-  [[nodiscard]] std::string_view message() const { return ok() ? "" : error_->message; }
-  [[nodiscard]] std::string_view path() const { return ok() ? "" : error_->path; }
+  [[nodiscard]] bool ok() const { return shared_ == nullptr; }
+  [[nodiscard]] gunrar_status code() const { return ok() ? GUNRAR_OK : shared_->fields.status; }
+  [[nodiscard]] std::string_view message() const { return ok() ? "" : shared_->fields.message; }
+  [[nodiscard]] std::string_view path() const { return ok() ? "" : shared_->fields.path; }
   // Null on success; otherwise valid while any copy of this Status lives.
-  [[nodiscard]] const gunrar_error* error() const { return error_.get(); }
+  [[nodiscard]] const gunrar_error* error() const { return ok() ? nullptr : &shared_->fields; }
 
   // Keeps the first failure of several.
   void update(const Status& later) {
-    if (ok()) {
-      error_ = later.error_;
+    if (!later.ok() && ok()) {
+      *this = later;
     }
   }
 
  private:
-  Status(const gunrar_error& fields, std::string message, std::string path);
+  // Each member of a job holds several statuses and passes dozens around. With a shared_ptr they
+  // would be twice as large, and take several instructions to move or drop.
+  struct Shared {
+    gunrar_error fields;
+    bool is_counted;  // if so it is a Counted, and otherwise static
+  };
+  struct Counted;
 
-  std::shared_ptr<const gunrar_error> error_;
+  Status(const gunrar_error& fields, std::string message, std::string path);
+  [[gnu::cold]] static void retain(const Shared* shared) noexcept;
+  [[gnu::cold]] static void release(const Shared* shared) noexcept;
+
+  const Shared* shared_ = nullptr;
 };
 
 const char* status_name(gunrar_status code);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "base/bytes.hpp"
@@ -60,7 +61,7 @@ struct CodecTraits {
   uint64_t max_expansion = UINT64_MAX;
 };
 
-constexpr CodecTraits traits_of(Codec codec) {
+constexpr CodecTraits make_traits(Codec codec) {
   switch (codec) {
     case Codec::kStored:
       return {.name = "stored data", .method = "stored", .family = codec, .max_expansion = 1};
@@ -127,11 +128,24 @@ constexpr CodecTraits traits_of(Codec codec) {
   return {.name = "an unknown compression method", .method = "unknown", .family = Codec::kUnknown};
 }
 
+// Planning asks for each member, and should not have to make all the traits to read one.
+inline constexpr auto kCodecTraits = [] {
+  std::array<CodecTraits, kCodecCount> all{};
+  for (size_t index = 0; index < kCodecCount; ++index) {
+    all[index] = make_traits(static_cast<Codec>(index));
+  }
+  return all;
+}();
+
+constexpr const CodecTraits& traits_of(Codec codec) {
+  return kCodecTraits[static_cast<size_t>(codec)];
+}
+
 // The largest value that any codec has for a trait, for sizing what all codecs share.
 constexpr uint64_t largest_of_any_codec(uint64_t CodecTraits::*trait) {
   uint64_t largest = 0;
-  for (size_t index = 0; index < kCodecCount; ++index) {
-    largest = std::max(largest, traits_of(static_cast<Codec>(index)).*trait);
+  for (const CodecTraits& traits : kCodecTraits) {
+    largest = std::max(largest, traits.*trait);
   }
   return largest;
 }
@@ -150,7 +164,7 @@ constexpr bool can_share_stream(Codec one, Codec other) {
 
 // How far back the matches of a member may reach, if its header declares `declared_bytes`.
 constexpr uint64_t dictionary_of(Codec codec, uint64_t declared_bytes) {
-  const CodecTraits traits = traits_of(codec);
+  const CodecTraits& traits = traits_of(codec);
   return std::clamp(declared_bytes, traits.min_dictionary, traits.max_dictionary);
 }
 

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/prefetch.hpp"
 #include "cuda/feed.hpp"
 #include "cuda/runtime/device_span.hpp"
 #include "cuda/stream_state.hpp"
@@ -45,8 +44,8 @@ class StagingBuffer {
   PinnedAllocation small_, large_;
 };
 
-// With thousands of small members in a wave, each stage's time goes into fetching their parts from
-// the cache of the stage before. So parts are small, and loops over them call prefetch_part().
+// With thousands of small members in a wave, each stage has to fetch their parts from the cache of
+// the stage before. So parts are small.
 struct MemberPart {
   Member* member = nullptr;
   Feed* feed = nullptr;
@@ -78,14 +77,6 @@ struct MemberPart {
   }
   [[nodiscard]] const Stream& stream() const { return feed->streams[stream_index]; }
 };
-
-// Fetches the place of a part that a loop at `index` will come to, or will add, for writing.
-template <class Part>
-void prefetch_part(const std::pmr::vector<Part>& parts, size_t index) {
-  if (constexpr size_t kAhead = 16; index + kAhead < parts.capacity()) {
-    prefetch_for_writing(parts.data() + index + kAhead, sizeof(Part));
-  }
-}
 
 struct WavePart : MemberPart {
   // These two know nothing of blocks or of the codec's state. `bit` counts from the wave's start.
@@ -178,6 +169,8 @@ struct Wave {
 
 struct SlabPart : MemberPart {
   static constexpr uint16_t kNoHash = UINT16_MAX;
+
+  explicit SlabPart(const MemberPart& whole) : MemberPart(whole) {}
 
   bool placed = false;      // the GPU copies its final bytes straight to `address`
   bool is_dropped = false;  // whether its feed was, when the current stage looked

@@ -15,10 +15,10 @@
 
 namespace gunrar {
 
-Result<InputFile> open_input(const std::string& location, const std::string& path) {
-  // O_NONBLOCK keeps a pipe without a writer from hanging the call, and means nothing to a file.
-  const int number = retry_interrupted(
-      [&] { return ::open(location.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK); });
+namespace {
+
+// `number` is what a call that opens has just returned.
+Result<InputFile> take_input(int number, const std::string& path) {
   Descriptor file(number);
   struct stat found {};
   if (number < 0 || ::fstat(number, &found) != 0) {
@@ -33,6 +33,18 @@ Result<InputFile> open_input(const std::string& location, const std::string& pat
       std::move(file),
       {S_ISREG(found.st_mode), found.st_dev, found.st_ino, static_cast<uint64_t>(found.st_size),
        in_ns(found.st_mtim), in_ns(found.st_ctim)}};
+}
+
+}  // namespace
+
+Result<InputFile> open_input(const std::string& location, const std::string& path) {
+  // O_NONBLOCK keeps a pipe without a writer from hanging the call, and means nothing to a file.
+  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  return take_input(retry_interrupted([&] { return ::open(location.c_str(), kFlags); }), path);
+}
+
+Result<InputFile> duplicate_input(int descriptor) {
+  return take_input(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0), {});
 }
 
 Result<std::optional<size_t>> read_pipe(const Descriptor& pipe, MutableBytes into, int timeout_ms,

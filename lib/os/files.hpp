@@ -28,6 +28,8 @@ struct InputFile {
 
 // Opens anything but a folder, and does not wait for a pipe's writer. `path` is for messages.
 Result<InputFile> open_input(const std::string& location, const std::string& path);
+// The same for what the caller has open. The two descriptors share a position, but reads leave it.
+Result<InputFile> duplicate_input(int descriptor);
 // Reads what has arrived in an InputFile that is not regular. The count is 0 at the end, and empty
 // if nothing came within `timeout_ms`.
 Result<std::optional<size_t>> read_pipe(const Descriptor& pipe, MutableBytes into, int timeout_ms,

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -52,25 +51,19 @@ class StableVector {
       ++segment_count_;
     }
     T* const place = slot(index);
-    // The hardware does not keep up with stores alone. H100 host: up to 4% beside large_blocks().
-    const auto coming = reinterpret_cast<uintptr_t>(place) + kPrefetchBytes;
-    for (size_t line = 0; line < sizeof(T); line += kCacheLineBytes) {
-      __builtin_prefetch(reinterpret_cast<const void*>(coming + line), 1);
-    }
     std::construct_at(place, std::forward<Arguments>(arguments)...);
     size_.store(index + 1, std::memory_order_release);
     return *place;
   }
 
  private:
-  static constexpr size_t kPrefetchBytes = 2 * kKiB;
-
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
-  static size_t segment_of(size_t index) { return std::bit_width(index + 1) - 1; }
+  // This is bit_width() - 1 without its test for zero, and is one instruction on x86.
+  static size_t segment_of(size_t index) { return 63 ^ __builtin_clzll(index + 1); }
 
   [[nodiscard]] T* slot(size_t index) const {
     const size_t segment = segment_of(index);
-    return segments_[segment] + (index + 1 - (size_t{1} << segment));
+    return segments_[segment] + ((index + 1) ^ (size_t{1} << segment));
   }
 
   std::atomic<size_t> size_ = 0;

@@ -65,6 +65,9 @@ bool read_callback(PyObject* callback, gunrar_source& source, int& descriptor) {
                        &parallel_reads) == 0) {
     return false;
   }
+  if (function == Py_None) {
+    return true;
+  }
   source.user = function;
   if (size < 0) {
     source.read = call_read;

@@ -14,7 +14,7 @@
 namespace gunrar::archive {
 namespace {
 
-constexpr size_t kDrainChunkBytes = 64 * kKiB;
+constexpr size_t kDrainChunkBytes = 256 * kKiB;
 
 class SpooledSource final : public Source {
  public:

@@ -246,9 +246,13 @@ Result<std::unique_ptr<Source>> SourceOpener::open(const gunrar_source& descript
 Result<std::unique_ptr<Source>> SourceOpener::open_unnamed(const gunrar_source& description) {
   const std::array given{description.path != nullptr, description.data != nullptr,
                          description.read_at != nullptr, description.read != nullptr};
-  if (std::ranges::count(given, true) != 1) {
+  const auto given_count = std::ranges::count(given, true);
+  if (given_count == 0 && description.descriptor != nullptr) {
+    return open_descriptor(*description.descriptor);
+  }
+  if (given_count != 1) {
     return Status(GUNRAR_INVALID_ARGUMENT,
-                  "a source needs exactly one of path, data, read_at and read");
+                  "a source needs exactly one of path, data, read_at and read, or a descriptor");
   }
   if (description.path != nullptr) {
     return open_file(description.path);
@@ -280,6 +284,16 @@ Result<std::unique_ptr<Source>> SourceOpener::drain(const gunrar_source& descrip
 
 Result<std::unique_ptr<Source>> SourceOpener::open_path(const std::string& path) {
   return folder_ ? folder_->open(path) : open_file(path);
+}
+
+Result<std::unique_ptr<Source>> SourceOpener::open_descriptor(int descriptor) {
+  Result<InputFile> file = duplicate_input(descriptor);
+  GUNRAR_TRY(file);
+  if (!file->metadata.is_regular) {
+    return Status(GUNRAR_INVALID_ARGUMENT, "a descriptor by itself must be that of a regular file");
+  }
+  note_file(file->metadata.device, file->metadata.inode);
+  return {std::make_unique<OpenFileSource>(std::move(file->descriptor), file->metadata.size, "")};
 }
 
 Result<std::unique_ptr<Source>> SourceOpener::open_file(const std::string& path) {

@@ -160,6 +160,7 @@ class SourceOpener {
 
  private:
   Result<std::unique_ptr<Source>> open_unnamed(const gunrar_source& description);
+  Result<std::unique_ptr<Source>> open_descriptor(int descriptor);
   Result<std::unique_ptr<Source>> open_file(const std::string& path);
   void note_file(uint64_t device, uint64_t inode);
 

@@ -8,6 +8,7 @@
 #include "base/status.hpp"
 #include "crypto/secret.hpp"
 #include "os/descriptor.hpp"
+#include "os/large_blocks.hpp"
 
 namespace gunrar {
 
@@ -44,7 +45,7 @@ class Spool {
   Contents contents_;
   uint64_t memory_bytes_;
   uint64_t limit_ = 0;
-  std::vector<uint8_t> memory_;
+  std::pmr::vector<uint8_t> memory_{large_blocks()};
   Descriptor file_;
   uint64_t file_bytes_ = 0;
   Status file_failure_;

@@ -42,8 +42,6 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   bool is_dropped = false;
   do {
     const WavePart& part = wave_.parts[next_part_];
-    prefetch_part(wave_.parts, next_part_);
-    prefetch_part(slab.parts, slab.parts.size());
     // The GPU has written the totals, and only every few dozenth is read.
     if (constexpr size_t kPrefetchParts = 8; next_part_ + kPrefetchParts < wave_.parts.size()) {
       __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchParts].end_stretch]);
@@ -111,7 +109,7 @@ void SlabPlanner::add_part(Slab& slab, uint32_t end_stretch, uint32_t size) {
   // What happens at the start of the wave's part happens in its first slab, and what happens at its
   // end, in its last.
   const bool reaches_end = end_stretch == whole.end_stretch;
-  SlabPart& part = slab.parts.emplace_back(SlabPart{whole});
+  SlabPart& part = slab.parts.emplace_back(whole);
   part.starts_stream &= !is_inside_part_;
   part.ends_member &= reaches_end;
   part.ends_stream &= reaches_end;
@@ -122,7 +120,9 @@ void SlabPlanner::add_part(Slab& slab, uint32_t end_stretch, uint32_t size) {
 
   view.size += size;
   state.stream_bytes += size;
-  add_frame_ends(slab, end_stretch);
+  if (!wave_.frame_ends.empty()) {
+    add_frame_ends(slab, end_stretch);
+  }
   state.member_bytes = part.ends_member ? 0 : state.member_bytes + size;
   next_stretch_ = end_stretch;
   is_inside_part_ = !reaches_end;

@@ -16,7 +16,6 @@ Status SlabDownloader::begin(const Slab& slab) {
   transfers_.assign(1, {});
   started_count_ = 0;
   for (uint32_t index = 0; index < slab.parts.size(); ++index) {
-    prefetch_part(slab.parts, index);
     const SlabPart& part = slab.parts[index];
     // Looking at each member would be a cache miss for each.
     const bool is_needed =

@@ -97,7 +97,6 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   Release release;
   uint32_t next_filter = 0;
   for (size_t i = 0; i < slab.parts.size(); ++i) {
-    prefetch_part(slab.parts, i);
     SlabPart& part = slab.parts[i];
     lz::FilterQueue& filters = part.state->filters;
     uint32_t& held_bytes = part.state->held_bytes;

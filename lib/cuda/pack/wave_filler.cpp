@@ -51,24 +51,9 @@ size_t input_for(uint64_t output_bytes, double expansion) {
   return static_cast<size_t>(std::clamp<double>(bytes, kLeastInputBytes, kWaveBytes));
 }
 
-// Another core has just written the streams and members, and each leads to the next by a pointer.
-// So each link is prefetched this many members before the one that needs it.
-constexpr size_t kPrefetchStep = 12;
-
-// The first cache line's worth of an object, which is what planning reads.
-void prefetch_start(const void* object) {
-  prefetch_line(object);
-  prefetch_line(static_cast<const char*>(object) + kCacheLineBytes - 1);
-}
-
-// `member_at(n)` gives the member that is planned n steps on, for n below `count`.
-template <class MemberAt>
-void prefetch_members(size_t count, MemberAt member_at) {
-  if (2 * kPrefetchStep < count) {
-    prefetch_start(&member_at(2 * kPrefetchStep));
-    prefetch_line(&member_at(kPrefetchStep).entry());
-  }
-}
+// Another core has just written the members, and the hardware cannot foresee where their entries
+// lie. So those are fetched this many members ahead.
+constexpr size_t kPrefetchMembers = 12;
 
 // Whether `size` more would pass a wave's `limit`, and is better left whole for the next wave.
 bool should_wait(uint64_t size, uint64_t used, uint64_t limit) {
@@ -104,14 +89,13 @@ WaveFiller::Ending WaveFiller::add_parts(Feed& feed, StreamPosition position, Wa
   promised_bytes_ = 0;
   const size_t stream_count = feed.streams.length().streams;
   FrontEnd* front_end = nullptr;
-  for (; position.stream < stream_count; position = {.stream = position.stream + 1}) {
+  Codec codec = Codec::kUnknown;  // of `front_end`
+  for (; position.stream < stream_count; position.go_to_next_stream()) {
     const Stream& stream = feed.streams[position.stream];
-    if (const size_t coming = position.stream + 3 * kPrefetchStep; coming < stream_count) {
-      prefetch_start(&feed.streams[coming]);
+    if (const size_t coming = position.stream + kPrefetchMembers; coming < stream_count) {
+      prefetch_line(&feed.streams[coming][0].entry());
     }
-    prefetch_members(stream_count - position.stream,
-                     [&](size_t n) -> Member& { return feed.streams[position.stream + n][0]; });
-    if (front_end == nullptr || stream.codec != feed.streams[position.stream - 1].codec) {
+    if (std::exchange(codec, stream.codec) != stream.codec || front_end == nullptr) {
       front_end = front_end_of(feed, stream);
     }
     if (front_end == nullptr) {
@@ -130,12 +114,14 @@ WaveFiller::Ending WaveFiller::add_parts(Feed& feed, StreamPosition position, Wa
       break;  // if it has just been sealed, the feed has been woken, and WavePlanner sees to it
     }
     while (position.member < member_count) {
-      if (is_full(wave) || belongs_in_next_wave(stream[position.member], position, wave)) {
+      Member& member = stream[position.member];
+      if (is_full(wave) || belongs_in_next_wave(member, position, wave)) {
         return Ending::kWaveClosed;
       }
-      prefetch_members(member_count - position.member,
-                       [&](size_t n) -> Member& { return stream[position.member + n]; });
-      if (!add_part(feed, stream, position, wave)) {
+      if (const size_t coming = position.member + kPrefetchMembers; coming < member_count) {
+        prefetch_line(&stream[coming].entry());
+      }
+      if (!add_part(feed, stream, member, position, wave)) {
         break;
       }
       WavePart& part = wave.parts.back();
@@ -143,7 +129,7 @@ WaveFiller::Ending WaveFiller::add_parts(Feed& feed, StreamPosition position, Wa
       if (wave.metered_bytes || !part.has_last_input) {
         return Ending::kWaveClosed;
       }
-      position = {.stream = position.stream, .member = position.member + 1, .has_parts = true};
+      position.go_to_next_member();
     }
     if (position.member < member_count || !is_final) {
       break;
@@ -202,9 +188,8 @@ FrontEnd* WaveFiller::front_end_of(Feed& feed, const Stream& stream) const {
 }
 
 // Returns false if the member has to wait, for its input or for room for its output.
-bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition& position,
-                          Wave& wave) {
-  Member& member = stream[position.member];
+bool WaveFiller::add_part(Feed& feed, const Stream& stream, Member& member,
+                          const StreamPosition& position, Wave& wave) {
   const Entry& entry = member.entry();
   const InputStager::Available available = feed.stager != nullptr
                                                ? feed.stager->available(member)
@@ -260,7 +245,6 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   if (wave.parts.empty()) {
     wave.start = position;
   }
-  prefetch_part(wave.parts, wave.parts.size());
   WavePart& part = wave.parts.emplace_back();
   part.stream_index = position.stream;
   part.member_index = position.member;
@@ -289,8 +273,9 @@ bool WaveFiller::add_part(Feed& feed, const Stream& stream, const StreamPosition
   wave.most_reach = std::max(wave.most_reach, part.starts_stream ? stream.reach() : 0);
   wave.has_promises |= promise != 0;
   wave.wide_distances |= stream.dictionary_size > lz::kMaxNarrowDictionary;
-  wave.bound_for_host |= is_wanted && !part.is_on_device && destination.wants_bytes() &&
-                         destination.device_memory() == nullptr;
+  wave.bound_for_host =
+      wave.bound_for_host || (is_wanted && !part.is_on_device && destination.wants_bytes() &&
+                              destination.device_memory() == nullptr);
   wave.planned_bytes += size;
   if (part.has_last_input && packed_offset == 0 && part.room <= slab_bytes_) {
     whole_bytes_ += part.room;

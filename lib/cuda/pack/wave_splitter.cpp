@@ -45,7 +45,6 @@ void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind
   reader_.rewind();
   part_count_ = 0;
   do {
-    prefetch_part(wave.parts, part_count_);
     // A front end that does not guess reads each part's first bytes, which no cache holds.
     if (const size_t coming = part_count_ + kPrefetchInputs;
         coming < wave.parts.size() && !front_end.traits.guesses_ends) {

@@ -1,6 +1,8 @@
 """What an archive can be opened from."""
 
+import contextlib
 import errno
+import fcntl
 import io
 import os
 import weakref
@@ -27,6 +29,9 @@ from .remote import (
 if TYPE_CHECKING:
     from .._listing import Listing
 
+# With a pipe of the usual 64 KiB, its writer and its reader take turns.
+_PIPE_BYTES = 1 << 20
+
 
 @dataclass(frozen=True)
 class NamedFile:
@@ -46,9 +51,12 @@ class InnerFile:
 
 
 class Callback(NamedTuple):
-    """A source that the library reads by calling Python. `size` is -1 if it cannot seek."""
+    """A source that the library reads by calling Python. `size` is -1 if it cannot seek.
 
-    read_at: Callable[[int, int], bytes | None]
+    Without `read_at`, the library reads `descriptor` itself.
+    """
+
+    read_at: Callable[[int, int], bytes | None] | None
     size: int
     descriptor: int
     name: bytes
@@ -173,9 +181,13 @@ class Sources:
             volume.seek(0, os.SEEK_END)
             size = volume.tell()
         # After fork, two processes share a real file's position.
-        is_file = can_seek and type(getattr(volume, "raw", volume)) is io.FileIO
+        has_descriptor = type(getattr(volume, "raw", volume)) is io.FileIO
+        is_file = can_seek and has_descriptor
         if is_file:
             volume.flush()
+        elif has_descriptor:
+            with contextlib.suppress(OSError):  # It is no pipe, or may not grow.
+                fcntl.fcntl(volume.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
         def read_at(offset: int, count: int) -> bytes:
             if is_file:
@@ -184,8 +196,10 @@ class Sources:
                 volume.seek(offset)
             return bytes(volume.read(count))
 
-        guarded = _guarded(read_at, weakref.ref(self), name)
         descriptor = volume.fileno() if is_file else -1
+        # The library takes a descriptor of its own, which for a list of volumes might be too many.
+        is_direct = is_file and len(self._given) == 1 and os.path.isfile(descriptor)
+        guarded = None if is_direct else _guarded(read_at, weakref.ref(self), name)
         return Callback(guarded, size, descriptor, _utf8(without_query(name or "")), 1)
 
     def explain(self, error: Error, member: str | None = None) -> Error:

@@ -241,7 +241,8 @@ Result<std::unique_ptr<Source>> VolumeFinder::obtain(uint32_t number) {
       return missing(number);
     }
     const bool gives_bytes =
-        answer.data != nullptr || answer.read_at != nullptr || answer.read != nullptr;
+        answer.data != nullptr || answer.read_at != nullptr || answer.read != nullptr ||
+        answer.descriptor != nullptr;
     if (gives_bytes && answer.path == proposal.c_str()) {
       answer.path = nullptr;
     }
