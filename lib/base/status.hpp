@@ -60,7 +60,8 @@ class [[nodiscard]] Status {
   // Keeps the first failure of several.
   void update(const Status& later) {
     if (!later.ok() && ok()) {
-      *this = later;
+      shared_ = later.shared_;
+      retain(shared_);
     }
   }
 

@@ -1,7 +1,10 @@
 // Where archives come from, and what surrounds or stands in for them.
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <thread>
 
 #include "archive/fixtures.hpp"
@@ -30,6 +33,33 @@ TEST(Sources, MemoryIsNotCopied) {
   EXPECT_EQ(archive->stored_bytes(), bytes.size());
   EXPECT_STREQ(archive->volume_path(0), "");
   EXPECT_EQ(archive->volume_path(1), nullptr);
+}
+
+TEST(Sources, ADescriptorIsReadWholeAndMayThenBeClosed) {
+  const std::string bytes = read_fixture("rar5-kinds.rar");
+  std::FILE* file = std::tmpfile();
+  ASSERT_EQ(std::fwrite(bytes.data(), 1, bytes.size(), file), bytes.size());
+  ASSERT_EQ(std::fseek(file, 9, SEEK_SET), 0);
+  const int descriptor = fileno(file);
+  const off_t position = lseek(descriptor, 0, SEEK_CUR);
+  gunrar_source source = GUNRAR_INIT(gunrar_source);
+  source.descriptor = &descriptor;
+  const auto archive = must(open_source(source));
+  EXPECT_EQ(lseek(descriptor, 0, SEEK_CUR), position);
+  ASSERT_EQ(std::fclose(file), 0);
+  EXPECT_FALSE(archive->reads_through_callbacks());
+  EXPECT_EQ(content_of(*archive, "numbers.txt"), numbers());
+}
+
+TEST(Sources, ADescriptorByItselfMustBeOfARegularFile) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Descriptor reading(ends[0]), writing(ends[1]);
+  gunrar_source source = GUNRAR_INIT(gunrar_source);
+  source.descriptor = ends.data();
+  EXPECT_EQ(open_source(source).status().code(), GUNRAR_INVALID_ARGUMENT);
+  ends[0] = -1;
+  EXPECT_EQ(open_source(source).status().code(), GUNRAR_IO);
 }
 
 // In memory, the parser looks ahead for headers. It must believe none that it only guessed.

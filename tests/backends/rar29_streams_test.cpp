@@ -97,6 +97,18 @@ TEST_P(Rar29Streams, ManyShortOnesAreExactWhicheverGuessesAreWrong) {
   }
 }
 
+// A wave of whole streams has no second pass if the count confirms every guess. Here the first and
+// the last header are often found, and one between them is not.
+TEST_P(Rar29Streams, ALoneMemberIsExactWhicheverOfItsHeadersAreFound) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    expect_exact_from(seed, {.members = 1,
+                             .member_symbols = 600,
+                             .block_symbols = 200,
+                             .codes = Codes::kMixed,
+                             .filter_rarity = 0});
+  }
+}
+
 TEST_P(Rar29Streams, RealBlocksCarriedAsLiteralsAreOnlyLiterals) {
   std::mt19937 random(3);
   expect_exact(carrier_of(

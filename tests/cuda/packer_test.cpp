@@ -255,6 +255,29 @@ TEST_F(Packer, FailsOnlyTheJobsInAWaveThatCannotBeCounted) {
   EXPECT_TRUE(other.feed->failure().ok());
 }
 
+// A worker makes the first pass over such a wave, while the packer plans the next and mends the one
+// before.
+TEST_F(Packer, IsExactForWavesOfThousandsOfParts) {
+  config.wave_bytes = 12'000;
+  for (const Codec codec : {kGuessingToy, kExactToy}) {
+    for (const size_t members_per_stream : {1, 700}) {
+      std::vector<Texts> streams(8400 / members_per_stream);
+      size_t count = 0;
+      for (Texts& stream : streams) {
+        while (stream.size() < members_per_stream) {
+          stream.push_back(++count % 1900 == 0 ? "miss,false?end." : std::to_string(count) + ".");
+        }
+      }
+      jobs.clear();
+      waves = 0;
+      const ToyJob& job = submit(streams, codec);
+      pack_all();
+      EXPECT_TRUE(job.feed->failure().ok());
+      EXPECT_EQ(waves, 4U);
+    }
+  }
+}
+
 TEST_F(Packer, IsExactForRandomJobsAndWaves) {
   constexpr std::string_view kLetters = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa......??,,,,!";
   for (uint32_t seed = 0; seed < 200 && !HasFailure(); ++seed) {

@@ -220,6 +220,16 @@ def test_threads_share_an_archive_over_a_file_object():
             assert sums_of([(name, data)])[name] == SUMS[name]
 
 
+def test_an_open_file_is_read_without_python_and_may_be_closed(monkeypatch):
+    monkeypatch.delattr(os, "pread")
+    descriptors = len(os.listdir("/proc/self/fd"))
+    with SAMPLE.open("rb") as file:
+        archive = gunrar.Archive(file)
+    assert archive.read("hello.txt") == FILES["hello.txt"]
+    archive.close()
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
 def test_the_context_counts_what_it_has_done():
     context = gunrar.Context("cpu")
     gunrar.Archive(SAMPLE, context=context).test()
