@@ -126,8 +126,9 @@ typedef struct gunrar_source {
   uint64_t parallel_reads; /* how many calls of read_at may overlap; default 1, at most 16 count */
   /* The last two are optional, are ignored with a path, and are used only while the source is
    * opened. `descriptor` is that of the file that the bytes come from. Extraction will not replace
-   * that file, and a gzip's member gets its mode and time. With no other source, it must be a regular
-   * file, all of which is read through a duplicate, as fast as from a path. Its position stays. */
+   * that file, and a gzip's member gets its mode and time. With no other source, it must be a
+   * regular file, all of which is read through a duplicate, as fast as from a path. Its position
+   * stays. */
   const int* descriptor;
   const char* name; /* for on_sibling, and to name a gzip's member: "a.csv.gz" gives "a.csv" */
 } gunrar_source;

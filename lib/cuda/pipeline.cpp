@@ -133,12 +133,7 @@ class Stages final : WaveExchange {
   }
 
   bool has_free_wave() override { return !free_waves_.empty(); }
-
-  // Pinning a wave's memory holds the packer up for milliseconds, in which the next wave grows
-  // large too. So one that is pinned already goes first.
-  Wave& claim_wave() override {
-    return *free_waves_.receive([](const Wave& wave) { return wave.host_input.is_large(); });
-  }
+  Wave& claim_wave() override { return *free_waves_.receive(); }
 
   void pass_on(Wave& wave) override {
     if (wave.parts.empty() && wave.abandoned.empty()) {

@@ -1,6 +1,7 @@
 // All that the GPU backend remembers of a stream from one wave or slab to the next.
 #pragma once
 
+#include "base/bytes.hpp"
 #include "codec/lz/filter_queue.hpp"
 #include "cuda/decode/history.hpp"
 #include "cuda/stream_position.hpp"

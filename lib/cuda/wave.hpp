@@ -34,7 +34,6 @@ class StagingBuffer {
   static constexpr size_t kSmallBytes = 2 * kMiB;
 
   Status reserve(size_t size, size_t max_size);
-  [[nodiscard]] bool is_large() const { return large_ != nullptr; }
   [[nodiscard]] uint8_t* data() const {
     return static_cast<uint8_t*>((large_ ? large_ : small_).get());
   }
@@ -149,8 +148,8 @@ struct Wave {
   // The states of streams that ended without a last part since the previous wave.
   std::vector<StreamState*> abandoned;
   uint32_t planned_bytes = 0;
-  uint64_t most_reach = 0;  // of the streams that start in it
-  bool has_promises = false;  // whether any part has promised_bytes
+  uint64_t most_reach = 0;      // of the streams that start in it
+  bool has_promises = false;    // whether any part has promised_bytes
   bool wide_distances = false;  // whether any dictionary is over 2 GiB
   bool bound_for_host = false;  // whether any output will be downloaded
 

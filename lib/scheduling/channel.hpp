@@ -25,28 +25,9 @@ class Channel {
 
   // Null once the channel is closed and empty.
   Item* receive() {
-    return receive([](const Item&) { return true; });
-  }
-
-  // The same, but the first item that is preferred goes before the others.
-  template <class Predicate>
-  Item* receive(Predicate is_preferred) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return first_ != nullptr || closed_; });
-    Item* before = nullptr;
-    Item* item = first_;
-    while (item != nullptr && !is_preferred(*item)) {
-      before = std::exchange(item, item->next);
-    }
-    if (item == nullptr) {
-      before = nullptr;
-      item = first_;
-    }
-    if (item != nullptr) {
-      (before != nullptr ? before->next : first_) = item->next;
-      last_ = item == last_ ? before : last_;
-    }
-    return item;
+    return first_ != nullptr ? std::exchange(first_, first_->next) : nullptr;
   }
 
   [[nodiscard]] bool empty() {

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -220,12 +221,15 @@ def test_threads_share_an_archive_over_a_file_object():
             assert sums_of([(name, data)])[name] == SUMS[name]
 
 
-def test_an_open_file_is_read_without_python_and_may_be_closed(monkeypatch):
+def test_a_large_open_file_is_read_without_python_and_may_be_closed(monkeypatch, tmp_path):
     monkeypatch.delattr(os, "pread")
+    data = os.urandom(9 << 20)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as packing:
+        packing.writestr("a", data)
     descriptors = len(os.listdir("/proc/self/fd"))
-    with SAMPLE.open("rb") as file:
+    with (tmp_path / "a.zip").open("rb") as file:
         archive = gunrar.Archive(file)
-    assert archive.read("hello.txt") == FILES["hello.txt"]
+    assert archive.read("a") == data
     archive.close()
     assert len(os.listdir("/proc/self/fd")) <= descriptors
 

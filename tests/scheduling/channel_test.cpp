@@ -13,22 +13,21 @@ struct Letter {
   Letter* next = nullptr;
 };
 
-TEST(Channel, APreferredItemGoesFirstAndTheRestKeepTheirOrder) {
-  for (const std::string expected : {"abcd", "bacd", "cabd"}) {
-    std::array<Letter, 4> letters = {{{'a'}, {'b'}, {'c'}, {'d'}}};
-    const auto is_preferred = [&](const Letter& letter) { return letter.name == expected[0]; };
-    Channel<Letter> channel;
-    channel.send(letters[0]);
-    channel.send(letters[1]);
-    channel.send(letters[2]);
-    std::string received(1, channel.receive(is_preferred)->name);
-    channel.send(letters[3]);
-    channel.close();
-    while (const Letter* letter = channel.receive(is_preferred)) {
-      received += letter->name;
-    }
-    EXPECT_EQ(received, expected);
+TEST(Channel, ItemsKeepTheirOrderAndOutlastItsClosing) {
+  std::array<Letter, 3> letters = {{{'a'}, {'b'}, {'c'}}};
+  Channel<Letter> channel;
+  channel.send(letters[0]);
+  EXPECT_FALSE(channel.empty());
+  std::string received(1, channel.receive()->name);
+  EXPECT_TRUE(channel.empty());
+  channel.send(letters[1]);
+  channel.send(letters[2]);
+  channel.send(letters[0]);
+  channel.close();
+  while (const Letter* letter = channel.receive()) {
+    received += letter->name;
   }
+  EXPECT_EQ(received, "abca");
 }
 
 }  // namespace

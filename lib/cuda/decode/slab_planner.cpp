@@ -157,9 +157,10 @@ void SlabPlanner::complete_view(Slab& slab) const {
   const std::span<const BlockRecord> blocks = wave_.blocks.host;
   const WavePart& first = wave_.parts[view.first_part];
   const WavePart& last = wave_.parts[view.first_part + slab.parts.size() - 1];
-  view.first_block = first_where_not<uint32_t>(first.first_block, first.end_block, [&](uint32_t index) {
-    return blocks[index].first_stretch + blocks[index].stretches <= view.first_stretch;
-  });
+  view.first_block =
+      first_where_not<uint32_t>(first.first_block, first.end_block, [&](uint32_t index) {
+        return blocks[index].first_stretch + blocks[index].stretches <= view.first_stretch;
+      });
   view.end_block = first_where_not<uint32_t>(last.first_block, last.end_block, [&](uint32_t index) {
     return blocks[index].first_stretch < view.end_stretch;
   });

@@ -118,7 +118,8 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
         continue;
       }
       if (part.hash != SlabPart::kNoHash) {
-        part.member->take_digest({.blake2 = std::bit_cast<Blake2s::Value>(slab.hash_tasks[part.hash].digest)});
+        part.member->take_digest(
+            {.blake2 = std::bit_cast<Blake2s::Value>(slab.hash_tasks[part.hash].digest)});
       }
       if (range.begin != range.end) {
         show(part, range, staged + (range.begin - transfer.range.begin));
@@ -137,8 +138,7 @@ void SlabDelivery::consume(Slab& slab, const Transfer& transfer, const uint8_t* 
 void SlabDelivery::show(SlabPart& part, ByteRange range, const uint8_t* bytes) {
   const size_t size = range.end - range.begin;
   // One thread cannot copy as fast as PCIe delivers.
-  const bool copied_here =
-      !part.placed && part.address != nullptr && size > 2 * kDeliveryTaskBytes;
+  const bool copied_here = !part.placed && part.address != nullptr && size > 2 * kDeliveryTaskBytes;
   if (copied_here) {
     const StageTimer timer(part.feed->job.counters->deliver_ns);
     uint8_t* to = part.address + (range.begin - part.range.begin);

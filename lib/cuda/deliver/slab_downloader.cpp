@@ -18,11 +18,10 @@ Status SlabDownloader::begin(const Slab& slab) {
   for (uint32_t index = 0; index < slab.parts.size(); ++index) {
     const SlabPart& part = slab.parts[index];
     // Looking at each member would be a cache miss for each.
-    const bool is_needed =
-        part.wanted && !part.is_dropped && part.size() != 0 &&
-        (part.may_have_blake2 && part.hash == SlabPart::kNoHash
-             ? part.member->needs_bytes(part.placed)
-             : !part.placed && part.feed->job.destination->wants_bytes());
+    const bool is_needed = part.wanted && !part.is_dropped && part.size() != 0 &&
+                           (part.may_have_blake2 && part.hash == SlabPart::kNoHash
+                                ? part.member->needs_bytes(part.placed)
+                                : !part.placed && part.feed->job.destination->wants_bytes());
     if (is_needed) {
       add(index, part.range);
     } else {

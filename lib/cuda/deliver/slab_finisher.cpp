@@ -154,8 +154,8 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
   return release;
 }
 
-// BLAKE2sp of one member takes the GPU five times as long as it takes a core. So the GPU hashes the
-// members of which the slab could hold more than five, all at once, and the host hashes the rest.
+// BLAKE2sp of one member takes the GPU several times as long as it takes a core. So the GPU hashes
+// the members of which the slab could hold more than five, all at once, and the host the rest.
 Status SlabFinisher::hash_whole_members(Slab& slab) const {
   constexpr size_t kLeastMembers = 6;
   const auto is_whole = [](const SlabPart& part) {
@@ -212,9 +212,7 @@ Status SlabFinisher::gather_to_device(Slab& slab) const {
 
 // Neighbouring members that are neighbours in the caller's pinned memory travel as one.
 void SlabFinisher::download_to_pinned(Slab& slab) const {
-  const auto to_host = [](const SlabPart& part) {
-    return part.address && !part.is_on_device;
-  };
+  const auto to_host = [](const SlabPart& part) { return part.address && !part.is_on_device; };
   const auto is_pinned = [](const void* at) {
     return attributes_of(at).type == cudaMemoryTypeHost;
   };

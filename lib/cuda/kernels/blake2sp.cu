@@ -158,8 +158,8 @@ __device__ __forceinline__ ChainColumn hash_leaf(const uint8_t* bytes, ByteRange
   uint32_t hashed_bytes = 0;
   int32_t turn = range.begin;
   do {
-    // ptxas moves the loads of `next_input` most of the way down to their use, which leaves them time
-    // only for a hit in the cache.
+    // ptxas moves the loads of `next_input` most of the way down to their use, which leaves them
+    // time only for a hit in the cache.
     const int32_t coming = turn + 4 * kTurnBytes + static_cast<int32_t>(threadIdx.x) * kLaneBytes;
     prefetch_to_l1(bytes + min(coming, range.end));
     const LaneInput next_input(bytes, turn + kTurnBytes, range.end);

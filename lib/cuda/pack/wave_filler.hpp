@@ -31,7 +31,8 @@ class WaveFiller {
                                           const Wave& wave) const;
   FrontEnd* front_end_of(Feed& feed, const Stream& stream) const;
   [[nodiscard]] bool is_full(const Wave& wave) const;
-  bool add_part(Feed& feed, const Stream& stream, Member& member, const StreamPosition& position, Wave& wave);
+  bool add_part(Feed& feed, const Stream& stream, Member& member, const StreamPosition& position,
+                Wave& wave);
 
   const Config& config_;
   const FindFrontEnd find_front_end_;

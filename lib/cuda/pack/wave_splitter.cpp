@@ -16,8 +16,8 @@ Status WaveSplitter::finish(Wave& wave, const std::function<Status()>& before_pa
   while (wave.front_end->traits.guesses_ends && (blocks_.has_guessed() || is_start_guessed_)) {
     GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
     // After a stream's end there is no state that only a further pass could find.
-    if (blocks_.is_first_pass() && !is_start_guessed_ && end_.ends_member && wave.parts[part_count_ - 1].ends_stream &&
-        wave.front_end->are_guesses_confirmed(wave)) {
+    if (blocks_.is_first_pass() && !is_start_guessed_ && end_.ends_member &&
+        wave.parts[part_count_ - 1].ends_stream && wave.front_end->are_guesses_confirmed(wave)) {
       break;
     }
     blocks_.take_ends();

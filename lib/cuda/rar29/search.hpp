@@ -53,8 +53,8 @@ class Rar29Search {
   // Queues the copying of the table sets that are new since the last call.
   Status collect_table_sets(const WaveCounts& counts);
 
-  // Whether the wave's passes have guessed nothing but where blocks end, and have left nothing for a
-  // later pass to decide.
+  // Whether the wave's passes have guessed nothing but where blocks end, and have left nothing for
+  // a later pass to decide.
   bool has_guessed_only_ends = true;
 
  private:

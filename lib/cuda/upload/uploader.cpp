@@ -201,16 +201,15 @@ Result<Uploader::Buffer*> Uploader::borrow(IfAllBorrowed choice) {
   std::unique_lock lock(mutex_);
   GUNRAR_TRY(queue_ ? Status() : create(queue_));
   if (choice == IfAllBorrowed::kWait) {
-    buffer_returned_.wait(lock,
-                          [this] { return !idle_.empty() || used_count_ < buffers_.size(); });
+    buffer_returned_.wait(lock, [this] { return !idle_.empty() || used_count_ < buffers_.size(); });
   }
   auto chosen = std::ranges::find(idle_, 0U, &Buffer::used_bytes);
   if (chosen == idle_.end() || !(*chosen)->sent ||
       cudaEventQuery((*chosen)->sent.get()) != cudaSuccess) {
     // Pinning one more buffer takes a millisecond, but only once.
     chosen = used_count_ < buffers_.size() ? idle_.insert(idle_.end(), &buffers_[used_count_++])
-             : chosen != idle_.end()         ? chosen
-                                             : idle_.begin();
+             : chosen != idle_.end()       ? chosen
+                                           : idle_.begin();
   }
   if (chosen == idle_.end()) {
     return nullptr;

@@ -87,7 +87,7 @@ class Uploader {
   std::condition_variable buffer_returned_;
   // The per-thread stream would wait for whatever the caller has queued on the default one.
   Queue queue_;
-  size_t used_count_ = 0;  // of `buffers_`
+  size_t used_count_ = 0;      // of `buffers_`
   std::vector<Buffer*> idle_;  // those that are not borrowed, the oldest transfer first
 
   std::mutex cipher_mutex_;

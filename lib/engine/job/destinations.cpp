@@ -15,8 +15,7 @@ Status invalid(const char* why) {
 
 // Gives each buffer the size of its member. Each is a cache miss, so many are shared out.
 void note_sizes(const gunrar_job_options& options, const Archive& archive,
-                const Selection& selection, std::span<gunrar_buffer> buffers,
-                WorkQueue& workers) {
+                const Selection& selection, std::span<gunrar_buffer> buffers, WorkQueue& workers) {
   constexpr size_t kMembersPerTask = 8192;
   const bool keeps_overflow = (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
   workers.for_each(divide_up(buffers.size(), kMembersPerTask), [&](size_t task) {
@@ -106,11 +105,9 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) 
                                     : std::span(&options.packed, 1);
 }
 
-Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
-                                                   const Archive& archive,
-                                                   Selection& selection,
-                                                   std::span<const size_t> places,
-                                                   uint64_t counted_entries, WorkQueue& workers) {
+Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
+    const gunrar_job_options& options, const Archive& archive, Selection& selection,
+    std::span<const size_t> places, uint64_t counted_entries, WorkQueue& workers) {
   const size_t count = selection.decide_in_advance();
   if (options.buffers != nullptr && options.buffer_count != count) {
     return invalid("buffer_count differs from the number of selected members");
@@ -129,8 +126,7 @@ Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options
     }
     return buffers;
   }
-  if (options.offsets != nullptr && options.members == nullptr &&
-      count > counted_entries) {
+  if (options.offsets != nullptr && options.members == nullptr && count > counted_entries) {
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 

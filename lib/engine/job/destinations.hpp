@@ -39,10 +39,8 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options);
 // A buffer for each selected member. Fills options.offsets, which the caller has sized for at most
 // `counted_entries` members unless it listed them. With `places`, the caller's order is
 // that of the selection's positions places[0], places[1] and so on.
-Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(const gunrar_job_options& options,
-                                                   const Archive& archive,
-                                                   Selection& selection,
-                                                   std::span<const size_t> places,
-                                                   uint64_t counted_entries, WorkQueue& workers);
+Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
+    const gunrar_job_options& options, const Archive& archive, Selection& selection,
+    std::span<const size_t> places, uint64_t counted_entries, WorkQueue& workers);
 
 }  // namespace gunrar

@@ -136,8 +136,8 @@ Status JobRun::make_destination(uint64_t counted_entries) {
       wake();
     });
   } else if (is_memory(options_.destination)) {
-    auto buffers = lay_out_buffers(options_, *archive, selection_,
-                                   job_->slots_of_list, counted_entries, *queue_);
+    auto buffers = lay_out_buffers(options_, *archive, selection_, job_->slots_of_list,
+                                   counted_entries, *queue_);
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
       auto opened =

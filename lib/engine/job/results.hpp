@@ -16,7 +16,7 @@ struct Slot {
   uint64_t size = 0;
   const char* path = "";
   Status outcome;
-  bool has_data = false;  // as in its Entry
+  bool has_data = false;                   // as in its Entry
   bool offered = false, admitted = false;  // to and by the destination
   // A hard link or file copy is made in its turn, when its source is sure to be there.
   bool is_made_in_turn = false;
@@ -40,8 +40,8 @@ class Results {
   // The position of the entry's slot, if it has one.
   [[nodiscard]] std::optional<size_t> find(size_t entry_index) const;
 
-  // Returns whether the reporter awaits the slot, and so has to be woken. This stores `is_ready` and
-  // then loads `awaited_`, and await() does the reverse, so one sees the other.
+  // Returns whether the reporter awaits the slot, and so has to be woken. This stores `is_ready`
+  // and then loads `awaited_`, and await() does the reverse, so one sees the other.
   bool finish(size_t position, uint64_t size, Status outcome) noexcept;
   // Gives up on the slots that a backend has not finished, once none will.
   void finish_rest(const Status& cause) noexcept;

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 # With a pipe of the usual 64 KiB, its writer and its reader take turns.
 _PIPE_BYTES = 1 << 20
+# The library reads an open file of this size by itself, several times as fast. That takes a second
+# descriptor, which thousands of small archives or a list of volumes might not get.
+_LEAST_DIRECT_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -197,8 +200,8 @@ class Sources:
             return bytes(volume.read(count))
 
         descriptor = volume.fileno() if is_file else -1
-        # The library takes a descriptor of its own, which for a list of volumes might be too many.
-        is_direct = is_file and len(self._given) == 1 and os.path.isfile(descriptor)
+        is_large = size >= _LEAST_DIRECT_BYTES and len(self._given) == 1
+        is_direct = is_large and is_file and os.path.isfile(descriptor)
         guarded = None if is_direct else _guarded(read_at, weakref.ref(self), name)
         return Callback(guarded, size, descriptor, _utf8(without_query(name or "")), 1)
 

@@ -115,10 +115,7 @@ void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
     }
     // That thread starts the other helpers and joins them, so that the walk waits for neither.
     gathering_ = Cores::of_this_process().start_thread(
-        "gunrar-worker",
-        [this, facts = context_.facts, mean_gap] {
-          gather(facts, mean_gap);
-        });
+        "gunrar-worker", [this, facts = context_.facts, mean_gap] { gather(facts, mean_gap); });
     return Status();
   });
   if (started.ok()) {
@@ -147,8 +144,8 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcep
     ParserContext own{SourceWindow(context_.window.source(), context_.keyring.opening()),
                       context_.keyring, facts, context_.charset};
     const std::unique_ptr<HeaderParser> parser = make_parser_(own);
-    for (size_t index = 0; !is_stopping_ && memory_.may_helpers_go_on() &&
-                           (index = next++) < ranges_.size();) {
+    for (size_t index = 0;
+         !is_stopping_ && memory_.may_helpers_go_on() && (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
       range.gather(*parser, own.window, *arenas_[thread], mean_gap);
       hand_over(range);

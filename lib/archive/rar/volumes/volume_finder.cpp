@@ -240,9 +240,8 @@ Result<std::unique_ptr<Source>> VolumeFinder::obtain(uint32_t number) {
     if (caller_declined_) {
       return missing(number);
     }
-    const bool gives_bytes =
-        answer.data != nullptr || answer.read_at != nullptr || answer.read != nullptr ||
-        answer.descriptor != nullptr;
+    const bool gives_bytes = answer.data != nullptr || answer.read_at != nullptr ||
+                             answer.read != nullptr || answer.descriptor != nullptr;
     if (gives_bytes && answer.path == proposal.c_str()) {
       answer.path = nullptr;
     }
