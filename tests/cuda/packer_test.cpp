@@ -49,7 +49,8 @@ class Packer : public testing::Test, gpu::WaveExchange {
   }
 
   // Each of `streams` is the members of one stream.
-  ToyJob& submit(const std::vector<Texts>& streams, Codec codec = kGuessingToy) {
+  ToyJob& submit(const std::vector<Texts>& streams, Codec codec = kGuessingToy,
+                 std::optional<Codec> every_other = {}) {
     const std::shared_ptr<ToyJob> job = jobs.emplace_back(std::make_shared<ToyJob>());
     std::vector<TestMember> members;
     for (const Texts& stream : streams) {
@@ -66,7 +67,8 @@ class Packer : public testing::Test, gpu::WaveExchange {
     job->counters = &job->figures;
     size_t index = 0;
     for (const Texts& stream : streams) {
-      job->streams.start_stream(codec);
+      job->streams.start_stream((&stream - streams.data()) % 2 == 0 ? codec
+                                                                    : every_other.value_or(codec));
       for (const size_t end = index + stream.size(); index < end; ++index) {
         job->streams.add_member(*job, index, job->archive->entry(index), {index, true});
       }
@@ -136,6 +138,10 @@ class Packer : public testing::Test, gpu::WaveExchange {
 
   void pass_on(gpu::Wave& wave) override {
     waves += wave.parts.empty() ? 0 : 1;
+    // A later wave that has its counts would not wait for the counter, and would overtake this one.
+    if (!wave.parts.empty() && wave.counts == nullptr) {
+      EXPECT_EQ(free_counts_.size(), space_->counts.size());
+    }
     for (const gpu::WavePart& part : wave.parts) {
       decode(wave, part);
     }
@@ -147,7 +153,7 @@ class Packer : public testing::Test, gpu::WaveExchange {
 
   void decode(const gpu::Wave& wave, const gpu::WavePart& part) const {
     auto& job = static_cast<ToyJob&>(part.feed->job);
-    EXPECT_EQ(wave.front_end, job.streams[0].codec == kGuessingToy ? &guessing : &exact);
+    EXPECT_EQ(wave.front_end, part.stream().codec == kGuessingToy ? &guessing : &exact);
     if (part.starts_stream) {
       job.stream_bytes = 0;
     } else if (&part == wave.parts.data()) {
@@ -253,6 +259,12 @@ TEST_F(Packer, FailsOnlyTheJobsInAWaveThatCannotBeCounted) {
   pack_all();
   EXPECT_EQ(failed.feed->failure().code(), GUNRAR_DEVICE_FAILURE);
   EXPECT_TRUE(other.feed->failure().ok());
+}
+
+TEST_F(Packer, KeepsTheOrderOfAJobWhoseFrontEndsTakeTurns) {
+  submit(std::vector<Texts>(8, {"one.two."}), kExactToy, kGuessingToy);
+  pack_all();
+  EXPECT_EQ(waves, 8U);
 }
 
 // A worker makes the first pass over such a wave, while the packer plans the next and mends the one

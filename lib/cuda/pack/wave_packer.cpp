@@ -191,7 +191,9 @@ Status WavePacker::split_second_early() {
   Pending& second = *pending_[1];
   const Wave& wave = *second.wave;
   const FrontEnd::Traits& traits = wave.front_end->traits;
-  if (traits.guesses_ends ? space_.counts.size() == 1 : !has_many_parts(wave)) {
+  // Waves get their WaveCounts in order, and one that guesses nothing gets them after the commit.
+  const bool may_take_counts = first.wave->counts != nullptr && space_.counts.size() > 1;
+  if (traits.guesses_ends ? !may_take_counts : !has_many_parts(wave)) {
     return {};
   }
   GUNRAR_TRY(traits.guesses_ends ? finish_reading(second) : Status());
