@@ -15,10 +15,11 @@ Status invalid(const char* why) {
 
 // Gives each buffer the size of its member. Each is a cache miss, so many are shared out.
 void note_sizes(const gunrar_job_options& options, const Archive& archive,
-                const Selection& selection, std::span<gunrar_buffer> buffers, WorkQueue& workers) {
+                const Selection& selection, std::span<gunrar_buffer> buffers,
+                Scheduler& scheduler) {
   constexpr size_t kMembersPerTask = 8192;
   const bool keeps_overflow = (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
-  workers.for_each(divide_up(buffers.size(), kMembersPerTask), [&](size_t task) {
+  const auto note_some = [&](size_t task) {
     const size_t end = std::min(buffers.size(), (task + 1) * kMembersPerTask);
     for (size_t place = task * kMembersPerTask; place < end; ++place) {
       const size_t index = selection.index_at(place);
@@ -26,7 +27,13 @@ void note_sizes(const gunrar_job_options& options, const Archive& archive,
       const Entry& entry = archive.entry(index);
       buffers[place].size = keeps_overflow ? entry.likely_size() : entry.size;
     }
-  });
+  };
+  if (buffers.size() <= kMembersPerTask) {
+    return note_some(0);
+  }
+  // The job's own queue may have no tasks until JobRun::launch() has given it its weight.
+  scheduler.make_queue(options.priority)
+      ->for_each(divide_up(buffers.size(), kMembersPerTask), note_some);
 }
 
 }  // namespace
@@ -107,7 +114,7 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options) 
 
 Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
     const gunrar_job_options& options, const Archive& archive, Selection& selection,
-    std::span<const size_t> places, uint64_t counted_entries, WorkQueue& workers) {
+    std::span<const size_t> places, uint64_t counted_entries, Scheduler& scheduler) {
   const size_t count = selection.decide_in_advance();
   if (options.buffers != nullptr && options.buffer_count != count) {
     return invalid("buffer_count differs from the number of selected members");
@@ -130,7 +137,7 @@ Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 
-  note_sizes(options, archive, selection, buffers, workers);
+  note_sizes(options, archive, selection, buffers, scheduler);
   // `offset` runs on past `capacity`, so that `offsets` ends with the size that is needed. A member
   // that does not fit gets what room is left, and MemoryDestination refuses it.
   const auto [base, capacity] = options.packed;

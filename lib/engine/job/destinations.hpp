@@ -41,6 +41,6 @@ std::span<const gunrar_buffer> given_buffers(const gunrar_job_options& options);
 // that of the selection's positions places[0], places[1] and so on.
 Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
     const gunrar_job_options& options, const Archive& archive, Selection& selection,
-    std::span<const size_t> places, uint64_t counted_entries, WorkQueue& workers);
+    std::span<const size_t> places, uint64_t counted_entries, Scheduler& scheduler);
 
 }  // namespace gunrar

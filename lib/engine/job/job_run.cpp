@@ -137,7 +137,7 @@ Status JobRun::make_destination(uint64_t counted_entries) {
     });
   } else if (is_memory(options_.destination)) {
     auto buffers = lay_out_buffers(options_, *archive, selection_, job_->slots_of_list,
-                                   counted_entries, *queue_);
+                                   counted_entries, context_.scheduler());
     GUNRAR_TRY(buffers);
     if (options_.destination == GUNRAR_TO_DEVICE_MEMORY) {
       auto opened =
