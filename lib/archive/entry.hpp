@@ -65,6 +65,7 @@ struct Entry {
   uint64_t packed_size = 0;  // UINT64_MAX for a gzip file that is still arriving
   uint64_t dictionary_size = 0;
   uint32_t first_volume = 0, last_volume = 0;
+  bool has_own_key = false;  // the format has a key derived anew for each member
   // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
   Status fault;
 

@@ -20,6 +20,8 @@ constexpr double kGpuLatencyNs = 0.8e6;
 constexpr double kGpuNsPerByte = 0.015;
 constexpr double kGpuNsPerMember = 300;
 constexpr double kDownloadNsPerByte = 0.025;
+// Thread time for a key of WinZip's AES. The GPU's InputStager derives them one after another.
+constexpr double kOwnKeyNs = 250'000;
 // Thread time for copying between pinned and ordinary memory:
 constexpr double kCopyNsPerByte = 0.15;
 
@@ -66,10 +68,10 @@ Cost cost_of(const Workload& work, gunrar_destination destination, double thread
   const double cpu_ns =
       (work.packed_bytes * kDecodeNsPerPackedByte +
        replay_ns(work.packed_bytes, work.unpacked_bytes) + work.unpacked_bytes * kOtherNsPerByte +
-       host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember) /
+       host_bytes * kCopyNsPerByte + work.members * kCpuNsPerMember + work.own_keys * kOwnKeyNs) /
       threads;
   const double gpu_ns =
-      work.members * kGpuNsPerMember +
+      work.members * kGpuNsPerMember + work.own_keys * kOwnKeyNs +
       std::max({work.unpacked_bytes * kGpuNsPerByte, host_bytes * kDownloadNsPerByte, write_ns,
                 (work.packed_bytes + host_bytes) * kCopyNsPerByte / threads});
   return {cpu_ns, std::max(write_ns, upload_ns), gpu_ns};
@@ -95,8 +97,10 @@ Choice choose_backend(const Workload& work, gunrar_destination destination,
   Workload with_followers = work;
   with_followers.packed_bytes += work.following_packed_bytes;
   with_followers.unpacked_bytes += work.following_packed_bytes * kTypicalRatio;
-  with_followers.members +=
-      work.members * work.following_packed_bytes / std::max(work.packed_bytes, kFollowerBytes);
+  const double followers =
+      work.following_packed_bytes / std::max(work.packed_bytes, kFollowerBytes);
+  with_followers.members += work.members * followers;
+  with_followers.own_keys += work.own_keys * followers;
   const Cost all = cost_of(with_followers, destination, machine.threads);
 
   // Nothing is replayed until one thread has decoded the first chunk.

@@ -13,6 +13,7 @@ namespace gunrar {
 // The compressed streams of one job.
 struct Workload {
   double packed_bytes = 0, unpacked_bytes = 0, members = 0;
+  double own_keys = 0;  // members with Entry::has_own_key
   // In most codecs, replaying a stream takes one thread, however many decode it.
   double longest_replay_ns = 0;
   // Whether the GPU could take over half-way, for which it reads the streams again.

@@ -78,7 +78,11 @@ def _reading_on(items: Iterator[Item]) -> Iterator[Item]:
         following = partial(next, items, None)
         is_large = isinstance(item[1], bytes) and len(item[1]) >= _LEAST_BYTES_TO_READ_ON
         result_of = run_aside(following).result if is_large else following
-        yield item
+        try:
+            yield item
+        except GeneratorExit:
+            # Unless it is caught, `close` in Python 3.12.3 keeps `items`, and the archives open.
+            return
         item = result_of()
 
 

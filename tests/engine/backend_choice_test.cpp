@@ -44,6 +44,18 @@ TEST(BackendChoice, AfterAnotherContextHasStartedCudaLessWorkRepaysTheStart) {
   EXPECT_FALSE(starts_gpu(10 * kMiB, true));
 }
 
+TEST(BackendChoice, SmallMembersWithAKeyEachStayOnTheCpu) {
+  const auto takes_gpu = [](uint64_t member_bytes, uint64_t count) {
+    Workload work{.own_keys = static_cast<double>(count)};
+    for (uint64_t index = 0; index < count; ++index) {
+      work.add_stream(Codec::kDeflate, member_bytes / 4, member_bytes, 1);
+    }
+    return choose_backend(work, GUNRAR_TO_DEVICE_MEMORY, {16, true}).gpu;
+  };
+  EXPECT_FALSE(takes_gpu(2 * kKiB, 2000));
+  EXPECT_TRUE(takes_gpu(100 * kMiB, 10));
+}
+
 TEST(BackendChoice, OneDeflateStreamUsesAllCoresAndSoNeedsMoreToRepayTheStart) {
   const auto takes_gpu = [](Codec codec, uint64_t size) {
     Workload work;

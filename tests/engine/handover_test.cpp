@@ -139,6 +139,22 @@ TEST(Handover, gpu_StartsOnlyForWorkThatRepaysIt) {
   EXPECT_TRUE(eventually([&] { return context->context->gpu().started(); }));
 }
 
+TEST(Handover, gpu_IsNotGivenSmallMembersThatHaveAKeyEach) {
+  GUNRAR_NEED_GPU()
+  ContextConfig config = cold_config();
+  config.threads = 4;
+  const auto context = make_context(config);
+  ASSERT_TRUE(context->context->gpu().start().ok());
+  const std::vector streams(400, deflate_by_zlib(wordy_text(2000)));
+  for (const int aes_strength : {3, 0}) {
+    const std::string zip = zip_of(streams, "secret", aes_strength);
+    const Outcome outcome =
+        Extraction(*context, *open_in_memory(zip, "secret"), Sink::kNothing).wait();
+    EXPECT_EQ(outcome.status, GUNRAR_OK);
+    EXPECT_EQ(outcome.stats.gpu_bytes == 0, aes_strength != 0);
+  }
+}
+
 TEST(Handover, gpu_ThatIsSlowToStartHoldsUpNoJobAndOneThatFailsIsNamed) {
   GUNRAR_NEED_GPU()
   const Sample sample = random_sample(6, 3);

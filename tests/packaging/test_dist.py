@@ -27,7 +27,8 @@ BUNDLED = ("libssl", "zlib", "libdeflate", "liblzma", "nlohmann", "Highway")
 
 
 def assert_needs_only_glibc_2_28(binary: Path) -> None:
-    needed = [name for name in needed_libraries(binary) if name != "libgunrar.so.0"]
+    allowed = {"libgunrar.so.0", *(["libgcc_s.so.1"] if binary.name.startswith("_native") else [])}
+    needed = [name for name in needed_libraries(binary) if name not in allowed]
     assert all(GLIBC.fullmatch(name) for name in needed), needed
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", binary)))) <= 28
     paths = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", run("readelf", "-d", binary))
@@ -157,6 +158,15 @@ def install_for(version: str, folder: Path, *arguments: str | Path) -> Path:
 def test_wheel_runs_the_readme(tmp_path: Path, version: str) -> None:
     programs = install_for(version, tmp_path, "--no-index", only(DIST, "*.whl"))
     assert_runs_readme(programs, tmp_path)
+
+
+# How the modules are linked decides what happens at exit. 3.12.3 is that of Ubuntu 24.04, and
+# closes generators in a way of its own.
+@pytest.mark.parametrize("version", ["3.10", "3.12.3", "3.13"])
+def test_wheel_passes_the_tests_of_jobs_and_walking(tmp_path: Path, version: str) -> None:
+    programs = install_for(version, tmp_path, "pytest", only(DIST, "*.whl"))
+    tests = [PROJECT / "tests/python" / name for name in ("test_jobs.py", "test_walk.py")]
+    run(programs / "python", "-I", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
 
 
 def test_source_package_builds_and_runs_the_readme(tmp_path: Path) -> None:

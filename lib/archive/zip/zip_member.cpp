@@ -88,6 +88,7 @@ uint16_t set_encryption(const Header& header, const ExtraFields& extra, ZipMembe
     entry.fault = {GUNRAR_UNSUPPORTED,
                    "the member has PKWARE's strong encryption, which is not supported"};
   } else if (method == kAes) {
+    entry.has_own_key = true;
     if (!extra.aes || extra.aes->version < 1 || extra.aes->version > 2 || extra.aes->strength < 1 ||
         extra.aes->strength > 3) {
       entry.fault = {GUNRAR_UNSUPPORTED, "the member has an unknown kind of AES encryption"};

@@ -32,6 +32,7 @@ void Dispatcher::choose_backend() {
     return;  // a reader never starts CUDA
   }
   const uint64_t stored_bytes = link_.archive->stored_bytes();
+  const bool has_encrypted = plan_.compressed.has_any(GUNRAR_ENTRY_ENCRYPTED);
   Workload work{.finds_cuda_started = finds_cuda_started};
   for (size_t index = 0; index < stream_count; ++index) {
     const Stream& stream = plan_.compressed[index];
@@ -44,6 +45,7 @@ void Dispatcher::choose_backend() {
     }
     work.add_stream(stream.codec, std::min(stream.packed_bytes, stored_bytes),
                     stream.unpacked_bytes, stream.length().members);
+    work.own_keys += has_encrypted && stream[0].entry().has_own_key ? 1 : 0;
   }
   // The job wants some share of this archive as compressed streams, and the following archives are
   // assumed to have the same share. What is not yet planned of this archive counts as following.
