@@ -19,7 +19,7 @@ TEXTS = ["資料①", "資料", "보고서", "отчёт", "café", "zażółć"
 @pytest.mark.parametrize(
     "charset",
     [
-        *_ICONV_NAMES.keys() - {"utf-8-sig"},
+        *sorted(_ICONV_NAMES.keys() - {"utf-8-sig"}),
         "latin_1",
         "L2",
         "ms932",
