@@ -16,7 +16,7 @@ constexpr double kReplayNsPerByte = 0.2;
 constexpr double kOtherNsPerByte = 0.2;
 constexpr double kCpuNsPerMember = 15'000;
 // Elapsed time on the GPU:
-constexpr double kGpuLatencyNs = 0.8e6;
+constexpr double kGpuLatencyNs = 0.5e6;
 constexpr double kGpuNsPerByte = 0.015;
 constexpr double kGpuNsPerMember = 300;
 constexpr double kDownloadNsPerByte = 0.025;

@@ -21,6 +21,16 @@ TEST(BackendChoice, TakesTheGpuOnlyWhereItRepaysItsCost) {
   EXPECT_TRUE(gpu_for(200 * kKiB, {.threads = 16, .gpu_started = true, .cpu_backlog_ns = 1e7}));
 }
 
+TEST(BackendChoice, AStartedGpuPaysFromAboutAMegabyteOfWellPackedText) {
+  const auto takes_gpu = [](uint64_t size) {
+    Workload work;
+    work.add_stream(Codec::kRar50, size / 16, size, 1);
+    return choose_backend(work, GUNRAR_TO_NOTHING, {16, true}).gpu;
+  };
+  EXPECT_FALSE(takes_gpu(100 * kKiB));
+  EXPECT_TRUE(takes_gpu(kMiB));
+}
+
 TEST(BackendChoice, AJobThatCanBeHandedOverNeverWaitsForTheStart) {
   const auto choice_for = [](uint64_t size) {
     Workload work{.can_be_handed_over = true};
