@@ -221,7 +221,8 @@ typedef struct gunrar_open_options {
   const char* charset;
   /* How many threads, the caller's included, may read headers ahead, try passwords, and check or
    * rebuild volumes; default: the cores this process may use. They end before the call that needs
-   * them returns. When a job needs such work, its context's threads do it. */
+   * them returns. When a job needs such work, its context's threads do it. Those of `context`, if
+   * it is set, also read the headers ahead. */
   uint64_t threads;
   /* GUNRAR_ALLOW_*; default all. The content decides a file's format, and its first bytes win. A
    * file of another format fails with GUNRAR_NOT_RAR. */

@@ -151,9 +151,8 @@ gunrar_status gunrar_archive_get_entries(gunrar_archive* archive, uint64_t first
         archive->counted_entries = opened.entry_count();
         return false;
       }
-      opened.prefetch_entry(index + gunrar::Archive::kPrefetchEntries,
-                            gunrar::Archive::Fields::kAll);
-      gunrar::describe(opened.entry(index), index, described);
+      gunrar::describe(opened.entry_in_loop(index, gunrar::Archive::Fields::kAll), index,
+                       described);
       return true;
     };
     GUNRAR_TRY(api::write_array(entries, capacity, count, fill));

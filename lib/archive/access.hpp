@@ -9,6 +9,10 @@
 #include "archive/passwords/keyring.hpp"
 #include "archive/source/source.hpp"
 
+namespace gunrar {
+class Scheduler;
+}
+
 namespace gunrar::archive {
 
 // It is made before the format is known, and outlives the archive's sources and entries.
@@ -29,6 +33,7 @@ struct Access {
   const uint64_t max_members, threads;
   const std::unique_ptr<Charset> charset;  // null if names keep their bytes
   Deadline deadline;                       // of opening; none once the archive is open
+  Scheduler* scheduler = nullptr;          // of the caller's context, and only while opening
   Keyring keyring;
   SourceOpener opener;
 };

@@ -118,6 +118,7 @@ Result<std::shared_ptr<Archive>> open_with_access(const gunrar_open_options& opt
   GUNRAR_TRY(charset);
   const auto access = std::make_shared<Access>(options, std::move(*charset));
   OpenedArchive opened = open(access);
+  access->scheduler = nullptr;
   access->opener.drop_read_ahead();
   // Whatever else went wrong may have come of running out of time.
   Status failure = std::exchange(access->deadline, Deadline()).interruption();
@@ -144,13 +145,15 @@ Result<std::shared_ptr<Archive>> open_in_folder(std::unique_ptr<Source> source,
 }  // namespace archive
 
 Result<std::shared_ptr<Archive>> Archive::open(std::span<const gunrar_source> sources,
-                                               const gunrar_open_options& options) {
+                                               const gunrar_open_options& options,
+                                               Scheduler* scheduler) {
   gunrar_open_options effective = options;
   if (std::ranges::none_of(sources, [](const gunrar_source& each) { return each.read; })) {
     effective.flags &= ~GUNRAR_OPEN_SEQUENTIAL;
   }
   GUNRAR_TRY(archive::check_arguments(sources, effective));
   return archive::open_with_access(effective, sources[0], [&](const auto& access) {
+    access->scheduler = scheduler;
     return archive::open_any(sources, effective, access);
   });
 }

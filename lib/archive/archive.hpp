@@ -14,6 +14,7 @@
 namespace gunrar {
 
 class MemoryBudget;
+class Scheduler;
 
 namespace archive {
 class Source;
@@ -75,9 +76,11 @@ struct Referent {
 // Every method is thread-safe.
 class Archive {
  public:
-  // The contract of gunrar_archive_open. `options` is complete, with zeros for defaults.
+  // The contract of gunrar_archive_open. `options` is complete, with zeros for defaults. The
+  // threads of `scheduler`, if there is one, help to read the headers.
   static Result<std::shared_ptr<Archive>> open(std::span<const gunrar_source> sources,
-                                               const gunrar_open_options& options);
+                                               const gunrar_open_options& options,
+                                               Scheduler* scheduler = nullptr);
   virtual ~Archive() = default;
 
   // Leaves struct_size zero.
@@ -99,13 +102,13 @@ class Archive {
   // demand, a member that goes on in a later volume is replaced by a fuller Entry once that is
   // read.
   [[nodiscard]] virtual const Entry& entry(size_t index) const = 0;
-
-  // Entries are not contiguous, so the hardware cannot prefetch them. A loop calls prefetch_entry()
-  // this far ahead, which ignores an index past the end.
-  // On the H100 host this takes 5% off `small` and `solid` to device memory.
-  static constexpr size_t kPrefetchEntries = 12;
+  // The same for a loop over the entries, which are not contiguous, so that the hardware cannot
+  // prefetch them. It prefetches those `fields` of the entry that comes a little later. On the
+  // H100 host this takes 5% off `small` and `solid` to device memory.
   enum class Fields : uint8_t { kForPlanning, kAll };
-  virtual void prefetch_entry(size_t index, Fields fields) const = 0;
+  [[nodiscard]] virtual const Entry& entry_in_loop(size_t index, Fields /*fields*/) const {
+    return entry(index);
+  }
   // While headers are unread it assumes the worst: every flag, and the largest dictionary.
   [[nodiscard]] virtual EntrySummary summary() const = 0;
   virtual std::optional<size_t> find(std::string_view name) = 0;

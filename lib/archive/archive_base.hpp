@@ -60,6 +60,8 @@ class ArchiveBase : public Archive {
   [[nodiscard]] Access& access() const { return *access_; }
   Damage& damage_record() { return damage_; }
 
+  // For entry_in_loop().
+  static constexpr size_t kPrefetchEntries = 12;
   static void prefetch(const Entry& entry, Fields fields) {
     const size_t size = fields == Fields::kAll ? sizeof(Entry) : kCacheLineBytes;
     for (size_t offset = 0; offset < size; offset += kCacheLineBytes) {

@@ -66,6 +66,8 @@ struct Entry {
   uint64_t dictionary_size = 0;
   uint32_t first_volume = 0, last_volume = 0;
   bool has_own_key = false;  // the format has a key derived anew for each member
+  // Whether its data was seen to start with a block of PPMd. Only a hint: nothing is read for it.
+  bool starts_with_ppmd = false;
   // Why the header alone rules out extraction: a lost first part, an unknown codec or cipher.
   Status fault;
 
@@ -106,6 +108,12 @@ struct EntrySummary {
       largest_dictionary = std::max(largest_dictionary, entry.dictionary_size);
     }
   }
+  void add(const EntrySummary& more) {
+    flags |= more.flags;
+    least_dictionary = std::min(least_dictionary, more.least_dictionary);
+    largest_dictionary = std::max(largest_dictionary, more.largest_dictionary);
+  }
+  [[nodiscard]] bool has_compressed() const { return least_dictionary != UINT64_MAX; }
   [[nodiscard]] bool has_any(uint32_t wanted) const { return (flags & wanted) != 0; }
 
   uint32_t flags = 0;  // GUNRAR_ENTRY_* that any of them has

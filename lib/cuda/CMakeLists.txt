@@ -6,7 +6,7 @@ set(host_sources
   deliver/slab_delivery.cpp deliver/slab_downloader.cpp deliver/slab_finisher.cpp
   pack/block_list.cpp pack/state_pool.cpp pack/wave_filler.cpp pack/wave_packer.cpp
   pack/wave_planner.cpp pack/wave_reader.cpp pack/wave_splitter.cpp
-  rar29/rar29_front_end.cpp rar29/search.cpp rar29/splitter.cpp
+  rar29/rar29_front_end.cpp rar29/rar29_lister.cpp rar29/search.cpp
   rar5/rar5_front_end.cpp
   runtime/device_heap.cpp runtime/device_memory.cpp runtime/memory_plan.cpp runtime/runtime.cpp
   runtime/recycler.cpp runtime/workspace.cpp

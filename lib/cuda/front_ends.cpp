@@ -13,7 +13,7 @@ enum FrontEndIndex : uint8_t { kRar5FrontEnd, kRar29FrontEnd, kDeflateFrontEnd, 
 FrontEnds make_front_ends() {
   FrontEnds all(kFrontEndCount);
   all[kRar5FrontEnd] = make_rar5_front_end();
-  all[kRar29FrontEnd] = std::make_unique<Rar29FrontEnd>();
+  all[kRar29FrontEnd] = make_rar29_front_end();
   all[kDeflateFrontEnd] = make_deflate_front_end();
   return all;
 }

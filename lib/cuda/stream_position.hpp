@@ -15,22 +15,6 @@ struct CodecState {
 };
 
 struct StreamPosition {
-  // These two go to its first bit, and know nothing of the codec's state there.
-  void go_to_next_stream() { start_at(stream + 1, 0); }
-  void go_to_next_member() { start_at(stream, member + 1); }
-  void start_at(size_t new_stream, size_t new_member) {
-    stream = new_stream;
-    member = new_member;
-    bit = 0;
-    needed_bytes = 1;
-    done_stretches = 0;
-    has_parts = new_member != 0;
-    has_blocks = false;
-    if (state) {
-      state.reset();
-    }
-  }
-
   size_t stream = 0;  // in the job's StreamQueue
   size_t member = 0;  // in that stream
   uint64_t bit = 0;   // in that member's packed bytes

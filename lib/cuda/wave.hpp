@@ -16,6 +16,7 @@
 namespace gunrar::gpu {
 
 class FrontEnd;
+class Lister;
 
 // A wave must hold the largest block of any codec, and gains nothing from holding more.
 inline constexpr size_t kWaveBytes = 16 * kMiB + kKiB;
@@ -78,6 +79,10 @@ struct MemberPart {
 };
 
 struct WavePart : MemberPart {
+  // With the default constructor, a vector would clear the whole part first, by an instruction that
+  // is slow to start.
+  WavePart() {}  // NOLINT(modernize-use-equals-default)
+
   // These two know nothing of blocks or of the codec's state. `bit` counts from the wave's start.
   [[nodiscard]] StreamPosition position_at(uint32_t bit) const {
     return {.stream = stream_index,
@@ -154,7 +159,7 @@ struct Wave {
   bool bound_for_host = false;  // whether any output will be downloaded
 
   // The packer sets these.
-  size_t search = 0;  // which of its front end's sets of scratch it uses
+  Lister* lister = nullptr;  // one of its front end's, until the last pass is over
   uint32_t block_count = 0;
   uint32_t stretch_count = 0;
   std::vector<FrameEnd> frame_ends;

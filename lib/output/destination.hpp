@@ -77,11 +77,13 @@ class Destination {
   // Called in slot order, while earlier slots are being written, but never during another admit()
   // or a commit().
   // `entry` outlives the destination.
-  // `path` is the entry's name or the caller's replacement. GUNRAR_SKIPPED is a possible result.
+  // If it takes_paths(), `path` is the entry's name or the caller's replacement. GUNRAR_SKIPPED is
+  // a possible result.
   virtual Status admit(size_t /*slot*/, const Entry& /*entry*/, std::string_view /*path*/) {
     return {};
   }
 
+  [[nodiscard]] virtual bool takes_paths() const { return false; }
   [[nodiscard]] virtual bool wants_bytes() const { return false; }
   [[nodiscard]] virtual std::optional<Placement> placement(size_t /*slot*/) const { return {}; }
   // Whether it is the caller's memory. A member of unknown size then has no placement(), and

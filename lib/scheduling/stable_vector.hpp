@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -33,7 +34,8 @@ class StableVector {
   [[nodiscard]] size_t size() const { return size_.load(std::memory_order_acquire); }
   const T& operator[](size_t index) const { return *slot(index); }
   T& operator[](size_t index) { return *slot(index); }
-  T& back() { return *slot(size() - 1); }
+  // This and emplace_back() are for the one thread.
+  T& back() { return *last_; }
 
   // The index of the first element for which `is_before` is false. It is true for all before that.
   template <class Predicate>
@@ -44,30 +46,29 @@ class StableVector {
 
   template <class... Arguments>
   T& emplace_back(Arguments&&... arguments) {
-    const size_t index = size();
-    const size_t segment = segment_of(index);
-    if (segment == segment_count_) {
-      segments_[segment] = allocator().allocate(size_t{1} << segment);
-      ++segment_count_;
+    if (next_ == end_) {
+      const size_t count = size_t{1} << segment_count_;
+      segments_[segment_count_] = allocator().allocate(count);
+      next_ = segments_[segment_count_++];
+      end_ = next_ + count;
     }
-    T* const place = slot(index);
-    std::construct_at(place, std::forward<Arguments>(arguments)...);
-    size_.store(index + 1, std::memory_order_release);
+    T* const place = std::construct_at(next_, std::forward<Arguments>(arguments)...);
+    last_ = next_++;
+    size_.store(size_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     return *place;
   }
 
  private:
   static std::pmr::polymorphic_allocator<T> allocator() { return large_blocks(); }
-  // This is bit_width() - 1 without its test for zero, and is one instruction on x86.
-  static size_t segment_of(size_t index) { return 63 ^ __builtin_clzll(index + 1); }
 
   [[nodiscard]] T* slot(size_t index) const {
-    const size_t segment = segment_of(index);
+    const size_t segment = std::bit_width((index + 1) | 1) - 1;
     return segments_[segment] + ((index + 1) ^ (size_t{1} << segment));
   }
 
   std::atomic<size_t> size_ = 0;
   size_t segment_count_ = 0;
+  T *last_ = nullptr, *next_ = nullptr, *end_ = nullptr;  // `end_` of the latest segment
   // Readers load from `segments_` for every element, and the writer changes `size_` for every one.
   [[maybe_unused]] CacheLineGap gap_;
   std::array<T*, 38> segments_;  // these would hold 2^38 elements, more than any memory does

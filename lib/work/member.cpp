@@ -36,8 +36,13 @@ bool is_fault_of_data(const Status& failure) {
   }
 }
 
+const Member::Progress& Member::no_progress() {
+  static const Progress none;
+  return none;
+}
+
 void Member::fail_input(const Status& cause) {
-  input_fault_.update(cause);
+  progress().input_fault.update(cause);
   if (!cause.ok() && !is_fault_of_data(cause)) {
     stream_->note_gap(entry_index_, cause);
   }
@@ -45,14 +50,15 @@ void Member::fail_input(const Status& cause) {
 
 // What a codec calls unsupported is in the packed bytes, and is as likely to be damage.
 void Member::note_early_end(const Status& cause) {
-  early_end_ = cause;
+  progress().early_end = cause;
   if (!cause.ok() && !is_fault_of_data(cause) && cause.code() != GUNRAR_UNSUPPORTED) {
     stream_->note_gap(entry_index_, cause);
   }
 }
 
 void Member::open() {
-  if (reader_ || !input_fault_.ok()) {
+  Progress& own = progress();
+  if (own.reader || !own.input_fault.ok()) {
     return;
   }
   auto reader = job_->archive->open_packed(entry_index_, job_->max_key_rounds, *job_, job_->workers,
@@ -60,14 +66,16 @@ void Member::open() {
   if (!reader.ok()) {
     return fail_input(reader.status());
   }
-  reader_ = std::move(*reader);
   // After a rewind, the hasher goes on from where it was.
-  if (wanted() && !finished_ && !std::exchange(was_opened_, true)) {
-    digest_kind_ = reader_->digest_kind();
-    if (digest_kind_ != DigestKind::kCrc32) {
-      hasher_ = Hasher(digest_kind_);
+  if (wanted() && !finished_ && !own.was_opened) {
+    const DigestKind kind = (*reader)->digest_kind();
+    if (kind != DigestKind::kCrc32 && kind != DigestKind::kNone) {
+      own.hasher = std::make_unique<Hasher>(kind);
     }
+    own.digest_kind = kind;
+    own.was_opened = true;
   }
+  own.reader = std::move(*reader);
 }
 
 size_t Member::read(uint64_t offset, MutableBytes into) {
@@ -80,27 +88,28 @@ size_t Member::read(uint64_t offset, MutableBytes into) {
 }
 
 void Member::fail_split() {
-  if (input_fault_.ok()) {
-    input_fault_ = Status(GUNRAR_CORRUPT, "a compressed block has a bad header or is cut short");
+  Progress& own = progress();
+  if (own.input_fault.ok()) {
+    own.input_fault = Status(GUNRAR_CORRUPT, "a compressed block has a bad header or is cut short");
   }
 }
 
 void Member::fail_decoding() {
-  if (decoding_fault_.ok()) {
-    decoding_fault_ = invalid_data();
+  Progress& own = progress();
+  if (own.decoding_fault.ok()) {
+    own.decoding_fault = invalid_data();
   }
 }
 
 bool Member::needs_bytes(bool placed) const {
-  const bool hashed_on_host =
-      digest_kind_ != DigestKind::kCrc32 && digest_kind_ != DigestKind::kNone;
-  return wanted() && (hashed_on_host || (!placed && job_->destination->wants_bytes()));
+  return wanted() &&
+         (progress().hasher != nullptr || (!placed && job_->destination->wants_bytes()));
 }
 
 // After a rewind, some bytes are only replayed, and the buffer of a finished member is the caller's
 // again.
 bool Member::can_prepare() const {
-  return digest_kind_ == DigestKind::kCrc32 && resumes_at_ == 0;
+  return progress().digest_kind == DigestKind::kCrc32 && resumes_at_ == 0;
 }
 
 Member::Prepared Member::prepare(uint64_t position, Bytes bytes) const {
@@ -123,119 +132,130 @@ Member::Prepared Member::prepare(uint64_t position, Bytes bytes) const {
 }
 
 void Member::deliver(Bytes bytes, std::optional<Prepared> prepared) {
-  const uint64_t start = replayed_;
-  replayed_ += bytes.size();
+  Progress& own = progress();
+  const uint64_t start = own.replayed;
+  own.replayed += bytes.size();
   if (finished_) {
     return;
   }
   const auto after = [&](uint64_t done) {
     return bytes.subspan(std::min<uint64_t>(bytes.size(), done - std::min(done, start)));
   };
-  const Bytes unaccounted = after(accounted_);
+  const Bytes unaccounted = after(own.accounted);
   if (prepared) {
-    GUNRAR_ASSERT(start == accounted_);
-    show(after(shown_), prepared->is_placed);
+    GUNRAR_ASSERT(start == own.accounted);
+    show(after(own.shown), prepared->is_placed);
     account(bytes.size(), prepared->crc32);
   } else {
-    if (digest_kind_ == DigestKind::kCrc32) {
+    if (own.digest_kind == DigestKind::kCrc32) {
       const StageTimer timer(job_->counters->checksum_ns);
-      crc32_ = update_crc32(crc32_, unaccounted);
+      own.crc32 = update_crc32(own.crc32, unaccounted);
     }
-    show(after(shown_), false);
+    show(after(own.shown), false);
     count(unaccounted.size());
   }
   job_->counters->cpu_bytes.fetch_add(unaccounted.size(), std::memory_order_relaxed);
 }
 
 void Member::show(Bytes bytes, bool placed) {
-  charge_until(shown_ + bytes.size());
+  Progress& own = progress();
+  charge_until(own.shown + bytes.size());
   if (wanted() && !bytes.empty()) {
     if (needs_bytes(true)) {
       const StageTimer timer(job_->counters->checksum_ns);
-      hasher_.update(bytes, job_->workers);
+      own.hasher->update(bytes, job_->workers);
     }
-    if (!placed && output_fault_.ok() && job_->destination->wants_bytes()) {
+    if (!placed && own.output_fault.ok() && job_->destination->wants_bytes()) {
       write(bytes);
     }
   }
-  shown_ += bytes.size();
+  own.shown += bytes.size();
 }
 
 void Member::write(Bytes bytes) {
+  Progress& own = progress();
   const StageTimer timer(job_->counters->deliver_ns);
-  output_fault_ = guarded([&] { return job_->destination->write(slot_, shown_, bytes); });
+  own.output_fault = guarded([&] { return job_->destination->write(slot_, own.shown, bytes); });
 }
 
 void Member::account(uint64_t size, uint32_t crc32) {
-  crc32_ =
-      accounted_ == frame_start_ ? crc32 : crc32_combine(crc32_, crc32, static_cast<z_off_t>(size));
+  Progress& own = progress();
+  own.crc32 = own.accounted == own.frame_start
+                  ? crc32
+                  : crc32_combine(own.crc32, crc32, static_cast<z_off_t>(size));
   count(size);
 }
 
 void Member::end_frame(const FrameCheck& check) {
-  if (++replayed_frames_ <= checked_frames_ || finished_) {
+  Progress& own = progress();
+  if (++own.replayed_frames <= own.checked_frames || finished_) {
     return;
   }
-  ++checked_frames_;
-  const auto size = static_cast<uint32_t>(accounted_ - std::exchange(frame_start_, accounted_));
-  if (std::exchange(crc32_, 0) != check.crc32 || size != check.size) {
-    has_bad_frame_ = true;
+  ++own.checked_frames;
+  const auto size =
+      static_cast<uint32_t>(own.accounted - std::exchange(own.frame_start, own.accounted));
+  if (std::exchange(own.crc32, 0) != check.crc32 || size != check.size) {
+    own.has_bad_frame = true;
   }
 }
 
 void Member::take_digest(const Digest& digest) {
-  if (digest_kind_ == DigestKind::kBlake2sp) {
-    hasher_.settle(digest);
+  Progress& own = progress();
+  if (own.digest_kind == DigestKind::kBlake2sp && own.hasher != nullptr) {
+    own.hasher->settle(digest);
   }
 }
 
 void Member::count(uint64_t size) {
-  accounted_ += size;
-  shown_ = std::max(shown_, accounted_);
-  charge_until(accounted_);
+  Progress& own = progress();
+  own.accounted += size;
+  own.shown = std::max(own.shown, own.accounted);
+  charge_until(own.accounted);
 }
 
 // A size that the header gives was charged when the job was planned.
 void Member::charge_until(uint64_t end) {
-  if (end <= charged_) {
+  Progress& own = progress();
+  if (end <= own.charged) {
     return;
   }
-  const uint64_t bytes = end - charged_;
-  charged_ = end;
-  if (entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
-    output_fault_.update(job_->charge_unannounced(bytes));
+  const uint64_t bytes = end - own.charged;
+  own.charged = end;
+  if (has(GUNRAR_ENTRY_SIZE_UNKNOWN)) {
+    own.output_fault.update(job_->charge_unannounced(bytes));
   }
-  output_fault_.update(job_->charge_expansion(bytes));
+  own.output_fault.update(job_->charge_expansion(bytes));
 }
 
 Status Member::verify() {
-  Status damage = input_fault_;
-  if (accounted_ != room()) {
-    damage.update(early_end_);
+  Progress& own = progress();
+  Status damage = own.input_fault;
+  if (own.accounted != room()) {
+    damage.update(own.early_end);
   }
-  damage.update(decoding_fault_);
+  damage.update(own.decoding_fault);
   if (damage.ok()) {
-    GUNRAR_TRY(output_fault_);
-    if (!entry_->has(GUNRAR_ENTRY_SIZE_UNKNOWN) && accounted_ != entry_->size) {
+    GUNRAR_TRY(own.output_fault);
+    if (!has(GUNRAR_ENTRY_SIZE_UNKNOWN) && own.accounted != room()) {
       damage = data_is_short();
-    } else if (has_bad_frame_) {
+    } else if (own.has_bad_frame) {
       damage = Status(GUNRAR_CHECKSUM);
     } else {
-      damage =
-          reader_->verify(digest_kind_ == DigestKind::kCrc32 ? Digest{crc32_} : hasher_.finish());
+      damage = own.reader->verify(own.hasher != nullptr ? own.hasher->finish() : Digest{own.crc32});
     }
   }
   const bool explicable = damage.code() == GUNRAR_CORRUPT || damage.code() == GUNRAR_CHECKSUM;
   // After a gap, only a checksum that matches says anything about the archive.
-  if (explicable || (damage.ok() && digest_kind_ == DigestKind::kNone)) {
+  if (explicable || (damage.ok() && own.digest_kind == DigestKind::kNone)) {
     GUNRAR_TRY(stream_->gap_before(entry_index_ + (explicable ? 1 : 0)));
   }
-  return explicable && reader_ ? reader_->explain(damage) : damage;
+  return explicable && own.reader ? own.reader->explain(damage) : damage;
 }
 
-void Member::finish(const Status& interruption) noexcept {
+[[gnu::flatten]] void Member::finish(const Status& interruption) noexcept {
+  Progress& own = progress();
   if (std::exchange(finished_, true)) {
-    reader_.reset();
+    own.reader.reset();
     return;
   }
   Status outcome = interruption;
@@ -247,8 +267,8 @@ void Member::finish(const Status& interruption) noexcept {
       cause.code() == GUNRAR_TIMED_OUT) {
     outcome = cause;
   }
-  reader_.reset();
-  hasher_ = Hasher();
+  own.reader.reset();
+  own.hasher.reset();
   if (wanted()) {
     outcome.update(guarded([&] { return job_->destination->close(slot_, outcome); }));
   }
@@ -256,14 +276,15 @@ void Member::finish(const Status& interruption) noexcept {
 }
 
 void Member::rewind() {
+  Progress& own = progress();
   // The ciphers older than AES cannot go back, so the reader is opened again.
-  reader_.reset();
-  replayed_ = 0;
-  replayed_frames_ = 0;
-  resumes_at_ = finished_ ? UINT64_MAX : accounted_;
-  input_fault_ = {};
-  early_end_ = {};
-  decoding_fault_ = {};
+  own.reader.reset();
+  own.replayed = 0;
+  own.replayed_frames = 0;
+  resumes_at_ = finished_ ? UINT64_MAX : own.accounted;
+  own.input_fault = {};
+  own.early_end = {};
+  own.decoding_fault = {};
 }
 
 }  // namespace gunrar

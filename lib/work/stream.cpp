@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/assert.hpp"
-
 namespace gunrar {
 
 size_t Stream::finished_count() const {
@@ -61,37 +59,6 @@ bool Stream::has_room_for(size_t index) const {
 void Stream::grow_for(size_t index) {
   grown_dictionary_ =
       std::max(sizes().dictionary, dictionary_of(codec, (*this)[index].entry().dictionary_size));
-}
-
-void StreamQueue::start_stream(Codec codec) {
-  seal_stream();
-  streams_.emplace_back(members_, codec);
-}
-
-void StreamQueue::add_member(JobLink& job, size_t entry_index, const Entry& entry,
-                             Member::Place place) {
-  Stream& stream = streams_.back();
-  GUNRAR_ASSERT(!stream.is_sealed_);
-  const Member& member = members_.emplace_back(job, stream, entry_index, entry, place);
-  member_flags_ |= entry.flags;
-  if (streams_.size() > published_.load(std::memory_order_relaxed)) {
-    ++stream.sized_count_;
-    stream.dictionary_size =
-        std::max(stream.dictionary_size, dictionary_of(stream.codec, entry.dictionary_size));
-    // Of a member that goes on in a volume not yet opened, only the first part's size is known.
-    const bool is_whole =
-        !entry.has(GUNRAR_ENTRY_SPLIT_AFTER) || !job.archive->opens_volumes_on_demand();
-    stream.packed_bytes =
-        saturating_add(stream.packed_bytes, is_whole ? entry.packed_size : UINT64_MAX);
-    stream.unpacked_bytes = saturating_add(stream.unpacked_bytes, member.room());
-  }
-  stream.count_.store(members_.size() - stream.first_, std::memory_order_release);
-}
-
-void StreamQueue::seal_stream() {
-  if (streams_.size() != 0) {
-    streams_.back().is_sealed_.store(true, std::memory_order_release);
-  }
 }
 
 void StreamQueue::publish(bool is_complete, bool keeps_sizes) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/assert.hpp"
 #include "os/fork.hpp"
 #include "scheduling/stable_vector.hpp"
 #include "work/member.hpp"
@@ -110,11 +111,45 @@ class StreamQueue {
   void interrupt(const Status& cause) noexcept;
 
  private:
+  StableVector<Member::ProgressRoom> progress_rooms_;
   StableVector<Member> members_;
   StableVector<Stream> streams_;
   uint32_t member_flags_ = 0;
   std::atomic<size_t> published_ = 0;
   std::atomic<bool> is_complete_ = false;
 };
+
+// The planner calls these three for each member, so they are inline.
+inline void StreamQueue::start_stream(Codec codec) {
+  seal_stream();
+  streams_.emplace_back(members_, codec);
+}
+
+inline void StreamQueue::add_member(JobLink& job, size_t entry_index, const Entry& entry,
+                                    Member::Place place) {
+  Stream& stream = streams_.back();
+  GUNRAR_ASSERT(!stream.is_sealed_);
+  const Member& member =
+      members_.emplace_back(job, stream, entry_index, entry, place, progress_rooms_.emplace_back());
+  member_flags_ |= entry.flags;
+  if (streams_.size() > published_.load(std::memory_order_relaxed)) {
+    ++stream.sized_count_;
+    stream.dictionary_size =
+        std::max(stream.dictionary_size, dictionary_of(stream.codec, entry.dictionary_size));
+    // Of a member that goes on in a volume not yet opened, only the first part's size is known.
+    const bool is_whole =
+        !entry.has(GUNRAR_ENTRY_SPLIT_AFTER) || !job.archive->opens_volumes_on_demand();
+    stream.packed_bytes =
+        saturating_add(stream.packed_bytes, is_whole ? entry.packed_size : UINT64_MAX);
+    stream.unpacked_bytes = saturating_add(stream.unpacked_bytes, member.room());
+  }
+  stream.count_.store(members_.size() - stream.first_, std::memory_order_release);
+}
+
+inline void StreamQueue::seal_stream() {
+  if (streams_.size() != 0) {
+    streams_.back().is_sealed_.store(true, std::memory_order_release);
+  }
+}
 
 }  // namespace gunrar

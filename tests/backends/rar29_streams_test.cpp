@@ -372,6 +372,25 @@ TEST(PpmdInAStream, gpu_IsRefusedByNameIfForcedAndHandedOverUnderAuto) {
   EXPECT_EQ(next.stats.cpu_bytes, 0U);
 }
 
+TEST(PpmdInAStream, gpu_NeverReachesTheGpuIfItStartsALoneMember) {
+  GUNRAR_NEED_GPU()
+  std::mt19937 random(14);
+  PackedStream plain = random_stream(random, {.members = 1, .member_symbols = 400});
+  const size_t plain_bytes = seal(plain)[0].size();
+  const PackedStream ppmd{{load_streams("ppmd-order-2")[0].members[0]}};
+  ContextConfig config = config_of({"", GUNRAR_BACKEND_AUTO, true});
+  config.prefer_gpu = true;
+  const auto context = make_context(config);
+  EXPECT_TRUE(agrees(extract(*context, rar29::archive_of({ppmd, ppmd})), {ppmd, ppmd}, true));
+  EXPECT_FALSE(context->context->gpu().started());
+
+  const std::vector<PackedStream> streams{ppmd, plain, ppmd, plain};
+  const Outcome outcome = extract(*context, rar29::archive_of(streams));
+  EXPECT_TRUE(agrees(outcome, streams, true));
+  EXPECT_EQ(outcome.stats.gpu_bytes, 2 * plain_bytes);
+  EXPECT_EQ(outcome.fallback, "PPMd is decoded on the CPU");
+}
+
 // The GPU fails at its `n`th download, for ever larger `n`, until the job needs fewer.
 TEST(PpmdInAStream, gpu_GoesToTheCpuAloneAlsoIfTheGpuThenFails) {
   GUNRAR_NEED_GPU()

@@ -21,7 +21,10 @@ class ToyFrontEnd final : public gpu::FrontEnd {
     size_t stream_bytes = 0;  // that have been decoded
   };
 
-  explicit ToyFrontEnd(bool guesses) : FrontEnd({.guesses_ends = guesses, .overlap_bytes = 8}) {}
+  explicit ToyFrontEnd(bool guesses) : FrontEnd({.guesses_ends = guesses, .overlap_bytes = 8}) {
+    gpu::Arena unused;
+    lay_out(unused, gpu::kMaxWaves);
+  }
 
   // From `first_bit` up to and including the first of `ends`, or else up to `end_bit`.
   static std::string_view text_until(std::string_view ends, const uint8_t* wave_bytes,
@@ -32,38 +35,7 @@ class ToyFrontEnd final : public gpu::FrontEnd {
     return found != std::string_view::npos ? text.substr(0, found + 1) : text;
   }
 
-  Status open(const gpu::Config& /*config*/) override { return {}; }
-
-  void enter_stream(const gpu::CodecState* state) override {
-    state_.stream_bytes = state != nullptr ? static_cast<const State*>(state)->stream_bytes : 0;
-  }
-
-  gpu::PartEnd list_blocks(const gpu::WavePart& part, const gpu::PartInput& input,
-                           gpu::BlockList& blocks) override {
-    for (uint32_t bit = input.first_bit; bit != input.end_bit;) {
-      uint32_t end_bit = 0;
-      if (const auto* counted = blocks.find(part, bit, [](const auto&) { return true; })) {
-        blocks.reuse(*counted);
-        end_bit = counted->end.bit;
-      } else {
-        const std::string_view ends = traits.guesses_ends ? kGuessedEnds : kTrueEnds;
-        end_bit = bit + 8 * text_until(ends, input.wave_bytes, bit, input.end_bit).size();
-        if (!blocks.add(part, {bit, end_bit, 0, 0})) {
-          return {.bit = bit};
-        }
-      }
-      state_.stream_bytes += (end_bit - bit) / 8;
-      bit = end_bit;
-      if (input.wave_bytes[bit / 8 - 1] == '!') {
-        return {.ends_member = true};
-      }
-    }
-    return {.ends_member = input.is_final, .bit = input.end_bit};
-  }
-
-  std::shared_ptr<const gpu::CodecState> state() override {
-    return std::make_shared<State>(state_);
-  }
+  Status open() override { return {}; }
 
   // The emulated device's memory is the host's.
   Status queue_count(const gpu::Wave& wave) override {
@@ -93,7 +65,49 @@ class ToyFrontEnd final : public gpu::FrontEnd {
   Status count_failure;
 
  private:
-  State state_;
+  class ToyLister final : public gpu::Lister {
+   public:
+    explicit ToyLister(bool guesses) : guesses_(guesses) {}
+
+    void enter_stream(const gpu::CodecState* state, gpu::Start /*start*/) override {
+      state_.stream_bytes = state != nullptr ? static_cast<const State*>(state)->stream_bytes : 0;
+    }
+
+    gpu::PartEnd list_blocks(const gpu::WavePart& part, const gpu::PartInput& input,
+                             gpu::BlockList& blocks) override {
+      for (uint32_t bit = input.first_bit; bit != input.end_bit;) {
+        uint32_t end_bit = 0;
+        if (const auto* counted = blocks.find(part, bit, [](const auto&) { return true; })) {
+          blocks.reuse(*counted);
+          end_bit = counted->end.bit;
+        } else {
+          const std::string_view ends = guesses_ ? kGuessedEnds : kTrueEnds;
+          end_bit = bit + 8 * text_until(ends, input.wave_bytes, bit, input.end_bit).size();
+          if (!blocks.add(part, {bit, end_bit, 0, 0})) {
+            return {.bit = bit};
+          }
+        }
+        state_.stream_bytes += (end_bit - bit) / 8;
+        bit = end_bit;
+        if (input.wave_bytes[bit / 8 - 1] == '!') {
+          return {.ends_member = true};
+        }
+      }
+      return {.ends_member = input.is_final, .bit = input.end_bit};
+    }
+
+    std::shared_ptr<const gpu::CodecState> state() override {
+      return std::make_shared<State>(state_);
+    }
+
+   private:
+    const bool guesses_;
+    State state_;
+  };
+
+  [[nodiscard]] std::unique_ptr<gpu::Lister> make_lister() const override {
+    return std::make_unique<ToyLister>(traits.guesses_ends);
+  }
 };
 
 }  // namespace gunrar::test

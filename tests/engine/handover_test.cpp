@@ -102,6 +102,18 @@ TEST(Handover, gpu_StillChecksTheFramesOfBoth) {
   }
 }
 
+TEST(Handover, gpu_KeepsTheMembersBesideOneThatItHasNoPathFor) {
+  GUNRAR_NEED_GPU()
+  const RawDeflate plain = deflate_by_zlib(wordy_text(3000));
+  const RawDeflate wide = DeflateWriter(3, true).random_blocks(400, 100).last().fixed({}).stream();
+  ContextConfig config = cold_config();
+  config.prefer_gpu = true;
+  const Outcome outcome = extract(*make_context(config), zip_of({plain, wide, plain}));
+  EXPECT_TRUE(holds(outcome, {plain.content, wide.content, plain.content}));
+  EXPECT_EQ(outcome.stats.gpu_bytes, 2 * plain.content.size());
+  EXPECT_EQ(outcome.fallback, "Deflate64 is decoded on the CPU");
+}
+
 TEST(Handover, gpu_StillChecksTheBytesOfBoth) {
   GUNRAR_NEED_GPU()
   Sample sample = solid_run(1, 300);

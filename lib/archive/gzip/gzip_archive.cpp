@@ -80,7 +80,6 @@ class GzipArchive final : public SingleFileArchive {
 
   [[nodiscard]] size_t entry_count() const override { return 1; }
   [[nodiscard]] const Entry& entry(size_t /*index*/) const override { return entry_; }
-  void prefetch_entry(size_t /*index*/, Fields /*fields*/) const override {}
   [[nodiscard]] EntrySummary summary() const override {
     EntrySummary summary;
     summary.add(entry_);

@@ -4,6 +4,29 @@
 #include <string>
 
 namespace gunrar::archive {
+namespace {
+
+// Applies the rules that hold for every container. Doing so again changes nothing.
+void normalise(Entry& entry, bool is_archive_solid, bool follows_compressed) {
+  if (!entry.has_data) {
+    entry.codec = Codec::kStored;
+    if (entry.type == GUNRAR_ENTRY_DIRECTORY || entry.type == GUNRAR_ENTRY_SYMLINK) {
+      entry.size = 0;
+      entry.flags &= ~GUNRAR_ENTRY_SIZE_UNKNOWN;
+    }
+  }
+  if (entry.codec == Codec::kUnknown) {
+    entry.fault.update({GUNRAR_UNSUPPORTED, "the member uses an unknown compression method"});
+  }
+  const bool is_compressed = entry.codec != Codec::kStored;
+  // Before RAR 2.0, only the archive says that it is solid.
+  const bool claims_solid =
+      entry.codec == Codec::kRar15 ? is_archive_solid : entry.has(GUNRAR_ENTRY_SOLID);
+  entry.flags &= ~GUNRAR_ENTRY_SOLID;
+  entry.flags |= is_compressed && claims_solid && follows_compressed ? GUNRAR_ENTRY_SOLID : 0;
+}
+
+}  // namespace
 
 StoredDigest StoredDigest::of(const Entry& entry, DigestKind kind) {
   return {kind, entry.has(GUNRAR_ENTRY_KEYED_CHECKSUM), {entry.crc32, entry.blake2}};
@@ -115,7 +138,8 @@ void Catalog::add(KeptHeader kept, const Status& damage) {
     if (entry.has(GUNRAR_ENTRY_SPLIT_BEFORE)) {
       entry.fault.update(gap_.ok() ? broken_chain(damage) : gap_);
     }
-    normalise(entry);
+    normalise(entry, is_solid_, has_compressed_member_);
+    has_compressed_member_ |= entry.is_compressed();
     summary_.add(entry);
     if (header.owner) {
       entry.owner.set(*owners_.insert(std::move(*header.owner)).first);
@@ -130,6 +154,31 @@ void Catalog::add(KeptHeader kept, const Status& damage) {
   }
 }
 
+std::function<bool(FileHeader&)> Catalog::preparer() const {
+  return [volume = static_cast<uint32_t>(volume_count() - 1),
+          is_solid = is_solid_](FileHeader& header) {
+    Entry& entry = header.entry;
+    if (entry.has(GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER) || header.owner) {
+      return false;
+    }
+    entry.first_volume = entry.last_volume = volume;
+    normalise(entry, is_solid, true);
+    return true;
+  };
+}
+
+bool Catalog::try_add(const HeaderGatherer::Run& run) {
+  if (unfinished_ != nullptr || !gap_.ok() ||
+      (!has_compressed_member_ && run.summary.has_compressed())) {
+    return false;
+  }
+  summary_.add(run.summary);
+  for (HeaderGatherer::Parsed& parsed : run.headers) {
+    members_.emplace_back(std::move(parsed.file), nullptr);
+  }
+  return true;
+}
+
 void Catalog::set_last_owner(Owner&& owner) {
   if (members_.size() == 0) {
     return;
@@ -139,27 +188,6 @@ void Catalog::set_last_owner(Owner&& owner) {
   if (members_.back().split != nullptr) {
     members_.back().split->set_owner(kept);
   }
-}
-
-// Applies the rules that hold for every container.
-void Catalog::normalise(Entry& entry) {
-  if (!entry.has_data) {
-    entry.codec = Codec::kStored;
-    if (entry.type == GUNRAR_ENTRY_DIRECTORY || entry.type == GUNRAR_ENTRY_SYMLINK) {
-      entry.size = 0;
-      entry.flags &= ~GUNRAR_ENTRY_SIZE_UNKNOWN;
-    }
-  }
-  if (entry.codec == Codec::kUnknown) {
-    entry.fault.update({GUNRAR_UNSUPPORTED, "the member uses an unknown compression method"});
-  }
-  const bool is_compressed = entry.codec != Codec::kStored;
-  // Before RAR 2.0, only the archive says that it is solid.
-  const bool claims_solid =
-      entry.codec == Codec::kRar15 ? is_solid_ : entry.has(GUNRAR_ENTRY_SOLID);
-  entry.flags &= ~GUNRAR_ENTRY_SOLID;
-  entry.flags |= is_compressed && claims_solid && has_compressed_member_ ? GUNRAR_ENTRY_SOLID : 0;
-  has_compressed_member_ |= is_compressed;
 }
 
 void Catalog::end_volume(const Status& damage) {

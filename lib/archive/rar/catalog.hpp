@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "archive/rar/headers/header_memory.hpp"
+#include "archive/rar/headers/header_gatherer.hpp"
 #include "archive/volume_part.hpp"
 #include "os/fork.hpp"
 #include "scheduling/stable_vector.hpp"
@@ -102,6 +102,11 @@ class Catalog {
   [[nodiscard]] bool continues_member(const FileHeader& header) const;
   // `damage` is the first fault of the current volume, if any so far.
   void add(KeptHeader kept, const Status& damage);
+  // For HeaderGatherer::Setup::prepare, in the latest volume. It accepts a member in one piece and
+  // without an owner, and changes its header as add() would after a compressed member.
+  [[nodiscard]] std::function<bool(FileHeader&)> preparer() const;
+  // Adds a run of such headers, unless add() would do anything else with them.
+  bool try_add(const HeaderGatherer::Run& run);
   void set_last_owner(Owner&& owner);
   void end_volume(const Status& damage);
   [[nodiscard]] bool awaits_part() const { return unfinished_ != nullptr; }
@@ -112,7 +117,6 @@ class Catalog {
   void note_gap(const Status& reason);
 
  private:
-  void normalise(Entry& entry);
   Status broken_chain(const Status& damage);
 
   HeaderMemory memory_;

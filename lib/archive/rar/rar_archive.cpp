@@ -81,10 +81,11 @@ class RarArchive final : public ArchiveBase {
     return catalog_.member(index).entry();
   }
 
-  void prefetch_entry(size_t index, Fields fields) const override {
-    if (index < catalog_.member_count()) {
-      prefetch(catalog_.member(index).header.entry, fields);
+  [[nodiscard]] const Entry& entry_in_loop(size_t index, Fields fields) const override {
+    if (index + kPrefetchEntries < entry_count()) {
+      prefetch(catalog_.member(index + kPrefetchEntries).header.entry, fields);
     }
+    return entry(index);
   }
 
   [[nodiscard]] EntrySummary summary() const override {

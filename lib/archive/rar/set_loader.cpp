@@ -130,7 +130,9 @@ void SetLoader::begin_volume(OpenedVolume& volume) {
   scanner_ = std::move(volume.scanner);
   // Headers that come on demand are read by jobs, which have to keep to their context's threads.
   if (!mode_.volumes_on_demand && !mode_.headers_on_demand) {
-    scanner_->allow_helpers(catalog_.memory(), {.threads = access_.threads});
+    scanner_->allow_helpers(catalog_.memory(), {.threads = access_.threads,
+                                                .scheduler = access_.scheduler,
+                                                .prepare = catalog_.preparer()});
   }
   number_ = volume.number;
   next_number_.reset();
@@ -163,6 +165,12 @@ Status SetLoader::read_headers() {
   for (size_t count = 0;
        (!mode_.headers_on_demand || count < kHeadersOnDemand) && scanner_->offset() <= last_offset;
        ++count) {
+    if (const HeaderGatherer::Run* run = scanner_->coming_run();
+        run != nullptr && catalog_.member_count() + run->headers.size() <= access_.max_members &&
+        catalog_.try_add(*run)) {
+      scanner_->pass_run(*run);
+      continue;
+    }
     KeptHeader parsed = scanner_->take_parsed();
     if (!parsed && !blank_) {
       blank_ = make_header(catalog_.memory().own_arena());

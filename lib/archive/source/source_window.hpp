@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,11 @@ class SourceWindow {
       return held_.subspan(skipped, size);
     }
     return fetch(offset, size);
+  }
+
+  // The byte at `offset`, if that takes no read.
+  [[nodiscard]] std::optional<uint8_t> held_byte(uint64_t offset) const {
+    return offset - start_ < held_.size() ? std::optional(held_[offset - start_]) : std::nullopt;
   }
 
   // Fills `into`, which ends within the source, and leaves the window where it is. Says whether it

@@ -60,10 +60,11 @@ class TarArchive final : public SingleFileArchive {
 
   [[nodiscard]] size_t entry_count() const override { return members_.size(); }
   [[nodiscard]] const Entry& entry(size_t index) const override { return members_[index].entry; }
-  void prefetch_entry(size_t index, Fields fields) const override {
-    if (index < entry_count()) {
-      prefetch(entry(index), fields);
+  [[nodiscard]] const Entry& entry_in_loop(size_t index, Fields fields) const override {
+    if (index + kPrefetchEntries < entry_count()) {
+      prefetch(entry(index + kPrefetchEntries), fields);
     }
+    return entry(index);
   }
   [[nodiscard]] EntrySummary summary() const override {
     return is_whole_ ? summary_

@@ -26,10 +26,11 @@ class ZipArchive final : public SingleFileArchive {
 
   [[nodiscard]] size_t entry_count() const override { return listing_.members().size(); }
   [[nodiscard]] const Entry& entry(size_t index) const override { return member(index).entry; }
-  void prefetch_entry(size_t index, Fields fields) const override {
-    if (index < entry_count()) {
-      prefetch(entry(index), fields);
+  [[nodiscard]] const Entry& entry_in_loop(size_t index, Fields fields) const override {
+    if (index + kPrefetchEntries < entry_count()) {
+      prefetch(entry(index + kPrefetchEntries), fields);
     }
+    return entry(index);
   }
   [[nodiscard]] EntrySummary summary() const override { return listing_.summary(); }
 

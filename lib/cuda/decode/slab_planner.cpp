@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/bisect.hpp"
+#include "base/prefetch.hpp"
 
 namespace gunrar::gpu {
 
@@ -29,7 +30,8 @@ uint32_t SlabPlanner::end_of_metered_part(uint64_t most_bytes) const {
   });
 }
 
-std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
+[[gnu::flatten]] std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(
+    Slab& slab, const Limits& limits) noexcept {
   slab.parts.clear();
   slab.frame_ends.clear();
   SlabView& view = slab.view = {};
@@ -43,8 +45,8 @@ std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& l
   do {
     const WavePart& part = wave_.parts[next_part_];
     // The GPU has written the totals, and only every few dozenth is read.
-    if (constexpr size_t kPrefetchParts = 8; next_part_ + kPrefetchParts < wave_.parts.size()) {
-      __builtin_prefetch(&totals_[wave_.parts[next_part_ + kPrefetchParts].end_stretch]);
+    if (constexpr size_t kPrefetchParts = 16; next_part_ + kPrefetchParts < wave_.parts.size()) {
+      prefetch_line(&totals_[wave_.parts[next_part_ + kPrefetchParts].end_stretch]);
     }
     if (part.starts_stream && !is_inside_part_) {
       part.state->stream_bytes = 0;

@@ -49,19 +49,19 @@ class Skimmer {
 
 }  // namespace
 
-void DeflateLister::start_pass(std::span<const Header> found) {
-  coming_headers_ = found;
+void DeflateLister::start_pass(const Wave& /*wave*/, const Config& config) {
+  config_ = &config;
+  coming_headers_ = search_.headers();
   skimmed_bytes_ = 0;
 }
 
-PartEnd DeflateLister::list(const WavePart& part, const PartInput& input, const DeflateState* start,
-                            BlockList& blocks) {
+PartEnd DeflateLister::list_blocks(const WavePart& part, const PartInput& input,
+                                   BlockList& blocks) {
   part_ = &part;
   whole_input_ = &input;
-  start_ = start;
   blocks_ = &blocks;
   input_ = {input.wave_bytes, input.first_bit, input.end_bit, input.is_final};
-  framing_ = start != nullptr ? start->framing : deflate::Framing(part.codec);
+  framing_ = start_ != nullptr ? start_->framing : deflate::Framing(part.codec);
   is_exact_ = true;
   header_bit_.reset();
   table_set_ = BlockRecord::kCarriedTables;
@@ -79,7 +79,7 @@ PartEnd DeflateLister::list(const WavePart& part, const PartInput& input, const 
   return {.ends_member = true};
 }
 
-std::shared_ptr<const DeflateState> DeflateLister::state() const {
+std::shared_ptr<const CodecState> DeflateLister::state() {
   auto state = std::make_shared<DeflateState>(part_->codec);
   state->framing = framing_;
   if (framing_.next() == Coming::kSymbols) {
@@ -242,8 +242,8 @@ bool DeflateLister::should_skim(uint32_t likely_bits) const {
     return false;
   }
   return blocks_->trusts_guesses()
-             ? likely_bits <= kShortGapBits && skimmed_bytes_ < config_.skimmed_bytes / 16
-             : skimmed_bytes_ < config_.skimmed_bytes;
+             ? likely_bits <= kShortGapBits && skimmed_bytes_ < config_->skimmed_bytes / 16
+             : skimmed_bytes_ < config_->skimmed_bytes;
 }
 
 // Decodes until the block or the input ends, or the pass has skimmed enough.
@@ -251,7 +251,7 @@ DeflateLister::Outcome DeflateLister::skim() {
   const deflate::Lengths own_lengths = lengths();
   skim_tables_.main.build(own_lengths.data());
   skim_tables_.distance.build(&own_lengths[deflate::kMainSymbols]);
-  const uint64_t last_bit = input_.bit + 8 * (config_.skimmed_bytes - skimmed_bytes_);
+  const uint64_t last_bit = input_.bit + 8 * (config_->skimmed_bytes - skimmed_bytes_);
   const bool joins_fixed_blocks = framing_.has_fixed_codes() && !framing_.is_last_block();
   Skimmer skimmer(input_);
   Symbol symbol{};
@@ -269,7 +269,7 @@ DeflateLister::Outcome DeflateLister::skim() {
 // Cuts lie at multiples of Config::cut_bytes, so a later pass that has to guess one record again
 // comes to the same cut, and reuses the records after it.
 DeflateLister::Outcome DeflateLister::guess(uint32_t likely_end_bit) {
-  const auto cut_step = static_cast<uint32_t>(8 * config_.cut_bytes);
+  const auto cut_step = static_cast<uint32_t>(8 * config_->cut_bytes);
   const std::optional<uint32_t> frame_bit = find_next_frame(likely_end_bit);
   const bool cuts = !frame_bit && likely_end_bit - input_.bit > 2 * cut_step;
   const auto end_bit = cuts ? static_cast<uint32_t>(round_up(input_.bit + cut_step / 2, cut_step))

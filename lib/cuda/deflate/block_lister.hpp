@@ -3,8 +3,8 @@
 
 #include "codec/deflate/framing.hpp"
 #include "codec/deflate/symbol_step.hpp"
-#include "cuda/deflate/deflate_kernels.hpp"
-#include "cuda/front_end.hpp"
+#include "cuda/deflate/search.hpp"
+#include "cuda/lister.hpp"
 #include "cuda/pack/block_list.hpp"
 
 namespace gunrar::gpu {
@@ -24,21 +24,23 @@ struct DeflateState final : CodecState {
 // 2. skim(): decode them on the host, if they fill a short gap or guesses have kept failing.
 // 3. guess() that they end where the search has found the next header. A long block is cut into
 //    several records, so that it has several thread blocks.
-class DeflateLister {
+class DeflateLister final : public Lister {
  public:
-  using Header = DeflateSearchView::Header;
-
-  explicit DeflateLister(const Config& config) : config_(config) {}
-
-  // `found` are in the order of their bits. The search knows nothing of parts.
-  void start_pass(std::span<const Header> found);
-  // `start` is null at the start of a stream.
-  PartEnd list(const WavePart& part, const PartInput& input, const DeflateState* start,
-               BlockList& blocks);
-  // At the end of the latest part.
-  [[nodiscard]] std::shared_ptr<const DeflateState> state() const;
+  void lay_out(Arena& arena) override { search_.lay_out(arena); }
+  Status queue_search(const Wave& wave, const Queue& queue) override {
+    return search_.start(wave, queue);
+  }
+  Status await_search() override { return search_.wait(); }
+  void start_pass(const Wave& wave, const Config& config) override;
+  // A stream has one member.
+  void enter_stream(const CodecState* state, Start /*start*/) override {
+    start_ = static_cast<const DeflateState*>(state);
+  }
+  PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) override;
+  std::shared_ptr<const CodecState> state() override;
 
  private:
+  using Header = DeflateSearchView::Header;
   // The steps return nothing if the part goes on.
   using Outcome = std::optional<PartEnd>;
 
@@ -60,16 +62,17 @@ class DeflateLister {
   Outcome lack_input(size_t needed_bytes);
   Outcome fail(const Status& cause);
 
-  const Config& config_;
+  DeflateSearch search_;
 
   // Of the pass.
+  const Config* config_ = nullptr;
   std::span<const Header> coming_headers_;
   size_t skimmed_bytes_ = 0;
 
   // Of the part.
   const WavePart* part_ = nullptr;
   const PartInput* whole_input_ = nullptr;
-  const DeflateState* start_ = nullptr;
+  const DeflateState* start_ = nullptr;  // null at the start of a stream
   BlockList* blocks_ = nullptr;
   deflate::Input input_{};
   deflate::Framing framing_{Codec::kDeflate};

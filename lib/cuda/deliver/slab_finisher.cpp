@@ -119,7 +119,8 @@ SlabFinisher::Release SlabFinisher::release_final_bytes(Slab& slab) {
       }
     }
     ready_filters_.clear();
-    auto final_end = static_cast<int32_t>(filters.release(end + shift, ready_filters_) - shift);
+    auto final_end = static_cast<int32_t>(
+        filters.has_waiting() ? filters.release(end + shift, ready_filters_) - shift : end);
     if (part.ends_member || part.is_dropped) {
       if (final_end != static_cast<int32_t>(end) ||
           (filters.has_waiting() && has_strict_bounds(part.codec))) {

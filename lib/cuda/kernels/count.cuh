@@ -265,7 +265,7 @@ struct CountKernels {
 template <class Codec>
 cudaError_t count_stretches(const WaveView& wave, cudaStream_t stream) {
   return launch(variant_for<Codec, CountKernels>(wave.wide_distances), wave.block_count,
-                kDecodeThreads, stream, wave);
+                decode_threads_for(wave.block_count, wave.stretch_count), stream, wave);
 }
 
 }  // namespace gunrar::gpu

@@ -189,7 +189,7 @@ __device__ __forceinline__ void emit_stretches(const WaveView& wave, const SlabV
   const uint32_t end_stretch = min(slab.end_stretch, block.first_stretch + block.stretches);
   const uint32_t lane = threadIdx.x % kWarpSize;
   for (uint32_t own = max(slab.first_stretch, block.first_stretch) + threadIdx.x;
-       own - lane < end_stretch; own += kDecodeThreads) {
+       own - lane < end_stretch; own += blockDim.x) {
     // A lane with no stretch stays, to help with the stores.
     const uint32_t stretch = min(own, end_stretch - 1);
     const Effect& before = wave.effects[stretch];
@@ -271,7 +271,8 @@ struct EmitKernels {
 template <class Codec>
 cudaError_t emit_tokens(const WaveView& wave, const SlabView& slab, cudaStream_t stream) {
   return launch(variant_for<Codec, EmitKernels>(wave.wide_distances),
-                slab.end_block - slab.first_block, kDecodeThreads, stream, wave, slab);
+                slab.end_block - slab.first_block,
+                decode_threads_for(wave.block_count, wave.stretch_count), stream, wave, slab);
 }
 
 }  // namespace gunrar::gpu

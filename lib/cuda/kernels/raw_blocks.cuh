@@ -41,15 +41,15 @@ __device__ __forceinline__ void copy_raw_bytes(const WaveView& wave, const SlabV
   const uint8_t* from = reinterpret_cast<const uint8_t*>(wave.lines) +
                         RawStretches(block).first_byte(first - block.first_stretch);
   constexpr uint32_t kInFlight = 8;
-  for (uint32_t start = threadIdx.x; start < size; start += kInFlight * kDecodeThreads) {
+  for (uint32_t start = threadIdx.x; start < size; start += kInFlight * blockDim.x) {
     uint8_t bytes[kInFlight];
 #pragma unroll
     for (uint32_t i = 0; i < kInFlight; ++i) {
-      bytes[i] = from[min(start + i * kDecodeThreads, size - 1)];
+      bytes[i] = from[min(start + i * blockDim.x, size - 1)];
     }
 #pragma unroll
     for (uint32_t i = 0; i < kInFlight; ++i) {
-      if (const uint32_t at = start + i * kDecodeThreads; at < size) {
+      if (const uint32_t at = start + i * blockDim.x; at < size) {
         slab.bytes[position + at] = bytes[i];
       }
     }

@@ -28,6 +28,16 @@ constexpr uint32_t decode_blocks_per_sm() {
       sizeof(Distance) == sizeof(uint32_t) ? Codec::kRegisters + kExtraRegisters : 128;
   return kRegistersPerSm / kRegisters / kDecodeThreads;
 }
+// A thread block holds registers for all its warps, however few have a stretch. So where the blocks
+// are short and more than fill the GPU, the thread blocks have fewer warps.
+constexpr uint32_t decode_threads_for(uint32_t block_count, uint32_t stretch_count) {
+  constexpr uint32_t kManyBlocks = 1024;
+  if (block_count < kManyBlocks) {
+    return kDecodeThreads;
+  }
+  const uint32_t warps = (stretch_count / block_count + kWarpSize / 2) / kWarpSize + 1;
+  return std::min(warps * kWarpSize, kDecodeThreads);
+}
 inline constexpr uint32_t kMinStretchBits = 256;
 inline constexpr uint32_t kGoodStretchBits = 2048;
 inline constexpr uint32_t kMaxStretchBits = 4096;

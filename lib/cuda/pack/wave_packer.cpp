@@ -9,8 +9,8 @@ namespace {
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
 // The packer and the later stages need cores too, while the workers read predicted waves.
 constexpr unsigned kStageThreads = 2;
-// Planning such a wave and making a pass over it each take long enough for a worker to do the one
-// while the packer does the other.
+
+// A pass over such a wave takes long enough to be worth handing to a worker.
 bool has_many_parts(const Wave& wave) {
   constexpr size_t kManyParts = 1024;
   return wave.parts.size() >= kManyParts;
@@ -32,9 +32,9 @@ WavePacker::WavePacker(const Config& config, Workspace& space, FindFrontEnd find
       planner_(config, std::move(find_front_end), space.states, space.plan.slab_bytes),
       workers_(workers),
       target_bytes_(config.first_wave_bytes) {
-  // Two waves are read while the others are uploaded, but the later stages need waves too.
+  // Waves can be read before they have a lister, but the later stages need waves too.
   const size_t wave_count = space.waves.size();
-  const size_t count = wave_count <= 4 ? 2 : std::min(space.plan.search_count + 2, wave_count - 1);
+  const size_t count = wave_count <= 4 ? 2 : std::min(space.plan.lister_count + 2, wave_count - 1);
   while (pending_.size() < std::min(count, wave_count)) {
     pending_.push_back(std::make_unique<Pending>(config, space, workers));
   }
@@ -68,6 +68,7 @@ bool WavePacker::pack() noexcept {
     exchange_.pass_on(wave);
     std::rotate(pending_.begin(), pending_.begin() + 1, pending_.end());
     --pending_count_;
+    ++passed_count_;
   }
   reserved_permits_.reset();
   return has_exhausted;
@@ -96,18 +97,17 @@ Status WavePacker::settle_first() {
   GUNRAR_TRY(finish_reading(first));
   GUNRAR_TRY(upload_read_waves());
   if (first.progress < Progress::kListing) {
-    GUNRAR_TRY(start_first_pass(first, first.wave->start, WaveSplitter::Start::kTrue));
-    GUNRAR_TRY(has_many_parts(*first.wave) ? predict(pending_.size()) : Status());
+    start_first_pass(first, first.wave->start, Start::kTrue);
   }
+  GUNRAR_TRY(first.first_pass.done() ? Status() : predict(pending_.size()));
   GUNRAR_TRY(end_first_pass(first));
   // One wave is left to plan beside the second's pass.
   GUNRAR_TRY(predict(pending_.size() - 1));
-  GUNRAR_TRY(pending_count_ > 1 ? split_second_early() : Status());
+  GUNRAR_TRY(may_count_second() ? split_second_early() : Status());
   GUNRAR_TRY(predict(pending_.size()));
-  // A front end makes one pass at a time.
-  GUNRAR_TRY(first.splitter.finish(*first.wave, [this] {
-    return pending_count_ > 1 ? end_first_pass(*pending_[1]) : Status();
-  }));
+  GUNRAR_TRY(may_count_second() && pending_[1]->first_pass.done() ? end_first_pass(*pending_[1])
+                                                                  : Status());
+  GUNRAR_TRY(first.splitter.finish(*first.wave));
   limit_target(*first.wave);
   return upload_read_waves();
 }
@@ -121,21 +121,25 @@ Status WavePacker::predict(size_t most_pending) {
         !planner_.may_predict(*before.wave, turn_waves_ + pending_count_ - 1)) {
       break;
     }
-    GUNRAR_TRY(start_reading(before));
+    GUNRAR_TRY(start_reading(pending_count_ - 1));
     Pending& next = claim_pending();
     planner_.plan_predicted(*before.wave, *next.wave, take_target());
     if (next.wave->parts.empty()) {
       discard_from(pending_count_ - 1);
       break;
     }
-    GUNRAR_TRY(start_reading(next));
+    GUNRAR_TRY(start_reading(pending_count_ - 1));
   }
   return {};
 }
 
 // Has the workers read the wave. Its last member may be the next wave's first, and so is opened
 // before either is read.
-Status WavePacker::start_reading(Pending& pending) {
+//
+// A wave that starts a stream needs nothing from the one before. If it has many parts, the same
+// task goes on with its upload and its first pass, which would otherwise each wait for this thread.
+Status WavePacker::start_reading(size_t index) {
+  Pending& pending = *pending_[index];
   if (pending.progress != Progress::kPlanned) {
     return {};
   }
@@ -143,10 +147,38 @@ Status WavePacker::start_reading(Pending& pending) {
   if (!reserved_permits_ && workers_.threads() > 2 * kStageThreads) {
     reserved_permits_.emplace(workers_.scheduler(), kStageThreads);
   }
-  GUNRAR_TRY(reserve_input(*pending.wave));
-  pending.wave->parts.back().member->open();
-  pending.reading = workers_.start([&pending] { pending.reader.read(*pending.wave); });
+  Wave& wave = *pending.wave;
+  GUNRAR_TRY(reserve_input(wave));
+  wave.parts.back().member->open();
+  if (!has_many_parts(wave) || wave.start.has_parts || !take_lister(index)) {
+    pending.reading = workers_.start([&pending, &wave] { pending.reader.read(wave); });
+    return {};
+  }
+  hand_to_worker(pending, [this, &pending, &wave, start = wave.start] {
+    pending.reader.read(wave);
+    GUNRAR_TRY(upload(wave));
+    return pending.splitter.start(wave, start, Start::kTrue);
+  });
   return {};
+}
+
+// The waves take the listers in turn, so only the first MemoryPlan::lister_count can have one.
+bool WavePacker::take_lister(size_t index) {
+  Wave& wave = *pending_[index]->wave;
+  const size_t count = space_.plan.lister_count;
+  wave.lister = index < count ? &wave.front_end->lister((passed_count_ + index) % count) : nullptr;
+  return wave.lister != nullptr;
+}
+
+// For work that ends with the wave's first pass.
+void WavePacker::hand_to_worker(Pending& pending, std::function<Status()> work) {
+  pending.progress = Progress::kListing;
+  pending.first_pass = workers_.start(
+      [this, &pending, work = std::move(work)] {
+        const DeviceScope scope(config_.device);
+        pending.first_pass_outcome = scope.status().ok() ? work() : scope.status();
+      },
+      Urgency::kUrgent);
 }
 
 Status WavePacker::finish_reading(Pending& pending) {
@@ -159,70 +191,68 @@ Status WavePacker::finish_reading(Pending& pending) {
   return {};
 }
 
-// Uploads and searches the pending waves in their order, as far as they have been read. They take
-// the front ends' scratch in turn, so no more than MemoryPlan::search_count of them get that far.
+// Uploads the pending waves in their order, as far as they have been read and can have a lister.
 Status WavePacker::upload_read_waves() {
-  const Queue& queue = space_.queues.upload;
-  for (size_t index = 0; index < std::min(pending_count_, space_.plan.search_count); ++index) {
+  for (size_t index = 0; index < pending_count_; ++index) {
     Pending& pending = *pending_[index];
-    Wave& wave = *pending.wave;
     if (pending.progress >= Progress::kUploading) {
       continue;
     }
-    if (!pending.reading.done()) {
+    if (!pending.reading.done() || !take_lister(index)) {
       break;
     }
     GUNRAR_TRY(finish_reading(pending));
-    GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
     pending.progress = Progress::kUploading;
-    wave.search = upload_count_++ % space_.plan.search_count;
-    GUNRAR_TRY(make_wait(queue, wave.emitted));
-    GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), wave.planned_bytes, queue));
-    GUNRAR_TRY(record(wave.uploaded, queue));
-    GUNRAR_TRY(wave.front_end->queue_search(wave, queue));
+    GUNRAR_TRY(upload(*pending.wave));
   }
   return {};
 }
 
-// If its front end guesses, the second wave is then counted beside the first. If it has many parts,
-// its pass goes on beside the packer's other work.
+// Also queues the wave's search.
+Status WavePacker::upload(Wave& wave) const {
+  const Queue& queue = space_.queues.upload;
+  GUNRAR_TRY(config_.checkpoint(Checkpoint::kUpload));
+  GUNRAR_TRY(make_wait(queue, wave.emitted));
+  GUNRAR_TRY(copy(wave.device_input.data(), wave.host_input.data(), wave.planned_bytes, queue));
+  GUNRAR_TRY(record(wave.uploaded, queue));
+  return wave.lister->queue_search(wave, queue);
+}
+
+// Waves get their WaveCounts in order, and one that guesses nothing gets them after the commit.
+bool WavePacker::may_count_second() const {
+  return pending_count_ > 1 && pending_[1]->wave->front_end->traits.guesses_ends &&
+         pending_[0]->wave->counts != nullptr && space_.counts.size() > 1;
+}
+
+// The second wave is then counted beside the first.
 Status WavePacker::split_second_early() {
   const Pending& first = *pending_[0];
   Pending& second = *pending_[1];
   const Wave& wave = *second.wave;
-  const FrontEnd::Traits& traits = wave.front_end->traits;
-  // Waves get their WaveCounts in order, and one that guesses nothing gets them after the commit.
-  const bool may_take_counts = first.wave->counts != nullptr && space_.counts.size() > 1;
-  if (traits.guesses_ends ? !may_take_counts : !has_many_parts(wave)) {
-    return {};
-  }
-  GUNRAR_TRY(traits.guesses_ends ? finish_reading(second) : Status());
+  GUNRAR_TRY(finish_reading(second));
   GUNRAR_TRY(upload_read_waves());
-  if (second.progress != Progress::kUploading) {
-    return {};
+  if (second.progress == Progress::kUploading) {
+    if (!wave.start.has_parts) {
+      start_first_pass(second, wave.start, Start::kTrue);
+    } else if (const StreamPosition guess = first.splitter.end_of_pass(*first.wave);
+               wave.front_end->traits.takes_guessed_state && does_second_hold(guess)) {
+      start_first_pass(second, guess, Start::kGuessed);
+    }
   }
-  if (!wave.start.has_parts) {
-    GUNRAR_TRY(start_first_pass(second, wave.start, WaveSplitter::Start::kTrue));
-  } else if (const StreamPosition guess = first.splitter.end_of_pass(*first.wave);
-             traits.takes_guessed_state && does_second_hold(guess)) {
-    GUNRAR_TRY(start_first_pass(second, guess, WaveSplitter::Start::kGuessed));
-  }
-  return has_many_parts(wave) ? Status() : end_first_pass(second);
+  return second.first_pass.done() ? end_first_pass(second) : Status();
 }
 
-Status WavePacker::start_first_pass(Pending& pending, const StreamPosition& start,
-                                    WaveSplitter::Start kind) {
+void WavePacker::start_first_pass(Pending& pending, const StreamPosition& start, Start kind) {
   GUNRAR_ASSERT(pending.progress == Progress::kUploading);
-  pending.progress = Progress::kListing;
-  Wave& wave = *pending.wave;
-  GUNRAR_TRY(wave.front_end->await_search(wave));
-  const auto pass = [&pending, &wave, start, kind] { pending.splitter.start(wave, start, kind); };
-  if (has_many_parts(wave)) {
-    pending.first_pass = workers_.start(pass, Urgency::kUrgent);
+  const auto pass = [&pending, start, kind] {
+    return pending.splitter.start(*pending.wave, start, kind);
+  };
+  if (has_many_parts(*pending.wave)) {
+    hand_to_worker(pending, pass);
   } else {
-    pass();
+    pending.progress = Progress::kListing;
+    pending.first_pass_outcome = pass();
   }
-  return {};
 }
 
 // Waits for that pass, if it has been started, and has its guesses counted.
@@ -232,6 +262,7 @@ Status WavePacker::end_first_pass(Pending& pending) {
   }
   pending.progress = Progress::kListed;
   pending.first_pass.wait();
+  GUNRAR_TRY(pending.first_pass_outcome);
   Wave& wave = *pending.wave;
   if (!wave.front_end->traits.guesses_ends) {
     return {};

@@ -67,6 +67,7 @@ class WavePacker {
     Progress progress = Progress::kPlanned;
     WaveReader reader;
     WaveSplitter splitter;
+    Status first_pass_outcome;
     Task reading, first_pass;
   };
   using Progress = Pending::Progress;
@@ -75,11 +76,15 @@ class WavePacker {
   size_t take_target();
   Status settle_first();
   Status predict(size_t most_pending);
-  Status start_reading(Pending& pending);
+  Status start_reading(size_t index);
+  bool take_lister(size_t index);
+  void hand_to_worker(Pending& pending, std::function<Status()> work);
   static Status finish_reading(Pending& pending);
   Status upload_read_waves();
+  Status upload(Wave& wave) const;
+  [[nodiscard]] bool may_count_second() const;
   Status split_second_early();
-  Status start_first_pass(Pending& pending, const StreamPosition& start, WaveSplitter::Start kind);
+  void start_first_pass(Pending& pending, const StreamPosition& start, Start kind);
   Status end_first_pass(Pending& pending);
   [[nodiscard]] bool does_second_hold(const StreamPosition& end) const;
   void discard_from(size_t index);
@@ -94,9 +99,9 @@ class WavePacker {
   std::vector<std::unique_ptr<Pending>> pending_;
   size_t pending_count_ = 0;
   std::optional<Scheduler::ReservedPermits> reserved_permits_;  // while waves are predicted
-  size_t turn_waves_ = 0;  // how many the job has had in a row, the first pending one included
-  size_t upload_count_ = 0;
-  size_t target_bytes_;  // for the next wave
+  size_t turn_waves_ = 0;    // how many the job has had in a row, the first pending one included
+  size_t passed_count_ = 0;  // of all the waves that have been first
+  size_t target_bytes_;      // for the next wave
 };
 
 }  // namespace gunrar::gpu

@@ -1,8 +1,10 @@
 #include "cuda/pack/wave_reader.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "archive/source/source.hpp"
+#include "base/prefetch.hpp"
 #include "base/uncached_copy.hpp"
 #include "cuda/in_groups.hpp"
 
@@ -41,9 +43,11 @@ void WaveReader::read(const Wave& wave) {
   const auto cost_of = [](const Read& read) { return read.size + kOpenCostBytes; };
   for_each_group(workers_, std::span(reads_), kReadTaskBytes, cost_of, [&](std::span<Read> reads) {
     const StageTimer timer(wave.parts[reads.front().part].feed->job.counters->read_ns);
-    for (const Read& read : reads) {
-      if (read.opens_member) {
-        wave.parts[read.part].member->open();
+    for (Read& read : reads) {
+      if (const WavePart& part = wave.parts[read.part]; read.opens_member) {
+        part.member->open();
+        read.place = part.member->place_in_file();
+        read.place.offset += part.packed_offset;
       }
     }
     const auto memory = std::make_unique_for_overwrite<uint8_t[]>(kScratchBytes);
@@ -75,6 +79,7 @@ void WaveReader::plan_reads(const Wave& wave) {
                         .size = slice,
                         .filled = 0,
                         .opens_member = is_one_read && !part.feed->is_staged(),
+                        .place = {},
                         .fault = {}});
       done += slice;
     } while (done < part.input_size);
@@ -85,17 +90,11 @@ void WaveReader::plan_reads(const Wave& wave) {
 // the first reads as lie close together in a file. Returns how many it has looked at. If the call
 // fails, fill() finds out which member is at fault. H100, 400 MB of small files: 6 to 9% faster.
 size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch) {
-  const auto place_of = [&](const Read& read) {
-    const WavePart& part = wave.parts[read.part];
-    StoredPlace place = read.opens_member ? part.member->place_in_file() : StoredPlace();
-    place.offset += part.packed_offset;
-    return place;
-  };
-  const StoredPlace start = place_of(reads.front());
+  const StoredPlace start = reads.front().place;
   uint64_t end = start.offset;
   size_t count = 0;
   for (; start.volume != nullptr && count < reads.size(); ++count) {
-    const StoredPlace place = place_of(reads[count]);
+    const StoredPlace place = reads[count].place;
     if (place.volume != start.volume || place.offset - end > kMostGapBytes ||
         place.offset + reads[count].size - start.offset > scratch.size()) {
       break;
@@ -106,9 +105,17 @@ size_t WaveReader::fill_neighbours(const Wave& wave, std::span<Read> reads, Muta
     return 1;
   }
   if (start.volume->read(start.offset, scratch.first(end - start.offset)).ok()) {
+    // Their parts follow each other in the wave. Closing the gaps here leaves one uncached copy,
+    // and so only two cache lines that it fills in part.
+    size_t size = 0;
     for (Read& read : reads.first(count)) {
-      append(wave, read, scratch.subspan(place_of(read).offset - start.offset, read.size));
+      std::memmove(scratch.data() + size, scratch.data() + (read.place.offset - start.offset),
+                   read.size);
+      read.filled = read.size;
+      size += read.size;
     }
+    copy_uncached(scratch.first(size),
+                  wave.host_input.data() + wave.parts[reads.front().part].input_offset);
   }
   return count;
 }
@@ -121,14 +128,10 @@ void WaveReader::fill(const Wave& wave, Read& read, MutableBytes scratch) {
       read.fault = piece.status();
       return;
     }
-    append(wave, read, *piece);
+    copy_uncached(*piece, wave.host_input.data() + wave.parts[read.part].input_offset +
+                              read.offset + read.filled);
+    read.filled += piece->size();
   }
-}
-
-void WaveReader::append(const Wave& wave, Read& read, Bytes bytes) {
-  const size_t start = wave.parts[read.part].input_offset + read.offset;
-  copy_uncached(bytes, wave.host_input.data() + start + read.filled);
-  read.filled += bytes.size();
 }
 
 PartInput WaveReader::take_input(const Wave& wave) {
@@ -136,7 +139,7 @@ PartInput WaveReader::take_input(const Wave& wave) {
   const WavePart& part = wave.parts[index];
   // Other cores have written to these.
   if (constexpr size_t kPrefetchReads = 16; next_read_ + kPrefetchReads < reads_.size()) {
-    __builtin_prefetch(&reads_[next_read_ + kPrefetchReads]);
+    prefetch_line(&reads_[next_read_ + kPrefetchReads]);
   }
   uint32_t filled = 0;
   const Read* short_read = nullptr;
@@ -146,14 +149,19 @@ PartInput WaveReader::take_input(const Wave& wave) {
       short_read = read.filled < read.size ? &read : nullptr;
     }
   }
-  const auto why_it_ends = [&part, short_read] {
-    // If the rest is in a missing volume, only a read past the end says so.
-    uint8_t byte = 0;
-    return short_read != nullptr ? short_read->fault
-                                 : fetch(part, part.input_size, 1, {&byte, 1}).status();
-  };
-  return {wave.host_input.data(), part.input_offset * 8, (part.input_offset + filled) * 8,
-          short_read != nullptr || part.has_last_input, why_it_ends};
+  return {.wave_bytes = wave.host_input.data(),
+          .first_bit = part.input_offset * 8,
+          .end_bit = (part.input_offset + filled) * 8,
+          .is_final = short_read != nullptr || part.has_last_input,
+          .part = &part,
+          .short_read = short_read != nullptr ? &short_read->fault : nullptr};
+}
+
+// If the rest is in a missing volume, only a read past the end says so.
+Status PartInput::why_it_ends() const {
+  uint8_t byte = 0;
+  return short_read != nullptr ? *short_read
+                               : fetch(*part, part->input_size, 1, {&byte, 1}).status();
 }
 
 }  // namespace gunrar::gpu

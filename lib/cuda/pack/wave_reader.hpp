@@ -25,13 +25,13 @@ class WaveReader {
     uint32_t offset;  // in the part
     uint32_t size, filled;
     bool opens_member;
+    StoredPlace place;  // of its first byte, if it opens its member and that lies in a file
     Status fault;
   };
 
   void plan_reads(const Wave& wave);
   static size_t fill_neighbours(const Wave& wave, std::span<Read> reads, MutableBytes scratch);
   static void fill(const Wave& wave, Read& read, MutableBytes scratch);
-  static void append(const Wave& wave, Read& read, Bytes bytes);
 
   WorkQueue& workers_;
   std::vector<Read> reads_;

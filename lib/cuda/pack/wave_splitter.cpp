@@ -7,21 +7,22 @@
 
 namespace gunrar::gpu {
 
-void WaveSplitter::start(Wave& wave, const StreamPosition& start, Start kind) {
+Status WaveSplitter::start(Wave& wave, const StreamPosition& start, Start kind) {
+  GUNRAR_TRY(wave.lister->await_search());
   blocks_.start_wave(wave);
   make_pass(wave, start, kind);
+  return {};
 }
 
-Status WaveSplitter::finish(Wave& wave, const std::function<Status()>& before_pass) {
+Status WaveSplitter::finish(Wave& wave) {
   while (wave.front_end->traits.guesses_ends && (blocks_.has_guessed() || is_start_guessed_)) {
     GUNRAR_TRY(synchronize(wave.counts->queue, wave.counts->drained));
     // After a stream's end there is no state that only a further pass could find.
     if (blocks_.is_first_pass() && !is_start_guessed_ && end_.ends_member &&
-        wave.parts[part_count_ - 1].ends_stream && wave.front_end->are_guesses_confirmed(wave)) {
+        wave.parts[part_count_ - 1].ends_stream && wave.lister->are_guesses_confirmed(wave)) {
       break;
     }
     blocks_.take_ends();
-    GUNRAR_TRY(before_pass());
     make_pass(wave, wave.start, Start::kTrue);
     GUNRAR_TRY(blocks_.has_added() ? queue_guesses(wave) : Status());
   }
@@ -36,18 +37,19 @@ Status WaveSplitter::finish(Wave& wave, const std::function<Status()>& before_pa
 
 // The pass stops at the first part that does not end its member, since only a wave's last part may
 // leave a stream open.
-void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind) {
+[[gnu::flatten]] void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind) {
   constexpr size_t kPrefetchInputs = 8;
-  FrontEnd& front_end = *wave.front_end;
+  Lister& lister = *wave.lister;
+  const bool guesses_ends = wave.front_end->traits.guesses_ends;
   is_start_guessed_ = kind == Start::kGuessed;
   blocks_.start_pass();
-  front_end.start_pass(wave);
+  lister.start_pass(wave, config_);
   reader_.rewind();
   part_count_ = 0;
   do {
     // A front end that does not guess reads each part's first bytes, which no cache holds.
     if (const size_t coming = part_count_ + kPrefetchInputs;
-        coming < wave.parts.size() && !front_end.traits.guesses_ends) {
+        coming < wave.parts.size() && !guesses_ends) {
       prefetch_line(wave.host_input.data() + wave.parts[coming].input_offset);
     }
     const bool is_first = part_count_ == 0;
@@ -58,18 +60,15 @@ void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind
       GUNRAR_ASSERT(part.starts_stream != start.has_parts && start.bit >= part.packed_offset * 8);
       input.first_bit =
           std::min<uint64_t>(input.first_bit + start.bit - part.packed_offset * 8, input.end_bit);
-    }
-    if (is_first && is_start_guessed_) {
-      front_end.enter_guessed_stream(start.state.get());
-    } else if (is_first || part.starts_stream) {
-      front_end.enter_stream(is_first ? start.state.get() : nullptr);
-    }
-    if (is_first || part.starts_stream) {
-      blocks_.enter_stream(is_first && start.has_blocks);
+      lister.enter_stream(start.state.get(), kind);
+      blocks_.enter_stream(start.has_blocks);
+    } else if (part.starts_stream) {
+      lister.enter_stream(nullptr, Start::kTrue);
+      blocks_.enter_stream(false);
     }
     part.first_block = wave.block_count;
     part.first_stretch = wave.stretch_count;
-    end_ = front_end.list_blocks(part, input, blocks_);
+    end_ = lister.list_blocks(part, input, blocks_);
     GUNRAR_ASSERT(end_.ends_member || (input.first_bit <= end_.bit && end_.bit <= input.end_bit));
     part.ends_member = end_.ends_member;
     part.needs_cpu = end_.needs_cpu;
@@ -85,7 +84,7 @@ void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind
       part.first_stretch += start.done_stretches;
     }
   } while (end_.ends_member && part_count_ != wave.parts.size());
-  end_state_ = front_end.state();
+  end_state_ = lister.state();
 }
 
 Status WaveSplitter::queue_guesses(const Wave& wave) const {

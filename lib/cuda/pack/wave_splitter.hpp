@@ -13,18 +13,16 @@ class WaveSplitter {
   WaveSplitter(const Config& config, const Workspace& space, WaveReader& reader)
       : config_(config), reader_(reader), blocks_(space.plan.kept_sequences) {}
 
-  // After a guessed start, finish() goes over the wave again from Wave::start.
-  enum class Start : uint8_t { kTrue, kGuessed };
-
-  // Makes the first pass, once the wave's search is over. Any thread may call it.
-  void start(Wave& wave, const StreamPosition& start, Start kind);
+  // Waits for the wave's search, and makes the first pass. After a guessed start, finish() goes
+  // over the wave again from Wave::start.
+  Status start(Wave& wave, const StreamPosition& start, Start kind);
   // Where the latest pass has stopped. Before finish() that is a guess.
   [[nodiscard]] StreamPosition end_of_pass(const Wave& wave) const;
   // Comes next if the front end guesses. The wave must have its WaveCounts.
   Status queue_guesses(const Wave& wave) const;
   // Waits for counts and makes passes until the blocks are exact; see BlockList. Then it removes
-  // the parts that the blocks do not reach, and sets Wave::end. It calls `before_pass` before each.
-  Status finish(Wave& wave, const std::function<Status()>& before_pass);
+  // the parts that the blocks do not reach, and sets Wave::end.
+  Status finish(Wave& wave);
 
  private:
   void make_pass(Wave& wave, const StreamPosition& start, Start kind);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "codec/rar29/filter_records.hpp"
+#include "cuda/rar29/rar29_lister.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -11,23 +12,34 @@ struct Rar29Programs final : CodecState {
   rar29::FilterPrograms value;
 };
 
-}  // namespace
+class Rar29FrontEnd final : public FrontEnd {
+ public:
+  // A wave ends before a symbol, a record or a header that is cut off.
+  Rar29FrontEnd()
+      : FrontEnd({.guesses_ends = true, .overlap_bytes = 1200, .takes_guessed_state = true}) {}
 
-Status Rar29FrontEnd::open(const Config& config) {
-  config_ = &config;
-  GUNRAR_TRY(check(load_header_search_kernels()));
-  return check(load_rar29_kernels());
-}
-
-void Rar29FrontEnd::lay_out(Arena& arena, size_t searches) {
-  searches_.resize(searches);
-  for (Rar29Search& search : searches_) {
-    search.lay_out(arena);
+  Status open() override {
+    GUNRAR_TRY(check(load_header_search_kernels()));
+    return check(load_rar29_kernels());
   }
-}
+  Status queue_count(const Wave& wave) override;
+  [[nodiscard]] Result<ResumePoint> resume_at(const Wave& wave, uint32_t block,
+                                              uint32_t stretch) const override;
+  Status queue_emit(const WaveView& wave, const SlabView& slab, const Queue& queue) override {
+    return check(emit_rar29(wave, slab, queue.get()));
+  }
+  Status keep_filter_records(const Wave& wave, Slab& slab) const override;
+  Status declare_filter(const Slab& slab, StreamState& stream, uint64_t position,
+                        const lz::FilterCode& code) const override;
+
+ private:
+  [[nodiscard]] std::unique_ptr<Lister> make_lister() const override {
+    return std::make_unique<Rar29Lister>();
+  }
+};
 
 Status Rar29FrontEnd::queue_count(const Wave& wave) {
-  GUNRAR_TRY(searches_[wave.search].collect_table_sets(*wave.counts));
+  GUNRAR_TRY(static_cast<Rar29Lister*>(wave.lister)->search().collect_table_sets(*wave.counts));
   return check(count_rar29(wave.view(), wave.counts->queue.get()));
 }
 
@@ -74,6 +86,12 @@ Status Rar29FrontEnd::declare_filter(const Slab& slab, StreamState& stream, uint
   const Bytes record = Bytes(slab.filter_records).subspan(code.gap, code.length);
   return static_cast<Rar29Programs&>(*stream.filter_state)
       .value.declare(record, position, stream.filters);
+}
+
+}  // namespace
+
+std::unique_ptr<FrontEnd> make_rar29_front_end() {
+  return std::make_unique<Rar29FrontEnd>();
 }
 
 }  // namespace gunrar::gpu

@@ -11,21 +11,19 @@ namespace {
 
 static_assert(rar5::kMaxBlockBytes <= kWaveBytes);
 
-class Rar5FrontEnd final : public FrontEnd {
+// The tables themselves stay on the device, so a state says only that the stream has some.
+std::shared_ptr<const CodecState> state_with(uint32_t table_set) {
+  return table_set != BlockRecord::kNoTables ? std::make_shared<CodecState>() : nullptr;
+}
+
+class Rar5Lister final : public Lister {
  public:
-  // RAR's blocks have some tens of kilobytes.
-  Rar5FrontEnd() : FrontEnd({.guesses_ends = false, .overlap_bytes = 256 * kKiB}) {}
-
-  Status open(const Config& /*config*/) override {
-    GUNRAR_TRY(check(load_rar5_kernels()));
-    return create(tables_carried_, EventUse::kOrdering);
-  }
-
-  void enter_stream(const CodecState* state) override {
+  void enter_stream(const CodecState* state, Start /*start*/) override {
     table_set_ = state != nullptr ? BlockRecord::kCarriedTables : BlockRecord::kNoTables;
   }
 
-  PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) override {
+  [[gnu::flatten]] PartEnd list_blocks(const WavePart& part, const PartInput& input,
+                                       BlockList& blocks) override {
     const Bytes bytes(input.wave_bytes + input.first_bit / 8, input.wave_bytes + input.end_bit / 8);
     const rar5::Split split = rar5::split_blocks(bytes, [&](const rar5::Block& block) {
       const uint32_t table_set = block.has_tables ? blocks.size() + 1 : table_set_;
@@ -51,6 +49,20 @@ class Rar5FrontEnd final : public FrontEnd {
   }
 
   std::shared_ptr<const CodecState> state() override { return state_with(table_set_); }
+
+ private:
+  uint32_t table_set_ = BlockRecord::kNoTables;  // of the stream that is being listed
+};
+
+class Rar5FrontEnd final : public FrontEnd {
+ public:
+  // RAR's blocks have some tens of kilobytes.
+  Rar5FrontEnd() : FrontEnd({.guesses_ends = false, .overlap_bytes = 256 * kKiB}) {}
+
+  Status open() override {
+    GUNRAR_TRY(check(load_rar5_kernels()));
+    return create(tables_carried_, EventUse::kOrdering);
+  }
 
   // A stream that starts in the wave makes no use of the tables that are carried into it.
   Status queue_count(const Wave& wave) override {
@@ -96,9 +108,8 @@ class Rar5FrontEnd final : public FrontEnd {
   }
 
  private:
-  // The tables themselves stay on the device, so a state says only that the stream has some.
-  [[nodiscard]] std::shared_ptr<const CodecState> state_with(uint32_t table_set) const {
-    return table_set != BlockRecord::kNoTables ? has_tables_ : nullptr;
+  [[nodiscard]] std::unique_ptr<Lister> make_lister() const override {
+    return std::make_unique<Rar5Lister>();
   }
 
   // Hands the tables of a block to the next wave of the last part's stream.
@@ -111,9 +122,7 @@ class Rar5FrontEnd final : public FrontEnd {
                                 wave.counts->queue);
   }
 
-  const std::shared_ptr<const CodecState> has_tables_ = std::make_shared<CodecState>();
-  Event tables_carried_;                         // orders the uses of Carry::tables
-  uint32_t table_set_ = BlockRecord::kNoTables;  // of the stream that is being listed
+  Event tables_carried_;  // orders the uses of Carry::tables
 };
 
 }  // namespace

@@ -44,7 +44,10 @@ MemoryPlan MemoryPlan::within(const Config& config, const Measure& measure) {
   const bool roomy = config.workspace_bytes >= kGiB && config.pinned_bytes >= 2 * kMinPinnedMemory;
   plan.counted_wave_count =
       std::min<size_t>(config.workspace_bytes / kMinWorkspace, roomy ? kMaxCountedWaves : 2);
-  plan.search_count = roomy || config.wave_count == kMaxWaves ? 3 : 1;
+  // Each takes about 8 MiB of pinned memory. H100, `tiny` and `tiny4`: five are 10% faster than
+  // three.
+  const size_t most_listers = config.pinned_bytes >= 4 * kMinPinnedMemory ? kMaxWaves - 1 : 3;
+  plan.lister_count = roomy || config.wave_count == kMaxWaves ? most_listers : 1;
   plan.slab_count = roomy ? kMaxSlabs : 2;
   const uint64_t for_sequences = left_of(config.workspace_bytes, kMinWorkspace) / 3;
   plan.kept_sequences = std::clamp(for_sequences / plan.counted_wave_count / sizeof(KeptSequence),

@@ -22,7 +22,7 @@ struct MemoryPlan {
 
   // How many of each are in flight.
   size_t wave_count = 0, counted_wave_count = 0, slab_count = 0;
-  size_t search_count = 1;    // waves for which each front end has scratch
+  size_t lister_count = 1;    // of each front end
   size_t kept_sequences = 0;  // of one counted wave
   size_t slab_bytes = 0, slab_tokens = 0;
   size_t download_bytes = 0;  // of one download buffer

@@ -46,7 +46,7 @@ void Workspace::lay_out(Arena& arena, size_t scan_bytes) {
   arena.on_device(scan_scratch.ordered_effects, kMaxWaveStretches + 1);
   arena.mirrored(crc_tables, 1);
   for (const auto& front_end : front_ends) {
-    front_end->lay_out(arena, plan.search_count);
+    front_end->lay_out(arena, plan.lister_count);
   }
   for (Wave& wave : waves) {
     arena.on_device(wave.device_input, kWaveBytes + lz::kInputPadding);
@@ -87,7 +87,7 @@ Result<std::unique_ptr<Workspace>> Workspace::create(const Config& config) {
   GUNRAR_TRY(check(load_kernels()));
   auto space = std::make_unique<Workspace>();
   for (const auto& front_end : space->front_ends) {
-    GUNRAR_TRY(front_end->open(config));
+    GUNRAR_TRY(front_end->open());
   }
   size_t scan_bytes = 0;
   GUNRAR_TRY(check(scan_scratch_bytes(kMaxWaveStretches, scan_bytes)));

@@ -1,6 +1,7 @@
 #include "engine/job/destinations.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/describe.hpp"
 #include "os/large_blocks.hpp"
@@ -13,28 +14,83 @@ Status invalid(const char* why) {
   return {GUNRAR_INVALID_ARGUMENT, why};
 }
 
-// Gives each buffer the size of its member. Each is a cache miss, so many are shared out.
-void note_sizes(const gunrar_job_options& options, const Archive& archive,
-                const Selection& selection, std::span<gunrar_buffer> buffers,
-                Scheduler& scheduler) {
-  constexpr size_t kMembersPerTask = 8192;
-  const bool keeps_overflow = (options.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
-  const auto note_some = [&](size_t task) {
-    const size_t end = std::min(buffers.size(), (task + 1) * kMembersPerTask);
-    for (size_t place = task * kMembersPerTask; place < end; ++place) {
-      const size_t index = selection.index_at(place);
-      archive.prefetch_entry(index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
-      const Entry& entry = archive.entry(index);
-      buffers[place].size = keeps_overflow ? entry.likely_size() : entry.size;
+// For `packed`. Each member is a cache miss, so many are shared out in groups.
+class PackedLayout {
+ public:
+  PackedLayout(const gunrar_job_options& options, std::span<gunrar_buffer> buffers,
+               std::span<const size_t> places)
+      : options_(options), buffers_(buffers), places_(places) {}
+
+  // The offsets run on past the capacity, so that `offsets` ends with the size that is needed.
+  void lay_out(const Archive& archive, const Selection& selection, Scheduler& scheduler) {
+    const size_t group_count = divide_up(buffers_.size(), kMembersPerGroup);
+    // The job's own queue may have no tasks until JobRun::launch() has given it its weight.
+    const auto queue = group_count > 1 ? scheduler.make_queue(options_.priority) : nullptr;
+    const auto for_each_group = [&](const auto& body) {
+      queue != nullptr ? queue->for_each(group_count, body) : body(0);
+    };
+    std::vector<uint64_t> starts(std::max<size_t>(group_count, 1));
+    for_each_group([&](size_t group) { starts[group] = measure(group, archive, selection); });
+    uint64_t end = 0;
+    for (uint64_t& start : starts) {
+      const uint64_t bytes = std::exchange(start, aligned(end));
+      end = saturating_add(start, bytes);
     }
-  };
-  if (buffers.size() <= kMembersPerTask) {
-    return note_some(0);
+    for_each_group([&](size_t group) { place(group, starts[group]); });
+    if (options_.offsets != nullptr) {
+      options_.offsets[buffers_.size()] = end;
+    }
   }
-  // The job's own queue may have no tasks until JobRun::launch() has given it its weight.
-  scheduler.make_queue(options.priority)
-      ->for_each(divide_up(buffers.size(), kMembersPerTask), note_some);
-}
+
+ private:
+  static constexpr size_t kMembersPerGroup = 4096;
+
+  [[nodiscard]] uint64_t aligned(uint64_t offset) const {
+    const uint64_t unit = options_.packed_alignment;
+    return unit > 1 && offset % unit != 0 ? saturating_add(offset, unit - offset % unit) : offset;
+  }
+  [[nodiscard]] size_t place_of(size_t position) const {
+    return places_.empty() ? position : places_[position];
+  }
+  [[nodiscard]] size_t end_of(size_t group) const {
+    return std::min(buffers_.size(), (group + 1) * kMembersPerGroup);
+  }
+
+  // Gives each buffer the size of its member, and returns what they take from an aligned start.
+  uint64_t measure(size_t group, const Archive& archive, const Selection& selection) {
+    const bool keeps_overflow = (options_.flags & GUNRAR_JOB_KEEP_OVERFLOW) != 0;
+    uint64_t bytes = 0;
+    for (size_t position = group * kMembersPerGroup, end = end_of(group); position < end;
+         ++position) {
+      const size_t place = place_of(position);
+      const Entry& entry =
+          archive.entry_in_loop(selection.index_at(place), Archive::Fields::kForPlanning);
+      buffers_[place].size = keeps_overflow ? entry.likely_size() : entry.size;
+      bytes = saturating_add(aligned(bytes), buffers_[place].size);
+    }
+    return bytes;
+  }
+
+  // A member that does not fit gets what room is left, and MemoryDestination refuses it.
+  void place(size_t group, uint64_t offset) {
+    const auto [base, capacity] = options_.packed;
+    for (size_t position = group * kMembersPerGroup, end = end_of(group); position < end;
+         ++position) {
+      gunrar_buffer& buffer = buffers_[place_of(position)];
+      offset = aligned(offset);
+      if (options_.offsets != nullptr) {
+        options_.offsets[position] = offset;
+      }
+      const uint64_t size = buffer.size, start = std::min(offset, capacity);
+      buffer = {static_cast<uint8_t*>(base) + start, std::min(size, capacity - start)};
+      offset = saturating_add(offset, size);
+    }
+  }
+
+  const gunrar_job_options& options_;
+  const std::span<gunrar_buffer> buffers_;
+  const std::span<const size_t> places_;
+};
 
 }  // namespace
 
@@ -123,13 +179,10 @@ Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
   if (std::ranges::any_of(given, [](const gunrar_buffer& b) { return !b.data && b.size != 0; })) {
     return invalid("a buffer has a size but no address");
   }
-  const auto place_of = [&](size_t position) {
-    return places.empty() ? position : places[position];
-  };
   std::pmr::vector<gunrar_buffer> buffers(count, large_blocks());
   if (options.buffers != nullptr) {
     for (size_t position = 0; position < given.size(); ++position) {
-      buffers[place_of(position)] = given[position];
+      buffers[places.empty() ? position : places[position]] = given[position];
     }
     return buffers;
   }
@@ -137,26 +190,7 @@ Result<std::pmr::vector<gunrar_buffer>> lay_out_buffers(
     return invalid("the archive has more members than were counted, too many for offsets");
   }
 
-  note_sizes(options, archive, selection, buffers, scheduler);
-  // `offset` runs on past `capacity`, so that `offsets` ends with the size that is needed. A member
-  // that does not fit gets what room is left, and MemoryDestination refuses it.
-  const auto [base, capacity] = options.packed;
-  uint64_t offset = 0;
-  for (size_t position = 0; position < count; ++position) {
-    gunrar_buffer& buffer = buffers[place_of(position)];
-    if (const uint64_t unit = options.packed_alignment; unit > 1 && offset % unit != 0) {
-      offset = saturating_add(offset, unit - offset % unit);
-    }
-    if (options.offsets != nullptr) {
-      options.offsets[position] = offset;
-    }
-    const uint64_t size = buffer.size, start = std::min(offset, capacity);
-    buffer = {static_cast<uint8_t*>(base) + start, std::min(size, capacity - start)};
-    offset = saturating_add(offset, size);
-  }
-  if (options.offsets != nullptr) {
-    options.offsets[buffers.size()] = offset;
-  }
+  PackedLayout(options, buffers, places).lay_out(archive, selection, scheduler);
   return buffers;
 }
 

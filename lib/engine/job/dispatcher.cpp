@@ -121,8 +121,14 @@ void Dispatcher::dispatch(const std::shared_ptr<JobLink>& run) {
   start_gpu_for_decrypting();
   // Beside the GPU's threads, more lanes would only fight them for the cores and for CUDA's locks.
   constexpr unsigned kThreadsPerUploadingLane = 2;
-  const bool uploads_beside_gpu = is_on_gpu_ && link_.destination->device_memory() != nullptr;
-  add_lanes(stored_lanes_, plan_.stored, run, uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
+  const char* const method = plan_.method_set_apart();
+  if (is_on_gpu_ && method != nullptr) {
+    job_.note_fallback({GUNRAR_UNSUPPORTED, std::string(method) + " is decoded on the CPU"});
+  }
+  const bool uploads_beside_gpu =
+      is_on_gpu_ && method == nullptr && link_.destination->device_memory() != nullptr;
+  add_lanes(cpu_only_lanes_, plan_.cpu_only, run,
+            uploads_beside_gpu ? kThreadsPerUploadingLane : 1);
 }
 
 void Dispatcher::add_lanes(std::unique_ptr<cpu::Lanes>& lanes, StreamQueue& streams,
@@ -143,7 +149,8 @@ void Dispatcher::start_gpu_for_decrypting() {
   const DeviceMemory* device = link_.destination->device_memory();
   if (device != nullptr && !device->can_decrypt() &&
       context_.config().backend == GUNRAR_BACKEND_AUTO &&
-      link_.counters->bytes_total >= kLeastBytes && plan_.stored.has_any(GUNRAR_ENTRY_ENCRYPTED)) {
+      link_.counters->bytes_total >= kLeastBytes &&
+      plan_.cpu_only.has_any(GUNRAR_ENTRY_ENCRYPTED)) {
     static_cast<void>(context_.chooser().start_gpu(context_.gpu()));
   }
 }
@@ -186,7 +193,7 @@ void Dispatcher::wake_lanes() noexcept {
       lanes->wake();
     }
   };
-  wake_any(stored_lanes_);
+  wake_any(cpu_only_lanes_);
   wake_any(compressed_lanes_);
   wake_any(early_lanes_);
 }
@@ -275,7 +282,7 @@ void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
 
 bool Dispatcher::is_idle() const {
   const auto have_ended = [](const auto& lanes) { return !lanes || lanes->have_ended(); };
-  return !feed_ && have_ended(stored_lanes_) && have_ended(compressed_lanes_) &&
+  return !feed_ && have_ended(cpu_only_lanes_) && have_ended(compressed_lanes_) &&
          have_ended(early_lanes_);
 }
 

@@ -10,8 +10,8 @@
 
 namespace gunrar {
 
-// Stored members always go to the CPU. All the compressed ones go to one backend, which keeps them
-// in order, but for single ones that the GPU finds it cannot decode. One thread at a time.
+// StreamPlan::cpu_only always goes to the CPU. All the other streams go to one backend, which keeps
+// them in order, but for single ones that the GPU finds it cannot decode. One thread at a time.
 class Dispatcher {
  public:
   Dispatcher(Context& context, Job& job, JobLink& link, const gunrar_job_options& options,
@@ -54,7 +54,7 @@ class Dispatcher {
   size_t end_of_given_ = 0;  // after the latest stream that the GPU has given up by itself
   // Most jobs need only one of these, so each is made on first use. `early_lanes_` decode the
   // compressed streams while the job awaits the GPU, and end at the handover.
-  std::unique_ptr<cpu::Lanes> stored_lanes_, compressed_lanes_, early_lanes_;
+  std::unique_ptr<cpu::Lanes> cpu_only_lanes_, compressed_lanes_, early_lanes_;
   std::unique_ptr<InputStager> stager_;
   std::shared_ptr<gpu::Feed> feed_;
   // Kept so that it is freed with the JobRun. JobRun::launch() says why that matters.

@@ -79,6 +79,12 @@ Status JobRun::prepare(uint64_t counted_entries) {
   }
   GUNRAR_TRY(selection_.check_range());
   job_->slots_of_list = selection_.take_places();
+  // Where output waits for its turn, a later stream must not take the memory of an earlier one.
+  // Only one queue makes sure of that. H100, `mixed4`: 8% faster than when the GPU finds the PPMd.
+  if (context_.config().backend == GUNRAR_BACKEND_AUTO && gpu::compiled_in() &&
+      !is_queued(options_.destination) && !archive->summary().has_any(GUNRAR_ENTRY_SOLID)) {
+    plan_.set_apart_for_cpu();
+  }
   return make_destination(counted_entries);
 }
 
@@ -169,7 +175,7 @@ Status JobRun::make_destination(uint64_t counted_entries) {
 // files weighs more, since it holds descriptors from the moment it begins.
 unsigned JobRun::weigh() const {
   const bool has_unknown_size = plan_.compressed.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN) ||
-                                plan_.stored.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
+                                plan_.cpu_only.has_any(GUNRAR_ENTRY_SIZE_UNKNOWN);
   if (job_->results.is_closed() && !has_unknown_size && counters->bytes_total <= kShortJobBytes &&
       job_->results.size() <= kShortJobMembers) {
     return 0;

@@ -110,7 +110,6 @@ class FlatArchive final : public LayeredArchive {
 
   [[nodiscard]] size_t entry_count() const override { return records_.size(); }
   [[nodiscard]] const Entry& entry(size_t index) const override { return records_[index].entry; }
-  void prefetch_entry(size_t /*index*/, Fields /*fields*/) const override {}
   [[nodiscard]] EntrySummary summary() const override { return summary_; }
   std::optional<size_t> find(std::string_view name) override { return names_.find(name); }
   std::optional<Referent> find_referent(size_t index) override {

@@ -33,7 +33,8 @@ Result<Level> open(Setting& setting, std::span<const gunrar_source> sources) {
     options.flags &= ~(GUNRAR_OPEN_VOLUMES_ON_DEMAND | GUNRAR_OPEN_HEADERS_ON_DEMAND |
                        GUNRAR_OPEN_SEQUENTIAL | GUNRAR_OPEN_STREAM_TAR);
   }
-  Result<std::shared_ptr<Archive>> archive = Archive::open(sources, options);
+  Result<std::shared_ptr<Archive>> archive =
+      Archive::open(sources, options, setting.callers_scheduler());
   GUNRAR_TRY(archive);
   const Level level{*archive, std::make_shared<Budget>(options, *archive)};
   // A gzip's one entry gives way to those of its tar.

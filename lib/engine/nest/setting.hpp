@@ -24,6 +24,9 @@ class Setting {
 
   // Without the caller's, one is made at the first call.
   Result<std::shared_ptr<Context>> context();
+  [[nodiscard]] Scheduler* callers_scheduler() const {
+    return has_callers_context ? &context_->of_this_process().scheduler() : nullptr;
+  }
   [[nodiscard]] bool is_gpu_forced() const {
     return context_ && context_->config().backend == GUNRAR_BACKEND_GPU;
   }

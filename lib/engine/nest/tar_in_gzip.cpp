@@ -97,8 +97,8 @@ class TarInGzip final : public LayeredArchive {
 
   [[nodiscard]] size_t entry_count() const override { return tar_->entry_count(); }
   [[nodiscard]] const Entry& entry(size_t index) const override { return tar_->entry(index); }
-  void prefetch_entry(size_t index, Fields fields) const override {
-    tar_->prefetch_entry(index, fields);
+  [[nodiscard]] const Entry& entry_in_loop(size_t index, Fields fields) const override {
+    return tar_->entry_in_loop(index, fields);
   }
   [[nodiscard]] EntrySummary summary() const override { return tar_->summary(); }
   std::optional<size_t> find(std::string_view name) override { return tar_->find(name); }

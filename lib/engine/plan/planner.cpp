@@ -23,6 +23,8 @@ void Planner::close() {
 Step Planner::plan_batch(Selection& selection, size_t most_entries, bool is_drained) {
   may_streams_grow_ = most_entries != kOneBatch;
   Archive& archive = *setting_.job.archive;
+  is_sequential_ = archive.is_sequential();
+  takes_paths_ = setting_.job.destination->takes_paths();
   // In this order, an archive with nothing unread has its final count.
   const Archive::Unread unread = archive.unread();
   const size_t count = archive.entry_count();
@@ -109,18 +111,13 @@ bool Planner::take_solid_run_before(size_t end) {
 }
 
 // Slot::is_ready stays false exactly if a stream, the Fetcher or References is to make its bytes.
-void Planner::add_slot(const Selected& selected) {
+[[gnu::flatten]] void Planner::add_slot(const Selected& selected) {
   const Archive& archive = *setting_.job.archive;
-  archive.prefetch_entry(selected.index + Archive::kPrefetchEntries, Archive::Fields::kForPlanning);
-  const Entry& entry = archive.entry(selected.index);
+  const Entry& entry = archive.entry_in_loop(selected.index, Archive::Fields::kForPlanning);
   Slot& slot = setting_.results.add(selected.index);
-  // An empty name would mean the destination itself, and "." is refused in the same way.
-  const std::string_view path = selected.path == nullptr ? std::string_view(entry.name)
-                                : *selected.path == '\0' ? "."
-                                                         : selected.path;
   slot.has_data = entry.has_data;
   slot.is_fetched = selected.is_fetched;
-  slot.outcome = guarded([&] { return admit(slot, entry, path); });
+  slot.outcome = guarded([&] { return admit(slot, entry, selected.path); });
   if (slot.outcome.code() == GUNRAR_BUFFER_TOO_SMALL) {
     slot.size = entry.size;
   }
@@ -130,7 +127,7 @@ void Planner::add_slot(const Selected& selected) {
     setting_.plan.take({.slot = setting_.results.size() - 1, .is_wanted = true});
     // A stream's sizes decide whether it fits the memory limit. They must not depend on how many of
     // the following headers happen to have arrived, so they are fixed here.
-    if (archive.is_sequential()) {
+    if (is_sequential_) {
       const bool is_solid = (archive.info().flags & GUNRAR_ARCHIVE_SOLID) != 0;
       setting_.plan.publish(false, !is_solid && forced_gpu_ == nullptr);
     }
@@ -140,7 +137,7 @@ void Planner::add_slot(const Selected& selected) {
   }
 }
 
-Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
+Status Planner::admit(Slot& slot, const Entry& entry, const char* renamed) {
   Limits& limits = setting_.limits;
   GUNRAR_TRY(limits.check_member_count(setting_.results.size()));
   GUNRAR_TRY(entry.fault);
@@ -159,6 +156,12 @@ Status Planner::admit(Slot& slot, const Entry& entry, std::string_view path) {
   }
   allowed.update(limits.check(bytes));
 
+  // The name lies in a cache line of its own. An empty one from on_select would mean the
+  // destination itself, and "." is refused in the same way.
+  const std::string_view path = !takes_paths_        ? ""
+                                : renamed == nullptr ? std::string_view(entry.name)
+                                : *renamed == '\0'   ? "."
+                                                     : renamed;
   // A member that the destination leaves out costs nothing, and so passes no limit.
   Status admitted = setting_.job.destination->admit(setting_.results.size() - 1, entry, path);
   slot.admitted = admitted.ok();

@@ -40,11 +40,12 @@ class Planner {
  private:
   bool take_solid_run_before(size_t end);
   void add_slot(const Selected& selected);
-  Status admit(Slot& slot, const Entry& entry, std::string_view path);
+  Status admit(Slot& slot, const Entry& entry, const char* renamed);
   [[nodiscard]] Status check_stream(const Entry& entry) const;
 
   const Setting setting_;
   const gpu::Config* const forced_gpu_;
+  bool is_sequential_ = false, takes_paths_ = false;  // of the archive, and of the destination
   Status failed_read_;
   bool may_streams_grow_ = false;  // after they are published
 };

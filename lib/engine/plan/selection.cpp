@@ -94,6 +94,7 @@ size_t Selection::decide_in_advance() {
   if (options_.on_select == nullptr &&
       (listed_ || (options_.destination != GUNRAR_TO_DIRECTORY &&
                    !archive_.summary().has_any(GUNRAR_ENTRY_OPENED)))) {
+    takes_all_ = !listed_;
     return count;
   }
   std::vector<Selected> all;

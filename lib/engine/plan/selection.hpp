@@ -55,7 +55,11 @@ class Selection {
     return position_;
   }
   // Moves past that candidate, asking on_select about it.
-  std::optional<Selected> decide() { return decided_ ? (*decided_)[position_++] : decide_next(); }
+  std::optional<Selected> decide() {
+    return takes_all_ ? Selected{position_++, nullptr}
+           : decided_ ? (*decided_)[position_++]
+                      : decide_next();
+  }
   // Decides all the candidates in advance, in an archive that has been read to its end, and returns
   // how many are selected. The two calls above then walk the result.
   size_t decide_in_advance();
@@ -76,7 +80,8 @@ class Selection {
   std::vector<size_t> places_;
   // By decide_in_advance(), unless every candidate is sure to be selected.
   std::optional<std::vector<Selected>> decided_;
-  size_t position_ = 0;  // of the next candidate: in `decided_`, in `listed_`, or in the archive
+  bool takes_all_ = false;  // decide_in_advance() has found that every entry is selected
+  size_t position_ = 0;     // of the next candidate: in `decided_`, in `listed_`, or in the archive
   std::list<std::string> paths_;
 };
 

@@ -57,10 +57,15 @@ void StreamPlan::take(Member::Place place) {
   GUNRAR_ASSERT(!place.is_wanted || additions().back() == index_);
   unpublished_bytes_ += added_bytes();
   member_count_ += additions().size();
-  if (is_stored_) {
-    stored.start_stream(Codec::kStored);
-    stored.add_member(job_, index_, *entry_, place);
-    stored.seal_stream();
+  const bool is_set_apart =
+      sets_apart_ && !is_stored_ && (entry_->starts_with_ppmd || !has_parallel_path(entry_->codec));
+  if (is_stored_ || is_set_apart) {
+    cpu_only.start_stream(is_stored_ ? Codec::kStored : entry_->codec);
+    cpu_only.add_member(job_, index_, *entry_, place);
+    cpu_only.seal_stream();
+    if (is_set_apart) {
+      method_set_apart_ = entry_->starts_with_ppmd ? "PPMd" : traits_of(entry_->codec).name;
+    }
     return;
   }
   if (!std::exchange(run_.has_stream, true)) {
@@ -80,12 +85,12 @@ void StreamPlan::take(Member::Place place) {
 void StreamPlan::publish(bool is_complete, bool keeps_sizes) {
   job_.counters->bytes_total += std::exchange(unpublished_bytes_, 0);
   compressed.publish(is_complete, keeps_sizes);
-  stored.publish(is_complete);
+  cpu_only.publish(is_complete);
 }
 
 void StreamPlan::interrupt(const Status& cause) noexcept {
   compressed.interrupt(cause);
-  stored.interrupt(cause);
+  cpu_only.interrupt(cause);
 }
 
 }  // namespace gunrar

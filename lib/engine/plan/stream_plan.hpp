@@ -36,8 +36,14 @@ class StreamPlan {
   void publish(bool is_complete, bool keeps_sizes = false);
   void interrupt(const Status& cause) noexcept;
 
-  // Stored members have a queue of their own, since they may lie in the middle of a solid run.
-  StreamQueue compressed, stored;
+  // From now on, members that the GPU is known not to decode go to `cpu_only` too. They then keep
+  // no others from the GPU, and the CPU starts on them at once. No entry may be solid.
+  void set_apart_for_cpu() { sets_apart_ = true; }
+  // That of the latest such member, or null.
+  [[nodiscard]] const char* method_set_apart() const { return method_set_apart_; }
+
+  // Stored members are always in `cpu_only`, since they may lie in the middle of a solid run.
+  StreamQueue compressed, cpu_only;
 
  private:
   // The solid run of the latest compressed entry.
@@ -52,6 +58,8 @@ class StreamPlan {
   void visit(size_t index, const Entry& entry);
 
   JobLink& job_;
+  bool sets_apart_ = false;
+  const char* method_set_apart_ = nullptr;
   size_t next_index_ = 0;
   Run run_;
   std::vector<size_t> untaken_;  // the run's members since the last that was taken

@@ -121,7 +121,7 @@ size_t Cursor::take(uint64_t offset, MutableBytes into) {
 }
 
 bool Cursor::step(const Interruption& interruption) {
-  Stream& stream = (is_stored_ ? plan_.stored : plan_.compressed)[stream_index_];
+  Stream& stream = (is_stored_ ? plan_.cpu_only : plan_.compressed)[stream_index_];
   if (!decoder_ && !start_stream(stream)) {
     return false;
   }

@@ -36,6 +36,7 @@ class DirectoryDestination final : public Destination {
   ~DirectoryDestination() override { discard_unfinished(); }
 
   Status admit(size_t slot, const Entry& entry, std::string_view path) override;
+  [[nodiscard]] bool takes_paths() const override { return true; }
   [[nodiscard]] bool wants_bytes() const override { return true; }
   Status write(size_t slot, uint64_t offset, Bytes bytes) override;
   Status close(size_t slot, const Status& outcome) override;

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "archive/fixtures.hpp"
+#include "archive/rar/catalog.hpp"
 #include "archive/rar/headers/header_scanner.hpp"
 
 namespace gunrar::test {
@@ -62,6 +63,50 @@ Walk walk(const WatchedSource& source, unsigned cores, bool awaits_helpers = tru
   return done;
 }
 
+struct Listing {
+  // Of each member: its name, flags and volume, where its data lies, and whether it has a fault.
+  std::vector<std::tuple<std::string, uint32_t, uint32_t, uint64_t, bool>> members;
+  std::tuple<uint32_t, uint64_t, uint64_t> summary;
+  uint32_t block_count = 0;
+  size_t members_in_runs = 0;
+};
+
+// As SetLoader would list it, as the second volume of a set.
+Listing list(const std::string& bytes, unsigned cores) {
+  const Interruption never;
+  archive::Keyring keyring({}, never);
+  archive::Catalog catalog(false);
+  catalog.begin_volume(std::make_unique<WatchedSource>(bytes), false);
+  catalog.begin_volume(std::make_unique<WatchedSource>(bytes), false);
+  const auto started = archive::HeaderScanner::start(catalog.volume(1), keyring);
+  archive::HeaderScanner& scanner = **started;
+  scanner.allow_helpers(catalog.memory(),
+                        {.threads = cores, .awaits_helpers = true, .prepare = catalog.preparer()});
+  Listing listing;
+  while (true) {
+    if (const auto* run = scanner.coming_run(); run != nullptr && catalog.try_add(*run)) {
+      listing.members_in_runs += run->headers.size();
+      scanner.pass_run(*run);
+      continue;
+    }
+    archive::KeptHeader header = scanner.take_parsed();
+    if (!header && scanner.next(*(header = make_header(catalog.memory().own_arena()))) ==
+                       HeaderBlock::Kind::kEnd) {
+      break;
+    }
+    catalog.add(std::move(header), scanner.damage());
+  }
+  for (size_t index = 0; index < catalog.member_count(); ++index) {
+    const Entry& entry = catalog.member(index).entry();
+    listing.members.emplace_back(entry.name, entry.flags, entry.first_volume,
+                                 catalog.member(index).header.data_offset, entry.fault.ok());
+  }
+  const EntrySummary& all = catalog.summary();
+  listing.summary = {all.flags, all.least_dictionary, all.largest_dictionary};
+  listing.block_count = scanner.sound_block_count();
+  return listing;
+}
+
 class Gatherer : public testing::TestWithParam<gunrar_format> {
  protected:
   static constexpr size_t kMembers = 4000;
@@ -101,6 +146,29 @@ TEST_P(Gatherer, LeavesTheWalkLittleToRead) {
   EXPECT_LT(helped.other_bytes, bytes.size() / 10);
   EXPECT_GT(walk(source, 1).other_bytes, bytes.size() / 2);
   expect_same_as_alone(source);
+}
+
+// The first compressed member claims to be solid, and comes in the middle of a range.
+TEST_P(Gatherer, ListsWholeRangesAsItWouldEachHeader) {
+  constexpr uint64_t kRar4SolidFlag = 0x10, kRar5SolidBit = 0x40;
+  std::string bytes = is_rar5() ? rar5::start() : rar4::start();
+  for (size_t index = 0; index < 2 * kMembers; ++index) {
+    TestMember one{std::to_string(index), index == 3000 ? archive_of(5, SIZE_MAX) : "some bytes"};
+    if (index > 1000 && index % 3 != 0) {
+      one.flags = is_rar5() ? 0 : kRar4SolidFlag;
+      one.compression = is_rar5() ? kRar5SolidBit | 3 << 7 | index / 2000 << 10 : 3 | 29 << 8;
+    }
+    one.split_after = index == 4000;
+    one.split_before = index == 5000;
+    bytes += member(one);
+  }
+  bytes += is_rar5() ? rar5::end() : rar4::end();
+  const Listing alone = list(bytes, 1), helped = list(bytes, 8);
+  EXPECT_EQ(alone.members.size(), 2 * kMembers);
+  EXPECT_EQ(helped.members, alone.members);
+  EXPECT_EQ(helped.summary, alone.summary);
+  EXPECT_EQ(helped.block_count, alone.block_count);
+  EXPECT_GT(helped.members_in_runs, kMembers);
 }
 
 TEST_P(Gatherer, GoesOnAfterAsManyHeadersAsItMayKeep) {

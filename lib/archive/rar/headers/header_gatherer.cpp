@@ -75,7 +75,7 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
         prefetch_for_writing(&headers[coming].file->entry, 1);
       }
       if (headers[next_header_].offset == offset) {
-        memory_.note_header_used();
+        memory_.note_headers_used(1);
         return &headers[next_header_++];
       }
     }
@@ -85,6 +85,32 @@ HeaderGatherer::Parsed* HeaderGatherer::find(uint64_t offset) {
     headers.clear();  // while they are in the cache
   }
   return nullptr;
+}
+
+const HeaderGatherer::Run* HeaderGatherer::find_run(uint64_t offset) {
+  size_t index = next_range_;
+  while (index < ranges_.size() && ranges_[index].end <= offset) {
+    ++index;
+  }
+  if (index == ranges_.size()) {
+    return nullptr;
+  }
+  const Range& range = ranges_[index];
+  if (setup_.awaits_helpers) {
+    range.is_done.wait(false);
+  }
+  if (!range.is_done || !range.run || range.run->headers.front().offset != offset) {
+    return nullptr;
+  }
+  next_range_ = index;
+  next_header_ = 0;
+  return &*range.run;
+}
+
+void HeaderGatherer::pass(const Run& run) {
+  header_count_ += run.headers.size();
+  memory_.note_headers_used(run.headers.size());
+  ranges_[next_range_++].headers.reset();
 }
 
 void HeaderGatherer::start(uint64_t offset, uint64_t mean_gap) {
@@ -148,12 +174,19 @@ void HeaderGatherer::gather(const VolumeFacts& facts, uint64_t mean_gap) noexcep
          !is_stopping_ && memory_.may_helpers_go_on() && (index = next++) < ranges_.size();) {
       Range& range = ranges_[index];
       range.gather(*parser, own.window, *arenas_[thread], mean_gap);
+      range.make_run(setup_);
       hand_over(range);
     }
     return Status();
   };
-  static_cast<void>(
-      guarded([&] { return parallel_for(arenas_.size(), arenas_.size(), gather_rest); }));
+  static_cast<void>(guarded([&] {
+    const auto queue = setup_.scheduler != nullptr ? setup_.scheduler->make_queue() : nullptr;
+    std::optional<WorkQueue::Scope> scope;
+    if (queue != nullptr) {
+      scope.emplace(*queue);
+    }
+    return parallel_for(arenas_.size(), arenas_.size(), gather_rest);
+  }));
   std::ranges::for_each(ranges_, hand_over);
 }
 
@@ -189,6 +222,22 @@ void HeaderGatherer::Range::gather(HeaderParser& parser, SourceWindow& window,
     offset = block.next;
     search_end = std::min(end, saturating_add(offset, kSearchedGaps * mean_gap));
   }
+}
+
+void HeaderGatherer::Range::make_run(const Setup& setup) {
+  Run made{.headers = *headers, .summary = {}, .hints = {}};
+  if (made.headers.empty() || !setup.prepare) {
+    return;
+  }
+  uint64_t offset = made.headers.front().offset;
+  for (const Parsed& parsed : made.headers) {
+    if (parsed.offset != std::exchange(offset, parsed.next) || !setup.prepare(*parsed.file)) {
+      return;
+    }
+    made.summary.add(parsed.file->entry);
+    made.hints.add(MemberHints::of(*parsed.file));
+  }
+  run = made;
 }
 
 }  // namespace gunrar::archive

@@ -10,10 +10,12 @@
 #include <atomic>
 #include <functional>
 #include <optional>
+#include <span>
 #include <thread>
 #include <vector>
 
 #include "archive/rar/headers/header_memory.hpp"
+#include "scheduling/scheduler.hpp"
 
 namespace gunrar::archive {
 
@@ -24,11 +26,24 @@ class HeaderGatherer {
   struct Setup {
     uint64_t threads = 0;         // as in gunrar_open_options; the walk is one of them
     bool awaits_helpers = false;  // for tests
+    // Its workers are the helpers, if there is one. Starting and joining threads takes a
+    // millisecond.
+    Scheduler* scheduler = nullptr;
+    // A helper calls it for each header. It says whether the header may be part of a Run.
+    std::function<bool(FileHeader&)> prepare = nullptr;
   };
 
   struct Parsed {
     uint64_t offset, next;
     KeptHeader file;
+  };
+
+  // All the headers of a range, if each leads to the next and Setup::prepare has accepted it. The
+  // walk can take them without looking at any, and so keeps up with the helpers.
+  struct Run {
+    std::span<Parsed> headers;
+    EntrySummary summary;
+    MemberHints hints;
   };
 
   // The volume's headers are not encrypted, and any number of threads can read it at once.
@@ -43,15 +58,20 @@ class HeaderGatherer {
   // a member's sound header and a helper has parsed it, the walk is to take it from the result.
   // It does not wait for that helper, which may have lost its core for milliseconds.
   Parsed* find(uint64_t offset);
+  // The run that starts at `offset`, if any. Once the walk has taken its headers, it calls pass().
+  const Run* find_run(uint64_t offset);
+  void pass(const Run& run);
 
  private:
   struct Range {
     void gather(HeaderParser& parser, SourceWindow& window, std::pmr::memory_resource& memory,
                 uint64_t mean_gap);
+    void make_run(const Setup& setup);
 
     uint64_t begin = 0, end = 0;
     // In the helper's arena, once it has begun. Freeing hundreds of lists would hold the walk up.
     std::optional<std::pmr::vector<Parsed>> headers;
+    std::optional<Run> run;
     // Set when the helper has finished. From then on only the walking thread touches the range.
     std::atomic<bool> is_done = false;
   };

@@ -2,16 +2,13 @@
 // piece, and one that a helper has parsed can be listed without being copied.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory_resource>
 #include <mutex>
-#include <utility>
-#include <vector>
 
 #include "archive/rar/headers/headers.hpp"
-#include "base/assert.hpp"
+#include "base/block_arena.hpp"
 #include "os/large_blocks.hpp"
 #include "os/pages.hpp"
 
@@ -27,48 +24,6 @@ inline KeptHeader make_header(std::pmr::memory_resource& memory) {
   return KeptHeader(new (memory.allocate(sizeof(FileHeader), alignof(FileHeader)))
                         FileHeader(memory));
 }
-
-// Like monotonic_buffer_resource, but its blocks do not grow. So little is taken beyond what is
-// used, and large_blocks() can give the same blocks to the next archive.
-class BlockArena final : public std::pmr::memory_resource {
- public:
-  BlockArena(size_t block_bytes, std::pmr::memory_resource& upstream)
-      : block_bytes_(block_bytes), upstream_(upstream) {}
-  ~BlockArena() override {
-    for (const MutableBytes block : blocks_) {
-      if (!block.empty()) {
-        upstream_.deallocate(block.data(), block.size(), kCacheLineBytes);
-      }
-    }
-  }
-  BlockArena(const BlockArena&) = delete;
-  BlockArena& operator=(const BlockArena&) = delete;
-
- private:
-  void* do_allocate(size_t size, size_t alignment) override {
-    GUNRAR_ASSERT(alignment <= kCacheLineBytes);
-    if (std::align(alignment, size, next_, left_bytes_) == nullptr) {
-      const size_t bytes = std::max(size, block_bytes_);
-      MutableBytes& block = blocks_.emplace_back();
-      next_ = upstream_.allocate(bytes, kCacheLineBytes);
-      left_bytes_ = bytes;
-      block = {static_cast<uint8_t*>(next_), bytes};
-    }
-    left_bytes_ -= size;
-    return std::exchange(next_, static_cast<uint8_t*>(next_) + size);
-  }
-  void do_deallocate(void* /*address*/, size_t /*size*/, size_t /*alignment*/) override {}
-  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
-    return this == &other;
-  }
-
-  const size_t block_bytes_;
-  std::pmr::memory_resource& upstream_;
-  std::vector<MutableBytes> blocks_;  // one whose allocation has failed is empty
-  void* next_ = nullptr;
-  size_t left_bytes_ = 0;
-  [[maybe_unused]] CacheLineGap gap_;  // the next in the list may be another thread's
-};
 
 // Each thread allocates from its own arena. Nothing is freed before the HeaderMemory is.
 class HeaderMemory {
@@ -93,8 +48,9 @@ class HeaderMemory {
     return helper_bytes() < 32 * kMiB + used_count_ * kKiB;
   }
   [[nodiscard]] size_t helper_bytes() const { return helpers_ ? helpers_->bytes.load() : 0; }
-  void note_header_used() {
-    used_count_.store(used_count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  void note_headers_used(size_t count) {
+    used_count_.store(used_count_.load(std::memory_order_relaxed) + count,
+                      std::memory_order_relaxed);
   }
 
  private:

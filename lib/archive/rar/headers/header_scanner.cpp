@@ -93,12 +93,26 @@ KeptHeader HeaderScanner::take_parsed() {
   return std::move(parsed->file);
 }
 
+const HeaderGatherer::Run* HeaderScanner::coming_run() {
+  return gatherer_ && !ended_ ? gatherer_->find_run(offset_) : nullptr;
+}
+
+void HeaderScanner::pass_run(const HeaderGatherer::Run& run) {
+  sound_block_count_ += run.headers.size();
+  offset_ = run.headers.back().next;
+  note_members(run.hints, false);
+  gatherer_.value().pass(run);
+}
+
 void HeaderScanner::note_member(const FileHeader& file) {
+  note_members(MemberHints::of(file), file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER));
+}
+
+void HeaderScanner::note_members(const MemberHints& hints, bool last_continues) {
   has_member_ = true;
-  has_fine_times_ |= file.has_fine_times;
-  last_member_continues_ = file.entry.has(GUNRAR_ENTRY_SPLIT_AFTER);
-  // RAR 3 brought both codec version 29 and the end header.
-  context_.facts.expects_end_header |= file.entry.codec_version >= 29;
+  has_fine_times_ |= hints.has_fine_times;
+  last_member_continues_ = last_continues;
+  context_.facts.expects_end_header |= hints.expects_end_header;
 }
 
 Status HeaderScanner::undo_failed_read() {

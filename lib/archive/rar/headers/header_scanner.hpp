@@ -36,6 +36,9 @@ class HeaderScanner {
   // Call this before each next(). If a helper has parsed the member's header that comes next, it
   // returns that header and advances as next() would. Otherwise it returns null.
   KeptHeader take_parsed();
+  // Before that, the caller may take the headers of a whole run, and then calls pass_run().
+  const HeaderGatherer::Run* coming_run();
+  void pass_run(const HeaderGatherer::Run& run);
 
   // Returns kFile, kComment or kOwner, having replaced `file`, and in the end kEnd.
   HeaderBlock::Kind next(FileHeader& file);
@@ -66,6 +69,7 @@ class HeaderScanner {
   // Says whether a sound main header follows the signature.
   bool read_main_header(const Signature& signature);
   void note_member(const FileHeader& file);
+  void note_members(const MemberHints& hints, bool last_continues);
   HeaderBlock read_block(FileHeader& file);
   void report_if_sound(const HeaderBlock& block) const;
   [[nodiscard]] bool is_worth_keeping(const HeaderBlock& broken);

@@ -51,6 +51,20 @@ struct FileHeader {
 
 static_assert(sizeof(FileHeader) == 5 * kCacheLineBytes, "each member pays for a further line");
 
+// What members' headers show of the program that wrote their volume.
+struct MemberHints {
+  // RAR 3 brought both codec version 29 and the end header.
+  static MemberHints of(const FileHeader& file) {
+    return {file.has_fine_times, file.entry.codec_version >= 29};
+  }
+  void add(const MemberHints& more) {
+    has_fine_times |= more.has_fine_times;
+    expects_end_header |= more.expects_end_header;
+  }
+
+  bool has_fine_times = false, expects_end_header = false;
+};
+
 struct Extent {
   uint64_t offset = 0, size = 0;
 };

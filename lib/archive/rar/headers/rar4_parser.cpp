@@ -6,6 +6,7 @@
 #include "archive/limits.hpp"
 #include "archive/rar/headers/headers.hpp"
 #include "archive/rar/headers/rar4_file_header.hpp"
+#include "codec/rar29/block_header.hpp"
 
 namespace gunrar::archive {
 namespace {
@@ -280,6 +281,10 @@ class Rar4Parser final : public HeaderParser {
       return;
     }
     block.kind = Kind::kFile;
+    entry.starts_with_ppmd =
+        entry.codec == Codec::kRar29 && entry.packed_size != 0 &&
+        !entry.has(GUNRAR_ENTRY_ENCRYPTED | GUNRAR_ENTRY_SOLID | GUNRAR_ENTRY_SPLIT_BEFORE) &&
+        rar29::starts_ppmd_block(context_.window.held_byte(file.data_offset).value_or(0));
     if (entry.type == GUNRAR_ENTRY_SYMLINK && entry.codec == Codec::kStored &&
         entry.packed_size <= kMaxNameBytes &&
         !entry.has(GUNRAR_ENTRY_ENCRYPTED | GUNRAR_ENTRY_SPLIT_BEFORE | GUNRAR_ENTRY_SPLIT_AFTER)) {

@@ -1,10 +1,10 @@
-// How Rar29FrontEnd lists a wave's blocks.
+#include "cuda/rar29/rar29_lister.hpp"
+
 #include <algorithm>
 #include <utility>
 
 #include "base/prefetch.hpp"
 #include "codec/rar29/header_marks.hpp"
-#include "cuda/rar29/rar29_front_end.hpp"
 
 namespace gunrar::gpu {
 namespace {
@@ -32,14 +32,14 @@ void prefetch_header(std::span<const Rar29Search::Header> coming) {
 
 }  // namespace
 
-void Rar29FrontEnd::start_pass(const Wave& wave) {
-  search_ = &searches_[wave.search];
-  coming_headers_ = search_->headers();
+void Rar29Lister::start_pass(const Wave& wave, const Config& config) {
+  config_ = &config;
+  coming_headers_ = search_.headers();
   metered_part_ = wave.metered_bytes ? &wave.parts.back() : nullptr;
   skimmed_bytes_ = 0;
 }
 
-void Rar29FrontEnd::enter_stream(const CodecState* state) {
+void Rar29Lister::enter_stream(const CodecState* state, Start start) {
   if (state != nullptr) {
     state_ = static_cast<const Rar29State*>(state)->value;
   } else {
@@ -47,27 +47,22 @@ void Rar29FrontEnd::enter_stream(const CodecState* state) {
     state_.low_bits = {};
   }
   set_lengths(state != nullptr ? state_.lengths : kZeroLengths);
-  is_exact_ = knows_next_ = true;
+  is_exact_ = knows_next_ = start == Start::kTrue;
   is_in_gap_ = false;
 }
 
-void Rar29FrontEnd::enter_guessed_stream(const CodecState* state) {
-  enter_stream(state);
-  is_exact_ = knows_next_ = false;
-}
-
-const rar29::State& Rar29FrontEnd::whole_state() {
+const rar29::State& Rar29Lister::whole_state() {
   state_.lengths = *lengths_;
   return state_;
 }
 
-void Rar29FrontEnd::set_lengths(const rar29::Lengths& lengths) {
+void Rar29Lister::set_lengths(const rar29::Lengths& lengths) {
   lengths_ = &lengths;
   table_set_ = BlockRecord::kNoTables;
 }
 
-PartEnd Rar29FrontEnd::list_blocks(const WavePart& part, const PartInput& input,
-                                   BlockList& blocks) {
+[[gnu::flatten]] PartEnd Rar29Lister::list_blocks(const WavePart& part, const PartInput& input,
+                                                  BlockList& blocks) {
   // An empty member need not have even an end marker.
   if (input.end_bit == part.input_offset * 8 && input.is_final && part.room == 0 &&
       part.packed_offset == 0 && input.why_it_ends().ok()) {
@@ -90,8 +85,8 @@ PartEnd Rar29FrontEnd::list_blocks(const WavePart& part, const PartInput& input,
 
 // As follow() would find: each block ends where the next of its part has its header, and the last
 // one ends the member.
-bool Rar29FrontEnd::are_guesses_confirmed(const Wave& wave) const {
-  if (!searches_[wave.search].has_guessed_only_ends || wave.metered_bytes) {
+bool Rar29Lister::are_guesses_confirmed(const Wave& wave) const {
+  if (!search_.has_guessed_only_ends || wave.metered_bytes) {
     return false;
   }
   const std::span blocks = wave.blocks.host.first(wave.block_count);
@@ -107,7 +102,7 @@ bool Rar29FrontEnd::are_guesses_confirmed(const Wave& wave) const {
   return true;
 }
 
-Rar29FrontEnd::Outcome Rar29FrontEnd::step() {
+Rar29Lister::Outcome Rar29Lister::step() {
   if (state_.next != Next::kSymbols) {
     return state_.next == Next::kHeader && take_found_header() ? Outcome() : skim();
   }
@@ -123,26 +118,26 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::step() {
 
 // Gaps are usually a few tiny blocks, whose headers lie too close for the search. A guess would
 // take a pass for each, so even the early passes skim a little.
-bool Rar29FrontEnd::may_skim() const {
+bool Rar29Lister::may_skim() const {
   return skimmed_bytes_ < config_->skimmed_bytes / (blocks_->trusts_guesses() ? 16 : 1);
 }
 
 // A solid member starts with a header or goes on with the codes and low bits of the one before,
 // whose end marker says which. RAR gives each empty member a header, and so hundreds may lie in one
 // span, of which the search keeps only the first.
-void Rar29FrontEnd::guess_member_start() {
-  search_->has_guessed_only_ends = false;
+void Rar29Lister::guess_member_start() {
+  search_.has_guessed_only_ends = false;
   const uint32_t bit = input_.bit_offset;
   state_.low_bits = {};
   if (!take_found_header()) {
-    const bool has_lost_header = bit < input_.end_bit && search_->is_crowded_at(bit) &&
+    const bool has_lost_header = bit < input_.end_bit && search_.is_crowded_at(bit) &&
                                  rar29::has_typical_level_code(input_.data + bit / 8);
     state_.next = has_lost_header ? Next::kHeader : Next::kSymbols;
   }
 }
 
 // The first found header that starts at `from_bit` or later, if it lies wholly in the part.
-Rar29Search::Header* Rar29FrontEnd::next_header(uint32_t from_bit) {
+Rar29Search::Header* Rar29Lister::next_header(uint32_t from_bit) {
   while (!coming_headers_.empty() && coming_headers_.front().first_bit < from_bit) {
     coming_headers_ = coming_headers_.subspan(1);
     if (blocks_->is_first_pass()) {
@@ -154,12 +149,12 @@ Rar29Search::Header* Rar29FrontEnd::next_header(uint32_t from_bit) {
   return is_in_part ? coming_headers_.data() : nullptr;
 }
 
-const rar29::Lengths* Rar29FrontEnd::lengths_after(Rar29Search::Header& header) {
-  return search_->lengths_after(header, *lengths_, lengths_ != &state_.lengths);
+const rar29::Lengths* Rar29Lister::lengths_after(Rar29Search::Header& header) {
+  return search_.lengths_after(header, *lengths_, lengths_ != &state_.lengths);
 }
 
 // Passes over the header at the current bit, if the search has found one there.
-bool Rar29FrontEnd::take_found_header() {
+bool Rar29Lister::take_found_header() {
   Rar29Search::Header* header = next_header(input_.bit_offset);
   const rar29::Lengths* lengths = header != nullptr && header->first_bit == input_.bit_offset
                                       ? lengths_after(*header)
@@ -177,10 +172,10 @@ bool Rar29FrontEnd::take_found_header() {
 
 // A block that was counted with a wrong LowBits::value will do if no distance used that value. But
 // a metered part may go on from any stretch, with the value that the count noted there.
-const BlockList::Counted* Rar29FrontEnd::find_counted() {
+const BlockList::Counted* Rar29Lister::find_counted() {
   const auto* found =
       blocks_->find(*part_, input_.bit_offset, [&](const BlockList::Counted& block) {
-        const rar29::Lengths& lengths = search_->lengths_of(block.record.table_set);
+        const rar29::Lengths& lengths = search_.lengths_of(block.record.table_set);
         const LowBits assumed = low_bits_of(block.record.context);
         const bool needs_value = low_bits_of(block.end.context).used != 0 || part_ == metered_part_;
         return assumed.repeats == state_.low_bits.repeats &&
@@ -189,12 +184,12 @@ const BlockList::Counted* Rar29FrontEnd::find_counted() {
       });
   if (found != nullptr) {
     table_set_ = found->record.table_set;
-    lengths_ = &search_->lengths_of(table_set_);
+    lengths_ = &search_.lengths_of(table_set_);
   }
   return found;
 }
 
-Rar29FrontEnd::Outcome Rar29FrontEnd::follow(const BlockList::Counted& block) {
+Rar29Lister::Outcome Rar29Lister::follow(const BlockList::Counted& block) {
   blocks_->reuse(block);
   const LowBits after = low_bits_of(block.end.context);
   state_.low_bits = {after.value < LowBits::kAssumed ? after.value : state_.low_bits.value,
@@ -210,7 +205,7 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::follow(const BlockList::Counted& block) {
   return ending == rar29::Ending::kBlock ? Outcome() : PartEnd{.ends_member = true};
 }
 
-Rar29FrontEnd::Outcome Rar29FrontEnd::guess() {
+Rar29Lister::Outcome Rar29Lister::guess() {
   const uint32_t first_bit = input_.bit_offset;
   if (!pin_lengths()) {  // first, so that lengths_after() can remember its result
     return PartEnd{.bit = first_bit};
@@ -236,7 +231,7 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::guess() {
 // Parses up to the next header or end marker, and passes over it. The literals, matches and records
 // before it become a block, which the count takes to its very end. It takes one step of the
 // parser, and more while may_skim().
-Rar29FrontEnd::Outcome Rar29FrontEnd::skim() {
+Rar29Lister::Outcome Rar29Lister::skim() {
   const uint32_t first_bit = input_.bit_offset;
   needs_parser_ = false;
   is_in_gap_ = true;
@@ -256,8 +251,7 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::skim() {
     // A long record ends its block. record() has one byte of flags before the body.
   } while (may_skim() &&
            (parsed == Parsed::kSymbols || parser_.record().size() <= kMaxInnerRecordBytes + 1));
-  search_->has_guessed_only_ends &=
-      end_bit == first_bit && (parsed == Parsed::kHeader || is_exact_);
+  search_.has_guessed_only_ends &= end_bit == first_bit && (parsed == Parsed::kHeader || is_exact_);
   if (end_bit != first_bit && !add_block(first_bit, end_bit)) {
     return PartEnd{.bit = first_bit};
   }
@@ -275,7 +269,7 @@ Rar29FrontEnd::Outcome Rar29FrontEnd::skim() {
 }
 
 // After PPMd or damage, the state makes the following solid members fail in the same way.
-PartEnd Rar29FrontEnd::end_member(Parsed parsed) {
+PartEnd Rar29Lister::end_member(Parsed parsed) {
   Member& member = *part_->member;
   if (!is_exact_) {
     knows_next_ = false;  // a later pass decides
@@ -294,21 +288,21 @@ PartEnd Rar29FrontEnd::end_member(Parsed parsed) {
 }
 
 // Returns false if the wave has no room for it.
-bool Rar29FrontEnd::add_block(uint32_t first_bit, uint32_t end_bit) {
-  if (!pin_lengths() || !search_->has_room_for_table_set()) {
+bool Rar29Lister::add_block(uint32_t first_bit, uint32_t end_bit) {
+  if (!pin_lengths() || !search_.has_room_for_table_set()) {
     return false;
   }
   if (table_set_ == BlockRecord::kNoTables) {
-    table_set_ = search_->add_table_set(*lengths_);
+    table_set_ = search_.add_table_set(*lengths_);
   }
   return blocks_->add(*part_, {first_bit, end_bit, table_set_,
                                to_context({state_.low_bits.value, state_.low_bits.repeats})});
 }
 
 // Moves the lengths to pinned memory unless they are there. Returns false if there is no room.
-bool Rar29FrontEnd::pin_lengths() {
+bool Rar29Lister::pin_lengths() {
   const bool is_pinned = lengths_ != &state_.lengths && lengths_ != &kZeroLengths;
-  const rar29::Lengths* pinned = is_pinned ? lengths_ : search_->keep(*lengths_);
+  const rar29::Lengths* pinned = is_pinned ? lengths_ : search_.keep(*lengths_);
   lengths_ = pinned != nullptr ? pinned : lengths_;
   return pinned != nullptr;
 }
