@@ -147,6 +147,11 @@ class Archive {
   // The password that opened the member, counted from 1. It is 0 if none has.
   [[nodiscard]] virtual uint32_t password_number(size_t index) const = 0;
 
+  // For sequential input: the member's packed bytes can be read again while the result lives. It is
+  // null if they cannot, and must not outlive the archive.
+  [[nodiscard]] virtual std::shared_ptr<void> keep_packed(size_t /*index*/) const {
+    return nullptr;
+  }
   // Frees what was read ahead, since a job is over.
   virtual void drop_read_ahead() const = 0;
   // Keeps `attachment` alive until the archive is freed, and releases it while its entries and

@@ -1,5 +1,5 @@
 gunrar_add_layer(engine
-  backend_choice.cpp context.cpp
+  backend_choice.cpp context.cpp kept_input.cpp
   job/destinations.cpp job/dispatcher.cpp job/fetcher.cpp job/job.cpp
   job/job_run.cpp job/references.cpp job/reporter.cpp job/results.cpp job/timeout.cpp
   nest/budget.cpp nest/flat_archive.cpp nest/kept_bytes.cpp nest/member_bytes.cpp

@@ -63,6 +63,7 @@ class BackendChooser {
   void note_gpu_failure(const Status& cause) noexcept;
   // OK once it is time to try again.
   Status recent_gpu_failure();
+  bool is_gpu_ready(const gpu::Backend& gpu) { return gpu.started() && recent_gpu_failure().ok(); }
 
  private:
   std::atomic<uint64_t>& backlog_of(const Choice& choice) {

@@ -14,6 +14,8 @@
 
 namespace gunrar {
 
+class InputGate;
+
 // The way into device buffers for bytes that the CPU produces. Thread-safe.
 class DeviceMemory {
  public:
@@ -94,6 +96,8 @@ class Destination {
 
   // For the placements that are on the device.
   [[nodiscard]] virtual DeviceMemory* device_memory() const { return nullptr; }
+  // Null unless the job decodes ahead of a reader, which opens the gate during its calls.
+  virtual InputGate* input_gate() { return nullptr; }
   // How many more bytes the slot's producer should write before it pauses. A step of work may go
   // over. After a zero, the job wakes its producers when there is room again.
   virtual uint64_t room_for(size_t /*slot*/) { return kEndlessRoom; }

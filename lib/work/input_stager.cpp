@@ -9,6 +9,8 @@ namespace gunrar {
 namespace {
 
 constexpr uint64_t kReadBytes = kMiB;
+// Of sequential input, a read gives only what has arrived, which from a pipe is 64 KiB.
+constexpr uint64_t kArrivingBytes = 128 * kKiB;
 // Counted for each buffer, so that a flood of empty members is bounded too.
 constexpr uint64_t kBufferOverhead = 128;
 // The GPU takes whole blocks, so the largest must fit, beside a buffer that is partly used up.
@@ -17,14 +19,15 @@ constexpr uint64_t kStepNs = kMillisecond / 4;
 
 }  // namespace
 
-InputStager::InputStager(JobLink& job, StreamQueue& streams, Mode mode, MemoryBudget& budget,
-                         std::function<void(const Status&)> on_progress)
+InputStager::InputStager(JobLink& job, StreamQueue& streams, size_t first_stream, Mode mode,
+                         MemoryBudget& budget, std::function<void(const Status&)> on_progress)
     : Actor(*job.workers),
       job_(job),
       streams_(streams),
       mode_(mode),
       budget_(budget),
-      on_progress_(std::move(on_progress)) {}
+      on_progress_(std::move(on_progress)),
+      stream_index_(first_stream) {}
 
 InputStager::Available InputStager::available(const Member& member) const {
   if (!copies_bytes()) {
@@ -90,23 +93,39 @@ void InputStager::close() noexcept {
 
 Step InputStager::step() noexcept {
   const bool is_closed = is_closed_;
-  finish_members();
-  if (is_closed) {
-    budget_.leave_line(waiter_);
-    buffers_.clear();
-    reservation_ = {};
-    has_ended_ = true;
-    job_.backend_finished();
-    return Step::kDone;
+  InputGate* const gate = job_.input_gate;
+  Step step = Step::kWait;
+  if (gate == nullptr || gate->try_enter()) {
+    finish_members();
+    step = is_closed ? Step::kWait : stage_for_a_while();
+    if (gate != nullptr) {
+      gate->leave();
+    }
+  } else if (job_.interruption().ok()) {
+    return Step::kWait;  // an interrupted job ends the members in `to_finish_` by itself
   }
+  if (!is_closed) {
+    return step;
+  }
+  budget_.leave_line(waiter_);
+  buffers_.clear();
+  reservation_ = {};
+  has_ended_ = true;
+  job_.backend_finished();
+  return Step::kDone;
+}
+
+// Sequential input may stall in the next read, so what has arrived is announced before it.
+Step InputStager::stage_for_a_while() noexcept {
   if (has_failed_ || !job_.interruption().ok()) {
     return Step::kWait;
   }
   Step step = Step::kMore;
   const Status staged = guarded([&] {
-    for (const uint64_t end_ns = now_ns() + kStepNs; step == Step::kMore && now_ns() < end_ns;) {
+    const uint64_t end_ns = now_ns() + kStepNs;
+    do {
       step = stage_some();
-    }
+    } while (step == Step::kMore && !job_.is_interactive && now_ns() < end_ns);
     return Status();
   });
   has_failed_ = !staged.ok();
@@ -184,7 +203,8 @@ Step InputStager::copy_some(Member& member) {
       member.open();
     }
     // If the rest is in a missing volume, only a read past the end says so.
-    buffer.bytes.resize(std::clamp<uint64_t>(left, 1, kReadBytes));
+    buffer.bytes.resize(
+        std::clamp<uint64_t>(left, 1, job_.is_interactive ? kArrivingBytes : kReadBytes));
     const Result<size_t> read = member.try_read(offset_, buffer.bytes);
     buffer.fault = read.status();
     count = read.ok() ? *read : 0;

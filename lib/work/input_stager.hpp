@@ -28,8 +28,8 @@ class InputStager final : public Actor {
   };
 
   // `on_progress` is called when more has become available, or with the reason why no more can.
-  InputStager(JobLink& job, StreamQueue& streams, Mode mode, MemoryBudget& budget,
-              std::function<void(const Status&)> on_progress);
+  InputStager(JobLink& job, StreamQueue& streams, size_t first_stream, Mode mode,
+              MemoryBudget& budget, std::function<void(const Status&)> on_progress);
 
   [[nodiscard]] bool copies_bytes() const { return mode_ == Mode::kBytes; }
   [[nodiscard]] Available available(const Member& member) const;
@@ -58,6 +58,7 @@ class InputStager final : public Actor {
   Step step() noexcept override;
   void finish_members() noexcept;
   Member* current_member();
+  Step stage_for_a_while() noexcept;
   Step stage_some();
   Step copy_some(Member& member);
   void push(Buffer buffer);
@@ -72,7 +73,7 @@ class InputStager final : public Actor {
   // Only step() touches these.
   MemoryBudget::Waiter waiter_{*this, job_.priority};
   MemoryBudget::Reservation reservation_;
-  size_t stream_index_ = 0, member_index_ = 0;
+  size_t stream_index_, member_index_ = 0;
   uint64_t offset_ = 0;
   bool has_failed_ = false;
 

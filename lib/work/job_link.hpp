@@ -7,7 +7,7 @@
 #include "archive/archive.hpp"
 #include "base/clock.hpp"
 #include "output/destination.hpp"
-#include "scheduling/work_queue.hpp"
+#include "scheduling/input_gate.hpp"
 
 namespace gunrar {
 
@@ -66,6 +66,9 @@ class JobLink : public Interruption {
   WorkQueue* workers = nullptr;
   MemoryBudget* budget = nullptr;  // for password trials
   JobCounters* counters = nullptr;
+  // Set if the job reads ahead of a reader through callbacks. Only an InputStager minds it, so such
+  // a job runs on the GPU or not at all.
+  InputGate* input_gate = nullptr;
   uint64_t max_key_rounds = 0;
   int64_t priority = 0;
   // Somebody is waiting for the first bytes, so a stream starts with small steps. It is also read

@@ -30,7 +30,7 @@ add_library(gunrar_backend_tests OBJECT
   ../engine/jobs_test.cpp ../engine/on_demand_test.cpp ../engine/passwords_test.cpp
   ../engine/readers_test.cpp ../engine/references_test.cpp ../engine/remote_test.cpp
   ../engine/resources_test.cpp ../engine/sequential_test.cpp
-  ../engine/reader_points_test.cpp
+  ../engine/reader_points_test.cpp ../engine/callback_handover_test.cpp
   ../engine/reader_index_test.cpp ../engine/integrity_test.cpp ../engine/waiting_test.cpp
   ../engine/nested_test.cpp ../engine/siblings_test.cpp ../engine/tar_in_gzip_test.cpp
   ../harness/harness.cpp ../harness/layers.cpp ../harness/random_job.cpp ../harness/specimens.cpp)
@@ -57,7 +57,8 @@ if(GUNRAR_SANITIZE MATCHES thread)
                      ValidStreams.*Encrypted/gpu_tiny StoredOnDevice.gpu_Decrypts*
                      Handover.gpu_Starts* Packer.* SharedUploader.*
                      gpu/GpuFailure.Under*/4 gpu/GpuFailure.Under*/5
-                     DeflateStreams.ManyFrames/gpu_tiny PpmdInAStream.*)
+                     DeflateStreams.ManyFrames/gpu_tiny PpmdInAStream.*
+                     SequentialHandover.gpu_Takes* SequentialHandover.gpu_That* RemoteReader.*)
 else()
   # At full size, Deflate's cases would take the emulator minutes. They run on gpu_tiny.
   set(emulated_tests *gpu* Destinations*/cpu OtherDevice.* MemoryPlan.* Packer.* SharedUploader.*

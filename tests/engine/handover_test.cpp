@@ -111,7 +111,7 @@ TEST(Handover, gpu_KeepsTheMembersBesideOneThatItHasNoPathFor) {
   const Outcome outcome = extract(*make_context(config), zip_of({plain, wide, plain}));
   EXPECT_TRUE(holds(outcome, {plain.content, wide.content, plain.content}));
   EXPECT_EQ(outcome.stats.gpu_bytes, 2 * plain.content.size());
-  EXPECT_EQ(outcome.fallback, "Deflate64 is decoded on the CPU");
+  EXPECT_EQ(outcome.fallback, "Deflate64 compression is decoded on the CPU");
 }
 
 TEST(Handover, gpu_StillChecksTheBytesOfBoth) {

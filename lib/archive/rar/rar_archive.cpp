@@ -129,6 +129,14 @@ class RarArchive final : public ArchiveBase {
     return members_.open(index, {max_key_rounds, interruption, workers, budget});
   }
 
+  [[nodiscard]] std::shared_ptr<void> keep_packed(size_t index) const override {
+    const CatalogRecord& member = catalog_.member(index);
+    const FileHeader& header = member.header;
+    return member.split == nullptr ? catalog_.volume(header.entry.first_volume)
+                                         .keep(header.data_offset, header.entry.packed_size)
+                                   : nullptr;
+  }
+
   [[nodiscard]] uint32_t password_number(size_t index) const override {
     const uint32_t number = catalog_.member(index).password_number;
     return number != CatalogRecord::kNoPasswordFits ? number : 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <map>
 #include <vector>
 
@@ -50,7 +51,8 @@ Result<std::unique_ptr<Source>> drain(const ReadSome& read_some, const std::stri
 
 // The input is cut into pages, of which two runs are kept. The held run has the members that a job
 // is decoding side by side, all of which have arrived but the last. The latest run follows that
-// last member, and lets its decoder go back to a block that it has to read again.
+// last member, and lets its decoder go back to a block that it has to read again. keep() adds
+// further runs.
 class SequentialSource final : public Source {
  public:
   SequentialSource(ReadSome read_some, uint64_t spool_bytes)
@@ -97,8 +99,21 @@ class SequentialSource final : public Source {
 
   void hold_from(uint64_t offset) const override {
     const std::lock_guard lock(pages_mutex_);
-    first_held_ = offset / kPageBytes;
-    last_held_ = arrived_ / kPageBytes;
+    held_ = {offset / kPageBytes, arrived_ / kPageBytes};
+  }
+
+  [[nodiscard]] std::shared_ptr<void> keep(uint64_t offset, uint64_t size) const override {
+    const auto kept = std::make_shared<Kept>(*this);
+    const std::lock_guard lock(pages_mutex_);
+    const uint64_t first = offset / kPageBytes;
+    for (uint64_t number = first; number < arrived_ / kPageBytes; ++number) {
+      if (!pages_.contains(number)) {
+        return nullptr;
+      }
+    }
+    kept->run =
+        kept_runs_.insert(kept_runs_.end(), {first, saturating_add(offset, size) / kPageBytes});
+    return kept;
   }
 
   void release_buffers() const override {
@@ -109,6 +124,28 @@ class SequentialSource final : public Source {
  private:
   static constexpr size_t kPageBytes = 512 * kKiB;
   using Page = std::array<uint8_t, kPageBytes>;
+
+  struct Run {
+    [[nodiscard]] bool has(uint64_t page) const { return first <= page && page <= last; }
+
+    uint64_t first = 0, last = 0;
+  };
+
+  struct Kept {
+    explicit Kept(const SequentialSource& owner) : source(owner) {}
+    ~Kept() {
+      if (run) {
+        const std::lock_guard lock(source.pages_mutex_);
+        source.kept_runs_.erase(*run);
+        source.drop_old_pages(source.arrived_ / kPageBytes);
+      }
+    }
+    Kept(const Kept&) = delete;
+    Kept& operator=(const Kept&) = delete;
+
+    const SequentialSource& source;
+    std::optional<std::list<Run>::iterator> run;
+  };
 
   [[nodiscard]] bool has_arrived(uint64_t end) const { return arrived_ >= std::min(end, size()); }
 
@@ -147,11 +184,17 @@ class SequentialSource final : public Source {
 
   void add(uint64_t number, std::shared_ptr<Page> page) const {
     const std::lock_guard lock(pages_mutex_);
-    const uint64_t kept = divide_up(kLookBackBytes + longest_read_, kPageBytes);
-    std::erase_if(pages_, [&](const auto& old) {
-      return old.first + kept < number && (old.first < first_held_ || old.first > last_held_);
-    });
+    drop_old_pages(number);
     pages_.emplace(number, std::move(page));
+  }
+
+  // Under `pages_mutex_`.
+  void drop_old_pages(uint64_t latest) const {
+    const uint64_t look_back = divide_up(kLookBackBytes + longest_read_, kPageBytes);
+    std::erase_if(pages_, [&](const auto& old) {
+      return old.first + look_back < latest && !held_.has(old.first) &&
+             std::ranges::none_of(kept_runs_, [&](const Run& run) { return run.has(old.first); });
+    });
   }
 
   Status read_spooled(uint64_t offset, MutableBytes into) const {
@@ -176,7 +219,8 @@ class SequentialSource final : public Source {
 
   mutable LeafMutex pages_mutex_;
   mutable std::map<uint64_t, std::shared_ptr<Page>> pages_;
-  mutable uint64_t first_held_ = 0, last_held_ = 0;
+  mutable Run held_;
+  mutable std::list<Run> kept_runs_;
   mutable uint64_t longest_read_ = 0;
 };
 

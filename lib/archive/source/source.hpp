@@ -55,6 +55,11 @@ class Source {
   virtual Status await(uint64_t /*end*/) const { return {}; }
   // Keeps what has arrived from `offset` on, however much follows, until the next call.
   virtual void hold_from(uint64_t /*offset*/) const {}
+  // Keeps these bytes too, also those that are yet to come, while the result lives. It is null if
+  // the first has gone by already, and must not outlive the source.
+  [[nodiscard]] virtual std::shared_ptr<void> keep(uint64_t /*offset*/, uint64_t /*size*/) const {
+    return nullptr;
+  }
   // Frees what is kept. Nothing more will be read.
   virtual void release_buffers() const {}
 

@@ -7,13 +7,16 @@ namespace gunrar::gpu {
 namespace {
 
 constexpr size_t kLeastTargetBytes = 512 * kKiB;
-// The packer and the later stages need cores too, while the workers read predicted waves.
-constexpr unsigned kStageThreads = 2;
 
 // A pass over such a wave takes long enough to be worth handing to a worker.
 bool has_many_parts(const Wave& wave) {
   constexpr size_t kManyParts = 1024;
   return wave.parts.size() >= kManyParts;
+}
+
+// The packer and the later stages need cores too, while the workers read predicted waves.
+unsigned threads_for_stages(const Wave& wave) {
+  return has_many_parts(wave) ? 4 : 2;
 }
 
 // Pinning is a call of CUDA's, so it is not left to the workers that read.
@@ -144,10 +147,11 @@ Status WavePacker::start_reading(size_t index) {
     return {};
   }
   pending.progress = Progress::kReading;
-  if (!reserved_permits_ && workers_.threads() > 2 * kStageThreads) {
-    reserved_permits_.emplace(workers_.scheduler(), kStageThreads);
-  }
   Wave& wave = *pending.wave;
+  if (const unsigned resting = threads_for_stages(wave);
+      !reserved_permits_ && workers_.threads() > 2 * resting) {
+    reserved_permits_.emplace(workers_.scheduler(), resting);
+  }
   GUNRAR_TRY(reserve_input(wave));
   wave.parts.back().member->open();
   if (!has_many_parts(wave) || wave.start.has_parts || !take_lister(index)) {

@@ -19,11 +19,13 @@ void Dispatcher::choose_backend() {
   }
   choice_.emplace();
   const ContextConfig& config = context_.config();
-  // Sequential input is slower than the CPU, and could not be read again if the GPU failed.
-  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() ||
-      link_.archive->is_sequential()) {
-    is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU;
+  if (config.backend != GUNRAR_BACKEND_AUTO || !gpu::compiled_in() || link_.input_gate != nullptr) {
+    is_on_gpu_ = config.backend == GUNRAR_BACKEND_GPU || link_.input_gate != nullptr;
     return;
+  }
+  if (link_.archive->is_sequential()) {
+    choice_->awaits_gpu = true;
+    return await_gpu([this] { return is_kept_member_under_way(); });
   }
   const bool finds_cuda_started =
       context_.gpu().started() ||
@@ -61,9 +63,41 @@ void Dispatcher::choose_backend() {
   job_.note_fallback(fallback);
   is_on_gpu_ = choice_->gpu;
   if (choice_->awaits_gpu) {
-    early_lanes_ = std::make_unique<cpu::Lanes>(link_, plan_.compressed, context_.decoders());
-    early_lanes_->give_way_once([this] { return has_gpu_started(); });
+    await_gpu([this] { return has_gpu_started(); });
   }
+}
+
+void Dispatcher::await_gpu(std::function<bool()> is_due) {
+  early_lanes_ = std::make_unique<cpu::Lanes>(link_, plan_.compressed, context_.decoders());
+  early_lanes_->give_way_once(std::move(is_due));
+}
+
+// The CPU gives a kept member's first bytes, and then the GPU goes on. The job leaves it for good
+// at the first member that is not kept: small ones arrive one by one, and would each wait for the
+// GPU.
+void Dispatcher::expect_arriving(size_t entry_index) {
+  const ContextConfig& config = context_.config();
+  if (config.backend != GUNRAR_BACKEND_AUTO || link_.input_gate != nullptr) {
+    return;
+  }
+  const bool may_use_gpu = !choice_ || awaits_gpu() || is_on_gpu_;
+  auto kept = may_use_gpu ? KeptInput::for_gpu(context_, *link_.archive, entry_index) : nullptr;
+  handover_bytes_ = kept ? job_.counters.cpu_bytes + config.cpu.batch_bytes : kNever;
+  if (!kept && feed_) {
+    feed_->fail({GUNRAR_UNSUPPORTED, "the rest of the sequential input is decoded on the CPU"});
+  }
+  // A solid member needs the one before it to be decoded again.
+  if (!link_.archive->entry(entry_index).has(GUNRAR_ENTRY_SOLID)) {
+    kept_input_ = std::move(kept);
+  }
+}
+
+// Once one lane has been told so, all are, before they can start on a member that is not kept.
+bool Dispatcher::is_kept_member_under_way() {
+  if (job_.counters.cpu_bytes >= handover_bytes_) {
+    is_handover_due_ = true;
+  }
+  return is_handover_due_;
 }
 
 // The early lanes ask before each of their steps.
@@ -88,6 +122,9 @@ void Dispatcher::hand_over(const std::shared_ptr<JobLink>& run) {
     return;
   }
   rewind_streams();
+  if (link_.archive->is_sequential() && handover_bytes_ == kNever) {
+    return add_lanes(compressed_lanes_, streams, run);  // the kept member has ended meanwhile
+  }
   is_on_gpu_ = true;
   start_gpu(run, first);
 }
@@ -171,8 +208,9 @@ void Dispatcher::start_gpu(const std::shared_ptr<JobLink>& run, size_t first_str
       }
     };
     stager_ = std::make_unique<InputStager>(
-        link_, plan_.compressed, may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys,
-        context_.budget(), on_progress);
+        link_, plan_.compressed, first_stream,
+        may_block ? InputStager::Mode::kBytes : InputStager::Mode::kKeys, context_.budget(),
+        on_progress);
   }
   feed_ = context_.gpu().make_feed(run, plan_.compressed, stager_.get());
   feed_->position.stream = first_stream;
@@ -269,8 +307,11 @@ void Dispatcher::leave_gpu(const std::shared_ptr<JobLink>& run) {
   if (context_.config().backend == GUNRAR_BACKEND_GPU) {
     return job_.interrupt(failure);
   }
-  job_.note_fallback(failure);
   context_.chooser().note_gpu_failure(failure);
+  if (link_.input_gate != nullptr) {
+    return job_.interrupt(failure);  // the reader goes on by itself
+  }
+  job_.note_fallback(failure);
   release_backend();
   is_on_gpu_ = false;
   rewind_streams();

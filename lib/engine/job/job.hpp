@@ -38,7 +38,8 @@ class Job final : public gunrar_job, public std::enable_shared_from_this<Job> {
   Status copy_member(uint64_t position, gunrar_buffer to) const;
   Result<gunrar_event> next_event(uint64_t timeout_ms);
   Result<int> descriptor();
-  // For a reader that has taken bytes from a destination that was full.
+  // For a reader that has taken bytes from a destination that was full, or has opened its
+  // InputGate.
   void announce_room();
 
   // For the context.

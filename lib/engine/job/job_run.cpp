@@ -48,7 +48,8 @@ JobRun::JobRun(Context& context, std::shared_ptr<Job> job, const gunrar_job_opti
       fetcher_(context, *this, job_->results, limits_,
                holds_memory_between_steps(*job_->archive, options)),
       references_({*this, options_, job_->results, limits_, fetcher_}),
-      planner_({*this, job_->results, plan_, limits_, references_},
+      planner_({*this, job_->results, plan_, limits_, references_,
+                [this](size_t index) { dispatcher_.expect_arriving(index); }},
                context.config().backend == GUNRAR_BACKEND_GPU ? &context.config().gpu : nullptr),
       dispatcher_(context, *job_, *this, options_, plan_) {
   archive = job_->archive.get();
@@ -167,6 +168,7 @@ Status JobRun::make_destination(uint64_t counted_entries) {
     job_->destination = std::make_unique<Destination>();
   }
   destination = job_->destination.get();
+  input_gate = archive->may_wait_for_caller() ? destination->input_gate() : nullptr;
   reporter_.emplace(*job_, options_, callback, references_, fetcher_);
   return {};
 }
@@ -367,6 +369,7 @@ void JobRun::finish() noexcept {
     archive->drop_read_ahead();
   }
   dispatcher_.release_backend();
+  dispatcher_.release_input();
   if (timeout_) {
     std::exchange(timeout_, nullptr)->cancel();
   }

@@ -124,6 +124,9 @@ bool Planner::take_solid_run_before(size_t end) {
   if (slot.outcome.ok() && (entry.is_reference() || slot.is_fetched)) {
     slot.is_made_in_turn = true;
   } else if (slot.outcome.ok() && entry.has_data) {
+    if (is_sequential_ && entry.is_compressed()) {
+      setting_.on_arriving(selected.index);
+    }
     setting_.plan.take({.slot = setting_.results.size() - 1, .is_wanted = true});
     // A stream's sizes decide whether it fits the memory limit. They must not depend on how many of
     // the following headers happen to have arrived, so they are fixed here.

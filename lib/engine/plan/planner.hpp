@@ -18,11 +18,13 @@ class Planner {
     StreamPlan& plan;
     Limits& limits;
     References& references;
+    // Told of each compressed member of sequential input, just before it is planned.
+    std::function<void(size_t entry_index)> on_arriving;
   };
 
   // `forced_gpu` is set if compressed members must decode on that GPU, or fail.
-  Planner(const Setting& setting, const gpu::Config* forced_gpu)
-      : setting_(setting), forced_gpu_(forced_gpu) {}
+  Planner(Setting setting, const gpu::Config* forced_gpu)
+      : setting_(std::move(setting)), forced_gpu_(forced_gpu) {}
 
   static constexpr size_t kOneBatch = SIZE_MAX;
 

@@ -10,6 +10,7 @@
 
 #include "engine/job/destinations.hpp"
 #include "engine/job/job.hpp"
+#include "engine/kept_input.hpp"
 #include "os/pages.hpp"
 #include "scheduling/fault_in.hpp"
 
@@ -18,7 +19,7 @@ namespace {
 
 // These are in batches of the CPU backend, of 1 MiB. The job decodes again what has been given, and
 // a reader that stops early wastes a queue's worth.
-constexpr uint64_t kBatchesBeforeJob = 4, kLeastBatchesForJob = 16;
+constexpr uint64_t kBatchesBeforeJob = 4;
 constexpr uint64_t kBatchesPerBlock = 8;
 
 // A reader may stay open and unused for ever, and its job then keeps its place and its queue. So
@@ -77,6 +78,8 @@ class ReadAhead::Queue final : public cpu::ResumingDestination {
 
   [[nodiscard]] bool wants_bytes() const override { return true; }
 
+  InputGate* input_gate() override { return &gate_; }
+
   uint64_t room_for(size_t /*slot*/) override {
     const std::lock_guard lock(mutex_);
     const uint64_t room = capacity_ - std::min(capacity_, written_ - taken_);
@@ -101,6 +104,11 @@ class ReadAhead::Queue final : public cpu::ResumingDestination {
   Status finish() override {
     change([this] { has_ended_ = true; });
     return {};
+  }
+
+  bool is_empty() {
+    const std::lock_guard lock(mutex_);
+    return written_ == taken_;
   }
 
   // Waits a little for bytes that have not been taken, or for the job's end.
@@ -178,6 +186,7 @@ class ReadAhead::Queue final : public cpu::ResumingDestination {
   const size_t block_bytes_;
   const uint64_t capacity_;
 
+  InputGate gate_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::unique_ptr<Pages>> blocks_;
@@ -187,23 +196,27 @@ class ReadAhead::Queue final : public cpu::ResumingDestination {
   bool is_paused_ = false, has_ended_ = false;
 };
 
-// A job would run the source's callbacks between the reader's calls. In a solid run it would decode
-// the earlier members again, and leave no cursor for the later ones.
-bool ReadAhead::is_due(const Context& context, const Archive& archive, size_t index,
-                       uint64_t offset, size_t size) {
+// In a solid run a job would decode the earlier members again, and leave no cursor for the later
+// ones. Sequential input may stall, and a call must not wait for bytes that it does not need. So
+// there it has to ask for all the rest.
+bool ReadAhead::is_due(Context& context, const Archive& archive, size_t index, uint64_t offset,
+                       size_t size) {
   const uint64_t batch_bytes = context.config().cpu.batch_bytes;
   const Entry& entry = archive.entry(index);
   const uint64_t whole = entry.has(GUNRAR_ENTRY_SIZE_UNKNOWN)
                              ? std::max(entry.likely_size(), entry.packed_size)
                              : entry.size;
   if (offset + size < kBatchesBeforeJob * batch_bytes ||
-      whole < offset + std::max(offset, kLeastBatchesForJob * batch_bytes) ||
+      whole < offset + std::max(offset, kLeastBatchesForHandover * batch_bytes) ||
       !entry.is_compressed() || !has_parallel_path(entry.codec) || entry.has(GUNRAR_ENTRY_SOLID) ||
-      archive.is_sequential() || archive.may_wait_for_caller() ||
-      archive.unread() != Archive::Unread::kNothing) {
+      (archive.may_wait_for_caller() && !context.chooser().is_gpu_ready(context.gpu()))) {
     return false;
   }
-  return index + 1 == archive.entry_count() || !archive.entry(index + 1).has(GUNRAR_ENTRY_SOLID);
+  if (archive.is_sequential()) {
+    return offset + size >= entry.room();
+  }
+  return archive.unread() == Archive::Unread::kNothing &&
+         (index + 1 == archive.entry_count() || !archive.entry(index + 1).has(GUNRAR_ENTRY_SOLID));
 }
 
 ReadAhead::ReadAhead(Context& context, uint64_t room, int64_t priority)
@@ -266,10 +279,22 @@ Status ReadAhead::await_job() {
 
 Status ReadAhead::read(RangeChecksums& pass, MutableBytes into, size_t& count,
                        const Interruption& interruption) {
+  Status outcome = guarded([&] { return read_with_gate(pass, into, count, interruption); });
+  queue_->input_gate()->close();
+  return outcome;
+}
+
+// A short call that finds its bytes ready would be over before the job could use an open gate.
+Status ReadAhead::read_with_gate(RangeChecksums& pass, MutableBytes into, size_t& count,
+                                 const Interruption& interruption) {
   // Only so much is faulted in at a time, since a header may claim far more bytes than there are.
   size_t faulted_in = 0;
   while (!outcome_ && (!into.empty() || pass.size() == room_)) {
     GUNRAR_TRY(interruption.interruption());
+    if ((into.size() >= kLeastCopyTaskBytes || queue_->is_empty()) &&
+        queue_->input_gate()->open()) {
+      job_->announce_room();
+    }
     if (faulted_in == 0) {
       faulted_in = std::min<uint64_t>({into.size(), room_ - pass.size(), kMostTakenBytes});
       fault_in(into.first(faulted_in), *workers_);

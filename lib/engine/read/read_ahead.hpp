@@ -14,11 +14,12 @@ namespace gunrar {
 Status has_changed();
 
 // The job starts at the member's first byte. What the reader has given before is dropped, once it
-// has proved to be the same, so the job's verdict covers those bytes too. One thread at a time.
+// has proved to be the same, so the job's verdict covers those bytes too. It runs the source's
+// callbacks only during read(). One thread at a time.
 class ReadAhead {
  public:
   // Whether a first pass that has given `offset` bytes, and is asked for `size` more, gains by it.
-  static bool is_due(const Context& context, const Archive& archive, size_t index, uint64_t offset,
+  static bool is_due(Context& context, const Archive& archive, size_t index, uint64_t offset,
                      size_t size);
   // Null if the context has no room for it.
   static std::unique_ptr<ReadAhead> start(Context& context, const MemberFile::Caller& caller,
@@ -39,6 +40,8 @@ class ReadAhead {
   class Queue;
 
   ReadAhead(Context& context, uint64_t room, int64_t priority);
+  Status read_with_gate(RangeChecksums& pass, MutableBytes into, size_t& count,
+                        const Interruption& interruption);
   void take(size_t size, uint8_t* to, RangeChecksums& sums);
   Status await_job();
 

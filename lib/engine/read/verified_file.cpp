@@ -90,11 +90,16 @@ void VerifiedFile::consider_reading_ahead(size_t size) {
     return;
   }
   has_tried_ahead_ = true;
+  if (archive_.is_sequential() && !(kept_input_ = KeptInput::for_gpu(context_, archive_, index_))) {
+    return;
+  }
   ahead_ = ReadAhead::start(context_, *terms_.caller, index_,
                             resumed_ ? keep_resume_points(context_, archive_, index_) : nullptr);
   if (ahead_) {
     file_->end_pass();
     verified_.reset();
+  } else {
+    kept_input_.reset();
   }
 }
 

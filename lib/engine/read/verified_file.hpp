@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/kept_input.hpp"
 #include "engine/read/cursor_pool.hpp"
 #include "engine/read/member_file.hpp"
 #include "engine/read/read_ahead.hpp"
@@ -58,8 +59,9 @@ class VerifiedFile final : public MemberFile {
   const uint64_t room_;
   const bool has_index_;
 
-  RangeChecksums first_pass_;         // as far as it has got
-  std::unique_ptr<ReadAhead> ahead_;  // it takes the place of `file_` in the first pass
+  RangeChecksums first_pass_;              // as far as it has got
+  std::unique_ptr<ReadAhead> ahead_;       // it takes the place of `file_` in the first pass
+  std::unique_ptr<KeptInput> kept_input_;  // for `ahead_`, and for `file_` if that fails
   bool has_tried_ahead_ = false;
   std::optional<Status> verdict_;  // once the first pass has ended
   bool has_skipped_ = false;       // a seek was not verified
