@@ -43,11 +43,14 @@ class Ways {
     time("to a callback",
          [&] { return job(opened(), Request::to_callback([](uint64_t, auto) { return true; })); });
     time("to events", [&] { return by_events(); });
-    time("readers", [&] { return by_readers(); });
+    time("readers", [&] { return by_readers(opened(), chunk_); });
     time("to nothing, from memory",
          [&] { return job(gunrar::Archive(std::as_bytes(std::span(packed_)), options_)); });
     time("to nothing, from `read_at`", [&] { return job(through_callbacks(false)); });
     time("to nothing, from sequential `read`", [&] { return job(through_callbacks(true)); });
+    time("readers, from `read_at`", [&] { return by_readers(through_callbacks(false), chunk_); });
+    time("readers, from sequential `read`, a member at a time",
+         [&] { return by_readers(through_callbacks(true), memory_); });
   }
 
  private:
@@ -113,12 +116,12 @@ class Ways {
     return size;
   }
 
-  uint64_t by_readers() {
-    const gunrar::Archive archive = opened();
+  [[nodiscard]] uint64_t by_readers(const gunrar::Archive& archive,
+                                    std::span<std::byte> buffer) const {
     uint64_t size = 0;
-    for (const gunrar::Entry& entry : archive) {
-      gunrar::Reader reader = context_.open(archive, entry.index);
-      while (const size_t count = reader.read(chunk_)) {
+    for (uint64_t index = 0; !archive.entries(index, 1).empty(); ++index) {
+      gunrar::Reader reader = context_.open(archive, index);
+      while (const size_t count = reader.read(buffer)) {
         size += count;
       }
     }

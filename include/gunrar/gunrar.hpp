@@ -179,6 +179,7 @@ class Archive {
     return found;
   }
 
+  // This and iterating cover the entries so far, which under GUNRAR_ARCHIVE_CONTINUES are not all.
   [[nodiscard]] uint64_t size() const { return info().entry_count; }
   Entry operator[](uint64_t index) const {
     Entry entry;
