@@ -161,7 +161,7 @@ Member* InputStager::current_member() {
 
 Step InputStager::stage_some() {
   Member* member = current_member();
-  if (member == nullptr) {
+  if (member == nullptr || is_stopped_) {
     return Step::kWait;
   }
   if (copies_bytes()) {

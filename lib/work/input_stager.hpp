@@ -41,6 +41,8 @@ class InputStager final : public Actor {
   void discard_before(size_t entry_index, uint64_t offset);
   void finish_later(Member& member);
 
+  // It reads nothing of the members that are published after this call.
+  void stop() noexcept { is_stopped_ = true; }
   // Call it once the GPU is done with the job. The stager then finishes the members that
   // finish_later() gave it, and ends.
   void close() noexcept;
@@ -78,7 +80,7 @@ class InputStager final : public Actor {
   bool has_failed_ = false;
 
   std::atomic<size_t> keyed_entry_count_ = 0;
-  std::atomic<bool> is_closed_ = false, has_ended_ = false;
+  std::atomic<bool> is_stopped_ = false, is_closed_ = false, has_ended_ = false;
 
   mutable std::mutex mutex_;
   std::deque<Buffer> buffers_;

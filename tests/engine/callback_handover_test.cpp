@@ -238,6 +238,18 @@ TEST(RemoteReader, gpu_ReadsNothingForAReaderThatIsLeftAloneOrClosed) {
   EXPECT_EQ(server.stray_calls, 0U);
 }
 
+TEST(RemoteReader, gpu_GetsNoJobThatWouldGoBackToAnEarlierVolumeOnDemand) {
+  GUNRAR_NEED_GPU()
+  const Sample sample = lone_members({60});
+  std::vector<TestMember> members = members_of(sample.streams);
+  members.insert(members.begin(), {"first", std::string(members[0].data.size() - 100, 'x')});
+  Server server(volumes_with(members, members[1].data.size()));
+  const ArchiveHandle archive = server.open(GUNRAR_OPEN_VOLUMES_ON_DEMAND);
+  const auto context = warm_context();
+  EXPECT_TRUE(TestReader(*context, *archive, 1).read_rest(3000) == sample.contents[0]);
+  EXPECT_EQ(stats_of(*context).jobs_finished, 0U);
+}
+
 TEST(RemoteReader, gpu_LeavesAFailedReadToBeTriedAgain) {
   GUNRAR_NEED_GPU()
   const Sample sample = lone_members({60});

@@ -84,6 +84,7 @@ void Dispatcher::expect_arriving(size_t entry_index) {
   auto kept = may_use_gpu ? KeptInput::for_gpu(context_, *link_.archive, entry_index) : nullptr;
   handover_bytes_ = kept ? job_.counters.cpu_bytes + config.cpu.batch_bytes : kNever;
   if (!kept && feed_) {
+    stager_->stop();  // the CPU could not read again what it took
     feed_->fail({GUNRAR_UNSUPPORTED, "the rest of the sequential input is decoded on the CPU"});
   }
   // A solid member needs the one before it to be decoded again.

@@ -81,7 +81,7 @@ Status JobRun::prepare(uint64_t counted_entries) {
   GUNRAR_TRY(selection_.check_range());
   job_->slots_of_list = selection_.take_places();
   // Where output waits for its turn, a later stream must not take the memory of an earlier one.
-  // Only one queue makes sure of that. H100, `mixed4`: 8% faster than when the GPU finds the PPMd.
+  // Only one queue makes sure of that.
   if (context_.config().backend == GUNRAR_BACKEND_AUTO && gpu::compiled_in() &&
       !is_queued(options_.destination) && !archive->summary().has_any(GUNRAR_ENTRY_SOLID)) {
     plan_.set_apart_for_cpu();

@@ -215,7 +215,8 @@ bool ReadAhead::is_due(Context& context, const Archive& archive, size_t index, u
   if (archive.is_sequential()) {
     return offset + size >= entry.room();
   }
-  return archive.unread() == Archive::Unread::kNothing &&
+  // The volume with the member's start may be gone.
+  return !archive.opens_volumes_on_demand() && archive.unread() == Archive::Unread::kNothing &&
          (index + 1 == archive.entry_count() || !archive.entry(index + 1).has(GUNRAR_ENTRY_SOLID));
 }
 
