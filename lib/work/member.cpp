@@ -252,7 +252,7 @@ Status Member::verify() {
   return explicable && own.reader ? own.reader->explain(damage) : damage;
 }
 
-[[gnu::flatten]] void Member::finish(const Status& interruption) noexcept {
+void Member::finish(const Status& interruption) noexcept {
   Progress& own = progress();
   if (std::exchange(finished_, true)) {
     own.reader.reset();

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cuda/kernels/tuning.hpp"
+#include "support/child_process.hpp"
 
 namespace gunrar::test {
 namespace {
@@ -22,11 +23,26 @@ bool is_device(Sink sink) {
   return sink == Sink::kDeviceBuffers || sink == Sink::kDevicePacked;
 }
 
+bool has_library_thread() {
+  return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"),
+                             [](const std::filesystem::path& thread) {
+                               std::string name;
+                               std::ifstream(thread / "comm") >> name;
+                               return name.starts_with("gunrar-");
+                             });
+}
+
 // They go after the last test and not at exit, so that the children of death tests do not wait for
 // them. If they stayed, a spare worker could end just before the process does, with no time left to
-// join it, which ThreadSanitizer reports as a leak.
+// join it, which ThreadSanitizer reports as a leak. So it does while
+// Context::release_share() is still freeing a context on a thread of its own.
 struct SharedContexts : ::testing::Environment {
-  void TearDown() override { by_rig.clear(); }
+  void TearDown() override {
+    by_rig.clear();
+    if (is_thread_sanitized()) {
+      EXPECT_TRUE(eventually([] { return !has_library_thread() && is_only_running_thread(); }));
+    }
+  }
 
   std::map<std::string, std::unique_ptr<gunrar_context>> by_rig;
 };

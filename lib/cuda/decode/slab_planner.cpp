@@ -30,8 +30,7 @@ uint32_t SlabPlanner::end_of_metered_part(uint64_t most_bytes) const {
   });
 }
 
-[[gnu::flatten]] std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(
-    Slab& slab, const Limits& limits) noexcept {
+std::optional<SlabPlanner::OpenEnd> SlabPlanner::cut(Slab& slab, const Limits& limits) noexcept {
   slab.parts.clear();
   slab.frame_ends.clear();
   SlabView& view = slab.view = {};

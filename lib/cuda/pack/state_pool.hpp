@@ -21,7 +21,7 @@ class StatePool {
   // The one that the streams which start in the next wave share.
   [[nodiscard]] StreamState* next() const { return free_.back(); }
   // Wakes the feed when a state is given back, or fails it if it could never start the stream.
-  [[gnu::noinline]] void await_room(Feed& feed, uint64_t reach);
+  void await_room(Feed& feed, uint64_t reach);
 
   // Frees the state of a stream that the wave has ended, and gives one to a stream that it leaves
   // open.

@@ -96,8 +96,7 @@ WaveFiller::Ending WaveFiller::add_parts(Feed& feed, const StreamPosition& start
 }
 
 // Plans as if every part that reaches its member's end will fit. The packer finds out whether so.
-[[gnu::flatten]] WaveFiller::Ending WaveFiller::add_streams(Feed& feed, const StreamPosition& start,
-                                                            Wave& wave) {
+WaveFiller::Ending WaveFiller::add_streams(Feed& feed, const StreamPosition& start, Wave& wave) {
   StreamQueue& streams = feed.streams;
   const size_t stream_count = streams.length().streams;
   std::optional<Codec> codec;  // of the latest stream
@@ -181,7 +180,7 @@ bool WaveFiller::belongs_in_next_wave(const Member& member, const Place& place,
 
 // Null if there is none, and then the feed has failed. A job that is planned as its headers arrive
 // may come to such a stream late.
-[[gnu::noinline]] FrontEnd* WaveFiller::front_end_of(Feed& feed, const Stream& stream) const {
+FrontEnd* WaveFiller::front_end_of(Feed& feed, const Stream& stream) const {
   FrontEnd* front_end = nullptr;
   const Status found = guarded([&] {
     const Result<FrontEnd*> result = find_front_end_(stream.codec);

@@ -37,7 +37,7 @@ Status WaveSplitter::finish(Wave& wave) {
 
 // The pass stops at the first part that does not end its member, since only a wave's last part may
 // leave a stream open.
-[[gnu::flatten]] void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind) {
+void WaveSplitter::make_pass(Wave& wave, const StreamPosition& start, Start kind) {
   constexpr size_t kPrefetchInputs = 8;
   Lister& lister = *wave.lister;
   const bool guesses_ends = wave.front_end->traits.guesses_ends;

@@ -61,8 +61,7 @@ void Rar29Lister::set_lengths(const rar29::Lengths& lengths) {
   table_set_ = BlockRecord::kNoTables;
 }
 
-[[gnu::flatten]] PartEnd Rar29Lister::list_blocks(const WavePart& part, const PartInput& input,
-                                                  BlockList& blocks) {
+PartEnd Rar29Lister::list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) {
   // An empty member need not have even an end marker.
   if (input.end_bit == part.input_offset * 8 && input.is_final && part.room == 0 &&
       part.packed_offset == 0 && input.why_it_ends().ok()) {

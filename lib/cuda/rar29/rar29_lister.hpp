@@ -52,7 +52,7 @@ class Rar29Lister final : public Lister {
   Outcome follow(const BlockList::Counted& block);
   Outcome guess();
   [[nodiscard]] bool may_skim() const;
-  [[gnu::noinline]] Outcome skim();
+  Outcome skim();
   PartEnd end_member(rar29::Parsed parsed);
   bool add_block(uint32_t first_bit, uint32_t end_bit);
   bool pin_lengths();

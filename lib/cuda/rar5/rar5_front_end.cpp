@@ -22,8 +22,7 @@ class Rar5Lister final : public Lister {
     table_set_ = state != nullptr ? BlockRecord::kCarriedTables : BlockRecord::kNoTables;
   }
 
-  [[gnu::flatten]] PartEnd list_blocks(const WavePart& part, const PartInput& input,
-                                       BlockList& blocks) override {
+  PartEnd list_blocks(const WavePart& part, const PartInput& input, BlockList& blocks) override {
     const Bytes bytes(input.wave_bytes + input.first_bit / 8, input.wave_bytes + input.end_bit / 8);
     const rar5::Split split = rar5::split_blocks(bytes, [&](const rar5::Block& block) {
       const uint32_t table_set = block.has_tables ? blocks.size() + 1 : table_set_;

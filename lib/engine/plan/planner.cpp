@@ -111,7 +111,7 @@ bool Planner::take_solid_run_before(size_t end) {
 }
 
 // Slot::is_ready stays false exactly if a stream, the Fetcher or References is to make its bytes.
-[[gnu::flatten]] void Planner::add_slot(const Selected& selected) {
+void Planner::add_slot(const Selected& selected) {
   const Archive& archive = *setting_.job.archive;
   const Entry& entry = archive.entry_in_loop(selected.index, Archive::Fields::kForPlanning);
   Slot& slot = setting_.results.add(selected.index);
