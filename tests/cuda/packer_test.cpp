@@ -115,7 +115,8 @@ class Packer : public testing::Test, gpu::WaveExchange {
   gpu::Config config = config_of({"", GUNRAR_BACKEND_GPU, false}).gpu;
   ToyFrontEnd guessing{true}, exact{false};
   std::vector<std::shared_ptr<ToyJob>> jobs;
-  size_t uploads = 0, waves = 0;
+  std::atomic<size_t> uploads = 0;
+  size_t waves = 0;
 
  private:
   bool take_woken() override {

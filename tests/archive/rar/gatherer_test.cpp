@@ -90,7 +90,7 @@ Listing list(const std::string& bytes, unsigned cores) {
       continue;
     }
     archive::KeptHeader header = scanner.take_parsed();
-    if (!header && scanner.next(*(header = make_header(catalog.memory().own_arena()))) ==
+    if (!header && scanner.next(*(header = archive::make_header(catalog.memory().own_arena()))) ==
                        HeaderBlock::Kind::kEnd) {
       break;
     }

@@ -32,8 +32,11 @@ constexpr size_t kPrefetchHeaders = 12;
 }  // namespace
 
 HeaderGatherer::HeaderGatherer(ParserContext& context, MakeParser make_parser, HeaderMemory& memory,
-                               const Setup& setup)
-    : context_(context), make_parser_(std::move(make_parser)), memory_(memory), setup_(setup) {}
+                               Setup setup)
+    : context_(context),
+      make_parser_(std::move(make_parser)),
+      memory_(memory),
+      setup_(std::move(setup)) {}
 
 HeaderGatherer::~HeaderGatherer() {
   stop();

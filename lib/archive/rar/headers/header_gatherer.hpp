@@ -47,8 +47,7 @@ class HeaderGatherer {
   };
 
   // The volume's headers are not encrypted, and any number of threads can read it at once.
-  HeaderGatherer(ParserContext& context, MakeParser make_parser, HeaderMemory& memory,
-                 const Setup& setup);
+  HeaderGatherer(ParserContext& context, MakeParser make_parser, HeaderMemory& memory, Setup setup);
   // Stops the helpers, and waits for them.
   ~HeaderGatherer();
   HeaderGatherer(const HeaderGatherer&) = delete;
