@@ -146,7 +146,8 @@ enum {
    * meanwhile. There is one pass: one job, which is not into memory, or readers in rising order. A
    * member whose bytes have gone by fails with GUNRAR_UNSUPPORTED. Input that starts as a
    * well-known other format is refused at once, without a search for an archive behind it. Other
-   * kinds of source ignore this flag. */
+   * kinds of source ignore this flag. A context whose GPU has started may also keep a large
+   * member's packed bytes: up to 256 MiB, and an eighth of its max_memory. */
   GUNRAR_OPEN_SEQUENTIAL = 8,
   /* Call on_password again whenever no password so far fits, until it returns 1. */
   GUNRAR_OPEN_ASK_AGAIN = 16,
